@@ -1,0 +1,1 @@
+"""Bayesian classification for data lakes, on Apache Spark."""
