@@ -1,0 +1,52 @@
+<!-- The connector jars that the integration tests load. scripts/jars downloads them. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>bayes-spark</groupId>
+  <artifactId>connectors</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+
+  <profiles>
+    <profile>
+      <id>spark-4.1</id>
+      <dependencies>
+        <dependency>
+          <groupId>io.delta</groupId>
+          <artifactId>delta-spark_4.1_2.13</artifactId>
+          <version>4.4.1</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.iceberg</groupId>
+          <artifactId>iceberg-spark-runtime-4.1_2.13</artifactId>
+          <version>1.12.0</version>
+        </dependency>
+        <dependency>
+          <!-- Must match the Hadoop jars inside pyspark. -->
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-aws</artifactId>
+          <version>3.4.2</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>spark-3.5</id>
+      <dependencies>
+        <dependency>
+          <groupId>io.delta</groupId>
+          <artifactId>delta-spark_2.12</artifactId>
+          <version>3.3.3</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.iceberg</groupId>
+          <artifactId>iceberg-spark-runtime-3.5_2.12</artifactId>
+          <version>1.12.0</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-aws</artifactId>
+          <version>3.3.4</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>
