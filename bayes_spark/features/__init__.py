@@ -1,0 +1,1 @@
+"""From raw Arrow columns to small integer codes."""

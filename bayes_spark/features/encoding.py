@@ -1,0 +1,207 @@
+"""Features: each maps a column to codes, 1 to `size`. Code 0 is missing or unseen."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from math import ceil
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_spark.codec import stored
+from bayes_spark.features.schema import Kind
+from bayes_spark.features.values import distinct, text
+
+if TYPE_CHECKING:
+    from bayes_spark.features.batch import Batch
+
+MISSING = "missing"
+OTHER = "other values"
+_COMPARED_CUTS = 48
+
+
+class Feature(Protocol):
+    @property
+    def column(self) -> str: ...
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def grouped(self) -> "Feature":
+        """The feature with few enough states for a pair or a larger family."""
+
+    def encode(self, batch: "Batch") -> np.ndarray:
+        """Unsigned codes, (rows,). Call `batch.codes(feature)`, which remembers them."""
+
+    def states(self) -> list[str]:
+        """Codes 1 to `size`, in words."""
+
+    def translate(self, target: "Feature") -> np.ndarray:
+        """For each code, 0 too, that of the same values in a later or coarser feature."""
+
+
+def code_type(size: int) -> np.dtype:
+    return np.min_scalar_type(size)
+
+
+@stored("categories")
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """A vocabulary. Null is among the values where missing is a value of its own.
+
+    The first `own` values each have a group in pairs, and the rest share one.
+    """
+
+    column: str
+    values: pa.Array
+    own: int
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    @property
+    def grouped(self) -> Feature:
+        return self if self.own == self.size else Groups(self)
+
+    def encode(self, batch: "Batch") -> np.ndarray:
+        values, indices = distinct(batch.column(self.column))
+        with_null = pa.concat_arrays([values, pa.nulls(1, values.type)])
+        return self.lookup(with_null).take(indices)
+
+    def lookup(self, values: pa.Array) -> np.ndarray:
+        positions = pc.index_in(values, value_set=self.values).fill_null(-1).to_numpy()
+        return (positions + 1).astype(code_type(self.size))
+
+    def states(self) -> list[str]:
+        return [MISSING if value is None else text(value) for value in self.values.to_pylist()]
+
+    def translate(self, target: Feature) -> np.ndarray:
+        if isinstance(target, Groups):
+            return np.minimum(self.translate(target.categories), target.size)
+        assert isinstance(target, Categories)
+        return np.concatenate([[0], target.lookup(self.values)]).astype(np.intp)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Categories)
+            and (self.column, self.own) == (other.column, other.own)
+            and (self.values is other.values or self.values.equals(other.values))
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.column, self.own, self.size))
+
+
+@stored("groups")
+@dataclass(frozen=True)
+class Groups:
+    """A large vocabulary as its commonest values and one group for all the others."""
+
+    categories: Categories
+
+    @property
+    def column(self) -> str:
+        return self.categories.column
+
+    @property
+    def size(self) -> int:
+        return self.categories.own + 1
+
+    @property
+    def grouped(self) -> Feature:
+        return self
+
+    def encode(self, batch: "Batch") -> np.ndarray:
+        return np.minimum(batch.codes(self.categories), self.size).astype(code_type(self.size))
+
+    def states(self) -> list[str]:
+        own = self.categories.own
+        return [*Categories(self.column, self.categories.values[:own], own).states(), OTHER]
+
+    def translate(self, target: Feature) -> np.ndarray:
+        codes = self.categories.translate(target)
+        # The shared values stay together, but for those that the target no longer has.
+        return np.append(codes[: self.size], codes[self.size :].max())
+
+
+@stored("bins")
+@dataclass(frozen=True)
+class Bins:
+    """Ranges of a number. A value equal to a cut is in the upper bin; the outer bins are open.
+
+    Where missing is a value of its own, it has the last code.
+    """
+
+    column: str
+    cuts: tuple[float, ...]
+    kind: Kind = "float"
+    missing_is_value: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.cuts) + 1 + self.missing_is_value
+
+    @property
+    def grouped(self) -> Feature:
+        return self
+
+    def encode(self, batch: "Batch") -> np.ndarray:
+        return self.lookup(batch.numbers(self.column))
+
+    def lookup(self, numbers: np.ndarray) -> np.ndarray:
+        dtype = code_type(self.size)
+        present = numbers == numbers
+        if len(self.cuts) > _COMPARED_CUTS:
+            codes = ((np.searchsorted(self.cuts, numbers, "right") + 1) * present).astype(dtype)
+        else:
+            # Comparisons have no branch to mispredict, and beat a binary search on few cuts.
+            codes = present.astype(dtype)
+            for cut in self.cuts:
+                codes += (numbers >= cut).view(np.uint8)
+        if self.missing_is_value:
+            codes[~present] = self.size
+        return codes
+
+    @property
+    def lower_edges(self) -> np.ndarray:
+        return np.array([-np.inf, *self.cuts])
+
+    def states(self) -> list[str]:
+        if not self.cuts:
+            return ["any value"] + [MISSING] * self.missing_is_value
+        firsts, lasts = self._edges()
+        if self.kind in ("date", "timestamp"):
+            low, high = f"before {firsts[0]}", f"{firsts[-1]} or later"
+        else:
+            low, high = f"under {firsts[0]}", f"{firsts[-1]} or more"
+        spans = zip(firsts, lasts[1:], strict=False)
+        inner = [first if first == last else f"{first} to {last}" for first, last in spans]
+        return [low, *inner, high] + [MISSING] * self.missing_is_value
+
+    def translate(self, target: Feature) -> np.ndarray:
+        assert isinstance(target, Bins)
+        members = np.append(self.lower_edges, [np.nan] * self.missing_is_value)
+        return np.concatenate([[0], target.lookup(members)]).astype(np.intp)
+
+    def _edges(self) -> tuple[list[str], list[str]]:
+        """For each cut, the first value above it and the last below it."""
+        if self.kind in ("integer", "date"):
+            write = str if self.kind == "integer" else lambda days: _moment(days * 86_400)[:10]
+            return [write(ceil(c)) for c in self.cuts], [write(ceil(c) - 1) for c in self.cuts]
+        if self.kind == "timestamp":
+            return ([_moment(cut) for cut in self.cuts],) * 2
+        for digits in range(4, 18):
+            edges = [f"{float(f'{cut:.{digits}g}'):.15g}" for cut in self.cuts]
+            if len(set(edges)) == len(edges):
+                break
+        return edges, edges
+
+
+def _moment(seconds: float) -> str:
+    try:
+        return text(datetime(1970, 1, 1) + timedelta(seconds=round(seconds)))
+    except OverflowError:
+        return "9999-12-31" if seconds > 0 else "0001-01-01"

@@ -1,0 +1,125 @@
+"""The columns of a table: their kinds, and how names find them."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+
+from bayes_spark.codec import stored
+from bayes_spark.errors import BayesError, suggest
+
+Kind = Literal[
+    "string", "boolean", "integer", "float", "decimal", "date", "timestamp",
+    "list", "vector", "null", "other",
+]  # fmt: skip
+Role = Literal[
+    "categorical", "numeric", "gaussian", "text", "sequence", "label", "weight", "left out"
+]
+
+NUMBERS = ("integer", "float", "decimal")
+ORDERED = (*NUMBERS, "date", "timestamp")
+SIMPLE = ("string", "boolean", *ORDERED)
+_VECTOR_FIELDS = ["type", "size", "indices", "values"]
+
+
+@stored("column")
+@dataclass(frozen=True)
+class Column:
+    """A column of the training table, and what the model does with it."""
+
+    name: str
+    kind: Kind
+    role: Role
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column, or a field within structs, of the table that is being read."""
+
+    name: str
+    path: tuple[str, ...]
+    type: pa.DataType
+    kind: Kind
+
+
+def kind_of(dtype: pa.DataType) -> Kind:
+    is_ = pa.types
+    if is_.is_dictionary(dtype):
+        return kind_of(dtype.value_type)
+    if is_.is_struct(dtype) and [child.name for child in dtype] == _VECTOR_FIELDS:
+        return "vector"
+    tests: dict[Kind, bool] = {
+        "string": str(dtype) in ("string", "large_string", "string_view"),
+        "boolean": is_.is_boolean(dtype),
+        "integer": is_.is_integer(dtype),
+        "float": is_.is_floating(dtype),
+        "decimal": is_.is_decimal(dtype),
+        "date": is_.is_date(dtype),
+        "timestamp": is_.is_timestamp(dtype),
+        "list": is_.is_list(dtype) or is_.is_large_list(dtype) or is_.is_fixed_size_list(dtype),
+        "null": is_.is_null(dtype),
+    }
+    return next((kind for kind, holds in tests.items() if holds), "other")
+
+
+def fold(name: str) -> str:
+    """A name without its case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+class Schema:
+    """A table's fields by name. A field within a struct is named by its path: `address.city`."""
+
+    def __init__(self, arrow: pa.Schema, partition_columns: Iterable[str] = ()) -> None:
+        self.arrow = arrow
+        self.partition_columns = tuple(partition_columns)
+        self.fields: dict[str, Field] = {}
+        self._folded: dict[str, list[Field]] = {}
+        top_level = set(arrow.names)
+        for path, dtype in _leaves(arrow, ()):
+            name = ".".join(path)
+            if len(path) > 1 and name in top_level:
+                name = ".".join(f"`{part}`" for part in path)
+            if name in self.fields:
+                raise BayesError(f'The input has two columns named "{name}". Rename one.')
+            self.fields[name] = Field(name, path, dtype, kind_of(dtype))
+            self._folded.setdefault(fold(name), []).append(self.fields[name])
+
+    def find(self, name: str) -> Field | None:
+        """The field of this name, or the only one that differs by case and spacing alone."""
+        alike = self._folded.get(fold(name), [])
+        return self.fields.get(name) or (alike[0] if len(alike) == 1 else None)
+
+    def require(self, name: str, named_by: str) -> Field:
+        found = self.find(name)
+        if found is None:
+            raise BayesError(
+                f'{named_by} names "{name}", which is not a column of the input. '
+                + suggest(name, self.fields)
+            )
+        return found
+
+    def expand(self, names: Iterable[str], named_by: str) -> list[Field]:
+        """The named fields, where a struct's name stands for all the fields in it."""
+        found = []
+        for name in names:
+            within = [] if self.find(name) else self._within(name)
+            found += within or [self.require(name, named_by)]
+        return found
+
+    def _within(self, name: str) -> list[Field]:
+        prefix = fold(name) + "."
+        return [f for f in self.fields.values() if f.path[1:] and fold(f.name).startswith(prefix)]
+
+
+def _leaves(
+    parent: Iterable[pa.Field], path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
+    for child in parent:
+        if pa.types.is_struct(child.type) and kind_of(child.type) != "vector":
+            yield from _leaves(child.type, (*path, child.name))
+        else:
+            yield (*path, child.name), child.type

@@ -1,0 +1,110 @@
+"""One Arrow type for each kind of column, and the conversions whose meaning is certain."""
+
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import NUMBERS, Kind, kind_of
+
+TYPES: dict[str, pa.DataType] = {
+    "string": pa.string(),
+    "boolean": pa.bool_(),
+    "integer": pa.int64(),
+    "float": pa.float64(),
+    "decimal": pa.float64(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us"),
+}
+_ALSO_READ_FROM: dict[str, tuple[str, ...]] = {
+    "string": ("date",),
+    "boolean": NUMBERS,
+    "integer": (*NUMBERS, "boolean"),
+    "float": NUMBERS,
+    "decimal": NUMBERS,
+    "date": ("string", "timestamp"),
+}
+
+
+def converts(found: Kind, wanted: Kind) -> bool:
+    """Whether values of one kind can stand for the other. `conform` then checks each value."""
+    return found in (wanted, "null") or found in _ALSO_READ_FROM.get(wanted, ())
+
+
+def conform(array: pa.Array, kind: Kind, name: str) -> pa.Array:
+    """The array in its kind's own type, with NaN as null. Strings may stay a dictionary."""
+    found = kind_of(array.type)
+    if kind not in TYPES:
+        return array
+    if array.null_count == len(array):
+        return pa.nulls(len(array), TYPES[kind])
+    if pa.types.is_dictionary(array.type):
+        if found == kind == "string" and not array.dictionary.null_count:
+            return array
+        array = array.dictionary_decode()
+    if found == "decimal" and kind != "integer":
+        # Arrow's cast can be off by a bit; rounding gives the double that the text would.
+        rounded = np.round(array.cast(pa.float64()).to_numpy(False), array.type.scale)
+        array = pa.array(rounded, from_pandas=True)
+    elif found == "float":
+        array = _without_nan(array.cast(pa.float64()))
+    try:
+        return _cast(array, found, kind)
+    except pa.ArrowInvalid as error:
+        raise BayesError(
+            f'Column "{name}" was {kind} in training and is {found} here ({error}). '
+            "Cast it, or train again."
+        ) from None
+
+
+def numbers(array: pa.Array) -> np.ndarray:
+    """Doubles, NaN where missing. Dates are days and timestamps are seconds since 1970."""
+    if pa.types.is_timestamp(array.type):
+        return numbers(array.cast(pa.int64())) / 1e6
+    if pa.types.is_date(array.type):
+        array = array.cast(pa.int32())
+    return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def distinct(array: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Distinct values, some perhaps unused, and each row's index; null is one past the last."""
+    if not pa.types.is_dictionary(array.type):
+        array = pc.dictionary_encode(array)
+    values, indices = array.dictionary, array.indices
+    if kind_of(values.type) == "string":
+        values = values.cast(pa.string())
+    if indices.null_count:
+        indices = indices.cast(pa.int32()).fill_null(len(values))
+    return values, indices.to_numpy()
+
+
+def text(value: Any) -> str:
+    """A class, a category or a partition value as people write it."""
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, datetime):
+        return value.isoformat(sep=" ")
+    return str(value)
+
+
+def _without_nan(array: pa.Array) -> pa.Array:
+    nan = pc.is_nan(array)
+    return pc.if_else(nan, None, array) if pc.any(nan).as_py() else array
+
+
+def _cast(array: pa.Array, found: Kind, kind: Kind) -> pa.Array:
+    if kind == "boolean" and found != "boolean":
+        others = array.filter(pc.and_(pc.not_equal(array, 0), pc.not_equal(array, 1)))
+        if len(others):
+            raise pa.ArrowInvalid(f"it holds {others[0]}, which is neither 0 nor 1")
+    if kind == "date" and found == "timestamp":
+        days = array.cast(pa.date32())
+        if array.type.tz or not days.cast(array.type).equals(array):
+            raise pa.ArrowInvalid("it has a time of day or a time zone")
+    # Nanoseconds, and integers too large for a double, round harmlessly.
+    return array.cast(TYPES[kind], safe=kind not in ("timestamp", "float", "decimal"))

@@ -1,0 +1,8 @@
+"""Limits, set well above ordinary use."""
+
+MAX_CLASSES = 1_000
+#: Values of one column that have a group of their own in pairs; the rest share one more.
+MAX_OWN_GROUPS = 63
+#: The pair budget. Past either figure, only the most informative columns may be parents.
+MAX_PAIRS = 20_000
+MAX_PAIR_CELLS = 16_000_000

@@ -1,0 +1,69 @@
+"""What to learn, and from which columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from bayes_spark.options.declare import names, option, pairs
+from bayes_spark.options.network import NetworkOptions
+from bayes_spark.options.text import TextOptions
+
+_MISSING = ("marginalize", "value")
+
+
+def parse_missing(value: Any) -> dict[str, str]:
+    """Column to policy, where `*` stands for every other column."""
+    if not isinstance(value, Mapping):
+        value = [part if "=" in part else f"*={part}" for part in names(value)]
+    policies = pairs(value)
+    if not set(policies.values()) <= set(_MISSING):
+        raise ValueError(f"one of {', '.join(_MISSING)}, alone or as column=policy")
+    return policies
+
+
+def parse_priors(value: Any) -> str | dict[Any, float]:
+    if value == "uniform":
+        return "uniform"
+    try:
+        return {name: float(probability) for name, probability in pairs(value).items()}
+    except ValueError:
+        raise ValueError("uniform, or class=probability for each class") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(TextOptions, NetworkOptions):
+    label: str | None = option(None, "The column to predict.")
+    weight: str | None = option(None, "A column that says how many rows each row stands for.")
+    features: tuple[str, ...] = option(
+        (), "Columns to learn from. Default: every usable one but the partition columns."
+    )
+    ignore: tuple[str, ...] = option((), "Columns to leave out.")
+    categorical: tuple[str, ...] = option((), "Columns whose values are categories.")
+    numeric: tuple[str, ...] = option((), "Columns to cut into bins.")
+    gaussian: tuple[str, ...] = option((), "Columns to model as normal within each class.")
+    classifier: str = option("tan", "The kind of model.")
+    smoothing: Literal["hierarchical", "laplace"] = option(
+        "hierarchical", "How small counts become probabilities."
+    )
+    smoothing_strength: float | None = option(
+        None, "The pseudo-count. Default: 1 for laplace; learned for hierarchical.", at_least=0
+    )
+    bins: Literal["mdl", "quantile"] | None = option(
+        None, "How numbers are cut into bins. Default: the classifier's choice, usually mdl."
+    )
+    max_bins: int | None = option(
+        None, "The most bins for a column. Default: 32 for mdl, 10 for quantile.", at_least=2
+    )
+    max_values: int = option(100_000, "The most values kept for a column.", at_least=2)
+    missing: dict[str, str] = option(
+        {},
+        "What a missing value means: marginalize or value; also as column=policy.",
+        parse=parse_missing,
+    )
+    priors: str | dict[Any, float] | None = option(
+        None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
+    )
+    root: str | None = option(None, "The root of TAN's tree. Default: the first feature.")
+    update_by: tuple[str, ...] = option(
+        (), "Keep statistics for each value of these columns, so that the model can be updated."
+    )
