@@ -29,6 +29,10 @@ class Feature(Protocol):
     def size(self) -> int: ...
 
     @property
+    def missing_code(self) -> int:
+        """The code of a missing value: 0, unless missing is a value of its own."""
+
+    @property
     def grouped(self) -> "Feature":
         """The feature with few enough states for a pair or a larger family."""
 
@@ -61,6 +65,10 @@ class Categories:
     @property
     def size(self) -> int:
         return len(self.values)
+
+    @property
+    def missing_code(self) -> int:
+        return int(self.lookup(pa.nulls(1, self.values.type))[0]) if self.values.null_count else 0
 
     @property
     def grouped(self) -> Feature:
@@ -111,6 +119,10 @@ class Groups:
         return self.categories.own + 1
 
     @property
+    def missing_code(self) -> int:
+        return min(self.categories.missing_code, self.size)
+
+    @property
     def grouped(self) -> Feature:
         return self
 
@@ -143,6 +155,10 @@ class Bins:
     @property
     def size(self) -> int:
         return len(self.cuts) + 1 + self.missing_is_value
+
+    @property
+    def missing_code(self) -> int:
+        return self.size * self.missing_is_value
 
     @property
     def grouped(self) -> Feature:

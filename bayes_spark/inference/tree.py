@@ -1,0 +1,121 @@
+"""Exact inference on a forest of tables, one per class, with missing values summed out.
+
+Nodes are visited depth first. A node's term is the log probability of its value given the class
+and every value observed before it, so the terms add up to the log likelihood of the observed
+values. Only the rows in which a node is missing carry a belief about it.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+NO_PARENT = -1
+
+
+@dataclass(frozen=True)
+class Node:
+    """`table` is P(state | parent's state, class): (classes, parent's states or 1, states)."""
+
+    parent: int
+    table: np.ndarray
+
+    @cached_property
+    def padded(self) -> np.ndarray:
+        """The table with a probability of 1 at code 0: (classes, parent's states, codes)."""
+        return np.pad(self.table, ((0, 0), (0, 0), (1, 0)), constant_values=1.0)
+
+    @cached_property
+    def log_lookup(self) -> np.ndarray:
+        """(classes, parent's codes x codes), or (classes, codes) for a root; 0 at any code 0."""
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.padded)
+        if self.parent != NO_PARENT:
+            logs = np.pad(logs, ((0, 0), (1, 0), (0, 0)))
+        return logs.reshape(len(logs), -1)
+
+
+class _Belief:
+    """A missing node's distribution is `prior * evidence`, each (classes, states, rows)."""
+
+    def __init__(self, rows: np.ndarray, prior: np.ndarray) -> None:
+        self.rows = rows
+        self.prior = prior
+        self.evidence = (prior > 0).astype(np.float64)
+
+    def observe(self, likelihood: np.ndarray, among: np.ndarray | slice) -> np.ndarray:
+        """Take in evidence on some of the rows, and return its probability: (classes, rows)."""
+        evidence = self.evidence[:, :, among] * likelihood
+        probability = np.einsum("csr,csr->cr", self.prior[:, :, among], evidence)
+        evidence /= np.where(probability > 0, probability, 1)[:, None]
+        self.evidence[:, :, among] = evidence
+        return probability
+
+
+def preorder(parents: Sequence[int]) -> list[int]:
+    """The nodes of a forest, depth first, with roots and siblings in their given order."""
+    children: dict[int, list[int]] = {}
+    for child, parent in enumerate(parents):
+        children.setdefault(parent, []).append(child)
+    order, pending = [], children.get(NO_PARENT, [])[::-1]
+    while pending:
+        order.append(pending.pop())
+        pending += children.get(order[-1], [])[::-1]
+    return order
+
+
+def log_terms(nodes: Sequence[Node], codes: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """Each node's term, (classes, rows). The nodes are in preorder, and code 0 is missing."""
+    has_children = {node.parent for node in nodes}
+    beliefs: dict[int, _Belief] = {}
+    path: list[int] = []
+    for i, node in enumerate(nodes):
+        while path and path[-1] != node.parent:
+            left = path.pop()
+            if (finished := beliefs.pop(left, None)) and nodes[left].parent in beliefs:
+                _pass_up(nodes[left], finished, beliefs[nodes[left].parent], codes)
+        path.append(i)
+
+        above = beliefs.get(node.parent)
+        if i in has_children and len(rows := np.flatnonzero(codes[i] == 0)):
+            beliefs[i] = _Belief(rows, _prior(node, rows, above, codes))
+        term = node.log_lookup.take(_cells(node, codes[i], codes), axis=1, mode="clip")
+        if above:
+            observed = codes[i][above.rows]
+            probability = above.observe(node.padded.take(observed, axis=2), slice(None))
+            with np.errstate(divide="ignore"):
+                term[:, above.rows] = np.where(observed > 0, np.log(probability), 0)
+        yield term
+
+
+def _cells(node: Node, own: np.ndarray, codes: Sequence[np.ndarray]) -> np.ndarray:
+    if node.parent == NO_PARENT:
+        return own.astype(np.intp)
+    cells = codes[node.parent].astype(np.min_scalar_type(node.log_lookup.shape[1]))
+    cells *= node.padded.shape[2]
+    cells += own
+    return cells.astype(np.intp)
+
+
+def _prior(
+    node: Node, rows: np.ndarray, above: _Belief | None, codes: Sequence[np.ndarray]
+) -> np.ndarray:
+    """A missing node's distribution given the values before it: (classes, states, rows)."""
+    by_state = node.table.transpose(0, 2, 1)
+    if node.parent == NO_PARENT:
+        return by_state.repeat(len(rows), axis=2)
+    parent_codes = codes[node.parent][rows].astype(np.intp)
+    prior = by_state.take(parent_codes - 1, axis=2)
+    if above and len(both := np.flatnonzero(parent_codes == 0)):
+        there = np.searchsorted(above.rows, rows[both])
+        prior[:, :, both] = by_state @ (above.prior[:, :, there] * above.evidence[:, :, there])
+    return prior
+
+
+def _pass_up(node: Node, belief: _Belief, above: _Belief, codes: Sequence[np.ndarray]) -> None:
+    """Tell a missing parent what was seen below its missing child."""
+    both = np.flatnonzero(codes[node.parent][belief.rows] == 0)
+    if len(both):
+        there = np.searchsorted(above.rows, belief.rows[both])
+        above.observe(node.table @ belief.evidence[:, :, both], there)

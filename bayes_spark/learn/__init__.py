@@ -1,0 +1,1 @@
+"""Learners: plans that ask for statistics and return a model's blocks."""

@@ -1,0 +1,69 @@
+"""Keeps each partition's statistics while a model is trained or updated."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from bayes_spark.learn.task import Kept
+from bayes_spark.model.history import Partition
+from bayes_spark.stats.keyed import ByColumns, Keyed
+from bayes_spark.stats.plan import Plan, Request, ask, merged
+
+PartitionKey = tuple[Any, ...]
+
+
+def by_value(key: PartitionKey) -> list[tuple[bool, Any]]:
+    """Sorts keys by their typed values, with null first."""
+    return [(value is not None, value) for value in key]
+
+
+class Ledger:
+    """Answers a kept request from the new rows and the stored statistics of the other partitions.
+
+    A partition that the new rows hold replaces the stored one; only the latest `window` count.
+    """
+
+    def __init__(
+        self, keys: tuple[str, ...], history: Iterable[Partition] = (), window: int | None = None
+    ) -> None:
+        self.keys = keys
+        self.window = window
+        self._stored = {partition.key: partition for partition in history}
+        self._old = {key: partition.statistics() for key, partition in self._stored.items()}
+        self._new: dict[PartitionKey, dict[str, Any]] = {}
+
+    @property
+    def counted(self) -> list[PartitionKey]:
+        known = sorted({*self._old, *self._new}, key=by_value)
+        return known[-self.window :] if self.window else known
+
+    @property
+    def arrived(self) -> list[PartitionKey]:
+        return sorted(self._new, key=by_value)
+
+    def record(self, name: str, parts: Mapping[PartitionKey, Any]) -> None:
+        for key, statistic in parts.items():
+            self._new.setdefault(key, {})[name] = statistic
+
+    def parts(self, name: str) -> list[Any]:
+        """The named statistic of each partition that counts."""
+        return [(self._new.get(key) or self._old[key])[name] for key in self.counted]
+
+    def resolve(self, request: Request[Any]) -> Plan[Any]:
+        if not isinstance(request, Kept):
+            return (yield from ask(request))
+        if not self.keys:
+            return (yield from ask(request.request))
+        by_key = yield from ask(Keyed(request.request, ByColumns(self.keys)))
+        self.record(request.name, by_key.parts)
+        parts = self.parts(request.name)
+        return merged(map(request.request.adopt, parts)) if parts else None
+
+    def history(self) -> tuple[Partition, ...]:
+        if not self.keys:
+            return ()
+        return tuple(
+            Partition.of(key, self._new[key]["profile"].rows, self._new[key])
+            if key in self._new
+            else self._stored[key]
+            for key in self.counted
+        )

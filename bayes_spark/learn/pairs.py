@@ -1,0 +1,40 @@
+"""Counts of pairs of features, within a budget."""
+
+from itertools import accumulate
+
+from bayes_spark.learn.information import mutual_information
+from bayes_spark.learn.task import Task
+from bayes_spark.limits import MAX_PAIR_CELLS, MAX_PAIRS
+from bayes_spark.stats.counts import CountFamilies
+
+
+def by_information(task: Task) -> list[int]:
+    """The features, the one that says most about the class first."""
+    scores = [mutual_information(task.margin(feature)) for feature in task.features]
+    return sorted(range(len(scores)), key=lambda i: (-scores[i], task.features[i].column))
+
+
+def candidate_parents(task: Task) -> tuple[int, ...]:
+    """Every feature or, past the pair budget, the most informative that fit."""
+    if "candidate_parents" not in task.settled:
+        ranked = by_information(task)
+        sizes = [task.features[i].grouped.size + 1 for i in ranked]
+        later = [sum(sizes) - used for used in accumulate(sizes)]
+        pairs = accumulate(reversed(range(len(ranked))))
+        cells = accumulate(len(task.classes) * a * b for a, b in zip(sizes, later, strict=True))
+        fits = [p <= MAX_PAIRS and c <= MAX_PAIR_CELLS for p, c in zip(pairs, cells, strict=True)]
+        task.settled["candidate_parents"] = tuple(sorted(ranked[: sum(fits)]))
+    parents = task.settled["candidate_parents"]
+    if len(parents) < len(task.features):
+        task.notices.append(
+            f"All pairs of {len(task.features):,} columns are past the pair budget, so only the "
+            f"{len(parents):,} most informative are candidate parents."
+        )
+    return parents
+
+
+def pair_request(task: Task) -> CountFamilies:
+    """Each candidate parent with each other feature. Indices are those of `task.features`."""
+    everyone = range(len(task.features))
+    pairs = {(min(p, i), max(p, i)) for p in candidate_parents(task) for i in everyone if i != p}
+    return CountFamilies(tuple(f.grouped for f in task.features), tuple(sorted(pairs)))

@@ -1,0 +1,34 @@
+"""The classifiers by name. Each module in this package has a `LEARNER` or a `SIDE_LEARNER`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from bayes_spark.errors import BayesError, suggest
+
+if TYPE_CHECKING:
+    from bayes_spark.learn.task import Learner, SideLearner
+
+CLASSIFIERS = {
+    "auto": "auto",
+    "naive": "naive",
+    "tan": "tan",
+    "kdb": "kdb",
+    "aode": "aode",
+    "selective": "selective",
+    "semi-naive": "semi_naive",
+    "multinet": "multinet",
+    "joint": "joint",
+    "gaussian": "gaussian",
+    "network": "network",
+}
+SIDE_ROLES = {"gaussian": "gaussian", "text": "text", "sequence": "sequence"}
+
+
+def learner(name: str) -> "Learner":
+    if name not in CLASSIFIERS:
+        raise BayesError(f'There is no classifier "{name}". {suggest(name, CLASSIFIERS)}')
+    return import_module(f"{__package__}.{CLASSIFIERS[name]}").LEARNER
+
+
+def side_learner(role: str) -> "SideLearner":
+    return import_module(f"{__package__}.{SIDE_ROLES[role]}").SIDE_LEARNER

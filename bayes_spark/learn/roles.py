@@ -1,0 +1,83 @@
+"""Which column plays which role, from the schema and the options alone."""
+
+from dataclasses import replace
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import NUMBERS, ORDERED, SIMPLE, Column, Field, Role, Schema
+from bayes_spark.learn.registry import learner
+from bayes_spark.options.declare import flag
+from bayes_spark.options.training import Training
+
+_KINDS_FOR_ROLE: dict[Role, tuple[str, ...]] = {
+    "categorical": SIMPLE,
+    "numeric": ORDERED,
+    "gaussian": ORDERED,
+    "text": ("string", "list", "vector"),
+    "sequence": ("string", "list"),
+}
+
+
+def resolve(options: Training, schema: Schema) -> Training:
+    """The options with each column named as the input names it, and structs expanded."""
+    resolved: dict = {}
+    for name in ("features", "ignore", "update_by", *_KINDS_FOR_ROLE):
+        if given := getattr(options, name, ()):
+            resolved[name] = tuple(field.name for field in schema.expand(given, flag(name)))
+    for name in ("label", "weight", "root"):
+        if (given := getattr(options, name)) is not None:
+            resolved[name] = schema.require(given, flag(name)).name
+    resolved["missing"] = {
+        name if name == "*" else schema.require(name, "--missing").name: policy
+        for name, policy in options.missing.items()
+    }
+    return replace(options, **resolved)
+
+
+def assign_roles(options: Training, schema: Schema) -> tuple[Column, ...]:
+    """Every column of the input with its role, under options that are resolved."""
+    if options.label is None and learner(options.classifier).needs_label:
+        raise BayesError(f"The {options.classifier} classifier needs a label. Give --label.")
+    given: dict[str, Role] = {}
+
+    def claim(name: str | None, role: Role, kinds: tuple[str, ...]) -> None:
+        if name is None:
+            return
+        if given.setdefault(name, role) != role:
+            raise BayesError(f'Column "{name}" is given as both {given[name]} and {role}.')
+        if schema.fields[name].kind not in kinds:
+            raise BayesError(
+                f'{flag(role)} names "{name}", of type {schema.fields[name].type}; expected '
+                f"{', '.join(kinds[:-1])} or {kinds[-1]}. Cast it, or choose another column."
+            )
+
+    claim(options.label, "label", SIMPLE)
+    claim(options.weight, "weight", NUMBERS)
+    for role, kinds in _KINDS_FOR_ROLE.items():
+        for name in getattr(options, role, ()):
+            claim(name, role, kinds)
+    return tuple(_column(field, given, options, schema) for field in schema.fields.values())
+
+
+def is_named(column: str, options: Training) -> bool:
+    """Whether the user gave this column a role."""
+    return any(column in getattr(options, role, ()) for role in _KINDS_FOR_ROLE)
+
+
+def _column(field: Field, given: dict[str, Role], options: Training, schema: Schema) -> Column:
+    name, kind = field.name, field.kind
+    if given.get(name) in ("label", "weight"):
+        return Column(name, kind, given[name])
+    if name in options.ignore:
+        return Column(name, kind, "left out", "named in --ignore")
+    if name in given:
+        return Column(name, kind, given[name])
+    if options.features and name not in options.features:
+        return Column(name, kind, "left out", "not named in --features")
+    if not options.features and name in (*schema.partition_columns, *options.update_by):
+        return Column(name, kind, "left out", "a partition column")
+    if kind in ORDERED:
+        return Column(name, kind, learner(options.classifier).number_role)
+    if kind in SIMPLE:
+        return Column(name, kind, "categorical")
+    why = "every value is missing" if kind == "null" else f"its type is {field.type}"
+    return Column(name, kind, "left out", why)

@@ -1,0 +1,87 @@
+"""What a learner is given, and what it is."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from bayes_spark.features.encoding import Feature
+from bayes_spark.features.schema import Column, Role
+from bayes_spark.learn.smoothing import Smoothing
+from bayes_spark.model.block import Block
+from bayes_spark.options.training import Training
+from bayes_spark.stats.classes import Classes
+from bayes_spark.stats.plan import Plan, Request, S
+from bayes_spark.stats.profile import Profile
+from bayes_spark.stats.rows import Rows
+
+
+@dataclass(frozen=True)
+class Task:
+    """The outcome of the first pass.
+
+    `features` are the categorical and binned columns with at least two states, and stay the same
+    columns on every update. `side_blocks` model the other roles' columns. A learner writes its
+    lasting choices to `settled`, finds them there on an update, and adds to `notices`.
+    """
+
+    options: Training
+    columns: tuple[Column, ...]
+    profile: Profile
+    features: tuple[Feature, ...]
+    smoothing: Smoothing
+    side_blocks: tuple[Block, ...] = ()
+    settled: dict[str, Any] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def classes(self) -> Classes:
+        return self.profile.classes
+
+    def margin(self, feature: Feature) -> np.ndarray:
+        """The counts of a feature's states: (classes, size)."""
+        return self.profile.margin(feature)[:, 1:]
+
+
+@dataclass(frozen=True)
+class Kept(Request[S]):
+    """A request whose result an updatable model keeps, for each partition, under `name`.
+
+    On an update its answer covers every partition, while a plain request sees only the new rows.
+    Asking again under the same name replaces the new rows' part.
+    """
+
+    name: str
+    request: Request[S]
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return self.request.columns
+
+    def measure(self, rows: Rows) -> S:
+        return self.request.measure(rows)
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A classifier: its plan, and its defaults for the columns."""
+
+    learn: Callable[[Task], Plan[Sequence[Block]]]
+    bins: Literal["mdl", "quantile"] = "mdl"
+    missing: str = "marginalize"
+    number_role: Role = "numeric"
+    needs_label: bool = True
+    #: Whether `learn` returns `task.side_blocks` in some form; otherwise they join its blocks.
+    takes_side_blocks: bool = False
+
+
+@dataclass(frozen=True)
+class SideLearner:
+    """Models the columns of one role, such as text, beside any classifier.
+
+    `survey` is asked in the first pass, as a kept request, and `learn` receives its result.
+    """
+
+    survey: Callable[[Sequence[Column], Training], Request[Any]]
+    learn: Callable[[Task, Sequence[Column], Any], Plan[Sequence[Block]]]

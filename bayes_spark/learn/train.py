@@ -1,0 +1,199 @@
+"""The plan of a training run: profile, encode, learn, assemble. An update runs it again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.encoding import Bins, Categories, Feature
+from bayes_spark.features.schema import Column, kind_of
+from bayes_spark.features.values import TYPES, text
+from bayes_spark.learn.encode import choose_feature, grow, why_unusable
+from bayes_spark.learn.ledger import Ledger
+from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
+from bayes_spark.learn.smoothing import smoothing_for
+from bayes_spark.learn.survey import profile_by
+from bayes_spark.learn.task import Kept, Task
+from bayes_spark.model.block import Block
+from bayes_spark.model.model import Margin, Model
+from bayes_spark.model.priors import log_priors
+from bayes_spark.options.training import Training
+from bayes_spark.stats.classes import Classes, union
+from bayes_spark.stats.plan import Plan, ask, merged, through, together
+from bayes_spark.stats.profile import Profile, ProfileColumns
+
+_PROFILED = ("categorical", "numeric", "gaussian")
+
+
+def train(
+    options: Training,
+    columns: tuple[Column, ...],
+    label_type: pa.DataType | None,
+    classes: Classes = (),
+) -> Plan[Model]:
+    """A new model. `classes` are listed in it even if no row has them."""
+    request = ProfileColumns(
+        categorical=tuple(c.name for c in columns if c.role == "categorical"),
+        numeric=tuple(c.name for c in columns if c.role in ("numeric", "gaussian")),
+        limit=2 * options.max_values,
+    )
+    ledger = Ledger(options.update_by)
+    plan = _fit(options, columns, label_type, classes, request, ledger, None)
+    return through(plan, ledger.resolve)
+
+
+def retrain(previous: Model, ledger: Ledger) -> Plan[Model]:
+    """The model of the ledger's partitions, under the roles, bins and groups of `previous`."""
+    features = [margin.feature for margin in previous.margins]
+    request = ProfileColumns(
+        categorical=tuple(f.column for f in features if isinstance(f, Categories)),
+        binned=tuple(f for f in features if isinstance(f, Bins)),
+        limit=2 * previous.options.max_values,
+    )
+    options, columns = previous.options, previous.settled["columns"]
+    plan = _fit(options, columns, previous.labels.type, (), request, ledger, previous)
+    return through(plan, ledger.resolve)
+
+
+def _fit(
+    options: Training,
+    columns: tuple[Column, ...],
+    label_type: pa.DataType | None,
+    classes: Classes,
+    request: ProfileColumns,
+    ledger: Ledger,
+    previous: Model | None,
+) -> Plan[Model]:
+    smoothing = smoothing_for(options)
+    sides = {role: own for role in SIDE_ROLES if (own := [c for c in columns if c.role == role])}
+    first_pass: list[Plan[Any]] = [profile_by(request, options.update_by)]
+    for role, own in sides.items():
+        first_pass.append(ask(Kept(role, side_learner(role).survey(own, options))))
+    parts, *surveys = yield from together(first_pass)
+
+    ledger.record("profile", parts)
+    profile = _total(ledger.parts("profile"), classes, options)
+    if previous is None:
+        columns, features = _encode(columns, profile, options)
+        settled: dict[str, Any] = {"columns": columns, "features": _discrete(columns, features)}
+    else:
+        features = [
+            grow(m.feature, profile.columns[m.feature.column], options) for m in previous.margins
+        ]
+        settled = dict(previous.settled)
+    if options.update_by:
+        ledger.record("profile", {key: part.restricted(features) for key, part in parts.items()})
+
+    discrete = tuple(f for f in features if f.column in settled["features"])
+    task = Task(options, columns, profile, discrete, smoothing, settled=settled)
+    usable = {role: [c for c in columns if c.role == role] for role in sides}
+    side_blocks = yield from together(
+        side_learner(role).learn(task, usable[role], survey)
+        for role, survey in zip(sides, surveys, strict=True)
+        if usable[role]
+    )
+    task = replace(task, side_blocks=tuple(block for some in side_blocks for block in some))
+    chosen = learner(options.classifier)
+    blocks = [*(yield from chosen.learn(task))]
+    blocks += [] if chosen.takes_side_blocks else task.side_blocks
+    return _assemble(task, blocks, features, label_type, ledger)
+
+
+def _total(parts: Sequence[Profile], classes: Classes, options: Training) -> Profile:
+    if not any(part.rows for part in parts):
+        unlabelled = sum(part.unlabelled for part in parts)
+        if unlabelled:
+            raise BayesError(f'None of the {unlabelled:,} rows has a label in "{options.label}".')
+        raise BayesError("There are no rows to train on. Check the input, --where and --partition.")
+    profile = merged(parts)
+    profile = profile.for_classes(union(profile.classes, classes))
+    if options.label is not None and len(profile.classes) < 2:
+        raise BayesError(
+            f'The label "{options.label}" has one class, "{text(profile.classes[0])}", and a '
+            "classifier needs two. Check --label, --where and --partition."
+        )
+    return profile
+
+
+def _encode(
+    columns: Sequence[Column], profile: Profile, options: Training
+) -> tuple[tuple[Column, ...], list[Feature]]:
+    decided, features = [], []
+    for column in columns:
+        if column.role in _PROFILED:
+            if why := why_unusable(column, profile.columns[column.name], options):
+                column = replace(column, role="left out", note=why)
+            else:
+                features.append(choose_feature(column, profile.columns[column.name], options))
+        decided.append(column)
+    return tuple(decided), features
+
+
+def _discrete(columns: Sequence[Column], features: Sequence[Feature]) -> tuple[str, ...]:
+    roles = {column.name: column.role for column in columns}
+    return tuple(f.column for f in features if f.size > 1 and roles[f.column] != "gaussian")
+
+
+def _assemble(
+    task: Task,
+    blocks: Sequence[Block],
+    features: Sequence[Feature],
+    label_type: pa.DataType | None,
+    ledger: Ledger,
+) -> Model:
+    options, profile = task.options, task.profile
+    if options.priors is None:
+        with np.errstate(divide="ignore"):
+            log_prior = np.log(task.smoothing.prior(profile.class_counts))
+    else:
+        log_prior = log_priors(options.priors, task.classes)
+    read = {name for block in blocks for name in block.columns}
+    if not read:
+        task.notices.append("No column says anything about the label: every row gets the prior.")
+    margins = [
+        Margin(f, profile.margin(f), float(profile.columns[f.column].missing.sum()))
+        for f in features
+    ]
+    return Model(
+        options=options,
+        columns=tuple(_as_used(column, read, task) for column in task.columns),
+        classes=task.classes,
+        labels=_labels(task.classes, label_type),
+        class_counts=profile.class_counts,
+        rows=profile.rows,
+        unlabelled=profile.unlabelled,
+        log_prior=log_prior,
+        blocks=tuple(blocks),
+        margins=tuple(margins),
+        settled=task.settled if options.update_by else {},
+        notices=tuple(dict.fromkeys(task.notices)),
+        history=ledger.history(),
+    ).sealed()
+
+
+def _as_used(column: Column, read: set[str], task: Task) -> Column:
+    if column.name in read or column.role in ("label", "weight", "left out"):
+        return column
+    has_no_bins = column.role == "numeric" and column.name not in task.settled["features"]
+    why = "no cut separates the classes" if has_no_bins else "the classifier did not select it"
+    return replace(column, role="left out", note=why)
+
+
+def _labels(classes: Classes, label_type: pa.DataType | None) -> pa.Array:
+    """The classes in the label's own type, or in a wider one if a new class needs it."""
+    if label_type is None:
+        return pa.array(classes)
+    kind = kind_of(label_type)
+    labels = pa.array(classes, TYPES[kind])
+    if pa.types.is_dictionary(label_type):
+        label_type = label_type.value_type
+    if kind == "timestamp":
+        label_type = pa.timestamp("us", label_type.tz and "UTC")
+    try:
+        keeps_type = kind != "string" and not pa.types.is_unsigned_integer(label_type)
+        return labels.cast(label_type) if keeps_type else labels
+    except pa.ArrowInvalid:
+        return labels

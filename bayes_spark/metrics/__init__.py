@@ -1,0 +1,1 @@
+"""Mergeable measures of a model and of the rows that it meets."""

@@ -1,0 +1,142 @@
+"""How new rows differ from the training rows, and the guards that act on it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_spark.errors import GuardError
+from bayes_spark.features.batch import Batch
+from bayes_spark.features.encoding import Bins, Feature
+from bayes_spark.model.model import Margin, Model
+from bayes_spark.options.scoring import Guards
+from bayes_spark.stats.classes import NO_LABEL, Classes, align, union
+from bayes_spark.stats.plan import Request
+from bayes_spark.stats.rows import Rows
+
+
+@dataclass(frozen=True)
+class Census:
+    """The weight of rows by class and, for each column, as [missing, unseen, group 1, ...]."""
+
+    rows: int
+    classes: Classes
+    class_counts: np.ndarray
+    columns: dict[str, np.ndarray]
+
+    def merge(self, other: "Census") -> "Census":
+        classes = union(self.classes, other.classes)
+        own, others = (align(part.class_counts, part.classes, classes) for part in (self, other))
+        return Census(
+            self.rows + other.rows,
+            classes,
+            own + others,
+            {name: counts + other.columns[name] for name, counts in self.columns.items()},
+        )
+
+
+@dataclass(frozen=True)
+class TakeCensus(Request[Census]):
+    features: tuple[Feature, ...]
+
+    @classmethod
+    def of(cls, model: Model) -> "TakeCensus":
+        return cls(tuple(m.feature for m in model.margins if m.feature.column in model.features))
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return [feature.column for feature in self.features]
+
+    def measure(self, rows: Rows) -> Census:
+        columns = {f.column: _count(rows.batch, f, rows.weights) for f in self.features}
+        return Census(len(rows), rows.classes, rows.count(0, 1)[:, 0], columns)
+
+    def measure_unlabelled(self, batch: Batch) -> Census:
+        columns = {f.column: _count(batch, f, None) for f in self.features}
+        return Census(len(batch), NO_LABEL, np.array([float(len(batch))]), columns)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`missing` and `unseen` are shares of the rows; `psi` is the population stability index."""
+
+    column: str
+    missing: float
+    unseen: float
+    psi: float
+
+
+def column_drift(model: Model, census: Census) -> list[Drift]:
+    total = census.class_counts.sum() or 1.0
+    return [
+        Drift(
+            margin.feature.column,
+            float(counts[0] / total),
+            float(counts[1] / total),
+            stability_index(_in_training(margin), counts),
+        )
+        for margin in model.margins
+        if (counts := census.columns.get(margin.feature.column)) is not None
+    ]
+
+
+def label_drift(model: Model, census: Census) -> Drift:
+    classes = union(model.classes, census.classes)
+    before = align(model.class_counts, model.classes, classes)
+    now = align(census.class_counts, census.classes, classes)
+    unseen = float(now[before == 0].sum() / (now.sum() or 1.0))
+    return Drift(str(model.options.label), 0.0, unseen, stability_index(before, now))
+
+
+def stability_index(before: np.ndarray, now: np.ndarray) -> float:
+    """The sum of (p - q) ln(p / q), with no share below 0.0001 so that it stays finite."""
+    if not now.any():
+        return 0.0
+    p, q = (np.maximum(counts / counts.sum(), 1e-4) for counts in (before, now))
+    return float(((p - q) * np.log(p / q)).sum())
+
+
+def check_guards(guards: Guards, rows: int, drifts: Sequence[Drift]) -> None:
+    faults = []
+    if guards.min_rows is not None and rows < guards.min_rows:
+        faults.append(f"There are {rows:,} rows, and --min-rows is {guards.min_rows:,}.")
+    for drift in drifts:
+        if guards.max_unseen is not None and drift.unseen > guards.max_unseen:
+            faults.append(
+                f'Column "{drift.column}" has an unseen value in {drift.unseen:.2%} of the rows, '
+                f"and --max-unseen is {guards.max_unseen:g}."
+            )
+        if guards.max_drift is not None and drift.psi > guards.max_drift:
+            faults.append(
+                f'Column "{drift.column}" has drifted by {drift.psi:.3f}, '
+                f"and --max-drift is {guards.max_drift:g}."
+            )
+    if faults:
+        advice = "Nothing was published. Check the input, or relax the guard."
+        raise GuardError("\n".join([*faults, advice]))
+
+
+def _count(batch: Batch, feature: Feature, weights: np.ndarray | None) -> np.ndarray:
+    grouped = feature.grouped
+    counts = np.bincount(batch.codes(grouped), weights, grouped.size + 1).astype(np.float64)
+    if isinstance(feature, Bins):
+        missing = counts[feature.missing_code]
+    elif weights is None:
+        missing = batch.column(feature.column).null_count
+    else:
+        missing = weights[batch.column(feature.column).is_null().to_numpy(False)].sum()
+    return _missing_apart(counts, missing, feature)
+
+
+def _in_training(margin: Margin) -> np.ndarray:
+    feature = margin.feature
+    counts = np.bincount(feature.translate(feature.grouped), margin.counts.sum(axis=0))
+    return _missing_apart(counts, margin.missing, feature)
+
+
+def _missing_apart(by_code: np.ndarray, missing: float, feature: Feature) -> np.ndarray:
+    """Move missing values out of whichever code holds them, to a place of their own in front."""
+    counts = np.append(missing, by_code)
+    code = feature.grouped.missing_code
+    counts[1 + code] = max(counts[1 + code] - missing, 0)
+    return counts

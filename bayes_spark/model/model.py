@@ -1,0 +1,139 @@
+"""The trained model."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark import codec
+from bayes_spark.features.batch import Batch, Binding, rebatch
+from bayes_spark.features.encoding import Feature
+from bayes_spark.features.schema import Column, Kind, Schema
+from bayes_spark.features.tables import to_arrow
+from bayes_spark.features.values import text
+from bayes_spark.model.block import Block
+from bayes_spark.model.history import Partition
+from bayes_spark.model.priors import log_priors
+from bayes_spark.options.training import Training
+from bayes_spark.stats.classes import Classes
+
+codec.stored("options")(Training)
+
+#: Rows are scored in chunks whose (classes, rows) arrays stay in cache.
+_CHUNK_CELLS = 2**17
+
+
+@codec.stored("margin")
+@dataclass(frozen=True)
+class Margin:
+    """A column's training counts, (classes, codes), and the weight of rows that lacked it."""
+
+    feature: Feature
+    counts: np.ndarray
+    missing: float
+
+
+@codec.stored("model")
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """An immutable classifier: log P(class, row) is `log_prior` plus the terms of `blocks`.
+
+    `labels` are the classes in the label's own type, and `class_counts` their training weights.
+    `settled` is what the learner chose once and an update keeps. `trained_on` says where the
+    rows came from, and is no part of `version`, a hash of all the rest.
+    """
+
+    options: Training
+    columns: tuple[Column, ...]
+    classes: Classes
+    labels: pa.Array
+    class_counts: np.ndarray
+    rows: int
+    unlabelled: int
+    log_prior: np.ndarray
+    blocks: tuple[Block, ...]
+    margins: tuple[Margin, ...]
+    settled: Mapping[str, Any]
+    notices: tuple[str, ...]
+    history: tuple[Partition, ...]
+    version: str = ""
+    trained_on: Mapping[str, Any] = field(default_factory=dict, metadata=codec.TRANSIENT)
+
+    def __repr__(self) -> str:
+        return (
+            f"<bayes_spark.Model {self.version}: {self.options.classifier}, "
+            f"{len(self.features)} features, {len(self.classes)} classes, {self.rows:,} rows>"
+        )
+
+    @property
+    def arcs(self) -> list[tuple[str, str]]:
+        """(parent, child) between columns."""
+        return list(dict.fromkeys(arc for block in self.blocks for arc in block.arcs))
+
+    @property
+    def class_names(self) -> list[str]:
+        return [text(value) for value in self.labels.to_pylist()]
+
+    @cached_property
+    def features(self) -> dict[str, Kind]:
+        """The columns that scoring reads, and their kinds in training."""
+        read = {name for block in self.blocks for name in block.columns}
+        return {column.name: column.kind for column in self.columns if column.name in read}
+
+    def kinds(self, *names: str | None) -> dict[str, Kind]:
+        """The features, and these other columns of the training table."""
+        return self.features | {c.name: c.kind for c in self.columns if c.name in names}
+
+    def sealed(self) -> "Model":
+        """The model under the version that its content gives."""
+        return replace(self, version=codec.digest(replace(self, version="")))
+
+    def for_scoring(self, priors: str | Mapping[Any, float] | None = None) -> "Model":
+        """The model without what only an update needs, and perhaps under other priors."""
+        log_prior = self.log_prior if priors is None else log_priors(priors, self.classes)
+        return replace(self, log_prior=log_prior, history=(), settled={})
+
+    def predict_proba(self, table: Any) -> np.ndarray:
+        """(rows, classes) for an Arrow table or a pandas DataFrame; columns follow `classes`."""
+        table = to_arrow(table)
+        binding = Binding.of(Schema(table.schema), self.features)
+        batches = rebatch(table.select(binding.roots()).to_batches())
+        parts = [self.posterior(self.log_joint(Batch(records, binding))) for records in batches]
+        return np.hstack([np.zeros((len(self.classes), 0)), *parts]).T
+
+    def predict(self, table: Any) -> np.ndarray:
+        """Each row's most probable class; a tie goes to the first."""
+        return self.labels.to_numpy(zero_copy_only=False)[self.predict_proba(table).argmax(axis=1)]
+
+    def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
+        for block in self.blocks:
+            yield from block.terms(batch)
+
+    def chunks(self, batch: Batch) -> Iterator[tuple[slice, Batch]]:
+        step = max(_CHUNK_CELLS // len(self.classes), 2048)
+        for start in range(0, len(batch), step):
+            rows = slice(start, start + step)
+            yield rows, batch.take(rows)
+
+    def log_joint(self, batch: Batch) -> np.ndarray:
+        """The prior plus every term: (classes, rows)."""
+        joint = np.empty((len(self.classes), len(batch)))
+        for rows, chunk in self.chunks(batch):
+            total = self.log_prior[:, None].repeat(len(chunk), axis=1)
+            for _, term in self.terms(chunk):
+                total += term
+            joint[:, rows] = total
+        return joint
+
+    def posterior(self, log_joint: np.ndarray) -> np.ndarray:
+        """(classes, rows). A row that every class finds impossible gets the prior."""
+        peak = log_joint.max(axis=0)
+        if (impossible := np.isneginf(peak)).any():
+            log_joint = np.where(impossible, self.log_prior[:, None], log_joint)
+            peak = log_joint.max(axis=0)
+        odds = np.exp(log_joint - peak)
+        odds /= odds.sum(axis=0)
+        return odds

@@ -1,0 +1,1 @@
+"""Statistics that add up, the requests for them, and the plans that make requests."""

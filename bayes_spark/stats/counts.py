@@ -1,0 +1,105 @@
+"""Joint counts of the class and families of features."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from math import prod
+
+import numpy as np
+
+from bayes_spark.codec import stored
+from bayes_spark.features.encoding import Feature
+from bayes_spark.stats.classes import Classes, align, union
+from bayes_spark.stats.kernel import count_families
+from bayes_spark.stats.plan import Request
+from bayes_spark.stats.rows import Rows
+
+#: Indices into a list of features.
+Family = tuple[int, ...]
+
+
+@stored("counts")
+@dataclass(frozen=True)
+class Counts:
+    """Every family's table, flattened side by side in `cells`: (classes, cells)."""
+
+    classes: Classes
+    features: tuple[Feature, ...]
+    families: tuple[Family, ...]
+    cells: np.ndarray
+
+    def __getitem__(self, family: Family) -> np.ndarray:
+        """(classes, codes of the first feature, codes of the second, ...), code 0 included.
+
+        The features may be named in any order.
+        """
+        counted, start, stop = self._places[tuple(sorted(family))]
+        shape = [self.features[i].size + 1 for i in counted]
+        table = self.cells[:, start:stop].reshape(len(self.classes), *shape)
+        return table.transpose(0, *(1 + counted.index(i) for i in family))
+
+    def __contains__(self, family: Family) -> bool:
+        return tuple(sorted(family)) in self._places
+
+    def observed(self, family: Family) -> np.ndarray:
+        """The table of the rows that have every feature: (classes, size, size, ...)."""
+        return self[family][(slice(None), *[slice(1, None)] * len(family))]
+
+    def merge(self, other: "Counts") -> "Counts":
+        classes = union(self.classes, other.classes)
+        cells = self.for_classes(classes).cells + other.for_classes(classes).cells
+        return replace(self, classes=classes, cells=cells)
+
+    def for_classes(self, classes: Classes) -> "Counts":
+        return replace(self, classes=classes, cells=align(self.cells, self.classes, classes))
+
+    def recode(self, features: Sequence[Feature]) -> "Counts":
+        """The same counts under later or coarser features of the same columns."""
+        moves = {}
+        for i, (old, new) in enumerate(zip(self.features, features, strict=True)):
+            if old != new:
+                moves[i] = np.eye(new.size + 1)[old.translate(new)]
+        if not moves:
+            return self
+        tables = [self.cells[:, :0]]
+        for family in self.families:
+            table = self[family]
+            for axis, i in enumerate(family, start=1):
+                if i in moves:
+                    table = np.moveaxis(np.moveaxis(table, axis, -1) @ moves[i], -1, axis)
+            tables.append(table.reshape(len(table), prod(table.shape[1:])))
+        return replace(self, features=tuple(features), cells=np.hstack(tables))
+
+    @cached_property
+    def _places(self) -> dict[Family, tuple[Family, int, int]]:
+        sizes = [feature.size + 1 for feature in self.features]
+        edges = [0, *accumulate(prod(sizes[i] for i in family) for family in self.families)]
+        return {
+            tuple(sorted(family)): (family, edges[n], edges[n + 1])
+            for n, family in enumerate(self.families)
+        }
+
+
+@dataclass(frozen=True)
+class CountFamilies(Request[Counts]):
+    features: tuple[Feature, ...]
+    families: tuple[Family, ...]
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return [self.features[i].column for i in self._used]
+
+    @cached_property
+    def _used(self) -> list[int]:
+        return sorted({i for family in self.families for i in family})
+
+    def measure(self, rows: Rows) -> Counts:
+        codes = {i: rows.batch.codes(self.features[i]) for i in self._used}
+        sizes = [feature.size + 1 for feature in self.features]
+        cells = count_families(rows, codes, sizes, self.families)
+        return Counts(rows.classes, self.features, self.families, cells)
+
+    def adopt(self, statistic: Counts) -> Counts:
+        assert statistic.families == self.families, "an update must count the same families"
+        return statistic.recode(self.features)

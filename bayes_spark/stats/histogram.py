@@ -1,0 +1,130 @@
+"""A numeric column's counts by class, the same for any row order and partitioning.
+
+Each double maps to an order-preserving 64-bit key. Low bits are dropped until the distinct
+keys fit, so a column with few values stays exact.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.codec import stored
+from bayes_spark.features.encoding import Bins
+from bayes_spark.features.values import distinct
+from bayes_spark.stats.rows import Rows
+from bayes_spark.stats.value_counts import add_columns
+
+MAX_KEYS = 4096
+_PROBE_ROWS = 4 * MAX_KEYS
+_MAGNITUDE = np.int64(2**63 - 1)
+_LARGEST = np.finfo(np.float64).max
+
+
+@stored("histogram")
+@dataclass(frozen=True)
+class Histogram:
+    """`keys` ascend and lack their `shift` low bits; `counts` is (classes, keys).
+
+    `rows` have a value, between `low` and `high`.
+    """
+
+    keys: np.ndarray
+    shift: int
+    counts: np.ndarray
+    missing: np.ndarray
+    rows: int
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, rows: Rows, numbers: np.ndarray) -> "Histogram":
+        absent = np.isnan(numbers)
+        keys = _keys(numbers)
+        # The first rows need no larger a shift than all do, and make the hash table small.
+        shift = _shift_to_fit(np.unique(keys[:_PROBE_ROWS][~absent[:_PROBE_ROWS]]))
+        keys >>= shift
+        found, indices = distinct(pa.array(keys))
+        size = len(found)
+        counts = rows.count(np.where(absent, size, indices), size + 1)
+        used = np.flatnonzero(counts[:, :-1].any(axis=0))
+        low = float(np.fmin.reduce(numbers, initial=np.inf))
+        high = float(np.fmax.reduce(numbers, initial=-np.inf))
+        present = len(numbers) - int(np.count_nonzero(absent))
+        unsorted = cls(
+            found.to_numpy()[used], shift, counts[:, used], counts[:, -1], present, low, high
+        )
+        return unsorted._fitted()
+
+    def merge(self, other: "Histogram") -> "Histogram":
+        shift = max(self.shift, other.shift)
+        return Histogram(
+            np.concatenate([part.keys >> (shift - part.shift) for part in (self, other)]),
+            shift,
+            np.hstack([self.counts, other.counts]),
+            self.missing + other.missing,
+            self.rows + other.rows,
+            min(self.low, other.low),
+            max(self.high, other.high),
+        )._fitted()
+
+    @property
+    def values(self) -> np.ndarray:
+        """The least number of each bucket: the values themselves where `shift` is 0."""
+        return _numbers(self.keys << self.shift)
+
+    def cuts(self, splits: Sequence[int]) -> tuple[float, ...]:
+        """For each split `i`, a finite number that parts buckets `i - 1` and `i`."""
+        above = np.array(splits, np.intp)
+        upper = self.values[above]
+        lower = _numbers((self.keys[above - 1] + 1) << self.shift)
+        if self.shift:
+            # Stay on a bucket's edge, so that rows counted later fall as these did.
+            middle = _numbers(_keys(lower / 2 + upper / 2) >> self.shift << self.shift)
+        else:
+            halfway = np.nan_to_num(self.values[above - 1]) / 2 + np.nan_to_num(upper) / 2
+            short = np.array([float(f"{cut:.15g}") for cut in halfway])
+            middle = np.where((lower <= short) & (short <= upper), short, upper)
+        cuts = np.clip(np.clip(middle, lower, upper), -_LARGEST, _LARGEST)
+        return tuple(np.unique(cuts).tolist())
+
+    def by_code(self, feature: Bins) -> np.ndarray:
+        """(classes, codes), for bins that were cut from this histogram or a merge with it."""
+        codes = feature.lookup(np.append(self.values, np.nan))
+        return add_columns(np.column_stack([self.counts, self.missing]), codes, feature.size + 1)
+
+    def snapped(self, feature: Bins) -> "Histogram":
+        """Each number moved to its bin's lower edge, so that later merges lose nothing."""
+        return replace(self, keys=_keys(snap(self.values, feature)), shift=0)._fitted()
+
+    def _fitted(self) -> "Histogram":
+        extra = _shift_to_fit(np.unique(self.keys))
+        keys, targets = np.unique(self.keys >> extra, return_inverse=True)
+        counts = add_columns(self.counts, targets, len(keys))
+        return replace(self, keys=keys, shift=self.shift + extra, counts=counts)
+
+
+def snap(numbers: np.ndarray, feature: Bins) -> np.ndarray:
+    return np.array([np.nan, *feature.lower_edges, np.nan])[feature.lookup(numbers)]
+
+
+def _keys(numbers: np.ndarray) -> np.ndarray:
+    bits = numbers.view(np.int64)
+    sign = bits >> 63
+    keys = bits & _MAGNITUDE
+    keys ^= sign
+    keys -= sign
+    return keys
+
+
+def _numbers(keys: np.ndarray) -> np.ndarray:
+    return np.copysign(np.abs(keys).view(np.float64), keys)
+
+
+def _shift_to_fit(keys: np.ndarray) -> int:
+    """The fewest low bits to drop from distinct ascending keys so that MAX_KEYS hold them."""
+    if len(keys) <= MAX_KEYS:
+        return 0
+    differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
+    return int(np.partition(differences, -MAX_KEYS)[-MAX_KEYS]).bit_length()

@@ -1,0 +1,82 @@
+"""A statistic for each partition, fold or group, in one pass."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol
+
+import numpy as np
+
+from bayes_spark.features.values import distinct
+from bayes_spark.stats.plan import Request, S
+from bayes_spark.stats.rows import Rows
+
+
+class Key(Protocol):
+    """A hashable rule that puts each row in one part."""
+
+    @property
+    def columns(self) -> Iterable[str]: ...
+
+    def assign(self, rows: Rows) -> tuple[list[Any], np.ndarray]:
+        """Keys, and each row's index into them."""
+
+
+@dataclass(frozen=True)
+class ByColumns:
+    """The key is the tuple of these columns' values."""
+
+    columns: tuple[str, ...]
+
+    def assign(self, rows: Rows) -> tuple[list[Any], np.ndarray]:
+        keys: list[Any] = [()]
+        parts = np.zeros(len(rows), np.intp)
+        for name in self.columns:
+            found, indices = distinct(rows.batch.column(name))
+            values = [*found.to_pylist(), None]
+            used, parts = np.unique(parts * len(values) + indices, return_inverse=True)
+            keys = [(*keys[cell // len(values)], values[cell % len(values)]) for cell in used]
+        return keys, parts
+
+
+@dataclass(frozen=True)
+class ByKey(Generic[S]):
+    """One statistic for each key that has rows."""
+
+    parts: dict[Any, S]
+
+    def merge(self, other: "ByKey[S]") -> "ByKey[S]":
+        parts = dict(self.parts)
+        for key, part in other.parts.items():
+            parts[key] = parts[key].merge(part) if key in parts else part
+        return ByKey(parts)
+
+
+@dataclass(frozen=True)
+class Keyed(Request[ByKey[S]]):
+    request: Request[S]
+    key: Key
+
+    sees_unlabelled = True
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return (*self.request.columns, *self.key.columns)
+
+    def measure(self, rows: Rows) -> ByKey[S]:
+        parts = split(rows, self.key)
+        return ByKey({key: self.request.answer(part) for key, part in parts.items()})
+
+
+def split(rows: Rows, key: Key) -> dict[Any, Rows]:
+    """The rows of each key that has any."""
+    if key in rows.splits:
+        return rows.splits[key]
+    keys, parts = key.assign(rows)
+    sizes = np.bincount(parts, minlength=len(keys))
+    used = np.flatnonzero(sizes)
+    if len(used) == 1:
+        return {keys[used[0]]: rows}
+    order = np.argsort(parts.astype(np.min_scalar_type(len(keys))), kind="stable")
+    members = np.split(order, np.cumsum(sizes)[:-1])
+    rows.splits[key] = {keys[i]: rows.take(members[i]) for i in used}
+    return rows.splits[key]

@@ -1,0 +1,94 @@
+"""Runs a plan: each round of requests is fused into one pass over a source of batches."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import pyarrow as pa
+
+from bayes_spark.features.batch import Batch, Binding, rebatch
+from bayes_spark.features.schema import Schema
+from bayes_spark.stats.plan import Plan, Request
+from bayes_spark.stats.rows import Rows
+
+T = TypeVar("T")
+Results = list[Any]
+
+
+@dataclass(frozen=True)
+class Target:
+    """How an input's records become rows."""
+
+    binding: Binding
+    label: str | None
+    weight: str | None
+
+    def rows(self, records: pa.RecordBatch) -> Rows:
+        return Rows.of(Batch(records, self.binding), self.label, self.weight)
+
+
+@dataclass(frozen=True)
+class Pass:
+    """The map and the reduce of one pass. None is the result of no batches."""
+
+    requests: tuple[Request[Any], ...]
+    target: Target
+
+    @property
+    def roots(self) -> list[str]:
+        names = [name for request in self.requests for name in request.columns]
+        names += [name for name in (self.target.label, self.target.weight) if name]
+        return self.target.binding.roots(names)
+
+    def measure(self, batches: Iterable[pa.RecordBatch]) -> Results | None:
+        return self.merge(map(self.measure_one, batches))
+
+    def measure_one(self, records: pa.RecordBatch) -> Results:
+        rows = self.target.rows(records)
+        return [request.answer(rows) for request in self.requests]
+
+    @staticmethod
+    def merge(partials: Iterable[Results]) -> Results | None:
+        total = None
+        for part in partials:
+            total = [a.merge(b) for a, b in zip(total, part, strict=True)] if total else part
+        return total
+
+
+class Source(Protocol):
+    """An input that gives the same rows on every pass."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    def run(self, one_pass: Pass) -> Results | None: ...
+
+
+@dataclass(frozen=True)
+class MemorySource:
+    """The in-process source: a loop over an Arrow table."""
+
+    table: pa.Table
+    schema: Schema
+
+    def run(self, one_pass: Pass) -> Results | None:
+        return one_pass.measure(rebatch(self.table.select(one_pass.roots).to_batches()))
+
+
+def run(plan: Plan[T], source: Source, target: Target) -> T:
+    answers: Any = None
+    while True:
+        try:
+            requests = plan.send(answers)
+        except StopIteration as stop:
+            return stop.value
+        answers = _answer(requests, source, target) if requests else []
+
+
+def _answer(requests: Sequence[Request[Any]], source: Source, target: Target) -> Results:
+    one_pass = Pass(tuple(dict.fromkeys(requests)), target)
+    results = source.run(one_pass)
+    if results is None:
+        results = one_pass.measure_one(pa.RecordBatch.from_pylist([], source.schema.arrow))
+    by_request = dict(zip(one_pass.requests, results, strict=True))
+    return [by_request[request] for request in requests]

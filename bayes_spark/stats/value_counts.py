@@ -1,0 +1,92 @@
+"""How often each value of a column occurs in each class, in bounded memory."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_spark.codec import stored
+from bayes_spark.features.encoding import Categories
+from bayes_spark.features.values import distinct
+from bayes_spark.stats.rows import Rows
+
+
+def add_columns(counts: np.ndarray, targets: np.ndarray, size: int) -> np.ndarray:
+    """Sum the columns of `counts`, (classes, n), that have the same target: (classes, size)."""
+    sums = [np.bincount(targets, row, size) for row in counts]
+    return np.array(sums, np.float64).reshape(len(counts), size)
+
+
+@stored("value_counts")
+@dataclass(frozen=True)
+class ValueCounts:
+    """`counts` is (classes, values) and `missing` is (classes,). `rows` have a value.
+
+    Past `limit` values this is a Misra-Gries summary: rare values go, and any count may be
+    short by up to `slack`. That depends on the partitioning, so `candidates` are counted again.
+    """
+
+    values: pa.Array
+    counts: np.ndarray
+    missing: np.ndarray
+    rows: int
+    limit: int | None = None
+    slack: float = 0.0
+
+    @classmethod
+    def of(cls, rows: Rows, column: str, limit: int | None) -> "ValueCounts":
+        array = rows.batch.column(column)
+        values, indices = distinct(array)
+        counts = rows.count(indices, len(values) + 1)
+        present = len(array) - array.null_count
+        found = cls(values, counts[:, :-1], counts[:, -1], present, limit)
+        return found.select(found.totals > 0).bounded()
+
+    @property
+    def totals(self) -> np.ndarray:
+        return self.counts.sum(axis=0)
+
+    def merge(self, other: "ValueCounts") -> "ValueCounts":
+        if self.values.equals(other.values):
+            values, counts = self.values, self.counts + other.counts
+        else:
+            values, indices = distinct(pa.concat_arrays([self.values, other.values]))
+            counts = add_columns(np.hstack([self.counts, other.counts]), indices, len(values))
+        return ValueCounts(
+            values,
+            counts,
+            self.missing + other.missing,
+            self.rows + other.rows,
+            self.limit and other.limit,
+            self.slack + other.slack,
+        ).bounded()
+
+    def select(self, kept: np.ndarray) -> "ValueCounts":
+        if kept.all():
+            return self
+        return replace(self, values=self.values.filter(kept), counts=self.counts[:, kept])
+
+    def bounded(self) -> "ValueCounts":
+        if self.limit is None or len(self.values) <= self.limit:
+            return self
+        totals = self.totals
+        cut = float(np.partition(totals, -self.limit - 1)[-self.limit - 1])
+        lowered = replace(self, counts=self.counts * (1 - cut / totals), slack=self.slack + cut)
+        return lowered.select(totals > cut)
+
+    def candidates(self, floor: float) -> pa.Array:
+        """Every value whose true count may be above `floor`, given that `floor` > `slack`."""
+        return self.values.filter(self.totals + self.slack >= floor)
+
+    def by_code(self, feature: Categories) -> np.ndarray:
+        """(classes, codes), where code 0 takes what the vocabulary lacks."""
+        values = pa.concat_arrays([self.values, pa.nulls(1, self.values.type)])
+        counts = np.column_stack([self.counts, self.missing])
+        return add_columns(counts, feature.lookup(values), feature.size + 1)
+
+    def restricted(self, values: pa.Array) -> "ValueCounts":
+        """Only these values, sorted, and never cut again."""
+        kept = self.select(pc.is_in(self.values, value_set=values).to_numpy(False))
+        order = pc.sort_indices(kept.values).to_numpy()
+        return ValueCounts(kept.values.take(order), kept.counts[:, order], self.missing, self.rows)
