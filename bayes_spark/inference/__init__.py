@@ -1,0 +1,1 @@
+"""Graphs, exact inference and sampling, on arrays of state codes."""
