@@ -1,0 +1,1 @@
+"""Bayesian networks with named variables: definition, files, queries and structure search."""

@@ -1,0 +1,58 @@
+"""Network files: BIF, or TOML with a `[variables.NAME]` section for each variable."""
+
+import codecs
+from pathlib import Path
+
+from bayes_spark.errors import BayesError
+from bayes_spark.network.bif import parse_bif
+from bayes_spark.network.variables import Variable, declare
+
+MAX_FILE_BYTES = 64 * 2**20
+
+
+def read_variables(path: str | Path) -> tuple[Variable, ...]:
+    """The variables in a local file. A TOML file may leave states and tables for training."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise BayesError(
+            f"Cannot read the network {path}: {error.strerror}. Give a .bif or .toml file."
+        ) from None
+    return parse_variables(content, str(path))
+
+
+def parse_variables(content: bytes, source: str) -> tuple[Variable, ...]:
+    """The variables in a file's content, which is TOML if `source` ends so, and otherwise BIF."""
+    if len(content) > MAX_FILE_BYTES:
+        raise BayesError(
+            f"{source} is larger than the limit for a network file, {MAX_FILE_BYTES >> 20} MiB. "
+            "Check that it is the right file."
+        )
+    parse = _parse_toml if source.lower().endswith(".toml") else parse_bif
+    return parse(_decode(content), source)
+
+
+def _decode(content: bytes) -> str:
+    """Text as editors save it: UTF-8 with or without a mark, UTF-16, or the Windows code page."""
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _parse_toml(text: str, source: str) -> tuple[Variable, ...]:
+    import tomli  # tasks import this module, and have only NumPy and pyarrow
+
+    try:
+        document = tomli.loads(text)
+        unknown = sorted(document.keys() - {"variables"})
+        if unknown:
+            raise BayesError(f'Unknown key "{unknown[0]}". Write each as [variables.NAME].')
+        return declare(document.get("variables", {}))
+    except (tomli.TOMLDecodeError, RecursionError) as error:
+        raise BayesError(f"{source} is not valid TOML: {error}.") from None
+    except BayesError as error:
+        raise BayesError(f"{source}: {error}") from None

@@ -1,0 +1,224 @@
+"""`Network`: a Bayesian network of named, discrete variables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from math import prod
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.errors import BayesError, suggest
+from bayes_spark.inference import graph
+from bayes_spark.inference.elimination import posterior
+from bayes_spark.inference.sampling import estimate, forward_sample
+from bayes_spark.inference.tables import Tables
+from bayes_spark.network.bif_writer import format_bif
+from bayes_spark.network.files import read_variables
+from bayes_spark.network.variables import DefinitionError, Variable, declare, state_name
+
+SAMPLERS = ("likelihood-weighting", "rejection")
+MAX_JOINT_STATES = 1_000_000
+
+
+class Posterior(dict):
+    """State to probability; for several targets, a tuple of states to probability.
+
+    A sampled answer also has `standard_errors`, with the same keys, and `effective_samples`.
+    """
+
+    standard_errors: dict | None = None
+    effective_samples: float | None = None
+
+
+class Network:
+    """A directed acyclic graph of discrete variables, with a probability table for each.
+
+    >>> network = Network({
+    ...     "rain": {"states": ["yes", "no"], "table": [0.2, 0.8]},
+    ...     "grass": {
+    ...         "states": ["wet", "dry"],
+    ...         "parents": ["rain"],
+    ...         "table": {"yes": [0.9, 0.1], "no": [0.1, 0.9]},
+    ...     },
+    ... })
+    >>> round(network.query("rain", given={"grass": "wet"})["yes"], 3)
+    0.692
+    """
+
+    def __init__(self, variables: Mapping[str, Mapping[str, Any]]) -> None:
+        self._variables = {variable.name: variable for variable in declare(variables)}
+        self._positions = {name: i for i, name in enumerate(self._variables)}
+        parents, tables = [], []
+        for variable in self._variables.values():
+            if variable.table is None:
+                problem = "it has no table. Give one, or fit it with train --classifier network."
+                raise DefinitionError(variable.name, problem)
+            parents.append(tuple(map(self.position, variable.parents)))
+            tables.append(variable.table)
+        self.tables = Tables(tuple(parents), tuple(tables))
+
+    @classmethod
+    def of(cls, variables: Iterable[Variable]) -> "Network":
+        return cls(
+            {
+                v.name: {"states": v.states, "parents": v.parents, "table": v.table}
+                for v in variables
+            }
+        )
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Network":
+        """Read a BIF file, or a TOML file if the name ends in `.toml`."""
+        return cls.of(read_variables(path))
+
+    def to_bif(self) -> str:
+        return format_bif(list(self._variables.values()))
+
+    def write(self, path: str | Path) -> None:
+        """Write a BIF file."""
+        if str(path).lower().endswith(".toml"):
+            raise BayesError(f"Networks are written as BIF, and {path} is not. End it in .bif.")
+        try:
+            Path(path).expanduser().write_text(self.to_bif(), encoding="utf-8")
+        except OSError as error:
+            raise BayesError(f"Cannot write {path}: {error.strerror}. Check the path.") from None
+
+    @property
+    def variables(self) -> list[str]:
+        return list(self._variables)
+
+    @property
+    def arcs(self) -> list[tuple[str, str]]:
+        """[(parent, child), ...]"""
+        return [(parent, v.name) for v in self._variables.values() for parent in v.parents]
+
+    def __getitem__(self, name: str) -> Variable:
+        """A variable's `states`, `parents` and `table`."""
+        self.position(name)
+        return self._variables[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._variables
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Network) and self.to_bif() == other.to_bif()
+
+    def __repr__(self) -> str:
+        return f"<Network of {len(self._variables)} variables and {len(self.arcs)} arcs>"
+
+    def position(self, name: str) -> int:
+        """A variable's number in `tables`."""
+        if name not in self._positions:
+            hint = suggest(str(name), self._positions)
+            raise BayesError(f'The network has no variable "{name}". {hint}')
+        return self._positions[name]
+
+    def code(self, name: str, value: Any) -> int:
+        """A state's code, counted from 1. Numbers and booleans stand for states of that name."""
+        states, state = self[name].states, state_name(value)
+        if state in states:
+            return states.index(state) + 1
+        folded = [known.lower() for known in states]
+        if state in ("true", "false") and folded.count(state) == 1:
+            return folded.index(state) + 1
+        raise BayesError(f'"{name}" has no state "{state}". {suggest(state, states)}')
+
+    def markov_blanket(self, name: str) -> list[str]:
+        """The variables that, once known, leave all others irrelevant to this one."""
+        blanket = graph.markov_blanket(self.tables.parents, self.position(name))
+        return [other for other, i in self._positions.items() if i in blanket]
+
+    def d_separated(self, first: str, second: str, given: str | Iterable[str] = ()) -> bool:
+        """Whether the graph alone makes two variables independent once `given` are known."""
+        known = {self.position(name) for name in ([given] if isinstance(given, str) else given)}
+        return graph.d_separated(
+            self.tables.parents, self.position(first), self.position(second), known
+        )
+
+    def query(
+        self,
+        target: str | Sequence[str],
+        given: Mapping[str, Any] | None = None,
+        *,
+        samples: int | None = None,
+        sampler: str = SAMPLERS[0],
+        seed: int = 0,
+    ) -> Posterior:
+        """The posterior of one variable, or the joint posterior of a list of them.
+
+        It is exact, unless `samples` asks for an estimate.
+        """
+        names = [target] if isinstance(target, str) else list(target)
+        targets = self._targets(names)
+        evidence = {self.position(n): self.code(n, value) for n, value in (given or {}).items()}
+        states = [self[name].states for name in names]
+        keys = states[0] if isinstance(target, str) else list(product(*states))
+        if sampler not in SAMPLERS:
+            raise BayesError(f'There is no sampler "{sampler}". {suggest(sampler, SAMPLERS)}')
+
+        def keyed(values: np.ndarray) -> Posterior:
+            return Posterior(zip(keys, values.ravel().tolist(), strict=True))
+
+        if samples is None:
+            return keyed(self._exact(targets, evidence))
+        result = estimate(
+            self.tables,
+            targets,
+            evidence,
+            samples=whole_number("samples", samples, least=1),
+            seed=whole_number("seed", seed, least=0),
+            reject=sampler == "rejection",
+        )
+        answer = keyed(result.probabilities)
+        answer.standard_errors = dict(keyed(result.standard_errors))
+        answer.effective_samples = result.effective_samples
+        return answer
+
+    def sample(self, rows: int, *, seed: int = 0, start: int = 0) -> pa.Table:
+        """Synthetic rows of state names: those from number `start` in the seed's endless table."""
+        start = whole_number("start", start, least=0)
+        numbers = range(start, start + whole_number("rows", rows, least=0))
+        codes = forward_sample(self.tables, numbers, whole_number("seed", seed, least=0))
+        return pa.table(
+            {
+                name: pa.array(variable.states, pa.string()).take(column - 1)
+                for (name, variable), column in zip(self._variables.items(), codes, strict=True)
+            }
+        )
+
+    def _targets(self, names: Sequence[str]) -> list[int]:
+        targets = [self.position(name) for name in names]
+        if not targets or len(set(targets)) < len(targets):
+            raise BayesError(f"The targets are {list(names)}. Name at least one, and each once.")
+        combinations = prod(self.tables.sizes[v] for v in targets)
+        if combinations > MAX_JOINT_STATES:
+            raise BayesError(
+                f"The targets have {combinations:,} joint states, and the limit is "
+                f"{MAX_JOINT_STATES:,}. Ask for fewer, or draw rows with sample."
+            )
+        return targets
+
+    def _exact(self, targets: Sequence[int], evidence: Mapping[int, int]) -> np.ndarray:
+        codes = np.zeros((len(self._variables), 1), np.intp)
+        codes[list(evidence), 0] = list(evidence.values())
+        probabilities, possible = posterior(self.tables, codes, targets)
+        if not possible[0]:
+            variables = list(self._variables.values())
+            stated = ", ".join(
+                f"{variables[v].name}={variables[v].states[code - 1]}"
+                for v, code in evidence.items()
+            )
+            raise BayesError(
+                f"The evidence is impossible: the network gives {stated} probability 0. "
+                "Correct or remove one of these values."
+            )
+        return probabilities
+
+
+def whole_number(name: str, value: Any, *, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BayesError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    return int(value)
