@@ -1,0 +1,48 @@
+import pytest
+
+from bayes_spark.lake.s3 import arrow_access
+
+KEYS = {"access.key": "AK", "secret.key": "hush"}
+SIMPLE = "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
+INSTANCE = "org.apache.hadoop.fs.s3a.auth.IAMInstanceCredentialsProvider"
+
+
+def test_keys_and_endpoint_come_from_the_s3a_settings():
+    settings = {**KEYS, "endpoint": "127.0.0.1:9000", "connection.ssl.enabled": "false"}
+    assert arrow_access(settings).arguments == {
+        "access_key": "AK",
+        "secret_key": "hush",
+        "scheme": "http",
+        "endpoint_override": "127.0.0.1:9000",
+        "region": "us-east-1",
+    }
+
+
+def test_printing_the_settings_shows_no_secret():
+    assert "hush" not in repr(arrow_access(KEYS))
+
+
+@pytest.mark.parametrize(
+    ("providers", "keys", "uses_keys"),
+    [
+        (f"{SIMPLE},\n {INSTANCE}", KEYS, True),
+        (f"{SIMPLE},\n {INSTANCE}", {}, False),
+        (f"{INSTANCE},{SIMPLE}", KEYS, False),
+    ],
+)
+def test_the_first_provider_that_would_answer_decides(providers, keys, uses_keys):
+    access = arrow_access({**keys, "aws.credentials.provider": providers})
+    assert ("secret_key" in access.arguments) == uses_keys
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"aws.credentials.provider": "org.apache.hadoop.fs.s3a.auth.AssumedRoleCredentialProvider"},
+        {"encryption.algorithm": "SSE-C"},
+        {"server-side-encryption-algorithm": "CSE-KMS"},
+        {"proxy.host": "127.0.0.1"},
+    ],
+)
+def test_settings_that_pyarrow_cannot_follow_leave_the_reading_to_spark(setting):
+    assert arrow_access({**KEYS, **setting}) is None
