@@ -1,5 +1,7 @@
 """Limits, set well above ordinary use."""
 
+MAX_COLUMNS = 10_000
+MAX_FIELD_BYTES = 2**24
 MAX_CLASSES = 1_000
 #: Values of one column that have a group of their own in pairs; the rest share one more.
 MAX_OWN_GROUPS = 63

@@ -1,0 +1,12 @@
+"""CSV files as people save them.
+
+    bytes -> text -> records -> cells -> survey -> schema     (first pass)
+                                     \\-> typed batches        (every later pass)
+
+Only `scan`, `reader` and `formulas` use Spark. The rest needs NumPy and pyarrow alone.
+"""
+
+from bayes_spark.lake.csv.formulas import guard_formulas
+from bayes_spark.lake.csv.reader import read_csv
+
+__all__ = ["guard_formulas", "read_csv"]

@@ -1,0 +1,205 @@
+"""Decide from a survey what each column is, and how its values are spelt."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from bayes_spark.errors import BayesError
+from bayes_spark.lake.csv.dialect import SEPARATORS, name_key
+from bayes_spark.lake.csv.forms import Form
+from bayes_spark.lake.csv.numbers import CURRENCIES
+from bayes_spark.lake.csv.spelling import Spelling, settle_spellings
+from bayes_spark.lake.csv.survey import Survey, Tally, field_names
+from bayes_spark.options.csv import CsvOptions
+
+TYPES = {
+    "verbatim": pa.string(),  # text in which only an empty field is missing
+    "codes": pa.string(),  # text in which NA is a value
+    "string": pa.string(),
+    "boolean": pa.bool_(),
+    "integer": pa.int64(),
+    "float": pa.float64(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us", "UTC"),
+}
+_FORM_OF = {
+    "boolean": Form.BOOLEAN,
+    "integer": Form.NUMBER,
+    "float": Form.NUMBER,
+    "date": Form.DATE,
+    "timestamp": Form.DATE,
+}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the caller knows about the columns."""
+
+    expected: Mapping[str, str] | None = None  # the model's kinds; other columns are left as text
+    inferred: Collection[str] = ()  # those others that are to be typed all the same
+    categories: Collection[str] = ()  # columns that may mix numbers with words
+    folders: tuple[str, ...] = ()  # partition columns, whose values come from the path
+
+    @property
+    def known(self) -> list[str]:
+        return list(self.expected or ())
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str  # a key of TYPES
+    spellings: Mapping[str, Spelling] = field(default_factory=dict)  # by the file's separator
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: Mapping[str, Column]  # by name_key
+    folders: tuple[str, ...]
+    suspect: bool  # some row may be unreadable
+    notices: list[str]
+
+    @property
+    def arrow(self) -> pa.Schema:
+        fields = [(column.name, TYPES[column.kind]) for column in self.columns.values()]
+        return pa.schema(fields + [(name, pa.string()) for name in self.folders])
+
+
+def decide_schema(source: str, survey: Survey, options: CsvOptions, wanted: Wanted) -> Schema:
+    if survey.error:
+        raise BayesError(survey.error)
+    if not survey.headers:
+        raise BayesError(f"{source} is empty: it has no header and no rows. Check the export.")
+    tallies: dict[str, Tally] = {}
+    for (_, key), tally in survey.tallies.items():
+        tallies[key] = tallies[key] + tally if key in tallies else tally
+    notices = _dialect_notices(survey)
+    names = _names(survey, tallies, wanted, notices)
+    kinds = _kinds(names, tallies, wanted)
+    forms = {key: _FORM_OF[kind] for key, kind in kinds.items() if kind in _FORM_OF}
+    spellings = settle_spellings(survey.tallies, forms, names, options, notices)
+    columns = {}
+    for key, name in names.items():
+        kind = kinds[key]
+        if kind == "integer" and _has_fractions(survey, key, spellings[key]):
+            kind = "float"
+            if name in (wanted.expected or ()):
+                notices.append(f'Column "{name}" held whole numbers in training, and has others.')
+        columns[key] = Column(name, kind, spellings.get(key, {}))
+        notices += _column_notices(columns[key], tallies[key], wanted)
+    strays = any(_strays(tallies[key], form) for key, form in forms.items())
+    clocks = any(kinds[key] == "date" and tallies[key].count(Form.TIME) for key in forms)
+    return Schema(columns, wanted.folders, bool(survey.faults or strays or clocks), notices)
+
+
+def _names(
+    survey: Survey, tallies: Mapping[str, Tally], wanted: Wanted, notices: list[str]
+) -> dict[str, str]:
+    """The columns of all files by key, in the first file's order and the model's spelling."""
+    spelt = {name_key(name): name for name in wanted.known}
+    from_folders = {name_key(name) for name in wanted.folders}
+    names: dict[str, str] = {}
+    keys_by_file: dict[str, set[str]] = {}
+    for header, path in sorted(survey.headers.items(), key=lambda item: item[1]):
+        keys_by_file[path] = keys = set()
+        for written, name in zip(header, field_names(header), strict=True):
+            key = name_key(name)
+            filler = not written and tallies[key].count(Form.EMPTY) == tallies[key].rows
+            if key not in from_folders and (key in spelt or not filler):
+                names.setdefault(key, spelt.get(key, name))
+                keys.add(key)
+    for path, keys in keys_by_file.items():
+        absent = [key for key in names if key not in keys]
+        lacks = f"{path} lacks {_listed([names[key] for key in absent])}, which other files have"
+        if 2 * len(absent) > len(names) or any(key in spelt for key in absent):
+            raise BayesError(f"{lacks}. Add the columns, or choose files with a pattern: *.csv.")
+        if absent:
+            notices.append(f"{lacks}: read as missing there.")
+    return names
+
+
+def _kinds(
+    names: Mapping[str, str], tallies: Mapping[str, Tally], wanted: Wanted
+) -> dict[str, str]:
+    inferred, categories = (set(map(name_key, c)) for c in (wanted.inferred, wanted.categories))
+    kinds = {}
+    for key, name in names.items():
+        if wanted.expected is not None and name in wanted.expected:
+            kind = wanted.expected[name].replace("decimal", "float")
+        elif wanted.expected is None or key in inferred:
+            kind = _infer(tallies[key], mixed=key in categories)
+        else:
+            kind = "verbatim"
+        kinds[key] = "codes" if kind == "string" and _holds_codes(tallies[key]) else kind
+    return kinds
+
+
+def _infer(tally: Tally, mixed: bool) -> str:
+    """A column with a few strays keeps its type, so that they are reported and not learned."""
+    dates = "timestamp" if tally.count(Form.TIME) else "date"
+    for form, kind in ((Form.NUMBER, "integer"), (Form.DATE, dates), (Form.BOOLEAN, "boolean")):
+        fitting, strays = tally.count(form), _strays(tally, form)
+        if not fitting or (form is Form.NUMBER and tally.count(Form.CODE)):
+            continue
+        measure = form is Form.DATE or tally.variety.bit_count() > 10
+        few = strays * (9 if measure else 999) <= fitting or (strays == 1 and fitting >= 3)
+        if not strays or (few and not mixed and form is not Form.BOOLEAN):
+            return kind
+    return "string"
+
+
+def _strays(tally: Tally, form: Form) -> int:
+    return tally.rows - tally.count(form, Form.MISSING, Form.NA, Form.DASH)
+
+
+def _holds_codes(tally: Tally) -> bool:
+    """Whether NA is Namibia or North America here: most other values are codes like it."""
+    others = tally.rows - tally.count(Form.MISSING, Form.NA)
+    return 2 * tally.count(Form.CAPITALS) >= others
+
+
+def _has_fractions(survey: Survey, key: str, spellings: Mapping[str, Spelling]) -> bool:
+    return any(
+        survey.tallies[separator, key].count(
+            Form.FRACTION_IF_POINT if spelling == "point" else Form.FRACTION_IF_COMMA
+        )
+        for separator, spelling in spellings.items()
+    )
+
+
+def _dialect_notices(survey: Survey) -> list[str]:
+    separators = sorted({SEPARATORS.get(each, repr(each)) for each, _ in survey.tallies})
+    encodings = " and ".join(sorted(survey.encodings)) or "UTF-8"
+    notices = [f"Read CSV as {encodings}, separated by {' and '.join(separators)}."]
+    if survey.titled:
+        path = min(survey.titled)
+        others = f" and of {len(survey.titled) - 1} more" if len(survey.titled) > 1 else ""
+        notices.append(f"Skipped {survey.titled[path]} title row(s) at the top of {path}{others}.")
+    return notices
+
+
+def _column_notices(column: Column, tally: Tally, wanted: Wanted) -> list[str]:
+    currencies = [symbol for form, symbol in CURRENCIES.items() if tally.count(form)]
+    if column.kind in ("integer", "float") and len(currencies) > 1:
+        raise BayesError(
+            f'Column "{column.name}" mixes amounts in {" and ".join(currencies)}. '
+            "Convert them to one currency, or put the currency in a column of its own."
+        )
+    if column.kind == "codes" and tally.count(Form.NA):
+        return [f'Column "{column.name}" holds codes, so NA is a value; see --null-values.']
+    if column.kind != "string" or wanted.expected is not None:
+        return []
+    values = tally.rows - tally.count(Form.MISSING, Form.NA)
+    if tally.count(Form.CODE) and not tally.word:
+        return [f'Column "{column.name}" has leading zeros or very long numbers: read as text.']
+    if tally.word and tally.count(Form.NUMBER, Form.UNIT, Form.DATE) > 0.8 * values:
+        return [f'Column "{column.name}" is read as text, because of values like {tally.word}.']
+    return []
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return (
+        "the column" + "s" * (len(names) > 1) + " " + ", ".join(f'"{n}"' for n in names[:5]) + more
+    )

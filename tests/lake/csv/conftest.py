@@ -1,0 +1,34 @@
+import pyarrow as pa
+import pytest
+
+from bayes_spark.lake.csv.convert import Converter
+from bayes_spark.lake.csv.records import Piece
+from bayes_spark.lake.csv.schema import Wanted, decide_schema
+from bayes_spark.lake.csv.survey import survey_pieces
+from bayes_spark.lake.csv.text import unpack
+from bayes_spark.options.csv import CsvOptions
+
+
+class Reading:
+    """Both passes over files given as text or bytes, as the tasks make them, with no JVM."""
+
+    def __init__(self, *files, expected=None, categories=(), zone="UTC", **options):
+        self.files = [file if isinstance(file, bytes) else file.encode() for file in files]
+        options, wanted = CsvOptions(**options), Wanted(expected, categories=categories)
+        survey = survey_pieces(self.pieces(), options, wanted.known)
+        schema = decide_schema("input", survey, options, wanted)
+        converter = Converter(schema, options, wanted.known, zone)
+        self.table = pa.Table.from_batches(converter.batches(self.pieces()), schema.arrow)
+        self.columns = self.table.to_pydict()
+        self.notices = " ".join(schema.notices)
+        self.faults = [fault for _, faults in converter.read(self.pieces()) for fault in faults]
+        assert schema.suspect or not self.faults, "the survey must foresee every fault"
+
+    def pieces(self):
+        for number, data in enumerate(self.files, start=1):
+            yield Piece(f"{number}.csv", unpack(f"{number}.csv", data))
+
+
+@pytest.fixture(scope="session")
+def read():
+    return Reading

@@ -1,0 +1,92 @@
+import datetime as dt
+import gzip
+
+import pytest
+
+from bayes_spark.errors import BayesError
+from bayes_spark.lake.csv import guard_formulas, read_csv, scan
+from bayes_spark.options.csv import CsvOptions
+
+pytestmark = pytest.mark.spark
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def rows(frame):
+    return sorted(tuple(row) for row in frame.collect())
+
+
+@pytest.fixture
+def small_splits(spark, monkeypatch):
+    """Files of a few kilobytes behave as large ones."""
+    monkeypatch.setattr(scan, "LARGE_BYTES", 100)
+    spark.conf.set("spark.sql.files.maxPartitionBytes", "4001")
+    yield
+    spark.conf.unset("spark.sql.files.maxPartitionBytes")
+
+
+def test_partitions_keep_zeros_and_those_filtered_out_are_never_read(spark, tmp_path):
+    root = tmp_path / "sales [é] 100%"
+    write(root / "zip=00123/at=a%3Ab c/1.csv", "n,net.day\n1,2026-01-31\n")
+    write(root / "zip=00123/at=x/2.CSV.gz", gzip.compress(b"NET.DAY;n\r\n28.02.2026;2\r\n"))
+    write(root / "zip=00124/at=x/book.csv", b"PK\x03\x04")
+    frame, _ = read_csv(spark, str(root), CsvOptions(), None, filters=["n > 0 AND zip = '00123'"])
+    assert frame.columns == ["n", "net.day", "zip", "at"]
+    assert rows(frame) == [
+        (1, dt.date(2026, 1, 31), "00123", "a:b c"),
+        (2, dt.date(2026, 2, 28), "00123", "x"),
+    ]
+    assert frame.inputFiles()
+
+
+def test_large_files_are_cut_among_tasks_and_keep_their_own_headers(spark, tmp_path, small_splits):
+    write(tmp_path / "a.csv", "Title\nn,word\n" + "".join(f"{n},w{n}\n" for n in range(900)))
+    second = "word;n\r\n" + "".join(f"é{n};{n},5\r\n" for n in range(500))
+    write(tmp_path / "b.csv", second.encode("cp1252"))
+    frame, _ = read_csv(spark, str(tmp_path), CsvOptions(), None)
+    expected = [(n, f"w{n}") for n in range(900)] + [(n + 0.5, f"é{n}") for n in range(500)]
+    assert rows(frame) == sorted(expected)
+    assert frame.rdd.getNumPartitions() > 2
+
+
+def test_large_files_that_cannot_be_cut_at_any_line_are_read_in_order(
+    spark, tmp_path, small_splits
+):
+    lines = [(n, f"a\n{n},b\n\nc") for n in range(400)]
+    wide = [(n, "上不") for n in range(400)]
+    write(tmp_path / "a.csv", "n,text\n" + "".join(f'{n},"{text}"\n' for n, text in lines))
+    write(
+        tmp_path / "b.csv",
+        ("n\ttext\r\n" + "".join(f"{n}\t{t}\r\n" for n, t in wide)).encode("utf-16"),
+    )
+    frame, _ = read_csv(spark, str(tmp_path), CsvOptions(), None)
+    assert rows(frame) == sorted(lines + wide)
+
+
+def test_unreadable_rows_stop_the_run_or_go_to_the_rejects_table(spark, tmp_path):
+    path, rejects = tmp_path / "day.csv", str(tmp_path / "rejects")
+    write(path, "Amount,id\n1.5,007\nlots,008\n2,009,extra\n")
+    with pytest.raises(BayesError, match=r'day.csv, row 3: "lots" in column "amount"'):
+        read_csv(spark, str(path), CsvOptions(), {"amount": "float"})
+    frame, notices = read_csv(spark, str(path), CsvOptions(rejects=rejects), {"amount": "float"})
+    assert rows(frame) == [(1.5, "007")]
+    assert f"Set aside 2 unreadable row(s) in {rejects}." in notices
+    rejected = spark.read.parquet(rejects).select("row", "record")
+    assert rows(rejected) == [(3, "lots,008"), (4, "2,009,extra")]
+
+
+def test_a_missing_path_is_named(spark, tmp_path):
+    with pytest.raises(BayesError, match=r"no file or folder at .*nothing\.csv"):
+        read_csv(spark, str(tmp_path / "nothing.csv"), CsvOptions(), None)
+
+
+def test_formulas_become_text_and_negative_numbers_stay(spark):
+    formulas = ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", "\t=A1"]
+    plain = ["-5", "-1.5e-3", "-1.234,50", "-", "a=b", "+49"]
+    values = ", ".join(f"('{value}', -1)" for value in formulas + plain)
+    guarded = guard_formulas(spark.sql(f"SELECT * FROM VALUES {values} AS t(`a.b`, `=n`)"))
+    assert guarded.columns == ["a.b", "'=n"]
+    assert rows(guarded) == sorted((v, -1) for v in [*("'" + f for f in formulas), *plain])
