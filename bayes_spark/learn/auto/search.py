@@ -1,0 +1,98 @@
+"""Adds terms for as long as they explain errors that the model makes on left-out rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_spark.learn.auto.propose import Proposer
+from bayes_spark.learn.auto.screen import Screen
+from bayes_spark.learn.weights import Outcomes, Penalty, Quadratic, fit_weights
+from bayes_spark.stats.counts import Family
+
+_ROUNDS = 14
+#: The log likelihood that a term must add: about what the best of many noise terms would.
+_LEAST_GAIN = 5.0
+
+
+class Selection:
+    """The terms in the model and their fit. The first `alike` always stay, under one prior."""
+
+    def __init__(self, first: Sequence[np.ndarray], capacity: int, outcomes: Outcomes) -> None:
+        self.outcomes = outcomes
+        self.alike = len(first)
+        self._terms = np.empty((capacity, outcomes.classes, len(outcomes.labels)), np.float32)
+        for place, term in enumerate(first):
+            self._terms[place] = term
+        self.fit = fit_weights(self._terms[: self.alike], outcomes, Penalty.of(self.alike, 0))
+
+    @property
+    def room(self) -> int:
+        return len(self._terms) - len(self.fit.weights)
+
+    def consider(self, candidates: Sequence[np.ndarray]) -> list[int]:
+        """Add the candidates that earn a place, refit, and say which they are, best first."""
+        size = len(self.fit.weights)
+        candidates = candidates[: self.room]
+        for place, term in enumerate(candidates, start=size):
+            self._terms[place] = term
+        weights = np.pad(self.fit.weights, (0, len(candidates)))
+        penalty = Penalty.of(self.alike, len(weights) - self.alike)
+        near = Quadratic.around(self.fit, self._terms[: len(weights)], self.outcomes)
+        slope, curvature = near.slope + penalty.pull(weights), near.curvature + penalty.precision
+        chosen = _forward_selection(slope, curvature, np.flatnonzero(weights), size)
+        if chosen:
+            for place, candidate in enumerate(chosen, start=size):
+                self._terms[place] = candidates[candidate]
+            size += len(chosen)
+            start = replace(self.fit, weights=weights[:size])
+            penalty = Penalty.of(self.alike, size - self.alike)
+            self.fit = fit_weights(self._terms[:size], self.outcomes, penalty, start, steps=2)
+        return chosen
+
+
+def search(
+    selection: Selection,
+    proposer: Proposer,
+    codes: dict[int, np.ndarray],
+    held_out: Callable[[Family], np.ndarray],
+    max_cells: int,
+) -> list[Family]:
+    """The families that join the selection, in its order, until they have `max_cells` in all."""
+    sizes = [view.size + 1 for view in proposer.views]
+    families: list[Family] = []
+    best_first: list[Family] = []
+    for _ in range(_ROUNDS):
+        if not selection.room or sum(map(proposer.cells, families)) >= max_cells:
+            break
+        screen = Screen.of(codes, sizes, selection.fit, selection.outcomes)
+        proposed = [f for f in proposer.propose(screen, best_first) if f not in families]
+        terms = [held_out(family) for family in proposed[: selection.room]]
+        added = [proposed[i] for i in selection.consider(terms)] if terms else []
+        if not added and all((view,) in proposer.grown for view in list(codes)[:128]):
+            break
+        families += added
+        best_first = added + best_first
+    return families
+
+
+def _forward_selection(
+    slope: np.ndarray, curvature: np.ndarray, active: np.ndarray, first: int
+) -> list[int]:
+    """Greedily, the terms from `first` on that gain enough once all other weights have adjusted."""
+    shared = curvature[active, first:]
+    explained = np.linalg.solve(curvature[np.ix_(active, active)], shared)
+    slope = slope[first:] - explained.T @ slope[active]
+    curvature = curvature[first:, first:] - shared.T @ explained
+    chosen: list[int] = []
+    while len(chosen) < len(slope):
+        gains = np.maximum(slope, 0) ** 2 / np.maximum(np.diag(curvature), 1e-6) / 2
+        gains[chosen] = 0
+        best = int(gains.argmax())
+        if gains[best] < _LEAST_GAIN:
+            break
+        chosen.append(best)
+        overlap = curvature[best] / curvature[best, best]
+        slope = slope - overlap * slope[best]
+        curvature = curvature - np.outer(overlap, curvature[best])
+    return chosen

@@ -1,0 +1,120 @@
+"""Chooses the terms of `auto` on the sample, and weighs them under the counts of all rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from bayes_spark.features.encoding import Feature
+from bayes_spark.learn.auto import discriminants
+from bayes_spark.learn.auto.design import Design, Term
+from bayes_spark.learn.auto.propose import Proposer
+from bayes_spark.learn.auto.search import Selection, search
+from bayes_spark.learn.auto.tables import STRENGTH, Table, strength_alone
+from bayes_spark.learn.auto.totals import Totals, margin
+from bayes_spark.learn.auto.views import joins_families
+from bayes_spark.learn.task import Task
+from bayes_spark.learn.tuning import Tuning
+from bayes_spark.learn.weights import Penalty, fit_weights
+from bayes_spark.stats.counts import Family
+from bayes_spark.stats.kernel import combine
+from bayes_spark.stats.products import SumProducts
+
+#: The most terms, and the most cells that their values on the sample may take.
+_TERMS, _TERM_CELLS = 520, 2**27
+_MAX_PARENTS = 5
+#: A family's cells: for one class, for all classes, and of all families together.
+_FAMILY_CELLS, _TABLE_CELLS, _MODEL_CELLS = 2**12, 2**17, 2**22
+#: Only so many views, the most informative, are in families.
+_FAMILY_VIEWS = 200
+
+
+def choose_terms(task: Task, views: tuple[Feature, ...], tuning: Tuning) -> Design:
+    """Single columns, then the discriminants and families that add to them. No weights yet."""
+    units = dict(zip(task.classes, tuning.units.tolist(), strict=True))
+    margins = [margin(task.profile, view) / tuning.units[:, None] for view in views]
+    strengths, factors = zip(*map(strength_alone, margins), strict=True)
+    ranked = sorted(range(len(views)), key=lambda view: (-factors[view], views[view].column))
+    given = task.options.smoothing_strength
+    singles = [Term((view,), given or strengths[view]) for view in ranked if factors[view] > 0]
+
+    def held_out(term: Term) -> np.ndarray:
+        (view,) = term.family
+        return Table.of([views[view]], margins[view], term.strength).held_out(tuning)
+
+    first = [reduce(np.add, map(held_out, own)) for own in _sharing_weights(singles, tuning)]
+    selection = Selection(first, _capacity(tuning), tuning.observed)
+    del first
+
+    scales = discriminants.choose_scales(task, (views[view].column for view in ranked))
+    forms = list(discriminants.FORMS) if scales and _max_parents(task) else []
+    if forms:
+        sums = SumProducts(scales).measure(tuning.rows).sums
+        added = selection.consider(discriminants.held_out(scales, sums, forms, tuning))
+        forms = [forms[i] for i in added]
+
+    strength = given or STRENGTH
+    usable = [view for view in ranked if joins_families(views[view])][:_FAMILY_VIEWS]
+    families = _families(task, views, usable, strength, selection, tuning) if usable else []
+    terms = (*singles, *(Term(family, strength) for family in families))
+    return Design(views, terms, scales if forms else (), dict.fromkeys(forms, 0.0), units, {})
+
+
+def weigh(design: Design, totals: Totals, tuning: Tuning) -> Design:
+    """The design with the weights and offsets that suit the tables of all rows."""
+    sums = design.in_observations(totals.sums, totals.classes)
+    alike = _sharing_weights([term for term in design.terms if len(term.family) == 1], tuning)
+    groups = alike + [[term] for term in design.terms if len(term.family) > 1]
+    terms = np.zeros((len(groups) + len(design.forms), len(sums), len(tuning.rows)), np.float32)
+    for place, group in enumerate(groups):
+        for term in group:
+            terms[place] += design.table(term, totals).held_out(tuning)
+    numeric = discriminants.held_out(design.scales, sums, design.forms, tuning)
+    for place, values in enumerate(numeric, start=len(groups)):
+        terms[place] = values
+    fit = fit_weights(terms, tuning.population, Penalty.of(len(alike), len(terms) - len(alike)))
+    weights = np.round(fit.weights, 4).tolist()
+    weighted = zip(groups, weights, strict=False)
+    return replace(
+        design,
+        terms=tuple(replace(term, weight=weight) for group, weight in weighted for term in group),
+        forms=dict(zip(design.forms, weights[len(groups) :], strict=True)),
+        offsets=dict(zip(totals.classes, np.round(fit.offset, 4).tolist(), strict=True)),
+    )
+
+
+def _families(
+    task: Task,
+    views: Sequence[Feature],
+    usable: Sequence[int],
+    strength: float,
+    selection: Selection,
+    tuning: Tuning,
+) -> list[Family]:
+    codes = {view: tuning.rows.batch.codes(views[view]) for view in usable}
+    sizes, classes = [view.size + 1 for view in views], len(task.classes)
+    max_cells = min(_FAMILY_CELLS, _TABLE_CELLS // classes)
+    proposer = Proposer(views, max_cells, _max_parents(task), lambda family: True)
+
+    def held_out(family: Family) -> np.ndarray:
+        counts = tuning.rows.count(combine(codes, sizes, family), proposer.cells(family))
+        counts = counts.reshape(classes, *(sizes[view] for view in family))
+        return Table.of([views[view] for view in family], counts, strength).held_out(tuning)
+
+    return search(selection, proposer, codes, held_out, _MODEL_CELLS // classes)
+
+
+def _max_parents(task: Task) -> int:
+    given = getattr(task.options, "max_parents", None)
+    return _MAX_PARENTS if given is None else given
+
+
+def _capacity(tuning: Tuning) -> int:
+    return min(_TERMS, _TERM_CELLS // (len(tuning.rows) * len(tuning.units)))
+
+
+def _sharing_weights(singles: list[Term], tuning: Tuning) -> list[list[Term]]:
+    """A weight for each table; on a very wide table, the least informative ones share one."""
+    own = _capacity(tuning) // 2
+    return [[term] for term in singles[:own]] + ([singles[own:]] if singles[own:] else [])

@@ -1,0 +1,73 @@
+"""The ways in which `auto` may look at each column: bins at several scales, values, groups."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_spark.features.cuts import quantile_splits
+from bayes_spark.features.encoding import Bins, Categories, Feature
+from bayes_spark.learn.smoothing import log_bayes_factors
+from bayes_spark.learn.task import Task
+
+#: Coarse bins leave room for more parents; the finest, given enough rows, stand alone.
+_SCALES = (3, 8, 24)
+_FINEST, _ROWS_FOR_FINEST = 128, 3000
+
+
+def choose_views(task: Task) -> tuple[Feature, ...]:
+    """Each column's features, coarsest first."""
+    views: list[Feature] = []
+    for feature in task.features:
+        keeps_missing = bool(feature.missing_code) and _missing_says_something(task, feature)
+        if isinstance(feature, Bins):
+            views += _scales(task, replace(feature, missing_is_value=keeps_missing))
+        else:
+            values = feature if keeps_missing else _without_missing(feature)
+            views += dict.fromkeys([values.grouped, values])
+    return tuple(view for view in views if view.size > 1)
+
+
+def refresh(views: tuple[Feature, ...], task: Task) -> tuple[Feature, ...]:
+    """The same views under the vocabularies of an update."""
+    current = {feature.column: feature for feature in task.features}
+
+    def refreshed(view: Feature) -> Feature:
+        if isinstance(view, Bins):
+            return view
+        values = current[view.column]
+        values = values if view.missing_code else _without_missing(values)
+        is_detail = view.grouped is not view
+        return values if is_detail else values.grouped
+
+    return tuple(map(refreshed, views))
+
+
+def joins_families(view: Feature) -> bool:
+    if isinstance(view, Bins):
+        return len(view.cuts) < _SCALES[-1]
+    return view.grouped is view
+
+
+def _scales(task: Task, bins: Bins) -> list[Bins]:
+    if task.options.bins is not None:
+        return [bins]
+    histogram = task.profile.columns[bins.column]
+    scales = [*_SCALES, _FINEST] if histogram.counts.sum() > _ROWS_FOR_FINEST else _SCALES
+    sizes = [min(size, task.options.max_bins or size) for size in scales]
+    cuts = [histogram.cuts(quantile_splits(histogram.counts, size)) for size in sizes]
+    return [replace(bins, cuts=own) for own in dict.fromkeys(cuts)]
+
+
+def _missing_says_something(task: Task, feature: Feature) -> bool:
+    """Whether the user says so, or the classes differ in how often they lack the column."""
+    if feature.column in task.options.missing or "*" in task.options.missing:
+        return True
+    missing = task.profile.columns[feature.column].missing
+    counts = np.column_stack([missing, np.maximum(task.profile.class_counts - missing, 0)])
+    return bool(log_bayes_factors(counts, counts.sum(axis=0) / counts.sum()).max() > 1)
+
+
+def _without_missing(feature: Feature) -> Categories:
+    assert isinstance(feature, Categories)
+    own = feature.own - feature.values[: feature.own].null_count
+    return Categories(feature.column, feature.values.drop_null(), own)
