@@ -1,1 +1,39 @@
 """Bayesian classification for data lakes, on Apache Spark."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that tasks and `--help` load only what they need.
+_PUBLIC = {
+    "BayesError": "errors",
+    "ConflictError": "errors",
+    "GuardError": "errors",
+    "Model": "model.model",
+    "Network": "network.network",
+    "cross_validate": "api.cross_validate",
+    "evaluate": "api.evaluate",
+    "explain": "api.explain",
+    "export": "api.export",
+    "load": "api.models",
+    "promote": "api.models",
+    "query": "api.query",
+    "report": "api.report",
+    "sample": "api.sample",
+    "save": "api.models",
+    "score": "api.score",
+    "show": "api.models",
+    "train": "api.train",
+    "update": "api.update",
+    "versions": "api.models",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

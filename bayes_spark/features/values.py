@@ -41,6 +41,8 @@ def conform(array: pa.Array, kind: Kind, name: str) -> pa.Array:
         return array
     if array.null_count == len(array):
         return pa.nulls(len(array), TYPES[kind])
+    if found == "string":
+        array = valid_text(array)
     if pa.types.is_dictionary(array.type):
         if found == kind == "string" and not array.dictionary.null_count:
             return array
@@ -58,6 +60,18 @@ def conform(array: pa.Array, kind: Kind, name: str) -> pa.Array:
             f'Column "{name}" was {kind} in training and is {found} here ({error}). '
             "Cast it, or train again."
         ) from None
+
+
+def valid_text(array: pa.Array) -> pa.Array:
+    """Strings with bytes that are not UTF-8 replaced, as Spark shows them."""
+    is_dictionary = pa.types.is_dictionary(array.type)
+    try:
+        (array.dictionary if is_dictionary else array).validate(full=True)
+    except pa.ArrowInvalid:
+        encoded = array if is_dictionary else pc.dictionary_encode(array)
+        raw = encoded.dictionary.cast(pa.binary()).to_pylist()
+        return pa.array([value.decode(errors="replace") for value in raw]).take(encoded.indices)
+    return array
 
 
 def numbers(array: pa.Array) -> np.ndarray:

@@ -10,7 +10,7 @@ from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.model.model import Margin, Model
 from bayes_spark.options.scoring import Guards
-from bayes_spark.stats.classes import NO_LABEL, Classes, align, union
+from bayes_spark.stats.classes import Classes, align, union
 from bayes_spark.stats.plan import Request
 from bayes_spark.stats.rows import Rows
 
@@ -50,10 +50,6 @@ class TakeCensus(Request[Census]):
     def measure(self, rows: Rows) -> Census:
         columns = {f.column: _count(rows.batch, f, rows.weights) for f in self.features}
         return Census(len(rows), rows.classes, rows.count(0, 1)[:, 0], columns)
-
-    def measure_unlabelled(self, batch: Batch) -> Census:
-        columns = {f.column: _count(batch, f, None) for f in self.features}
-        return Census(len(batch), NO_LABEL, np.array([float(len(batch))]), columns)
 
 
 @dataclass(frozen=True)

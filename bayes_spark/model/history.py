@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from bayes_spark import codec
+from bayes_spark.errors import BayesError
+from bayes_spark.features.values import text
 
 
 @codec.stored("partition")
@@ -24,8 +27,8 @@ class Partition:
     @classmethod
     def of(cls, key: tuple[Any, ...], rows: int, statistics: Mapping[str, Any]) -> "Partition":
         tree, tables = codec.encode(dict(statistics))
-        packed = partial(tuple, (json.dumps(tree).encode(), tables))
-        return cls(key, rows, codec.digest(dict(statistics)), packed)  # type: ignore[arg-type]
+        packed: Any = partial(tuple, (json.dumps(tree).encode(), tables))
+        return cls(key, rows, codec.digest(dict(statistics)), packed)
 
     def packed(self) -> tuple[bytes, bytes]:
         """JSON, and the Arrow file of its large tables."""
@@ -34,4 +37,11 @@ class Partition:
 
     def statistics(self) -> dict[str, Any]:
         tree, tables = self.packed()
-        return codec.decode(json.loads(tree), tables)
+        with suppress(ValueError, KeyError, OSError):
+            statistics = codec.decode(json.loads(tree), tables)
+            if codec.digest(statistics) == self.digest:
+                return statistics
+        raise BayesError(
+            f"The model's stored statistics {self.digest} are missing or damaged. Restore them, "
+            f"or --drop the partition {', '.join(map(text, self.key))} and add it again."
+        )

@@ -75,7 +75,7 @@ class Model:
 
     @property
     def class_names(self) -> list[str]:
-        return [text(value) for value in self.labels.to_pylist()]
+        return [text(value) for value in self.classes]
 
     @cached_property
     def features(self) -> dict[str, Kind]:

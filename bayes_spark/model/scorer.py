@@ -1,6 +1,6 @@
 """Turns a batch of input rows into a batch of scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -98,6 +98,7 @@ class Scorer:
         always_kept: Sequence[str] = (),
     ) -> "Scorer":
         binding = Binding.of(schema, model.features)
+        binding = binding.with_columns(schema, always_kept, "--partition")
         for output in outputs:
             binding = binding.with_columns(schema, output.columns, "An option")
         names = schema.arrow.names if keep_columns is None else [*keep_columns, *always_kept]
@@ -118,12 +119,14 @@ class Scorer:
     def schema(self) -> pa.Schema:
         return pa.schema([*self.kept, *(f for output in self.outputs for f in output.fields)])
 
-    @property
-    def step(self) -> int:
-        """Rows to score at once, so that many classes do not take much memory."""
-        return max(2**21 // len(self.model.classes), 1024)
+    def score(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, Scored]]:
+        # Fewer rows at once where classes are many, to bound the memory.
+        step = max(2**21 // len(self.model.classes), 1024)
+        for records in batches:
+            for start in range(0, records.num_rows, step):
+                yield self._score(records.slice(start, step))
 
-    def score(self, records: pa.RecordBatch) -> tuple[pa.RecordBatch, Scored]:
+    def _score(self, records: pa.RecordBatch) -> tuple[pa.RecordBatch, Scored]:
         scored = Scored(self.model, Batch(records, self.binding))
         arrays = [_as(records.column(field.name), field.type) for field in self.kept]
         arrays += [array for output in self.outputs for array in output.arrays(scored)]

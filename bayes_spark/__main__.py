@@ -1,0 +1,3 @@
+from bayes_spark.cli.main import main
+
+main()

@@ -1,0 +1,120 @@
+"""Opens `data`: in process for an Arrow or pandas table, and through Spark for anything else."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import Kind, Schema
+from bayes_spark.features.tables import in_memory, to_arrow
+from bayes_spark.features.values import text
+from bayes_spark.options.reading import Reading
+from bayes_spark.spark.failures import plain_errors
+from bayes_spark.spark.session import session
+from bayes_spark.stats.plan import Plan
+from bayes_spark.stats.runner import MemorySource, Target, run
+
+if TYPE_CHECKING:
+    from bayes_spark.lake.tables import Table
+    from bayes_spark.spark.batches import Batches
+
+log = logging.getLogger("bayes_spark")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class MemoryInput:
+    table: pa.Table
+    schema: Schema
+    origin: dict[str, Any]
+
+    def run(self, plan: Plan[T], target: Target) -> T:
+        return run(plan, MemorySource(self.table, self.schema), target)
+
+
+@dataclass(frozen=True)
+class SparkInput:
+    table: "Table"
+    schema: Schema
+    origin: dict[str, Any]
+    reader: str
+
+    def batches(self, columns: Sequence[str]) -> "Batches":
+        from bayes_spark.spark.runner import choose_batches
+
+        batches = choose_batches(self.table.frame, self.schema, columns, self.reader)
+        self.origin["source"] = batches.name
+        return batches
+
+    def run(self, plan: Plan[T], target: Target) -> T:
+        """Run a plan on the columns that the target binds. Every pass sees the same rows."""
+        from bayes_spark.spark.runner import SparkSource
+
+        batches = self.batches(target.binding.roots()).pin()
+        source = SparkSource(self.table.frame.sparkSession, self.schema, batches)
+        try:
+            return run(plan, source, target)
+        finally:
+            self.origin["passes"] = source.passes
+            batches.release()
+
+
+@contextmanager
+def open_input(
+    data: Any,
+    options: Reading,
+    expected: Mapping[str, Kind] | None = None,
+    categories: Sequence[str] = (),
+) -> Iterator[MemoryInput | SparkInput]:
+    """Within the block, Spark's report of a user's mistake becomes a `BayesError`.
+
+    `expected` kinds and known `categories` guide formats whose files state no types.
+    """
+    if in_memory(data):
+        yield _in_memory(to_arrow(data), options)
+        return
+    if isinstance(data, os.PathLike):
+        data = os.fspath(data)
+    if not isinstance(data, str) and not hasattr(data, "sparkSession"):
+        raise BayesError(
+            f"The data is a {type(data).__name__}. Give a path, a Spark DataFrame, "
+            "a pyarrow.Table or a pandas.DataFrame."
+        )
+    from bayes_spark.lake.tables import read_table
+    from bayes_spark.spark.types import arrow_schema
+
+    with plain_errors():
+        spark = session() if isinstance(data, str) else data.sparkSession
+        table = read_table(spark, data, options, expected, categories)
+        for notice in table.notices:
+            log.info("%s", notice)
+        schema = Schema(arrow_schema(table.frame.schema), table.partition_columns)
+        yield SparkInput(table, schema, dict(table.origin), options.reader)
+
+
+def _in_memory(table: pa.Table, options: Reading) -> MemoryInput:
+    if options.where:
+        raise BayesError("`where` is Spark SQL. Filter an in-memory table before you pass it.")
+    schema = Schema(table.schema)
+    origin: dict[str, Any] = {"input": "a table in memory", "source": "in process"}
+    for key, value in options.partition.items():
+        name = schema.require(key, "--partition").path[0]
+        table = table.filter(_equals(table[name], value, name))
+        origin.setdefault("partition", {})[name] = text(value)
+    return MemoryInput(table, schema, origin)
+
+
+def _equals(column: pa.ChunkedArray, value: Any, name: str) -> pa.ChunkedArray:
+    if value is None:
+        return pc.is_null(column)
+    dtype = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    try:
+        return pc.equal(column, pa.scalar(text(value)).cast(dtype))
+    except pa.ArrowException:
+        raise BayesError(f'--partition gives {name}={value}, and "{name}" is {dtype}.') from None

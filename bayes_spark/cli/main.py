@@ -1,0 +1,80 @@
+"""The entry point: finds the command, and turns failures into messages and exit statuses."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from bayes_spark.errors import BayesError
+
+#: Each command's module in this package has a `COMMAND`, and is imported only when it is run.
+COMMANDS = {
+    "train": "Learn a model from a table.",
+    "score": "Score a table, and write the scores to the lake.",
+    "update": "Add a partition to a model, or drop one.",
+    "evaluate": "Measure a model on labelled rows.",
+    "cross-validate": "Compare classifiers on held-out folds.",
+    "show": "Print a model.",
+    "versions": "List a model's versions.",
+    "promote": "Make a version the current one.",
+    "explain": "Show how one row got its score.",
+    "report": "Write a model's evidence as one HTML file.",
+    "export": "Write a model as SQL, BIF or DOT.",
+    "query": "Ask a network for a posterior.",
+    "sample": "Write synthetic rows from a network.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f"{__package__}.{cmd_name.replace('-', '_')}")
+        return module.COMMAND.to_click(cmd_name, COMMANDS[cmd_name])
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line, and return its exit status."""
+    group = _Commands(
+        help="Bayesian classification for data lakes, on Apache Spark.",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    log, handler = logging.getLogger("bayes_spark"), logging.StreamHandler(sys.stderr)
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG if "--verbose" in arguments else logging.INFO)
+    try:
+        group.main(list(arguments), "bayes-spark", standalone_mode=False)
+        return 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except BayesError as error:
+        log.error("Error: %s", error)
+        return error.exit_status
+    except click.Abort:
+        log.error("Interrupted.")
+        return 1
+    except Exception as error:
+        log.debug("", exc_info=True)
+        lines = [line for line in str(error).splitlines() if not line.startswith(("\tat ", "\t..."))]
+        said = "\n".join(lines[:40]).strip()
+        log.error("Failed: %s: %s\nAdd --verbose for the whole trace.", type(error).__name__, said)
+        return 1
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def main(command: str | None = None) -> None:
+    """The console script; a spark-submit job passes its own command."""
+    sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""Tables, safe writes and the model store, on any storage that Spark can reach."""

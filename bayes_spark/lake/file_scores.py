@@ -1,0 +1,222 @@
+"""Scores as Parquet, ORC or CSV files in partition folders, replaced without loss.
+
+New files are staged under `_bayes_spark/`. The commit is one log entry, which lists the files to
+remove and to move in. Whoever finds the latest entry unfinished finishes it, so a killed run
+leaves the old rows or, after the next run, the new ones. `_SUCCESS` is absent in between.
+"""
+
+import posixpath
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote, unquote
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from bayes_spark.errors import BayesError, ConflictError
+from bayes_spark.lake.destination import Replacement
+from bayes_spark.lake.files import Folder, data_files, is_hidden, redacted
+from bayes_spark.lake.flatten import flatten
+from bayes_spark.lake.log import Entry, Log, to_json
+from bayes_spark.lake.sql import NULL_FOLDER, describe, matches
+
+HOME = "_bayes_spark"
+_PREFIX = "scores-"
+_SUCCESS = "_SUCCESS"
+_STALE_SECONDS = 2 * 24 * 3600
+_CSV = {"header": "true", "escape": '"', "multiLine": "true"} | {
+    f"ignore{side}WhiteSpace": "false" for side in ("Leading", "Trailing")
+}
+
+
+class FileScores:
+    def __init__(
+        self, spark: SparkSession, folder: Folder, format: str | None, replacement: Replacement
+    ) -> None:
+        self.spark = spark
+        self.folder = folder
+        self.replacement = replacement
+        self.name = redacted(folder.uri).removeprefix("file:")
+        self.log = Log(folder, f"{HOME}/log")
+        self.run = f"{int(time.time())}-{uuid.uuid4().hex[:12]}"
+        self.staging = f"{HOME}/staging/{self.run}"
+        self._committed = False
+        self._carried: list[str] | None = None
+
+        self._refuse_foreign()
+        _, self._last = self._recover()
+        self.format = format or self._last.get("format", "parquet")
+        self._replaced_files()
+
+    def stage(self, frame: DataFrame, classes: Sequence[str] = ()) -> None:
+        if self.format == "csv":
+            from bayes_spark.lake.csv import guard_formulas
+
+            frame = guard_formulas(flatten(frame, classes))
+        self._schema = frame.schema
+        self._check_layout(self._last)
+        self._write(frame, "new")
+        if set(self.replacement.scope) - set(self.replacement.partition_columns):
+            # These keys name no folder, so the other rows of the same files must be carried over.
+            self._carried = self._replaced_files()
+            if self._carried:
+                self._write(self._rows_outside_scope(self._carried), "carried")
+
+    def publish(self, summaries: dict[str, Any]) -> None:
+        moves = {}
+        for n, path in enumerate(data_files(self.folder, self.staging)):
+            folders = path.removeprefix(self.staging).split("/")[2:-1]
+            ending = posixpath.basename(path).partition(".c000")[2] or f".{self.format}"
+            moves[path] = "/".join([*folders, f"{_PREFIX}{self.run}-{n:05d}{ending}"])
+        while not self._committed:
+            head, last = self._recover()
+            self._check_layout(last)
+            removed = self._replaced_files()
+            if self._carried not in (None, removed):
+                raise ConflictError(f"Another run changed {self.name} meanwhile. Run this again.")
+            entry = self._layout() | {"run": self.run, "remove": removed, "move": moves}
+            # Set first: if the commit's outcome is unknown, the staged files must stay.
+            self._committed = True
+            self._committed = self.log.append(head, entry | {"summaries": summaries})
+        self._recover()
+        self._sweep()
+
+    def discard(self) -> None:
+        if not self._committed:
+            self.folder.delete(self.staging)
+
+    def _write(self, frame: DataFrame, part: str) -> None:
+        writer = frame.write.partitionBy(*self.replacement.partition_columns).format(self.format)
+        if self.format == "csv":
+            writer = writer.options(**_CSV)
+        writer.save(f"{self.folder.uri}/{self.staging}/{part}")
+
+    def _rows_outside_scope(self, files: list[str]) -> DataFrame:
+        reader = self.spark.read.options(basePath=self.folder.uri, **_CSV)
+        old = reader.load([f"{self.folder.uri}/{f}" for f in files], self.format, self._schema)
+        outside = old.where(~F.expr(matches(old, self.replacement.scope)))
+        if not self.replacement.may_replace and outside.count() < old.count():
+            raise self._would_replace()
+        return outside
+
+    def _replaced_files(self) -> list[str]:
+        """The files that may hold rows in the scope."""
+        scope, columns = self.replacement.scope, self.replacement.partition_columns
+        files = [path for path in data_files(self.folder) if _in_scope(path, scope)]
+        if files and not self.replacement.may_replace and set(scope) <= set(columns):
+            raise self._would_replace()
+        return files
+
+    def _would_replace(self) -> BayesError:
+        if scope := describe(self.replacement.scope):
+            return BayesError(
+                f"{self.name} has scores for {scope}. To replace all of them with the rows that "
+                "pass --where, add --overwrite."
+            )
+        return BayesError(
+            f"{self.name} has scores already. Name the rows to replace with --partition, "
+            "or replace all of them with --overwrite."
+        )
+
+    def _layout(self) -> Entry:
+        return {
+            "format": self.format,
+            "partition_columns": list(self.replacement.partition_columns),
+            "columns": {field.name: field.dataType.simpleString() for field in self._schema},
+        }
+
+    def _check_layout(self, last: Entry) -> None:
+        """New rows must read as one table with the rows that stay."""
+        if not last or not self.replacement.scope:
+            return
+        new = self._layout()
+        faults = [
+            f"its {key.replace('_', ' ')} {last[key]} would become {new[key]}"
+            for key in ("format", "partition_columns")
+            if last[key] != new[key]
+        ]
+        before, now = (
+            {name: t for name, t in entry["columns"].items() if name not in new["partition_columns"]}
+            for entry in (last, new)
+        )
+        faults += [
+            f'its column "{name}" would change from {before[name]} to {now[name]}'
+            for name in now
+            if before.get(name, now[name]) != now[name]
+        ]
+        # CSV is read by position, and carried rows are read with the new columns.
+        carries = set(self.replacement.scope) - set(new["partition_columns"])
+        if (carries and set(before) != set(now)) or (self.format == "csv" and [*before] != [*now]):
+            faults.append(f"its columns {list(before)} would become {list(now)}")
+        if faults:
+            raise BayesError(
+                f"These scores do not fit those in {self.name}: {'; '.join(faults)}. Write to "
+                "another output, or score everything again with --overwrite and no --partition."
+            )
+
+    def _refuse_foreign(self) -> None:
+        ours = self.folder.exists(HOME)
+        paths = data_files(self.folder)
+        foreign = [p for p in paths if not (ours and posixpath.basename(p).startswith(_PREFIX))]
+        foreign += [name for name in ("_delta_log", "_spark_metadata") if self.folder.exists(name)]
+        if foreign or self.folder.is_file():
+            example = f", such as {foreign[0]}" if foreign else ""
+            raise BayesError(
+                f"{self.name} holds something other than bayes-spark's scores{example}. "
+                "Nothing was changed. Choose another --output."
+            )
+
+    def _recover(self) -> tuple[int, Entry]:
+        """Finish the latest commit, if it is unfinished, and return it."""
+        head = self.log.head()
+        entry = self.log.read(head) if head else {}
+        if entry and self.folder.exists(f"{HOME}/staging/{entry['run']}"):
+            self._apply(entry)
+        return head, entry
+
+    def _apply(self, entry: Entry) -> None:
+        emptied = {posixpath.dirname(path) for path in entry["remove"]}
+        filled = {posixpath.dirname(path) for path in entry["move"].values()}
+        for path in sorted({""} | emptied | filled):
+            self.folder.delete(posixpath.join(path, _SUCCESS))
+        for path in entry["remove"]:
+            self.folder.delete(path)
+        for staged, path in entry["move"].items():
+            self.folder.move(staged, path)
+        for path in emptied - filled:
+            self.folder.delete(_summary_file(_partition_name(path)))
+            while path and all(map(is_hidden, self.folder.children(path))):
+                self.folder.delete(path)
+                path = posixpath.dirname(path)
+        for name, summary in entry["summaries"].items():
+            self.folder.write(_summary_file(name), to_json(summary))
+        for path in sorted({""} | filled, reverse=True):
+            self.folder.write(posixpath.join(path, _SUCCESS), b"")
+        self.folder.delete(f"{HOME}/staging/{entry['run']}")
+
+    def _sweep(self) -> None:
+        """Remove what runs that were killed long ago had staged."""
+        for run in self.folder.children(f"{HOME}/staging"):
+            started = run.partition("-")[0]
+            if started.isdigit() and int(started) < time.time() - _STALE_SECONDS:
+                self.folder.delete(f"{HOME}/staging/{run}")
+
+
+def _folder_values(folder: str) -> dict[str, str | None]:
+    pairs = (segment.partition("=") for segment in folder.split("/") if segment)
+    return {unquote(k): None if v == NULL_FOLDER else unquote(v) for k, _, v in pairs}
+
+
+def _in_scope(path: str, scope: dict[str, str | None]) -> bool:
+    values = _folder_values(posixpath.dirname(path))
+    return all(values[key] == (value or None) for key, value in scope.items() if key in values)
+
+
+def _partition_name(folder: str) -> str:
+    return describe(_folder_values(folder))
+
+
+def _summary_file(partition: str) -> str:
+    return f"{HOME}/summaries/{quote(partition, safe='=,') or 'all'}.json"

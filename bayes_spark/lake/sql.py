@@ -1,0 +1,58 @@
+"""Names and partition values in Spark SQL."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from bayes_spark.errors import BayesError, suggest
+from bayes_spark.features.schema import fold
+from bayes_spark.features.values import text
+
+NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+
+#: Column to value as Spark casts it to a string; None is null.
+Scope = dict[str, str | None]
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def literal(value: str | None, sql_type: str = "string") -> str:
+    """Hexadecimal, so that no character and no parser setting can change its meaning."""
+    string = "NULL" if value is None else f"CAST(X'{value.encode().hex()}' AS string)"
+    return f"TRY_CAST({string} AS {sql_type})"
+
+
+def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
+    """The user's key=value pairs under the frame's own names, each value in its one spelling."""
+    types = dict(frame.dtypes)
+    given: Scope = {}
+    for key, value in partition.items():
+        name = key if key in types else next((n for n in types if fold(n) == fold(key)), None)
+        if name is None:
+            raise BayesError(
+                f'--partition names "{key}", which is not a column of the input. '
+                + suggest(key, types)
+            )
+        given[name] = None if value in (None, NULL_FOLDER) else text(value)
+    if not given:
+        return given
+    casts = [f"CAST({literal(value, types[name])} AS string)" for name, value in given.items()]
+    (row,) = frame.sparkSession.sql(f"VALUES ({', '.join(casts)})").collect()
+    for (name, value), spelled in zip(given.items(), row, strict=True):
+        if spelled is None and value is not None:
+            raise BayesError(f'--partition gives {name}={value}, and "{name}" is {types[name]}.')
+    return dict(zip(given, row, strict=True))
+
+
+def matches(frame: DataFrame, scope: Scope) -> str:
+    """A predicate, never null, for the rows of the frame that are in the scope."""
+    types = dict(frame.dtypes)
+    tests = [f"{quoted(name)} <=> {literal(value, types[name])}" for name, value in scope.items()]
+    return " AND ".join(tests) or "true"
+
+
+def describe(scope: Scope) -> str:
+    return ",".join(f"{name}={text(value)}" for name, value in scope.items())

@@ -1,0 +1,126 @@
+"""Opens an input: a path, a catalog table, a query or a DataFrame."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import BooleanType, DoubleType, StringType, StructField, StructType
+
+from bayes_spark.features.schema import NUMBERS, Kind
+from bayes_spark.lake.files import data_files, open_folder, redacted
+from bayes_spark.lake.formats import detect_format, glob_root
+from bayes_spark.lake.sql import Scope, matches, scope_of
+from bayes_spark.options.reading import Reading
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows to read.
+
+    `origin` says where they came from, for a model or a summary to record. `locations` are the
+    places read, which must not be written over. `scope` is the `partition` option.
+    """
+
+    frame: DataFrame
+    partition_columns: tuple[str, ...]
+    origin: dict[str, Any]
+    locations: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    scope: Scope = field(default_factory=dict)
+
+
+def read_table(
+    spark: SparkSession,
+    data: str | DataFrame,
+    options: Reading,
+    expected: Mapping[str, Kind] | None = None,
+    categories: Sequence[str] = (),
+) -> Table:
+    """`expected` kinds and known `categories` guide formats whose files state no types."""
+    if not isinstance(data, str):
+        table = _of_frame(data, "a DataFrame")
+    elif data.startswith("sql:"):
+        table = _of_frame(spark.sql(data.removeprefix("sql:")), redacted(data))
+    elif data.startswith("table:"):
+        table = _read_catalog(spark, data.removeprefix("table:"))
+    else:
+        table = _read_path(spark, data, options, expected, categories)
+
+    frame, origin = table.frame, dict(table.origin)
+    if scope := scope_of(frame, options.partition):
+        frame, origin["partition"] = frame.where(matches(frame, scope)), scope
+    if options.where:
+        frame, origin["where"] = frame.where(options.where), options.where
+    return replace(table, frame=frame, origin=origin, scope=scope)
+
+
+def _of_frame(frame: DataFrame, name: str) -> Table:
+    files = [unquote(file) for file in frame.inputFiles()]
+    folders = tuple({file.rpartition("/")[0] for file in files})
+    return Table(frame, _folder_keys(frame, files[:1]), {"input": name}, folders)
+
+
+def _read_catalog(spark: SparkSession, name: str) -> Table:
+    table = _of_frame(spark.table(name), f"table:{name}")
+    declared = [column.name for column in spark.catalog.listColumns(name) if column.isPartition]
+    return replace(table, partition_columns=table.partition_columns or tuple(declared))
+
+
+def _read_path(
+    spark: SparkSession,
+    uri: str,
+    options: Reading,
+    expected: Mapping[str, Kind] | None,
+    categories: Sequence[str],
+) -> Table:
+    root = glob_root(uri)
+    folder = open_folder(root, spark)
+    if folder.exists() and root != uri and open_folder(uri, spark).exists():
+        folder = open_folder(root := uri, spark)
+    found = detect_format(folder, uri, options.format)
+    address = folder.uri if root == uri else uri
+    notices: Sequence[str] = ()
+    if found == "csv":
+        from bayes_spark.lake.csv import read_csv
+
+        filters = [options.where] if options.where else []
+        frame, notices = read_csv(
+            spark, address, options, expected, filters=filters, categories=categories
+        )
+    else:
+        frame = _read_typed(spark, address, found, expected or {})
+    first = next(data_files(folder), "")
+    origin = {"input": redacted(address).removeprefix("file:"), "format": found}
+    return Table(frame, _folder_keys(frame, [first]), origin, (folder.uri,), tuple(notices))
+
+
+def _read_typed(
+    spark: SparkSession, uri: str, format: str, expected: Mapping[str, Kind]
+) -> DataFrame:
+    """Spark's reading, but where it infers a type that would change the meaning of a value."""
+    frame = spark.read.load(uri, format, mode="FAILFAST")
+    files = frame.inputFiles()
+    types: dict[str, Any] = {}
+    for key in _folder_keys(frame, files[:1]):
+        padded = re.compile(rf"/{re.escape(key)}=0\d+/")
+        if expected.get(key) == "string" or any(map(padded.search, files)):
+            types[key] = StringType()
+    if format == "json":
+        # A field that is null all day is inferred to be a string.
+        for name, dtype in frame.dtypes:
+            if dtype == "string" and expected.get(name) in (*NUMBERS, "boolean"):
+                types[name] = BooleanType() if expected[name] == "boolean" else DoubleType()
+    fields = [StructField(f.name, types[f.name]) if f.name in types else f for f in frame.schema]
+    if not types or StructType(fields) == frame.schema:
+        return frame
+    return spark.read.load(uri, format, StructType(fields), mode="FAILFAST")
+
+
+def _folder_keys(frame: DataFrame, files: Sequence[str]) -> tuple[str, ...]:
+    """The frame's columns that name `key=value` folders above a file."""
+    segments = [segment for file in files for segment in file.split("/")[:-1] if "=" in segment]
+    keys = dict.fromkeys(unquote(segment.partition("=")[0]) for segment in segments)
+    return tuple(key for key in keys if key in frame.columns)

@@ -1,0 +1,1 @@
+"""Spark schedules the work; Arrow and NumPy do it."""

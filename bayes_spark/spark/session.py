@@ -1,0 +1,122 @@
+"""Finds the caller's Spark session, or starts one with quiet defaults."""
+
+import logging
+import os
+import re
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from bayes_spark.errors import BayesError
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+_LOCAL = {
+    "spark.driver.memory": "2g",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+}
+_pending: dict[str, str] = {}
+
+
+def configure(settings: Mapping[str, str]) -> None:
+    """Settings for the session that this process may start later."""
+    _pending.update(settings)
+
+
+def existing_session() -> "SparkSession | None":
+    """The running session, or the one that spark-submit has prepared. Never starts a JVM."""
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        return session()
+    return _running() if "pyspark" in sys.modules else None
+
+
+def session() -> "SparkSession":
+    if running := _running():
+        return running
+    from pyspark.sql import SparkSession
+
+    warnings.filterwarnings("ignore", module="pyspark")
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        logging.getLogger(name).disabled = True
+    builder = SparkSession.builder.config(map=dict(_pending))
+    if Path("metastore_db").is_dir() or (_conf_folder() / "hive-site.xml").is_file():
+        builder = builder.enableHiveSupport()
+    if "SPARK_REMOTE" in os.environ or "spark.remote" in _pending:
+        return builder.getOrCreate()
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        spark = builder.getOrCreate()
+    else:
+        spark = _launch(builder)
+    if not _is_verbose():
+        spark.sparkContext.setLogLevel("FATAL")
+    return spark
+
+
+def _running() -> "SparkSession | None":
+    from pyspark.sql import SparkSession
+
+    try:
+        return SparkSession.active()
+    except Exception:  # The class of "no session" differs between Spark's versions.
+        return None
+
+
+def _launch(builder: "SparkSession.Builder") -> "SparkSession":
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        raise BayesError("Spark needs Java 17 or later, and there is none. Install it, or set JAVA_HOME.")
+    chosen = _site_settings() | _pending
+    submit_arguments = os.environ.get("PYSPARK_SUBMIT_ARGS", "")
+    if chosen.get("spark.master", "local").startswith("local") and "--master" not in submit_arguments:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        builder = builder.config(map={k: v for k, v in _LOCAL.items() if k not in chosen})
+    builder = builder.appName(chosen.get("spark.app.name", "bayes-spark"))
+    if _is_verbose():
+        return builder.getOrCreate()
+    with tempfile.TemporaryFile() as noise:
+        try:
+            with _children_write_to(noise):
+                return builder.getOrCreate()
+        except Exception as error:
+            noise.seek(0)
+            said = noise.read().decode(errors="replace")[-2000:]
+            raise RuntimeError(f"Spark did not start: {error}\n{said}") from None
+
+
+@contextmanager
+def _children_write_to(file: IO[bytes]) -> Iterator[None]:
+    """The JVM inherits these descriptors, and writes to them before any setting can stop it."""
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    try:
+        for descriptor in saved:
+            os.dup2(file.fileno(), descriptor)
+        yield
+    finally:
+        for descriptor, original in saved.items():
+            os.dup2(original, descriptor)
+            os.close(original)
+
+
+def _is_verbose() -> bool:
+    return logging.getLogger("bayes_spark").isEnabledFor(logging.DEBUG)
+
+
+def _conf_folder() -> Path:
+    home = os.environ.get("SPARK_HOME", ".")
+    return Path(os.environ.get("SPARK_CONF_DIR", f"{home}/conf"))
+
+
+def _site_settings() -> dict[str, str]:
+    file = _conf_folder() / "spark-defaults.conf"
+    known = "SPARK_HOME" in os.environ or "SPARK_CONF_DIR" in os.environ
+    content = file.read_text() if known and file.is_file() else ""
+    return dict(re.findall(r"(?m)^\s*(spark\.[^\s=]+)[\s=]+(.*?)\s*$", content))
