@@ -1,4 +1,4 @@
-"""spark-submit --py-files bayes_spark.zip jobs/update.py, with the flags of `bayes-spark update`."""
+"""spark-submit --py-files bayes_spark.zip jobs/update.py, with the command's flags."""
 
 from bayes_spark.cli.main import main
 

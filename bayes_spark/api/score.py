@@ -18,8 +18,10 @@ from bayes_spark.model.model import Model
 from bayes_spark.model.outputs import outputs_for
 from bayes_spark.model.scorer import Scorer
 from bayes_spark.options.declare import build_all
+from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
-from bayes_spark.options.scoring import Guards, Scoring, Writing
+from bayes_spark.options.scoring import Scoring
+from bayes_spark.options.writing import Writing
 from bayes_spark.stats.plan import merged
 
 
@@ -115,7 +117,9 @@ def _write(
         destination.publish({name: run | _seen(model, c) for name, c in by_partition.items()})
     finally:
         destination.discard()
-    return run | summary | {"output": redacted(uri), "partitions": sorted(filter(None, by_partition))}
+    return (
+        run | summary | {"output": redacted(uri), "partitions": sorted(filter(None, by_partition))}
+    )
 
 
 def _check(model: Model, tally: Tally | None, guards: Guards) -> dict[str, Any]:

@@ -44,7 +44,8 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
 def not_numbers(options: Training) -> list[str]:
     """The columns that a text file may hold anything in."""
     roles = ("categorical", "text", "sequence", "ignore")
-    return [name for role in roles for name in getattr(options, role, ())]
+    named = [name for role in roles for name in getattr(options, role, ())]
+    return [*named, options.label] if options.label else named
 
 
 def training_target(options: Training, columns: Iterable[Column], schema: Schema) -> Target:

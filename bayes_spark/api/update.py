@@ -15,8 +15,8 @@ from bayes_spark.learn.update import check_keys, describe, needed_columns, open_
 from bayes_spark.metrics.drift import TakeCensus, check_guards, column_drift, label_drift
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build_all
+from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
-from bayes_spark.options.scoring import Guards
 from bayes_spark.options.updating import Updating
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.stats.plan import Plan, ask, together

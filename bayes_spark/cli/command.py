@@ -47,7 +47,9 @@ class Command:
             click.Option(["--verbose"], is_flag=True, help="Show Spark's log and whole traces."),
         ]
 
-        def invoke(config: str | None, conf: Any, as_json: bool, verbose: bool, **flags: Any) -> None:
+        def invoke(
+            config: str | None, conf: Any, as_json: bool, verbose: bool, **flags: Any
+        ) -> None:
             values, settings = read_config(config, name, list(flags)) if config else ({}, {})
             configure(settings | dict(map(_setting, conf)))
             self._execute(values | _given(flags), as_json)

@@ -66,7 +66,9 @@ def run(arguments: Sequence[str]) -> int:
         return 1
     except Exception as error:
         log.debug("", exc_info=True)
-        lines = [line for line in str(error).splitlines() if not line.startswith(("\tat ", "\t..."))]
+        lines = [
+            line for line in str(error).splitlines() if not line.startswith(("\tat ", "\t..."))
+        ]
         said = "\n".join(lines[:40]).strip()
         log.error("Failed: %s: %s\nAdd --verbose for the whole trace.", type(error).__name__, said)
         return 1

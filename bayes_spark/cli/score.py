@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 import bayes_spark as bs
 from bayes_spark.cli.command import INPUT, MODEL, Command
 from bayes_spark.cli.display import print_drift, some
+from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
-from bayes_spark.options.scoring import Guards, Scoring, Writing
+from bayes_spark.options.scoring import Scoring
+from bayes_spark.options.writing import Writing
 
 if TYPE_CHECKING:
     from rich.console import Console

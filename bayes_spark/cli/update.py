@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import bayes_spark as bs
 from bayes_spark.cli.command import INPUT, Command
 from bayes_spark.cli.display import print_drift, some
+from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
-from bayes_spark.options.scoring import Guards
 from bayes_spark.options.updating import Updating
 
 if TYPE_CHECKING:

@@ -19,7 +19,9 @@ def render(console: "Console", summary: dict[str, Any]) -> None:
 
 
 def _change(origin: dict[str, Any]) -> str:
-    changes = [f"{k} {some(origin[k], 2)}" for k in ("added", "replaced", "dropped") if origin.get(k)]
+    changes = [
+        f"{k} {some(origin[k], 2)}" for k in ("added", "replaced", "dropped") if origin.get(k)
+    ]
     return "; ".join(changes) or f"training on {origin.get('input', 'a table')}"
 
 

@@ -1,6 +1,6 @@
 """A batch of rows under the model's column names, converted and encoded at most once."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +62,7 @@ class Batch:
         self._records = records
         self._size = records.num_rows
         self._origin: tuple[Batch, Any] | None = None
-        self._memo: dict[Hashable, Any] = {}
+        self._memo: dict[object, Any] = {}
 
     def __len__(self) -> int:
         return self._size
@@ -90,7 +90,7 @@ class Batch:
     def codes(self, feature: Feature) -> np.ndarray:
         return self.derive(feature, feature.encode)
 
-    def derive(self, key: Hashable, compute: Callable[["Batch"], Any]) -> Any:
+    def derive(self, key: object, compute: Callable[["Batch"], Any]) -> Any:
         """An Arrow or NumPy array with one entry per row, computed once for all related batches."""
         if key not in self._memo:
             if self._origin is None:

@@ -67,8 +67,7 @@ def _best_split(running: np.ndarray) -> tuple[float, int] | None:
     if k < 2:
         return None
     tables = log2(3**k - 2) - (k * entropy - k_left * on_left - k_right * on_right)
-    # The cut is one of `places`, which is fewer than the paper's N - 1 where values repeat.
-    return (round(gain, 6), place + 1) if gain > max(log2(places) + tables, 1e-9) else None
+    return (round(gain, 6), place + 1) if gain > max(log2(rows - 1) + tables, 1e-9) else None
 
 
 def _bits(counts: np.ndarray) -> np.ndarray:

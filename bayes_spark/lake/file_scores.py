@@ -138,7 +138,11 @@ class FileScores:
             if last[key] != new[key]
         ]
         before, now = (
-            {name: t for name, t in entry["columns"].items() if name not in new["partition_columns"]}
+            {
+                name: t
+                for name, t in entry["columns"].items()
+                if name not in new["partition_columns"]
+            }
             for entry in (last, new)
         )
         faults += [

@@ -2,10 +2,10 @@
 
 from itertools import accumulate
 
-from bayes_spark.stats.information import mutual_information
 from bayes_spark.learn.task import Task
 from bayes_spark.limits import MAX_PAIR_CELLS, MAX_PAIRS
 from bayes_spark.stats.counts import CountFamilies
+from bayes_spark.stats.information import mutual_information
 
 
 def by_information(task: Task) -> list[int]:

@@ -30,7 +30,8 @@ def resolve(options: Training, schema: Schema) -> Training:
         name if name == "*" else schema.require(name, "--missing").name: policy
         for name, policy in options.missing.items()
     }
-    return replace(options, **resolved)
+    options, prepare = replace(options, **resolved), learner(options.classifier).prepare
+    return prepare(options, schema) if prepare else options
 
 
 def assign_roles(options: Training, schema: Schema) -> tuple[Column, ...]:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import fold
 from bayes_spark.inference.tree import NO_PARENT
-from bayes_spark.stats.information import mutual_information
 from bayes_spark.learn.pairs import pair_request
 from bayes_spark.learn.spanning import direct, maximum_spanning_forest
 from bayes_spark.learn.tables import estimate_forest, group_tables
 from bayes_spark.learn.task import Kept, Learner, Task
 from bayes_spark.model.block import Block
 from bayes_spark.stats.counts import Counts
+from bayes_spark.stats.information import mutual_information
 from bayes_spark.stats.plan import Plan, ask
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bayes_spark.features.encoding import Feature
-from bayes_spark.features.schema import Column, Role
+from bayes_spark.features.schema import Column, Role, Schema
 from bayes_spark.learn.smoothing import Smoothing
 from bayes_spark.model.block import Block
 from bayes_spark.options.training import Training
@@ -74,6 +74,8 @@ class Learner:
     needs_label: bool = True
     #: Whether `learn` returns `task.side_blocks` in some form; otherwise they join its blocks.
     takes_side_blocks: bool = False
+    #: Adjusts the resolved options to the input, before roles are assigned.
+    prepare: Callable[[Training, Schema], Training] | None = None
 
 
 @dataclass(frozen=True)

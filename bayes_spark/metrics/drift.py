@@ -9,7 +9,7 @@ from bayes_spark.errors import GuardError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.model.model import Margin, Model
-from bayes_spark.options.scoring import Guards
+from bayes_spark.options.guards import Guards
 from bayes_spark.stats.classes import Classes, align, union
 from bayes_spark.stats.plan import Request
 from bayes_spark.stats.rows import Rows

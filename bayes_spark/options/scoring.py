@@ -1,7 +1,7 @@
-"""What a score holds, where it goes, and what stops it."""
+"""What a score holds."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from bayes_spark.options.declare import option
 from bayes_spark.options.training import parse_priors
@@ -15,24 +15,3 @@ class Scoring:
     priors: str | dict[Any, float] | None = option(
         None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
     )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Writing:
-    output_format: Literal["parquet", "orc", "csv", "delta", "iceberg"] | None = option(
-        None, "The output's format. Default: that of the existing output, else parquet."
-    )
-    overwrite: bool = option(
-        False, "Replace existing scores: those of --partition if given, else all of them."
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Guards:
-    max_unseen: float | None = option(
-        None, "Stop if a column's share of unseen values is above this.", at_least=0
-    )
-    max_drift: float | None = option(
-        None, "Stop if a column's population stability index is above this.", at_least=0
-    )
-    min_rows: int | None = option(None, "Stop if there are fewer rows than this.", at_least=0)

@@ -56,7 +56,9 @@ class DirectBatches:
             if problem:
                 raise NotDirect(problem)
             groups = enumerate(map(footer.row_group, range(footer.num_row_groups)))
-            return [(Piece(path, (i,), file[1]), g.total_byte_size) for i, g in groups if g.num_rows]
+            return [
+                (Piece(path, (i,), file[1]), g.total_byte_size) for i, g in groups if g.num_rows
+            ]
 
         with ThreadPoolExecutor(1 if files.type_name == "local" else _FOOTER_THREADS) as pool:
             groups = [group for found in pool.map(row_groups, scan.files) for group in found]

@@ -52,10 +52,7 @@ def session() -> "SparkSession":
         builder = builder.enableHiveSupport()
     if "SPARK_REMOTE" in os.environ or "spark.remote" in _pending:
         return builder.getOrCreate()
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
-        spark = builder.getOrCreate()
-    else:
-        spark = _launch(builder)
+    spark = builder.getOrCreate() if "PYSPARK_GATEWAY_PORT" in os.environ else _launch(builder)
     if not _is_verbose():
         spark.sparkContext.setLogLevel("FATAL")
     return spark
@@ -72,10 +69,15 @@ def _running() -> "SparkSession | None":
 
 def _launch(builder: "SparkSession.Builder") -> "SparkSession":
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-        raise BayesError("Spark needs Java 17 or later, and there is none. Install it, or set JAVA_HOME.")
+        raise BayesError(
+            "Spark needs Java 17 or later, and there is none. Install it, or set JAVA_HOME."
+        )
     chosen = _site_settings() | _pending
     submit_arguments = os.environ.get("PYSPARK_SUBMIT_ARGS", "")
-    if chosen.get("spark.master", "local").startswith("local") and "--master" not in submit_arguments:
+    if (
+        chosen.get("spark.master", "local").startswith("local")
+        and "--master" not in submit_arguments
+    ):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         builder = builder.config(map={k: v for k, v in _LOCAL.items() if k not in chosen})

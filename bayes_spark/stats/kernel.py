@@ -30,7 +30,7 @@ def count_families(
     cells = np.zeros((classes, edges[-1]))
     if not len(rows):
         return cells
-    pairs = {family for family in families if len(family) == 2}
+    pairs: set[Family] = {family for family in families if len(family) == 2}
     tables = dict(_count_pairs(rows, codes, sizes, pairs))
     for n, family in enumerate(families):
         table = tables.get(family)

@@ -1,0 +1,16 @@
+"""Where scores go."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bayes_spark.options.declare import option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing:
+    output_format: Literal["parquet", "orc", "csv", "delta", "iceberg"] | None = option(
+        None, "The output's format. Default: that of the existing output, else parquet."
+    )
+    overwrite: bool = option(
+        False, "Replace existing scores: those of --partition if given, else all of them."
+    )
