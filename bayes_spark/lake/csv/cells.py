@@ -32,7 +32,9 @@ def read_cells(text: pa.Array, null_values: tuple[str, ...] | None) -> Cells:
     some = text.filter(pa.array(words))
     flags[words] |= (
         flag(Form.BOOLEAN, among(pc.ascii_lower(some), ("true", "false")))
-        | flag(Form.CAPITALS, matches(some, "[A-Z]{2}|EMEA|APAC|LATAM"))
+        | flag(
+            Form.CAPITALS, matches(some, "[A-Z]{2}|EMEA|APAC|LATAM") & ~among(some, ("NO", "OK"))
+        )
         | flag(Form.UNIT, matches(some, r"-?\d[\d.,]* ?[\pL°][\pL/²³]{0,7}"))
     )
     markers = MARKERS if null_values is None else null_values

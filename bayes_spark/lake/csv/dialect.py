@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from bayes_spark.errors import BayesError
 from bayes_spark.limits import MAX_COLUMNS, MAX_FIELD_BYTES
@@ -94,17 +94,19 @@ def _given_separator(separator: str | None) -> str | None:
 
 
 def _rows(path: str, text: str, separator: str) -> list[_Row]:
-    """The first rows that hold anything."""
+    """The first rows that hold anything: fewer of them where they are wide."""
     csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_FIELD_BYTES))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != " ")
-    rows = (
-        _Row(number, reader.line_num, [cell.strip(PADDING) for cell in cells])
-        for number, cells in enumerate(reader, start=1)
-    )
+    rows: list[_Row] = []
     try:
-        return list(islice((row for row in rows if any(row.cells)), SAMPLE_ROWS))
+        for number, cells in enumerate(reader, start=1):
+            if any(cells := [cell.strip(PADDING) for cell in cells]):
+                rows.append(_Row(number, reader.line_num, cells))
+            if len(rows) >= SAMPLE_ROWS or (len(rows) > 20 and len(rows) * len(cells) > 50_000):
+                break
     except csv.Error as error:
         raise BayesError(f"{path} is not CSV ({error}). Check that it is a table.") from None
+    return rows
 
 
 def _width(rows: Sequence[_Row]) -> int:

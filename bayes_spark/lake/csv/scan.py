@@ -85,17 +85,16 @@ def open_scan(
     filters: Sequence[Column | str],
 ) -> Scan:
     files, folders = _list_files(spark, uri)
-    if folders:
-        pruned = _prune(files, folders, filters)
-        # Where no partition matches, one file still has to supply the columns.
-        if not pruned.select("path").take(1):
-            pruned = files.where(files["path"].isin([r[0] for r in files.select("path").take(1)]))
-        files = pruned
-    found = files.where(f"length > {LARGE_BYTES}").selectExpr(_FILE_ID, "path").collect()
+    chosen = _prune(files, folders, filters) if folders else files
+    listed = chosen.selectExpr(_FILE_ID, "path", "length").collect()
+    if not listed:  # where no partition matches, one file still has to supply the columns
+        listed = files.selectExpr(_FILE_ID, "path", "length").take(1)
+        chosen = files.where(files["path"].isin([row.path for row in listed]))
+    found = [row for row in listed if row.length > LARGE_BYTES]
     with ThreadPoolExecutor(8) as pool:
         opened = pool.map(lambda row: _open_large(spark, row.path, options, known), found)
         return Scan(
-            files, folders, {row.file: file for row, file in zip(found, opened, strict=True)}
+            chosen, folders, {row.file: file for row, file in zip(found, opened, strict=True)}
         )
 
 
