@@ -1,0 +1,1 @@
+"""Measurements beside peers. Run them with scripts/bench, on a quiet machine."""

@@ -1,0 +1,73 @@
+"""The Spark session, the clock and the memory sampler that the benchmarks share."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+from pyspark.sql import SparkSession
+
+ROOT = Path(__file__).parents[1]
+#: Generated tables stay here between runs.
+TABLES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "bayes-spark" / "tables"
+
+
+def start_spark(driver_memory: str = "8g") -> SparkSession:
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
+    spark = (
+        SparkSession.builder.master("local[*]")
+        .config("spark.driver.memory", driver_memory)
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.ui.enabled", "false")
+        .config("spark.ui.showConsoleProgress", "false")
+        .getOrCreate()
+    )
+    spark.sparkContext.setLogLevel("ERROR")
+    return spark
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Memory is the peak resident size, in MB, of the largest Python task and of the driver."""
+
+    result: Any
+    seconds: float
+    task_mb: float
+    driver_mb: float
+
+
+def measure(work: Callable[[], Any], repeats: int = 1) -> Measured:
+    """The run of median time, with the highest memory of all runs."""
+    peaks = {"task": 0, "driver": 0}
+    finished = threading.Event()
+
+    def sample() -> None:
+        driver = psutil.Process()
+        while not finished.wait(0.1):
+            peaks["driver"] = max(peaks["driver"], driver.memory_info().rss)
+            for child in driver.children(recursive=True):
+                with suppress(psutil.Error):
+                    if child.name().startswith("python"):
+                        peaks["task"] = max(peaks["task"], child.memory_info().rss)
+
+    sampler = threading.Thread(target=sample, daemon=True)
+    sampler.start()
+    runs = []
+    try:
+        for _ in range(repeats):
+            started = time.perf_counter()
+            result = work()
+            runs.append(time.perf_counter() - started)
+    finally:
+        finished.set()
+        sampler.join()
+    seconds = sorted(runs)[len(runs) // 2]
+    return Measured(result, seconds, peaks["task"] / 1e6, peaks["driver"] / 1e6)
