@@ -12,7 +12,7 @@ from bayes_spark.stats.counts import Family
 
 _ROUNDS = 14
 #: The log likelihood that a term must add: about what the best of many noise terms would.
-_LEAST_GAIN = 5.0
+_LEAST_GAIN = 7.0
 
 
 class Selection:
@@ -30,8 +30,8 @@ class Selection:
     def room(self) -> int:
         return len(self._terms) - len(self.fit.weights)
 
-    def consider(self, candidates: Sequence[np.ndarray]) -> list[int]:
-        """Add the candidates that earn a place, refit, and say which they are, best first."""
+    def consider(self, candidates: Sequence[np.ndarray], least_gain: float) -> list[int]:
+        """Add the candidates that gain enough, refit, and say which they are, best first."""
         size = len(self.fit.weights)
         candidates = candidates[: self.room]
         for place, term in enumerate(candidates, start=size):
@@ -40,7 +40,7 @@ class Selection:
         penalty = Penalty.of(self.alike, len(weights) - self.alike)
         near = Quadratic.around(self.fit, self._terms[: len(weights)], self.outcomes)
         slope, curvature = near.slope + penalty.pull(weights), near.curvature + penalty.precision
-        chosen = _forward_selection(slope, curvature, np.flatnonzero(weights), size)
+        chosen = _forward_selection(slope, curvature, np.flatnonzero(weights), size, least_gain)
         if chosen:
             for place, candidate in enumerate(chosen, start=size):
                 self._terms[place] = candidates[candidate]
@@ -68,7 +68,7 @@ def search(
         screen = Screen.of(codes, sizes, selection.fit, selection.outcomes)
         proposed = [f for f in proposer.propose(screen, best_first) if f not in families]
         terms = [held_out(family) for family in proposed[: selection.room]]
-        added = [proposed[i] for i in selection.consider(terms)] if terms else []
+        added = [proposed[i] for i in selection.consider(terms, _LEAST_GAIN)] if terms else []
         if not added and all((view,) in proposer.grown for view in list(codes)[:128]):
             break
         families += added
@@ -77,7 +77,7 @@ def search(
 
 
 def _forward_selection(
-    slope: np.ndarray, curvature: np.ndarray, active: np.ndarray, first: int
+    slope: np.ndarray, curvature: np.ndarray, active: np.ndarray, first: int, least_gain: float
 ) -> list[int]:
     """Greedily, the terms from `first` on that gain enough once all other weights have adjusted."""
     shared = curvature[active, first:]
@@ -89,7 +89,7 @@ def _forward_selection(
         gains = np.maximum(slope, 0) ** 2 / np.maximum(np.diag(curvature), 1e-6) / 2
         gains[chosen] = 0
         best = int(gains.argmax())
-        if gains[best] < _LEAST_GAIN:
+        if gains[best] < least_gain:
             break
         chosen.append(best)
         overlap = curvature[best] / curvature[best, best]

@@ -28,6 +28,8 @@ _MAX_PARENTS = 5
 _FAMILY_CELLS, _TABLE_CELLS, _MODEL_CELLS = 2**12, 2**17, 2**22
 #: Only so many views, the most informative, are in families.
 _FAMILY_VIEWS = 200
+#: The log likelihood that a discriminant must add. It has few rivals, so little is by chance.
+_FORM_GAIN = 0.2
 
 
 def choose_terms(task: Task, views: tuple[Feature, ...], tuning: Tuning) -> Design:
@@ -51,7 +53,7 @@ def choose_terms(task: Task, views: tuple[Feature, ...], tuning: Tuning) -> Desi
     forms = list(discriminants.FORMS) if scales and _max_parents(task) else []
     if forms:
         sums = SumProducts(scales).measure(tuning.rows).sums
-        added = selection.consider(discriminants.held_out(scales, sums, forms, tuning))
+        added = selection.consider(discriminants.held_out(scales, sums, forms, tuning), _FORM_GAIN)
         forms = [forms[i] for i in added]
 
     strength = given or STRENGTH

@@ -21,7 +21,7 @@ from bayes_spark.learn.tuning import Tuning
 
 #: Pseudo-counts for each value of the child, in a table with parents.
 STRENGTH = 1.0
-_BLUR = 0.4
+_BLUR = 0.5
 
 
 @dataclass(frozen=True)
