@@ -52,15 +52,14 @@ def posterior(
 
 def expected_counts(
     tables: Tables, codes: np.ndarray, weights: np.ndarray, *, budget: int = BUDGET
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """EM's expectation step: counts shaped like each table, and each row's log-likelihood.
+) -> list[np.ndarray]:
+    """EM's expectation step: counts shaped like each table.
 
     An impossible row counts for nothing. Nor does a row count for a variable when that and all
     its descendants are missing: it would only echo the present table and slow convergence.
     """
     counts = [np.zeros(table.shape) for table in tables.probabilities]
-    log_likelihood = log_joint(tables, codes, budget=budget)
-    weights = np.where(np.isfinite(log_likelihood), weights, 0.0)
+    weights = weights * np.isfinite(log_joint(tables, codes, up_to_scale=True, budget=budget))
     informative = ~barren(tables, codes == 0)
     for rows, plan in plan_rows(tables, codes, (), normalised=False, budget=budget):
         for chunk in _chunks(rows, plan):
@@ -70,7 +69,7 @@ def expected_counts(
                 cells = np.broadcast_to(elimination.cells(factor), mass.shape)
                 total = np.bincount(cells.ravel(), mass.ravel(), counts[factor].size)
                 counts[factor] += total.reshape(counts[factor].shape)
-    return counts, log_likelihood
+    return counts
 
 
 def _chunks(rows: np.ndarray, plan: Plan) -> Iterator[np.ndarray]:

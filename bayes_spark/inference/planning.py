@@ -90,6 +90,13 @@ def plan_rows(
                 yield rows, plan
 
 
+def check_budget(tables: Tables, observed: Sequence[bool], targets: Sequence[int] = ()) -> None:
+    """Refuse before any row is read, if even a row with all the `observed` would cost too much."""
+    row = np.array(observed, np.uint8)[:, None]
+    row[list(targets)] = 0
+    list(plan_rows(tables, row, targets, normalised=False, budget=BUDGET))
+
+
 def _independent_parts(tables: Tables, factors: Iterable[int], free: set[int]) -> list[list[int]]:
     """The factors in groups that share no free variable."""
     touching = defaultdict(list)

@@ -33,6 +33,8 @@ def why_unusable(column: Column, profile: ValueCounts | Histogram, options: Trai
         return "every value is missing"
     if not values:
         return "a unique id, or nearly: no value is common enough to learn from"
+    if options.network and is_named(column.name, options):
+        return ""  # the network needs its variable, whatever these rows hold
     if values == 1 and not _has_missing_value(column.name, profile, options):
         return "constant"
     if profile.rows >= _ID_ROWS and not is_named(column.name, options) and _is_id(column, profile):

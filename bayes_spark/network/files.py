@@ -1,8 +1,8 @@
 """Network files: BIF, or TOML with a `[variables.NAME]` section for each variable."""
 
-import codecs
 from pathlib import Path
 
+from bayes_spark.decoding import decode_text
 from bayes_spark.errors import BayesError
 from bayes_spark.network.bif import parse_bif
 from bayes_spark.network.variables import Variable, declare
@@ -30,17 +30,7 @@ def parse_variables(content: bytes, source: str) -> tuple[Variable, ...]:
             "Check that it is the right file."
         )
     parse = _parse_toml if source.lower().endswith(".toml") else parse_bif
-    return parse(_decode(content), source)
-
-
-def _decode(content: bytes) -> str:
-    """Text as editors save it: UTF-8 with or without a mark, UTF-16, or the Windows code page."""
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return parse(decode_text(content), source)
 
 
 def _parse_toml(text: str, source: str) -> tuple[Variable, ...]:

@@ -13,11 +13,18 @@ import pyarrow as pa
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.inference import graph
 from bayes_spark.inference.elimination import posterior
-from bayes_spark.inference.sampling import estimate, forward_sample
+from bayes_spark.inference.sampling import estimate
 from bayes_spark.inference.tables import Tables
 from bayes_spark.network.bif_writer import format_bif
 from bayes_spark.network.files import read_variables
-from bayes_spark.network.variables import DefinitionError, Variable, declare, state_name
+from bayes_spark.network.synthetic import Synthetic
+from bayes_spark.network.variables import (
+    DefinitionError,
+    Variable,
+    declare,
+    definitions_of,
+    state_name,
+)
 
 SAMPLERS = ("likelihood-weighting", "rejection")
 MAX_JOINT_STATES = 1_000_000
@@ -73,6 +80,10 @@ class Network:
     def read(cls, path: str | Path) -> "Network":
         """Read a BIF file, or a TOML file if the name ends in `.toml`."""
         return cls.of(read_variables(path))
+
+    def definitions(self) -> dict[str, dict[str, Any]]:
+        """What the constructor takes: change a copy of this to make another network."""
+        return definitions_of(self._variables.values())
 
     def to_bif(self) -> str:
         return format_bif(list(self._variables.values()))
@@ -181,13 +192,12 @@ class Network:
         """Synthetic rows of state names: those from number `start` in the seed's endless table."""
         start = whole_number("start", start, least=0)
         numbers = range(start, start + whole_number("rows", rows, least=0))
-        codes = forward_sample(self.tables, numbers, whole_number("seed", seed, least=0))
-        return pa.table(
-            {
-                name: pa.array(variable.states, pa.string()).take(column - 1)
-                for (name, variable), column in zip(self._variables.items(), codes, strict=True)
-            }
-        )
+        return self.synthetic(seed).table(numbers)
+
+    def synthetic(self, seed: int) -> Synthetic:
+        states = {name: pa.array(v.states, pa.string()) for name, v in self._variables.items()}
+        columns = {name: (self.position(name), values) for name, values in states.items()}
+        return Synthetic(self.tables, columns, whole_number("seed", seed, least=0))
 
     def _targets(self, names: Sequence[str]) -> list[int]:
         targets = [self.position(name) for name in names]

@@ -5,7 +5,6 @@ from math import prod
 from typing import TypeVar
 
 import numpy as np
-from scipy.special import gammaln, xlogy
 
 Scope = tuple[int, ...]  # variables, in increasing order
 Result = TypeVar("Result")
@@ -19,6 +18,8 @@ _MAX_CACHED_CELLS = 2**24
 
 def bic(counts: np.ndarray) -> float:
     """Log-likelihood less half of log(rows) for each parameter, for (parent states, states)."""
+    from scipy.special import xlogy
+
     totals = counts.sum(axis=1)
     log_likelihood = xlogy(counts, counts).sum() - xlogy(totals, totals).sum()
     parameters = counts.size - len(counts)
@@ -36,6 +37,8 @@ def k2(counts: np.ndarray) -> float:
 
 
 def _dirichlet(counts: np.ndarray, cell_prior: float) -> float:
+    from scipy.special import gammaln
+
     row_prior = cell_prior * counts.shape[1]
     cells = gammaln(counts + cell_prior) - gammaln(cell_prior)
     rows = gammaln(counts.sum(axis=1) + row_prior) - gammaln(row_prior)
@@ -62,7 +65,8 @@ class Scorer:
         self._scores: dict[tuple[Scope, int, frozenset[int]], float] = {}
 
     def cells(self, scope: Scope) -> int:
-        return prod(self.sizes[v] for v in scope)
+        """The size of its table while it is counted, with a place for missing values."""
+        return prod(self.sizes[v] + 1 for v in scope)
 
     def score(self, child: int, parents: Collection[int], within: Scope) -> float:
         key = (within, child, frozenset(parents))

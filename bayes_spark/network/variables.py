@@ -1,7 +1,7 @@
 """The variables of a network as a user declares them, and the checks on that declaration."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -59,6 +59,15 @@ def declare(definitions: Mapping[str, Mapping[str, Any]]) -> tuple[Variable, ...
             table = _table(outline, [outlines[parent] for parent in outline.parents], table)
         variables.append(Variable(name, outline.states, outline.parents, table))
     return tuple(variables)
+
+
+def definitions_of(variables: Iterable[Variable]) -> dict[str, dict[str, Any]]:
+    """The inverse of `declare`, in plain lists and numbers."""
+    return {
+        v.name: {"states": v.states, "parents": v.parents}
+        | ({} if v.table is None else {"table": v.table.tolist()})
+        for v in variables
+    }
 
 
 def _outline(name: str, fields: Mapping[str, Any]) -> Variable:

@@ -70,3 +70,41 @@ class NetworkOptions:
         (), "Variables that keep their tables. Default: those with one, unless all have one."
     )
     hidden: tuple[str, ...] = option((), "Variables of the given network that have no column.")
+
+
+def parse_given(value: Any) -> dict[str, Any]:
+    """Variable to state. Unlike other pairs, a state may hold commas and equals signs."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    parts = re.split(r",(?=[^,=]+=)", value) if isinstance(value, str) else value
+    given: dict[str, Any] = {}
+    for part in filter(None, parts):
+        name, equals, state = (text.strip() for text in str(part).partition("="))
+        if not equals or name in given:
+            raise ValueError("variable=state, with each variable once")
+        given[name] = state
+    return given
+
+
+@dataclass(frozen=True, kw_only=True)
+class Querying:
+    given: dict[str, Any] = option({}, "The evidence, as variable=state.", parse=parse_given)
+    samples: int | None = option(
+        None, "Estimate the answer from this many samples. Default: exact.", at_least=1
+    )
+    sampler: Literal["likelihood-weighting", "rejection"] = option(
+        "likelihood-weighting", "How samples take the evidence into account."
+    )
+    seed: int = option(0, "The same seed gives the same samples.", at_least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    rows: int = option(1000, "How many rows to draw.", at_least=1)
+    seed: int = option(0, "The same seed gives the same rows.", at_least=0)
+    output_format: Literal["parquet", "orc", "csv", "delta", "iceberg"] | None = option(
+        None, "The output's format. Default: csv or orc if its name ends so, else parquet."
+    )
+    tasks: int | None = option(
+        None, "How many tasks share the rows, each writing a file. Default: by size.", at_least=1
+    )

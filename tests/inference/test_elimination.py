@@ -47,7 +47,7 @@ def test_expected_counts_are_weighted_family_posteriors(seed, route, random_tabl
     tables = random_tables(seed)
     codes = random_codes(tables, seed)
     weights = np.linspace(0.5, 2, codes.shape[1])
-    counts, _ = expected_counts(tables, codes, weights)
+    counts = expected_counts(tables, codes, weights)
     joints = [full_joint(tables, row) for row in codes.T]
     for variable, family in enumerate(tables.families):
         expected = np.zeros_like(counts[variable])

@@ -1,21 +1,11 @@
-from pathlib import Path
-
 import pytest
 
 from bayes_spark.network.network import Network
 
 
 @pytest.fixture(scope="session")
-def public_data():
-    folder = Path(__file__).parents[3] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the public data in ../shared is absent")
-    return folder
-
-
-@pytest.fixture(scope="session")
-def alarm(public_data):
-    return Network.read(public_data / "networks" / "alarm.bif")
+def alarm(shared):
+    return Network.read(shared / "networks" / "alarm.bif")
 
 
 @pytest.fixture(scope="session")

@@ -61,9 +61,9 @@ def assert_pyagrum_agrees(network, path):
 
 
 @pytest.mark.parametrize("name", STANDARD)
-def test_standard_networks_load_and_round_trip(public_data, name):
-    facts = json.loads((public_data / "networks" / "index.json").read_text())[name]
-    network = Network.read(public_data / "networks" / facts["file"])
+def test_standard_networks_load_and_round_trip(shared, name):
+    facts = json.loads((shared / "networks" / "index.json").read_text())[name]
+    network = Network.read(shared / "networks" / facts["file"])
     assert (len(network.variables), len(network.arcs)) == (facts["nodes"], facts["arcs"])
     again = parsed(network.to_bif())
     assert again.arcs == network.arcs
@@ -73,8 +73,8 @@ def test_standard_networks_load_and_round_trip(public_data, name):
 
 
 @pytest.mark.parametrize("name", STANDARD)
-def test_pyagrum_reads_what_we_write(public_data, name, tmp_path):
-    network = Network.read(public_data / "networks" / f"{name}.bif")
+def test_pyagrum_reads_what_we_write(shared, name, tmp_path):
+    network = Network.read(shared / "networks" / f"{name}.bif")
     assert_pyagrum_agrees(network, tmp_path / "out.bif")
 
 

@@ -30,8 +30,8 @@ table.false.hiver = [0.6, 0.4]
 
 
 @pytest.fixture(scope="module")
-def reference_queries(public_data):
-    return json.loads((public_data / "reference" / "queries_alarm.json").read_text())["queries"]
+def reference_queries(shared):
+    return json.loads((shared / "reference" / "queries_alarm.json").read_text())["queries"]
 
 
 def test_exact_queries_match_the_reference(alarm, reference_queries):

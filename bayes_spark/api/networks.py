@@ -1,0 +1,81 @@
+"""Finds the network or the model that a caller names."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from bayes_spark.api.inputs import log, open_input
+from bayes_spark.api.models import Address, as_model
+from bayes_spark.errors import BayesError
+from bayes_spark.lake.files import open_folder, redacted, scheme
+from bayes_spark.model.model import Model
+from bayes_spark.network.files import MAX_FILE_BYTES, parse_variables
+from bayes_spark.network.network import Network
+from bayes_spark.network.target import for_target
+from bayes_spark.network.variables import Variable, definitions_of
+from bayes_spark.options.reading import Reading
+from bayes_spark.spark.failures import plain_errors
+from bayes_spark.spark.session import existing_session, session
+
+Source: TypeAlias = Network | Model | Address | Mapping[str, Any]
+
+
+def as_network_or_model(source: Source) -> Network | Model:
+    """An address is a network file if it is a file or is named like one, and else a model."""
+    if isinstance(source, Network):
+        return source
+    if isinstance(source, Mapping):
+        return Network(source)
+    if isinstance(source, str | os.PathLike):
+        address = os.fspath(source)
+        if address.lower().endswith((".bif", ".toml")) or os.path.isfile(address):
+            return Network.of(read_network_file(address))
+    return as_model(source)
+
+
+def either(network: Source | None, model: Source | None) -> Network | Model:
+    given = [source for source in (network, model) if source is not None]
+    if len(given) != 1:
+        raise BayesError("Give either --network, a .bif or .toml file, or --model, a saved model.")
+    return as_network_or_model(given[0])
+
+
+def model_to_score(source: Source, target: str | None, data: Any, reading: Reading) -> Model:
+    """The model itself or, for a `target`, the one that predicts it from the columns of `data`."""
+    found = as_network_or_model(source)
+    if target is None:
+        if isinstance(found, Network):
+            raise BayesError("A network has no label. Name the variable to score with --target.")
+        return found
+    if isinstance(found, Network):
+        opening = open_input(data, reading, categories=found.variables)
+    else:
+        opening = open_input(data, reading, found.kinds(found.options.label))
+    with opening as opened:
+        model = for_target(found, target, opened.schema)
+    for notice in model.notices:
+        log.info("%s", notice)
+    return model
+
+
+def with_network(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Training options in which a given network has been read, and implies its classifier."""
+    network = options.get("network")
+    if network is None:
+        return dict(options)
+    if options.get("classifier") not in (None, "network"):
+        raise BayesError(f"--network is for --classifier network, not {options['classifier']}.")
+    if isinstance(network, str | os.PathLike):
+        network = definitions_of(read_network_file(os.fspath(network)))
+    return {**options, "network": network, "classifier": "network"}
+
+
+def read_network_file(uri: str) -> tuple[Variable, ...]:
+    """The variables in a file on any storage that Spark can reach."""
+    with plain_errors():
+        spark = existing_session() if scheme(uri) in ("", "file") else session()
+        file = open_folder(uri, None if os.path.isfile(uri) else spark)
+        content = file.read("", MAX_FILE_BYTES + 1) if file.is_file() else None
+    if content is None:
+        raise BayesError(f"There is no network file at {redacted(uri)}. Check the address.")
+    return parse_variables(content, redacted(uri))

@@ -1,0 +1,35 @@
+"""Queries on a network or a model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bayes_spark.api.networks import Source, either
+from bayes_spark.model.model import Model
+from bayes_spark.network.convert import network_of, nodes_of, state_for
+from bayes_spark.network.network import Posterior
+from bayes_spark.options.declare import build, names
+from bayes_spark.options.network import Querying
+
+
+def query(
+    network: Source | None = None,
+    target: str | Sequence[str] = (),
+    *,
+    model: Source | None = None,
+    **options: Any,
+) -> Posterior:
+    """The posterior of `target`, or the joint posterior of several, in a network or a model.
+
+    The options are those of `bayes-spark query`. A binned column may be given as a number.
+    """
+    querying, source = build(Querying, options), either(network, model)
+    given = querying.given
+    if isinstance(source, Model):
+        nodes = {node.name: node for node in nodes_of(source)}
+        given = {k: state_for(nodes[k], v) if k in nodes else v for k, v in given.items()}
+        source = network_of(tuple(nodes.values()))
+    if isinstance(target, str) and target not in source and "," in target:
+        target = names(target)
+    return source.query(
+        target, given, samples=querying.samples, sampler=querying.sampler, seed=querying.seed
+    )

@@ -1,0 +1,56 @@
+"""A general Bayesian network, on a structure that is given or learned, with or without a label."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.features.encoding import Categories, Feature
+from bayes_spark.features.values import TYPES
+from bayes_spark.learn.network_given import given_variables, prepare
+from bayes_spark.learn.network_structure import learn_parents
+from bayes_spark.learn.network_tables import Outline, fit_tables
+from bayes_spark.learn.task import Learner, Task
+from bayes_spark.model.block import Block
+from bayes_spark.model.network import NetworkBlock, Node, state_names
+from bayes_spark.stats.plan import Plan
+
+
+def learn(task: Task) -> Plan[Sequence[Block]]:
+    if task.options.network:
+        outlines = given_variables(task)
+    else:
+        features = [*_label_feature(task), *(feature.grouped for feature in task.features)]
+        if "network_parents" not in task.settled:
+            task.settled["network_parents"] = yield from learn_parents(task, features)
+        families = zip(features, task.settled["network_parents"], strict=True)
+        outlines = [Outline(f, state_names(f), parents) for f, parents in families]
+    tables = yield from fit_tables(task, outlines)
+    nodes = [Node(o.feature, o.states, o.parents, t) for o, t in zip(outlines, tables, strict=True)]
+    return [_block(task, tuple(nodes))] if nodes else []
+
+
+def _label_feature(task: Task) -> list[Feature]:
+    return [
+        Categories(column.name, pa.array(task.classes, TYPES[column.kind]), len(task.classes))
+        for column in task.columns
+        if column.role == "label"
+    ]
+
+
+def _block(task: Task, nodes: tuple[Node, ...]) -> NetworkBlock:
+    if task.options.label is None:
+        return NetworkBlock(nodes, None, (), np.zeros(1))
+    label = [node.name for node in nodes].index(task.options.label)
+    feature = nodes[label].feature
+    assert isinstance(feature, Categories)
+    states = feature.lookup(pa.array(task.classes, feature.values.type)) - 1
+    if not any(label in node.parents for node in nodes) and not nodes[label].parents:
+        task.notices.append("No arc touches the label: every row gets the same probabilities.")
+    base_rate = task.smoothing.prior(task.profile.class_counts)
+    log_base = np.log(np.where(base_rate > 0, base_rate, 1.0))
+    return NetworkBlock(nodes, label, tuple(states.tolist()), log_base)
+
+
+# Supervised bins would drop a column that tells of the label only through other columns.
+LEARNER = Learner(learn, bins="quantile", needs_label=False, prepare=prepare)

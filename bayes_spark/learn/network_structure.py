@@ -1,0 +1,90 @@
+"""Runs the structure search on the training table, under the user's constraints."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.encoding import Feature
+from bayes_spark.inference.graph import find_cycle
+from bayes_spark.learn.network_tables import CountVariables
+from bayes_spark.learn.task import Task
+from bayes_spark.network.scores import SCORES, Counting, Scorer
+from bayes_spark.network.search import Arc, Constraints, Graph, hill_climb, ordered_search
+from bayes_spark.network.target import position_of
+from bayes_spark.options.network import REQUIRED, split_arc
+from bayes_spark.options.training import Training
+from bayes_spark.stats.plan import Plan, ask
+
+DEFAULT_MAX_PARENTS = 4
+MAX_VARIABLES = 300  # each round counts about the square of this many families
+
+
+def learn_parents(task: Task, features: Sequence[Feature]) -> Plan[tuple[tuple[int, ...], ...]]:
+    if len(features) > MAX_VARIABLES:
+        raise BayesError(
+            f"There are {len(features):,} variables, and a structure can be learned for "
+            f"{MAX_VARIABLES}. Choose some with --features, or give the structure with --network."
+        )
+    options, names = task.options, [feature.column for feature in features]
+    rules = _constraints(options, names)
+    scorer = Scorer([feature.size for feature in features], SCORES[options.structure_score])
+    if options.order:
+        search = ordered_search(scorer, _order(task, names, rules), rules)
+    else:
+        search = hill_climb(scorer, rules)
+    graph = yield from _counted(search, tuple(features))
+    return tuple(tuple(sorted(parents)) for parents in graph)
+
+
+def _counted(search: Counting[Graph], features: tuple[Feature, ...]) -> Plan[Graph]:
+    """The search as a plan, with one pass for each batch of scopes."""
+    try:
+        scopes = next(search)
+        while True:
+            counts = yield from ask(CountVariables(features, tuple(scopes)))
+            scopes = search.send([np.array(counts.observed(scope)[0]) for scope in scopes])
+    except StopIteration as finished:
+        return finished.value
+
+
+def _constraints(options: Training, names: Sequence[str]) -> Constraints:
+    required: set[Arc] = set()
+    forbidden: set[Arc] = set()
+    named_forbidden: set[Arc] = set()
+    for parent, arrow, child in map(split_arc, options.structure):
+        ends = [
+            range(len(names)) if end == "*" else [position_of(end, names, "--structure")]
+            for end in (parent, child)
+        ]
+        wild = "*" in (parent, child)
+        arcs = {(p, c) for p, c in product(*ends) if p != c or not wild}
+        (required if arrow == REQUIRED else forbidden if wild else named_forbidden).update(arcs)
+    for p, c in sorted(required & named_forbidden):
+        raise BayesError(f"--structure requires and forbids {names[p]}->{names[c]}. Remove one.")
+    rules = Constraints(
+        DEFAULT_MAX_PARENTS if options.max_parents is None else options.max_parents,
+        frozenset(required),
+        frozenset(forbidden - required | named_forbidden),
+        None if options.label is None else names.index(options.label),
+    )
+    if cycle := find_cycle(rules.start(len(names))):
+        path = " -> ".join(names[v] for v in cycle)
+        raise BayesError(f"--structure requires the cycle {path}. Remove one of its arcs.")
+    return rules
+
+
+def _order(task: Task, names: Sequence[str], rules: Constraints) -> list[int]:
+    """The listed variables, after the label and before the others if those are not listed."""
+    unused = {column.name for column in task.columns}.difference(names)
+    listed = [position_of(n, names, "--order") for n in task.options.order if n not in unused]
+    first = [] if rules.label is None or rules.label in listed else [rules.label]
+    order = list(dict.fromkeys([*first, *listed, *range(len(names))]))
+    for parent, child in sorted(rules.required):
+        if order.index(parent) > order.index(child):
+            raise BayesError(
+                f"--structure requires {names[parent]}->{names[child]}, and --order puts "
+                f"{names[child]} first. Change one of them."
+            )
+    return order

@@ -1,0 +1,182 @@
+"""The block of a general Bayesian network, in which the label is one variable among others."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.codec import stored
+from bayes_spark.features.batch import Batch
+from bayes_spark.features.encoding import Feature, code_type
+from bayes_spark.inference.elimination import log_joint
+from bayes_spark.inference.marginal import marginal
+from bayes_spark.inference.tables import Tables
+from bayes_spark.model.model import Model
+from bayes_spark.model.scorer import Output, Scored
+
+REST = "(rest of the network)"
+
+
+@stored("hidden")
+@dataclass(frozen=True)
+class Hidden:
+    """The feature of a variable that has no column, and so is missing in every row."""
+
+    column: str
+    size: int
+
+    missing_code = 0
+
+    @property
+    def grouped(self) -> Feature:
+        return self
+
+    def encode(self, batch: Batch) -> np.ndarray:
+        return np.zeros(len(batch), code_type(self.size))
+
+    def states(self) -> list[str]:
+        return [str(code) for code in range(1, self.size + 1)]
+
+    def translate(self, target: Feature) -> np.ndarray:
+        return np.arange(self.size + 1)
+
+
+@stored("network_node")
+@dataclass(frozen=True)
+class Node:
+    """`table` is (*parent states, states), and `states` name the feature's codes."""
+
+    feature: Feature
+    states: tuple[str, ...]
+    parents: tuple[int, ...]
+    table: np.ndarray
+
+    @property
+    def name(self) -> str:
+        return self.feature.column
+
+
+def tables_of(nodes: Sequence[Node]) -> Tables:
+    return Tables(tuple(node.parents for node in nodes), tuple(node.table for node in nodes))
+
+
+def state_names(feature: Feature) -> tuple[str, ...]:
+    """A feature's states, told apart where a value reads like "missing" or "other values"."""
+    names: dict[str, None] = {}
+    for name in feature.states():
+        while name in names:
+            name = f"({name})"
+        names[name] = None
+    return tuple(names)
+
+
+@stored("network")
+@dataclass(frozen=True)
+class NetworkBlock:
+    """The terms add up to log P(class, observed values) less `log_base`, the model's own prior.
+
+    `label` is the label's node, if there is one, and `class_states` each class's state in it.
+    """
+
+    nodes: tuple[Node, ...]
+    label: int | None
+    class_states: tuple[int, ...]
+    log_base: np.ndarray
+
+    is_density = True
+
+    @cached_property
+    def tables(self) -> Tables:
+        return tables_of(self.nodes)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.nodes[v].name for v in self._observable)
+
+    @property
+    def arcs(self) -> tuple[tuple[str, str], ...]:
+        return tuple(
+            (self.nodes[parent].name, node.name)
+            for child, node in enumerate(self.nodes)
+            for parent in node.parents
+            if self.label not in (parent, child)
+        )
+
+    def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
+        """A term for each parent and child of the label, in the rows where it can be looked up.
+
+        The last term holds what goes through missing values, and what all classes share.
+        """
+        codes = np.zeros((len(self.nodes), len(batch)), code_type(max(self.tables.sizes)))
+        for variable in self._observable:
+            codes[variable] = batch.codes(self.nodes[variable].feature)
+        if self.label is None:
+            yield REST, log_joint(self.tables, codes)[None]
+            return
+        joint = log_joint(self.tables, codes, [self.label])[list(self.class_states)]
+        rest = joint - self.log_base[:, None]
+        for name, variables, log_table in self._direct_evidence:
+            term = log_table[(slice(None), *codes[variables])]
+            rest -= term
+            yield name, term
+        yield REST, rest
+
+    @cached_property
+    def _observable(self) -> list[int]:
+        seen = (v for v, node in enumerate(self.nodes) if not isinstance(node.feature, Hidden))
+        return [v for v in seen if v != self.label]
+
+    @cached_property
+    def _direct_evidence(self) -> list[tuple[str, list[int], np.ndarray]]:
+        """A column, the variables that its term reads, and the term: (classes, *their codes)."""
+        found = []
+        for variables, log_table in (*self._from_parents(), *self._from_children()):
+            if set(variables) <= set(self._observable):
+                by_class = log_table[list(self.class_states)]
+                padded = np.pad(by_class, [(0, 0), *[(1, 0)] * len(variables)])
+                found.append((self.nodes[variables[-1]].name, variables, padded))
+        return found
+
+    def _from_parents(self) -> Iterator[tuple[list[int], np.ndarray]]:
+        """What each parent adds to log P(label | the parents before it)."""
+        assert self.label is not None
+        parents = list(self.nodes[self.label].parents)
+        joint = marginal(self.tables, [self.label, *parents])
+        for last in reversed(range(len(parents))):
+            before = joint.sum(axis=-1)
+            yield parents[: last + 1], _log_given(joint) - _log_given(before)[..., None]
+            joint = before
+
+    def _from_children(self) -> Iterator[tuple[list[int], np.ndarray]]:
+        for node, family in zip(self.nodes, self.tables.families, strict=True):
+            if self.label in node.parents:
+                table = np.moveaxis(node.table, family.index(self.label), 0)
+                yield [v for v in family if v != self.label], _finite_log(table)
+
+
+def _finite_log(probabilities: np.ndarray) -> np.ndarray:
+    # Only the last term carries minus infinity, so that no subtraction gives NaN.
+    return np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
+
+
+def _log_given(joint: np.ndarray) -> np.ndarray:
+    return _finite_log(joint) - _finite_log(joint.sum(axis=0))
+
+
+@dataclass(frozen=True)
+class Impossible:
+    """Flags the rows to which the network gives probability 0. Their scores are the prior."""
+
+    fields = (pa.field("impossible", pa.bool_()),)
+    columns = ()
+
+    def arrays(self, scored: Scored) -> Sequence[pa.Array]:
+        return [pa.array(np.isneginf(scored.log_joint).all(axis=0))]
+
+
+def impossible_output(model: Model) -> list[Output]:
+    """The flag, if the model has a network that rules anything out."""
+    networks = [block for block in model.blocks if isinstance(block, NetworkBlock)]
+    return [Impossible()] if any(block.tables.with_zeros for block in networks) else []

@@ -1,0 +1,111 @@
+"""A naive Bayes, TAN or network model as one joint distribution."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.encoding import Bins, Categories
+from bayes_spark.features.schema import NUMBERS
+from bayes_spark.features.values import TYPES, numbers, text
+from bayes_spark.inference.tree import NO_PARENT
+from bayes_spark.model.model import Model
+from bayes_spark.model.network import Hidden, NetworkBlock, Node, state_names, tables_of
+from bayes_spark.model.tree import Branch, TreeBlock
+from bayes_spark.network.network import Network
+from bayes_spark.network.synthetic import Synthetic
+from bayes_spark.network.variables import Variable
+
+
+def to_network(model: Model) -> Network:
+    """The network that gives the model's posteriors. The label is one of its variables."""
+    return network_of(nodes_of(model))
+
+
+def network_of(nodes: tuple[Node, ...]) -> Network:
+    return Network.of(
+        Variable(node.name, node.states, tuple(nodes[p].name for p in node.parents), node.table)
+        for node in nodes
+    )
+
+
+def nodes_of(model: Model) -> tuple[Node, ...]:
+    if len(model.blocks) == 1 and isinstance(model.blocks[0], NetworkBlock):
+        return _under_prior(model.blocks[0], model.log_prior)
+    trees = [block for block in model.blocks if type(block) is TreeBlock]
+    columns = [column for tree in trees for column in tree.columns]
+    if len(trees) < len(model.blocks) or len(set(columns)) < len(columns):
+        raise BayesError(
+            f"This {model.options.classifier} model is not one network of discrete variables: it "
+            "has weighted, averaged, backed-off, Gaussian or text parts. Train naive, tan or "
+            "network on categorical and binned columns."
+        )
+    nodes = [_label_node(model)]
+    for tree in trees:
+        positions: list[int] = []
+        for branch in tree.branches:
+            parents = (0,) if branch.parent == NO_PARENT else (0, positions[branch.parent])
+            positions.append(len(nodes))
+            nodes += _branch_nodes(branch, parents, len(nodes))
+    return tuple(nodes)
+
+
+def values_of(node: Node) -> pa.Array:
+    """Each state as a value of its column, or as its name where it stands for many values."""
+    return node.feature.values if isinstance(node.feature, Categories) else pa.array(node.states)
+
+
+def synthetic_of(model: Model, seed: int) -> Synthetic:
+    nodes = nodes_of(model)
+    read = [(v, node) for v, node in enumerate(nodes) if not isinstance(node.feature, Hidden)]
+    return Synthetic(tables_of(nodes), {node.name: (v, values_of(node)) for v, node in read}, seed)
+
+
+def state_for(node: Node, value: Any) -> Any:
+    """The bin of a number, a date or a time. Any other value stands for itself."""
+    feature = node.feature
+    if not isinstance(feature, Bins) or text(value) in node.states:
+        return value
+    try:
+        dtype = pa.float64() if feature.kind in NUMBERS else TYPES[feature.kind]
+        code = feature.lookup(numbers(pa.array([text(value)]).cast(dtype)))[0]
+    except pa.ArrowInvalid:
+        return value
+    return node.states[code - 1] if code else value
+
+
+def _label_node(model: Model) -> Node:
+    label = next(column for column in model.columns if column.role == "label")
+    values = model.labels.cast(TYPES[label.kind])
+    feature = Categories(label.name, values, len(values))
+    return Node(feature, tuple(model.class_names), (), np.exp(model.log_prior))
+
+
+def _branch_nodes(branch: Branch, parents: tuple[int, ...], position: int) -> list[Node]:
+    """A feature's node or, where values share a group, one for the group and one for the value."""
+    feature, groups = branch.feature, branch.feature.grouped
+    table = branch.table if parents[1:] else branch.table[:, 0]
+    if branch.detail is None:
+        return [Node(groups, state_names(groups), parents, table)]
+    in_group = feature.translate(groups)[1:] == np.arange(1, groups.size + 1)[:, None]
+    return [
+        Node(Hidden(f"{feature.column} (group)", groups.size), state_names(groups), parents, table),
+        Node(feature, state_names(feature), (0, position), branch.detail[:, None] * in_group),
+    ]
+
+
+def _under_prior(block: NetworkBlock, log_prior: np.ndarray) -> tuple[Node, ...]:
+    if block.label is None or np.allclose(log_prior, block.log_base, rtol=0, atol=1e-12):
+        return block.nodes
+    label = block.nodes[block.label]
+    if label.parents:
+        raise BayesError(
+            f'The model has its own --priors, which no table can hold since "{label.name}" has '
+            "parents. Train without --priors, and give them when scoring."
+        )
+    table, states = np.zeros_like(label.table), list(block.class_states)
+    table[states] = label.table[states] * np.exp(log_prior - block.log_base)
+    reweighted = replace(label, table=table / table.sum())
+    return tuple(reweighted if node is label else node for node in block.nodes)
