@@ -96,7 +96,9 @@ class Histogram:
 
     def snapped(self, feature: Bins) -> "Histogram":
         """Each number moved to its bin's lower edge, so that later merges lose nothing."""
-        return replace(self, keys=_keys(snap(self.values, feature)), shift=0)._fitted()
+        edges = snap(self.values, feature)
+        low, high = float(edges.min(initial=np.inf)), float(edges.max(initial=-np.inf))
+        return replace(self, keys=_keys(edges), shift=0, low=low, high=high)._fitted()
 
     def _fitted(self) -> "Histogram":
         extra = _shift_to_fit(np.unique(self.keys))

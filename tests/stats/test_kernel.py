@@ -1,0 +1,30 @@
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from measuring import measure_in_parts
+
+from bayes_spark.features.encoding import Bins
+from bayes_spark.stats.counts import CountFamilies
+
+SIZES = [2, 2, 3, 5, 2, 7, 40, 300, 4]
+
+
+@pytest.mark.parametrize(("rows", "weighted"), [(50, False), (60_000, False), (60_000, True)])
+def test_packed_counts_equal_plain_counting(rows, weighted):
+    rng = np.random.default_rng(rows)
+    codes = [rng.integers(0, size + 1, rows) for size in SIZES]
+    labels, weights = rng.integers(0, 3, rows), rng.random(rows) if weighted else np.ones(rows)
+    columns = {f"x{i}": pa.array(c, mask=c == 0) for i, c in enumerate(codes)}
+    table = pa.table(columns | {"y": labels, "w": weights})
+    features = tuple(Bins(f"x{i}", tuple(np.arange(1, size) + 0.5)) for i, size in enumerate(SIZES))
+    families = (*combinations(range(len(SIZES)), 2), (3,), (5, 0, 2))
+
+    request = CountFamilies(features, families)
+    counts = measure_in_parts(request, table, [1, 20], weight="w" if weighted else None)
+
+    for family in (*families, (7, 1), (0, 2, 5)):
+        expected = np.zeros((3, *(SIZES[i] + 1 for i in family)))
+        np.add.at(expected, (labels, *(codes[i] for i in family)), weights)
+        np.testing.assert_allclose(counts[family], expected, rtol=1e-12)

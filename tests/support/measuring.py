@@ -1,0 +1,35 @@
+"""Runs requests and plans on Arrow tables."""
+
+from itertools import pairwise
+
+from bayes_spark.features.batch import Binding
+from bayes_spark.features.schema import Schema
+from bayes_spark.stats.plan import ask, merged
+from bayes_spark.stats.runner import MemorySource, Target, run
+
+
+class CountingSource:
+    def __init__(self, table):
+        self.schema = Schema(table.schema)
+        self.inner = MemorySource(table, self.schema)
+        self.passes = []
+
+    def run(self, one_pass):
+        self.passes.append(one_pass)
+        return self.inner.run(one_pass)
+
+
+def run_plan(plan, table, label="y", weight=None, source=None):
+    source = source or CountingSource(table)
+    return run(plan, source, Target(Binding.of(source.schema), label, weight))
+
+
+def measure(request, table, **target):
+    return run_plan(ask(request), table, **target)
+
+
+def measure_in_parts(request, table, edges, **target):
+    """Measures each slice between the edges apart, and merges the results."""
+    edges = [0, *sorted(edges), len(table)]
+    slices = (table.slice(a, b - a) for a, b in pairwise(edges))
+    return merged(measure(request, part, **target) for part in slices)
