@@ -1,11 +1,12 @@
 """Training."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, writable_store
+from bayes_spark.api.networks import with_network
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import Column, Schema
 from bayes_spark.learn import train as plans
@@ -25,7 +26,7 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     `data` is a Spark DataFrame, a path, `table:NAME` or `sql:QUERY`; a pyarrow.Table or a
     pandas.DataFrame is learned in process. The options are those of `bayes-spark train`.
     """
-    training, reading = build_all([Training, Reading], options)
+    training, reading = build_all([Training, Reading], with_network(options))
     learner(training.classifier)
     with plain_errors():
         store = None if model is None else writable_store(model)
@@ -45,6 +46,7 @@ def not_numbers(options: Training) -> list[str]:
     """The columns that a text file may hold anything in."""
     roles = ("categorical", "text", "sequence", "ignore")
     named = [name for role in roles for name in getattr(options, role, ())]
+    named += options.network if isinstance(options.network, Mapping) else ()
     return [*named, options.label] if options.label else named
 
 

@@ -12,6 +12,9 @@ class Scoring:
     keep_columns: tuple[str, ...] | None = option(
         None, "Input columns to copy to the output. Default: all. Partition columns always stay."
     )
+    target: str | None = option(
+        None, "Score this variable of a network, and not the label. --model may be a .bif file."
+    )
     priors: str | dict[Any, float] | None = option(
         None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
     )
