@@ -112,8 +112,9 @@ class Model:
         for block in self.blocks:
             yield from block.terms(batch)
 
-    def chunks(self, batch: Batch) -> Iterator[tuple[slice, Batch]]:
-        step = max(_CHUNK_CELLS // len(self.classes), 2048)
+    def chunks(self, batch: Batch, extra: int = 0) -> Iterator[tuple[slice, Batch]]:
+        """`extra` is how many numbers the caller holds for each row, beside one for each class."""
+        step = max(_CHUNK_CELLS // (len(self.classes) + extra), 2048)
         for start in range(0, len(batch), step):
             rows = slice(start, start + step)
             yield rows, batch.take(rows)

@@ -1,0 +1,77 @@
+"""Explaining one row."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from bayes_spark.api.inputs import MemoryInput, open_input
+from bayes_spark.api.models import Address, as_model
+from bayes_spark.errors import BayesError, suggest
+from bayes_spark.features.batch import Binding
+from bayes_spark.model.explanation import Explanation, explain_row
+from bayes_spark.model.model import Model
+from bayes_spark.model.reasons import positive_index
+from bayes_spark.options.declare import build_all
+from bayes_spark.options.explaining import Explaining
+from bayes_spark.options.reading import Reading
+from bayes_spark.stats.plan import Request, ask
+from bayes_spark.stats.rows import Rows
+from bayes_spark.stats.runner import Target
+
+
+def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
+    """The waterfall from prior to posterior, for the one row that `where` or `partition` leaves.
+
+    `data` may also be a dict of one row's values, in which a column left out is missing.
+    """
+    explaining, reading = build_all([Explaining, Reading], options)
+    model = as_model(model).for_scoring(explaining.priors)
+    request = _Explain(model, positive_index(model, explaining.positive))
+    if isinstance(data, Mapping):
+        data = _one_row(model, data)
+    with open_input(data, reading, model.features) as opened:
+        # A second row is enough to show that there are too many.
+        if isinstance(opened, MemoryInput):
+            opened = replace(opened, table=opened.table.slice(0, 2))
+        else:
+            opened = replace(opened, table=replace(opened.table, frame=opened.table.frame.limit(2)))
+        target = Target(Binding.of(opened.schema, model.features), None, None)
+        found = opened.run(ask(request), target).rows
+    if len(found) != 1:
+        raise BayesError(
+            f"`explain` takes one row, and found {'several' if found else 'none'}. "
+            'Choose one with --where, such as "id = 7", or with --partition.'
+        )
+    return found[0]
+
+
+def _one_row(model: Model, values: Mapping[str, Any]) -> pa.Table:
+    known = [column.name for column in model.columns]
+    for name in values:
+        if name not in known:
+            raise BayesError(f'The model has no column "{name}". {suggest(name, known)}')
+    return pa.table({name: [values.get(name)] for name in known})
+
+
+@dataclass(frozen=True)
+class _Explained:
+    rows: tuple[Explanation, ...]
+
+    def merge(self, other: "_Explained") -> "_Explained":
+        return _Explained(self.rows + other.rows)
+
+
+@dataclass(frozen=True)
+class _Explain(Request[_Explained]):
+    model: Model
+    positive: int | None
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return self.model.features
+
+    def measure(self, rows: Rows) -> _Explained:
+        each = (rows.batch.take(slice(i, i + 1)) for i in range(len(rows)))
+        return _Explained(tuple(explain_row(self.model, row, self.positive) for row in each))
