@@ -2,13 +2,13 @@
 
 from bayes_spark.model.model import Model
 from bayes_spark.model.network import impossible_output
+from bayes_spark.model.reasons import Reasons
 from bayes_spark.model.scorer import Output, Prediction, Version
 from bayes_spark.options.scoring import Scoring
 
 
 def outputs_for(model: Model, options: Scoring) -> list[Output]:
-    return [
-        Prediction(model.labels, tuple(model.class_names)),
-        *impossible_output(model),
-        Version(),
-    ]
+    outputs: list[Output] = [Prediction(model.labels, tuple(model.class_names))]
+    if options.reasons:
+        outputs.append(Reasons.of(model, options.reasons, options.positive))
+    return [*outputs, *impossible_output(model), Version()]

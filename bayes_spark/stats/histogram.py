@@ -43,7 +43,7 @@ class Histogram:
         absent = np.isnan(numbers)
         keys = _keys(numbers)
         # The first rows need no larger a shift than all do, and make the hash table small.
-        shift = _shift_to_fit(np.unique(keys[:_PROBE_ROWS][~absent[:_PROBE_ROWS]]))
+        shift = _shift_to_fit(keys[:_PROBE_ROWS][~absent[:_PROBE_ROWS]])
         keys >>= shift
         found, indices = distinct(pa.array(keys))
         size = len(found)
@@ -101,7 +101,7 @@ class Histogram:
         return replace(self, keys=_keys(edges), shift=0, low=low, high=high)._fitted()
 
     def _fitted(self) -> "Histogram":
-        extra = _shift_to_fit(np.unique(self.keys))
+        extra = _shift_to_fit(self.keys)
         keys, targets = np.unique(self.keys >> extra, return_inverse=True)
         counts = add_columns(self.counts, targets, len(keys))
         return replace(self, keys=keys, shift=self.shift + extra, counts=counts)
@@ -125,8 +125,9 @@ def _numbers(keys: np.ndarray) -> np.ndarray:
 
 
 def _shift_to_fit(keys: np.ndarray) -> int:
-    """The fewest low bits to drop from distinct ascending keys so that MAX_KEYS hold them."""
+    """The fewest low bits to drop so that at most MAX_KEYS distinct keys remain."""
     if len(keys) <= MAX_KEYS:
         return 0
+    keys = np.sort(keys)
     differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
     return int(np.partition(differences, -MAX_KEYS)[-MAX_KEYS]).bit_length()
