@@ -1,21 +1,27 @@
 """The sample on which structure and weights are chosen, and what each of its rows stands for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import TypeVar
 
 import numpy as np
 import pyarrow.compute as pc
 
+from bayes_spark.features.schema import SIMPLE
 from bayes_spark.learn.task import Task
 from bayes_spark.learn.weights import Outcomes
 from bayes_spark.stats.plan import Plan, ask
 from bayes_spark.stats.rows import Rows
 from bayes_spark.stats.sample import Sample, SampleRows
 
+T = TypeVar("T")
+
 #: The sample's limits: rows, rows times classes, and rows times columns.
 _ROWS, _CLASS_CELLS, _COLUMN_CELLS = 90_000, 2**19, 2**23
 _LEAST_PER_CLASS = 4
+#: The most terms with weights of their own, and the most cells that they may take on the sample.
+_TERMS, _TERM_CELLS = 520, 2**27
 #: Whole weights above this mean, on rows that could hardly recur, are sampling weights.
 _MOST_COPIES = 8
 #: A class keeps this many rows even where all classes are cut to the same hashes.
@@ -26,16 +32,27 @@ _RARE_ROWS = 200
 class Tuning:
     """Distinct rows, measured in observations: one of class c weighs about `units[c]`.
 
-    `observed` weighs each row in observations, and leaving one out takes `left_out` from its
-    cells. `population` weighs the rows so that the classes have their true shares.
+    A row is so many `observations`, and leaving one out takes `left_out` from its cells.
+    `observed` weighs the rows in units, and `population` gives the classes their true shares.
     """
 
     rows: Rows
     hashes: np.ndarray
+    observations: np.ndarray
     units: np.ndarray
     left_out: np.ndarray
     observed: Outcomes
     population: Outcomes
+
+    @property
+    def capacity(self) -> int:
+        """How many terms can be fitted at once."""
+        return min(_TERMS, _TERM_CELLS // (len(self.rows) * len(self.units)))
+
+    def sharing_weights(self, ranked: Sequence[T]) -> list[list[T]]:
+        """Groups with one weight each: a term apiece, then all that are past half the capacity."""
+        own, rest = ranked[: self.capacity // 2], list(ranked[self.capacity // 2 :])
+        return [[term] for term in own] + ([rest] if rest else [])
 
 
 def draw(task: Task, columns: Iterable[str]) -> Plan[Tuning]:
@@ -57,12 +74,14 @@ def _weigh(sample: Sample, task: Task) -> Tuning:
     each = weights / observations[kept]
     # The size-biased mean, so that uneven weights count as fewer observations (Kish, 1965).
     units = _ratio(*(np.bincount(labels, w, classes) for w in (weights * each, weights)))
+    units = units.astype(np.float32).astype(float)
     observed = weights / units[labels]
     shares = (units * stands_for)[labels]
     return Tuning(
         Rows(rows.batch.take(kept), task.classes, labels, observed),
         sample.hashes[kept],
-        units.astype(np.float32).astype(float),
+        observations[kept],
+        units,
         (each / units[labels]).astype(np.float32),
         Outcomes(labels, observed.astype(np.float32), classes),
         Outcomes(labels, (observed * shares / _least(shares)).astype(np.float32), classes),
@@ -78,7 +97,8 @@ def _observations(sample: Sample) -> np.ndarray:
     weights = sample.weights
     if (weights % 1).any() or weights.max() >= 2**53:
         return sample.copies
-    possible = prod(len(pc.unique(column)) for column in sample.table.columns)
+    columns = zip(sample.kinds.values(), sample.table.columns, strict=True)
+    possible = prod(len(pc.unique(c)) if kind in SIMPLE else 9 * len(c) for kind, c in columns)
     if len(weights) <= 32 or possible <= 8 * len(weights):
         return weights
     starts = np.flatnonzero(np.diff(sample.labels, prepend=-1))

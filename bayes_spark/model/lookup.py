@@ -1,4 +1,4 @@
-"""The main block of `auto`: a sum of table lookups."""
+"""A sum of table lookups: the main block of `auto`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ CALIBRATION = "(calibration)"
 class Lookup:
     """Weighted log evidence from the last feature of `family`, given the others.
 
-    `evidence` is (classes, codes of each feature...), and is 0 wherever a code is 0.
+    `evidence` is (classes, codes of each feature...), code 0 included.
     """
 
     family: tuple[int, ...]
@@ -56,4 +56,5 @@ class LookupBlock:
             cells = combine(codes, sizes, lookup.family)
             flat = lookup.evidence.reshape(len(self.offset), -1)
             yield self.features[lookup.family[-1]].column, flat.take(cells, axis=1)
-        yield CALIBRATION, self.offset[:, None].repeat(len(batch), axis=1)
+        if self.offset.any():
+            yield CALIBRATION, self.offset[:, None].repeat(len(batch), axis=1)

@@ -6,16 +6,24 @@ An update makes only the last.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from bayes_spark.learn.auto import discriminants
+import numpy as np
+
+from bayes_spark.features.encoding import Feature
+from bayes_spark.learn.auto.describe import describe
 from bayes_spark.learn.auto.design import Design
 from bayes_spark.learn.auto.structure import choose_terms, weigh
 from bayes_spark.learn.auto.totals import Totals, count
 from bayes_spark.learn.auto.views import choose_views, refresh
+from bayes_spark.learn.held_out import held_out_terms
 from bayes_spark.learn.task import Learner, Task
-from bayes_spark.learn.tuning import draw
+from bayes_spark.learn.train import train
+from bayes_spark.learn.tuning import Tuning, draw
 from bayes_spark.model.block import Block
-from bayes_spark.stats.plan import Plan
+from bayes_spark.model.weighted import WeightedBlock
+from bayes_spark.stats.plan import Plan, done, together
 
 
 def learn(task: Task) -> Plan[Sequence[Block]]:
@@ -23,24 +31,38 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
         design = task.settled["auto"]
         design = replace(design, views=refresh(design.views, task))
         totals = yield from _count(task, design)
-    elif views := choose_views(task):
-        tuning = yield from draw(task, (view.column for view in views))
-        design = choose_terms(task, views, tuning)
-        totals = yield from _count(task, design)
-        design = task.settled["auto"] = weigh(design, totals, tuning)
+    elif (views := choose_views(task)) or _side_columns(task):
+        design, totals = yield from _choose(task, views)
+        task.settled["auto"] = design
     else:
         return []
-    sums = design.in_observations(totals.sums, totals.classes)
-    numeric = [
-        discriminants.estimate(design.scales, sums, form, weight)
-        for form, weight in design.forms.items()
-        if weight
-    ]
-    return [design.lookups(totals), *numeric]
+    task.notices.extend(describe(design, task))
+    return [*design.blocks(totals), *(WeightedBlock(b, design.sides) for b in task.side_blocks)]
+
+
+def _choose(task: Task, views: tuple[Feature, ...]) -> Plan[tuple[Design, Totals]]:
+    tuning = yield from draw(task, [*(view.column for view in views), *_side_columns(task)])
+    design = choose_terms(task, views, tuning)
+    plans: list[Plan[Any]] = [_count(task, design), _side_terms(task, tuning)]
+    totals, sides = yield from together(plans)
+    return weigh(design, totals, sides, tuning), totals
 
 
 def _count(task: Task, design: Design) -> Plan[Totals]:
     return count(task, design.views, (term.family for term in design.terms), design.scales)
 
 
-LEARNER = Learner(learn, bins="quantile", missing="value")
+def _side_columns(task: Task) -> list[str]:
+    return [name for block in task.side_blocks for name in block.columns]
+
+
+def _side_terms(task: Task, tuning: Tuning) -> Plan[dict[str, np.ndarray]]:
+    """The held-out terms of text, sequence and Gaussian columns, which get weights too."""
+    if not (names := _side_columns(task)):
+        return done({})
+    options = replace(task.options, classifier="naive", calibrate=False, update_by=())
+    columns = tuple(column for column in task.columns if column.name in names)
+    return held_out_terms(task, tuning, partial(train, options, columns, None, task.classes))
+
+
+LEARNER = Learner(learn, bins="quantile", missing="value", takes_side_blocks=True)

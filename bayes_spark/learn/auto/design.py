@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,10 @@ import numpy as np
 from bayes_spark.codec import stored
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.features.standard import Standardised
+from bayes_spark.learn.auto.discriminants import estimate
 from bayes_spark.learn.auto.tables import Table
 from bayes_spark.learn.auto.totals import Totals
+from bayes_spark.model.block import Block
 from bayes_spark.model.lookup import Lookup, LookupBlock
 from bayes_spark.stats.classes import Classes
 from bayes_spark.stats.counts import Family
@@ -30,7 +32,8 @@ class Term:
 @stored("auto_design")
 @dataclass(frozen=True)
 class Design:
-    """`forms` are the discriminants over `scales`, with their weights.
+    """`forms` are the discriminants over `scales`, with their weights; `sides` are the
+    weights of the terms of text, sequence and Gaussian columns.
 
     By class, `units` is the weight of one observation and `offsets` calibrate the scores.
     """
@@ -40,7 +43,8 @@ class Design:
     scales: tuple[Standardised, ...]
     forms: dict[str, float]
     units: dict[Any, float]
-    offsets: dict[Any, float]
+    offsets: dict[Any, float] = field(default_factory=dict)
+    sides: dict[str, float] = field(default_factory=dict)
 
     def in_observations(self, sums: np.ndarray, classes: Classes) -> np.ndarray:
         """Weighted sums, (classes, ...), as numbers of observations."""
@@ -51,7 +55,12 @@ class Design:
         observed = self.in_observations(totals.counts[term.family], totals.classes)
         return Table.of([self.views[view] for view in term.family], observed, term.strength)
 
-    def lookups(self, totals: Totals) -> LookupBlock:
+    def blocks(self, totals: Totals) -> list[Block]:
+        sums = self.in_observations(totals.sums, totals.classes)
+        forms = [(form, weight) for form, weight in self.forms.items() if weight]
+        return [self._lookups(totals), *(estimate(self.scales, sums, *form) for form in forms)]
+
+    def _lookups(self, totals: Totals) -> LookupBlock:
         weighted = [
             (table.features, term.weight * table.evidence().astype(float))
             for term in self.terms

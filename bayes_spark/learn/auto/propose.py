@@ -1,6 +1,6 @@
 """Which families to try next: those in the model, or single columns, grown by one column."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from math import prod
@@ -23,7 +23,6 @@ class Proposer:
     views: Sequence[Feature]
     max_cells: int
     max_parents: int
-    allows: Callable[[Family], bool]
     round: int = 0
     grown: dict[Family, int] = field(default_factory=dict)
     tried: dict[Family, int] = field(default_factory=dict)
@@ -42,7 +41,7 @@ class Proposer:
         shortlist = [family for _, family in sorted(found.values(), reverse=True)[:_SHORTLIST]]
         self.tried |= dict.fromkeys(map(_members, shortlist), self.round)
         self.round += 1
-        return [f for family in shortlist for f in _orders(family) if self.allows(f)]
+        return [f for family in shortlist for f in _orders(family)]
 
     def _seeds(self, screen: Screen, chosen: Iterable[Family]) -> list[Family]:
         def longest_waiting(seeds: Iterable[Family], count: int) -> list[Family]:

@@ -21,8 +21,6 @@ from bayes_spark.stats.counts import Family
 from bayes_spark.stats.kernel import combine
 from bayes_spark.stats.products import SumProducts
 
-#: The most terms, and the most cells that their values on the sample may take.
-_TERMS, _TERM_CELLS = 520, 2**27
 _MAX_PARENTS = 5
 #: A family's cells: for one class, for all classes, and of all families together.
 _FAMILY_CELLS, _TABLE_CELLS, _MODEL_CELLS = 2**12, 2**17, 2**22
@@ -36,7 +34,8 @@ def choose_terms(task: Task, views: tuple[Feature, ...], tuning: Tuning) -> Desi
     """Single columns, then the discriminants and families that add to them. No weights yet."""
     units = dict(zip(task.classes, tuning.units.tolist(), strict=True))
     margins = [margin(task.profile, view) / tuning.units[:, None] for view in views]
-    strengths, factors = zip(*map(strength_alone, margins), strict=True)
+    alone = [strength_alone(counts) for counts in margins]
+    strengths, factors = [pair[0] for pair in alone], [pair[1] for pair in alone]
     ranked = sorted(range(len(views)), key=lambda view: (-factors[view], views[view].column))
     given = task.options.smoothing_strength
     singles = [Term((view,), given or strengths[view]) for view in ranked if factors[view] > 0]
@@ -45,8 +44,8 @@ def choose_terms(task: Task, views: tuple[Feature, ...], tuning: Tuning) -> Desi
         (view,) = term.family
         return Table.of([views[view]], margins[view], term.strength).held_out(tuning)
 
-    first = [reduce(np.add, map(held_out, own)) for own in _sharing_weights(singles, tuning)]
-    selection = Selection(first, _capacity(tuning), tuning.observed)
+    first = [reduce(np.add, map(held_out, own)) for own in tuning.sharing_weights(singles)]
+    selection = Selection(first, tuning.capacity, tuning.observed)
     del first
 
     scales = discriminants.choose_scales(task, (views[view].column for view in ranked))
@@ -60,28 +59,29 @@ def choose_terms(task: Task, views: tuple[Feature, ...], tuning: Tuning) -> Desi
     usable = [view for view in ranked if joins_families(views[view])][:_FAMILY_VIEWS]
     families = _families(task, views, usable, strength, selection, tuning) if usable else []
     terms = (*singles, *(Term(family, strength) for family in families))
-    return Design(views, terms, scales if forms else (), dict.fromkeys(forms, 0.0), units, {})
+    return Design(views, terms, scales if forms else (), dict.fromkeys(forms, 0.0), units)
 
 
-def weigh(design: Design, totals: Totals, tuning: Tuning) -> Design:
+def weigh(design: Design, totals: Totals, sides: dict[str, np.ndarray], tuning: Tuning) -> Design:
     """The design with the weights and offsets that suit the tables of all rows."""
     sums = design.in_observations(totals.sums, totals.classes)
-    alike = _sharing_weights([term for term in design.terms if len(term.family) == 1], tuning)
+    alike = tuning.sharing_weights([term for term in design.terms if len(term.family) == 1])
     groups = alike + [[term] for term in design.terms if len(term.family) > 1]
-    terms = np.zeros((len(groups) + len(design.forms), len(sums), len(tuning.rows)), np.float32)
+    others = [*discriminants.held_out(design.scales, sums, design.forms, tuning), *sides.values()]
+    terms = np.zeros((len(groups) + len(others), len(sums), len(tuning.rows)), np.float32)
     for place, group in enumerate(groups):
         for term in group:
             terms[place] += design.table(term, totals).held_out(tuning)
-    numeric = discriminants.held_out(design.scales, sums, design.forms, tuning)
-    for place, values in enumerate(numeric, start=len(groups)):
+    for place, values in enumerate(others, start=len(groups)):
         terms[place] = values
     fit = fit_weights(terms, tuning.population, Penalty.of(len(alike), len(terms) - len(alike)))
-    weights = np.round(fit.weights, 4).tolist()
-    weighted = zip(groups, weights, strict=False)
+    weights = iter(np.round(fit.weights, 4).tolist())
+    weighted = [(group, next(weights)) for group in groups]
     return replace(
         design,
         terms=tuple(replace(term, weight=weight) for group, weight in weighted for term in group),
-        forms=dict(zip(design.forms, weights[len(groups) :], strict=True)),
+        forms={form: next(weights) for form in design.forms},
+        sides={name: next(weights) for name in sides},
         offsets=dict(zip(totals.classes, np.round(fit.offset, 4).tolist(), strict=True)),
     )
 
@@ -97,7 +97,7 @@ def _families(
     codes = {view: tuning.rows.batch.codes(views[view]) for view in usable}
     sizes, classes = [view.size + 1 for view in views], len(task.classes)
     max_cells = min(_FAMILY_CELLS, _TABLE_CELLS // classes)
-    proposer = Proposer(views, max_cells, _max_parents(task), lambda family: True)
+    proposer = Proposer(views, max_cells, _max_parents(task))
 
     def held_out(family: Family) -> np.ndarray:
         counts = tuning.rows.count(combine(codes, sizes, family), proposer.cells(family))
@@ -110,13 +110,3 @@ def _families(
 def _max_parents(task: Task) -> int:
     given = getattr(task.options, "max_parents", None)
     return _MAX_PARENTS if given is None else given
-
-
-def _capacity(tuning: Tuning) -> int:
-    return min(_TERMS, _TERM_CELLS // (len(tuning.rows) * len(tuning.units)))
-
-
-def _sharing_weights(singles: list[Term], tuning: Tuning) -> list[list[Term]]:
-    """A weight for each table; on a very wide table, the least informative ones share one."""
-    own = _capacity(tuning) // 2
-    return [[term] for term in singles[:own]] + ([singles[own:]] if singles[own:] else [])

@@ -12,6 +12,7 @@ from bayes_spark.learn.task import Task
 #: Coarse bins leave room for more parents; the finest, given enough rows, stand alone.
 _SCALES = (3, 8, 24)
 _FINEST, _ROWS_FOR_FINEST = 128, 3000
+_OFTEN_MISSING = 0.1
 
 
 def choose_views(task: Task) -> tuple[Feature, ...]:
@@ -59,10 +60,12 @@ def _scales(task: Task, bins: Bins) -> list[Bins]:
 
 
 def _missing_says_something(task: Task, feature: Feature) -> bool:
-    """Whether the user says so, or the classes differ in how often they lack the column."""
+    """Whether the user says so, it is common, or some classes lack the column more often."""
     if feature.column in task.options.missing or "*" in task.options.missing:
         return True
     missing = task.profile.columns[feature.column].missing
+    if missing.sum() > _OFTEN_MISSING * task.profile.class_counts.sum():
+        return True
     counts = np.column_stack([missing, np.maximum(task.profile.class_counts - missing, 0)])
     return bool(log_bayes_factors(counts, counts.sum(axis=0) / counts.sum()).max() > 1)
 
