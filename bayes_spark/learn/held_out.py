@@ -77,7 +77,9 @@ def _fold(tuning: Tuning, part: np.ndarray) -> Fold:
     keys = _keys(tuning.hashes[part], tuning.rows.labels[part])
     order = np.argsort(keys)
     shares = 1 / tuning.observations[part]
-    return Fold(tuple(tuning.rows.batch.binding.kinds), tuning.rows.classes, keys[order], shares[order])
+    return Fold(
+        tuple(tuning.rows.batch.binding.kinds), tuning.rows.classes, keys[order], shares[order]
+    )
 
 
 def _without(fold: Fold, plan: Plan[Model]) -> Plan[Model]:
