@@ -52,5 +52,4 @@ def _block(task: Task, nodes: tuple[Node, ...]) -> NetworkBlock:
     return NetworkBlock(nodes, label, tuple(states.tolist()), log_base)
 
 
-# Supervised bins would drop a column that tells of the label only through other columns.
-LEARNER = Learner(learn, bins="quantile", needs_label=False, prepare=prepare)
+LEARNER = Learner(learn, needs_label=False, prepare=prepare)

@@ -52,6 +52,8 @@ def prepare(options: Training, schema: Schema) -> Training:
     return replace(
         options,
         network=definitions_of(renamed),
+        # Supervised bins would drop a variable that tells of the label only through others.
+        bins=options.bins or "quantile",
         fixed=tuple(names[v.name] for v in fixed),
         hidden=tuple(v.name for v in hidden),
         features=tuple(names[v.name] for v in observed),

@@ -1,13 +1,13 @@
 """The block of a general Bayesian network, in which the label is one variable among others."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.codec import stored
+from bayes_spark.codec import TRANSIENT, stored
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Feature, code_type
 from bayes_spark.inference.elimination import log_joint
@@ -78,14 +78,18 @@ class NetworkBlock:
     """The terms add up to log P(class, observed values) less `log_base`, the model's own prior.
 
     `label` is the label's node, if there is one, and `class_states` each class's state in it.
+    With `blanket_only`, they leave out whatever cannot change the posterior.
     """
 
     nodes: tuple[Node, ...]
     label: int | None
     class_states: tuple[int, ...]
     log_base: np.ndarray
+    blanket_only: bool = field(default=False, metadata=TRANSIENT)
 
-    is_density = True
+    @property
+    def is_density(self) -> bool:
+        return not self.blanket_only
 
     @cached_property
     def tables(self) -> Tables:
@@ -115,8 +119,8 @@ class NetworkBlock:
         if self.label is None:
             yield REST, log_joint(self.tables, codes)[None]
             return
-        joint = log_joint(self.tables, codes, [self.label])[list(self.class_states)]
-        rest = joint - self.log_base[:, None]
+        joint = log_joint(self.tables, codes, [self.label], up_to_scale=self.blanket_only)
+        rest = joint[list(self.class_states)] - self.log_base[:, None]
         for name, variables, log_table in self._direct_evidence:
             term = log_table[(slice(None), *codes[variables])]
             rest -= term
@@ -163,6 +167,14 @@ def _finite_log(probabilities: np.ndarray) -> np.ndarray:
 
 def _log_given(joint: np.ndarray) -> np.ndarray:
     return _finite_log(joint) - _finite_log(joint.sum(axis=0))
+
+
+def through_blanket(model: Model) -> Model:
+    """The same posteriors with less work, where nobody will ask for a density."""
+    blocks = (
+        replace(b, blanket_only=True) if isinstance(b, NetworkBlock) else b for b in model.blocks
+    )
+    return replace(model, blocks=tuple(blocks))
 
 
 @dataclass(frozen=True)
