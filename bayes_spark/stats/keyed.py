@@ -71,12 +71,16 @@ def split(rows: Rows, key: Key) -> dict[Any, Rows]:
     """The rows of each key that has any."""
     if key in rows.splits:
         return rows.splits[key]
-    keys, parts = key.assign(rows)
-    sizes = np.bincount(parts, minlength=len(keys))
-    used = np.flatnonzero(sizes)
-    if len(used) == 1:
-        return {keys[used[0]]: rows}
-    order = np.argsort(parts.astype(np.min_scalar_type(len(keys))), kind="stable")
-    members = np.split(order, np.cumsum(sizes)[:-1])
-    rows.splits[key] = {keys[i]: rows.take(members[i]) for i in used}
+    parts = members(*key.assign(rows))
+    if len(parts) == 1:
+        return dict.fromkeys(parts, rows)
+    rows.splits[key] = {name: rows.take(indices) for name, indices in parts.items()}
     return rows.splits[key]
+
+
+def members(keys: list[Any], parts: np.ndarray) -> dict[Any, np.ndarray]:
+    """The ascending indices of the rows of each key that has any."""
+    sizes = np.bincount(parts, minlength=len(keys))
+    order = np.argsort(parts.astype(np.min_scalar_type(len(keys))), kind="stable")
+    indices = np.split(order, np.cumsum(sizes)[:-1])
+    return {keys[i]: indices[i] for i in np.flatnonzero(sizes)}

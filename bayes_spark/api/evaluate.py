@@ -1,0 +1,83 @@
+"""Evaluation."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from bayes_spark.api.inputs import open_input
+from bayes_spark.api.models import Address, as_model
+from bayes_spark.errors import BayesError
+from bayes_spark.features.batch import Binding
+from bayes_spark.features.schema import NUMBERS, SIMPLE, Kind, Schema
+from bayes_spark.metrics.assess import Assess
+from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
+from bayes_spark.metrics.labels import positive_class
+from bayes_spark.model.model import Model
+from bayes_spark.options.declare import build_all
+from bayes_spark.options.evaluating import Evaluating
+from bayes_spark.options.reading import Reading
+from bayes_spark.stats.plan import Plan
+from bayes_spark.stats.runner import Target
+
+
+def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
+    """Measure a model on labelled rows, in one pass. The options are those of the command.
+
+    The result is an `Evaluation`, with `accuracy`, `log_loss`, `auc` and more. For a model that
+    has no label it is a `Likelihood`, with `log_likelihood`.
+    """
+    evaluating, reading = build_all([Evaluating, Reading], options)
+    model = as_model(model).for_scoring(evaluating.priors)
+    label = _label(model, evaluating)
+    weight = model.options.weight if evaluating.weight is None else evaluating.weight or None
+    positive = positive_class(evaluating.positive, model.classes, model.class_counts)
+    expected: dict[str, Kind] = {weight: "float"} if weight else {}
+    with open_input(data, reading, expected | model.features | label) as opened:
+        schema, notices = opened.schema, []
+        if weight and evaluating.weight is None and not schema.find(weight):
+            notices.append(f'The input lacks the weight "{weight}", so each row counts once.')
+            weight = None
+        elif weight:
+            (weight,) = columns_of(schema, [weight], "--weight", NUMBERS)
+            notices.append(f'Rows are weighted by "{weight}".')
+        for name in label:
+            if not schema.find(name):
+                raise BayesError(
+                    f'The input lacks the label "{name}", so there is nothing to compare the '
+                    "predictions with. Name the column of true classes with --label."
+                )
+        by = columns_of(schema, evaluating.by, "--by")
+        binding = Binding.of(schema, model.features | label)
+        binding = binding.with_columns(schema, [*by, weight] if weight else by, "An option")
+        target = Target(binding, next(iter(label), None), weight)
+        plan: Plan[Any] = (
+            evaluate_classifier(Assess(model, positive, by), target.label)
+            if target.label
+            else evaluate_density(model, by)
+        )
+        result = opened.run(plan, target)
+    return replace(result, notices=(*result.notices, *notices))
+
+
+def columns_of(
+    schema: Schema, names: Iterable[str], named_by: str, kinds: tuple[str, ...] = SIMPLE
+) -> tuple[str, ...]:
+    """The named columns under the input's own names, each checked to be of one of `kinds`."""
+    fields = [schema.require(name, named_by) for name in names]
+    for field in fields:
+        if field.kind not in (*kinds, "null"):
+            raise BayesError(
+                f'{named_by} names "{field.name}", of type {field.type}; expected '
+                f"{', '.join(kinds[:-1])} or {kinds[-1]}. Cast it, or choose another column."
+            )
+    return tuple(dict.fromkeys(field.name for field in fields))
+
+
+def _label(model: Model, options: Evaluating) -> dict[str, Kind]:
+    """The column of true classes and its kind, if the model has a label."""
+    trained = model.options.label
+    if trained is not None:
+        return {options.label or trained: model.kinds(trained)[trained]}
+    if options.label is not None or options.positive is not None:
+        raise BayesError("This model has no label, so it has no use for --label or --positive.")
+    return {}

@@ -1,0 +1,97 @@
+"""The one pass of an evaluation: score each row, and add it to the whole and to its group."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_spark.errors import BayesError
+from bayes_spark.metrics.labels import NO_CLASS, match_labels
+from bayes_spark.metrics.outcomes import Outcomes
+from bayes_spark.model.model import Model
+from bayes_spark.stats.keyed import ByColumns, ByKey, members
+from bayes_spark.stats.plan import Request, merged
+from bayes_spark.stats.rows import Rows
+
+MAX_GROUPS = 1_000
+_CONFUSION_CELLS = 2**24
+#: Rows are taken in slices whose (classes, rows) arrays have at most this many cells.
+_SLICE_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`labels` counts the rows with each label as it was read, None included."""
+
+    whole: Outcomes
+    groups: ByKey[Outcomes]
+    labels: Counter[Any]
+    impossible: int
+
+    def merge(self, other: "Assessment") -> "Assessment":
+        parts = self.groups.merge(other.groups).parts
+        check_group_count(len(parts), len(self.whole.confusion))
+        return Assessment(
+            self.whole.merge(other.whole),
+            ByKey({key: part.one_of(len(parts)) for key, part in parts.items()}),
+            self.labels + other.labels,
+            self.impossible + other.impossible,
+        )
+
+
+@dataclass(frozen=True)
+class Assess(Request[Assessment]):
+    model: Model
+    positive: int | None
+    by: tuple[str, ...] = ()
+
+    sees_unlabelled = True
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return (*self.model.features, *self.by)
+
+    def measure(self, rows: Rows) -> Assessment:
+        step = _SLICE_CELLS // len(self.model.classes)
+        if len(rows) <= step:
+            return self._measure(rows)
+        starts = range(0, len(rows), step)
+        return merged(self._measure(rows.take(np.arange(len(rows))[s : s + step])) for s in starts)
+
+    def _measure(self, rows: Rows) -> Assessment:
+        counts = np.bincount(rows.labels + 1, minlength=len(rows.classes) + 1).tolist()
+        labels = Counter(dict(zip((None, *rows.classes), counts, strict=True)))
+        actual = np.append(match_labels(rows.classes, self.model.classes), NO_CLASS)[rows.labels]
+        if len(known := np.flatnonzero(actual != NO_CLASS)) < len(rows):
+            rows, actual = rows.take(known), actual[known]
+        log_joint = self.model.log_joint(rows.batch)
+        posterior = self.model.posterior(log_joint)
+
+        def outcomes(among: np.ndarray | slice) -> Outcomes:
+            weights = None if rows.weights is None else rows.weights[among]
+            return Outcomes.of(posterior[:, among], actual[among], weights, self.positive)
+
+        parts = group_members(rows, self.by, len(posterior))
+        groups = ByKey({key: outcomes(among).one_of(len(parts)) for key, among in parts.items()})
+        impossible = int(np.isneginf(log_joint.max(axis=0)).sum())
+        return Assessment(outcomes(slice(None)), groups, +labels, impossible)
+
+
+def group_members(rows: Rows, by: tuple[str, ...], classes: int) -> dict[Any, np.ndarray]:
+    """The indices of each group's rows."""
+    if not by:
+        return {}
+    keys, parts = ByColumns(by).assign(rows)
+    check_group_count(len(keys), classes)
+    return members(keys, parts)
+
+
+def check_group_count(groups: int, classes: int) -> None:
+    limit = min(MAX_GROUPS, _CONFUSION_CELLS // classes**2)
+    if groups > limit:
+        raise BayesError(
+            f"--by makes at least {groups:,} groups, and the limit here is {limit:,}. "
+            "Name a column with fewer values, or group them in a sql: input."
+        )

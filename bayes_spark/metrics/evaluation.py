@@ -1,0 +1,134 @@
+"""The plan of an evaluation, and its results."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.values import text
+from bayes_spark.metrics import figures
+from bayes_spark.metrics.assess import Assess
+from bayes_spark.metrics.drift import Census, Drift, TakeCensus, column_drift
+from bayes_spark.metrics.figures import CalibrationBin, ClassMetrics, Curves, LiftBand, Metrics
+from bayes_spark.metrics.labels import label_notices
+from bayes_spark.metrics.likelihood import LogSum, SumLogDensity
+from bayes_spark.metrics.outcomes import Outcomes
+from bayes_spark.model.model import Model
+from bayes_spark.stats.keyed import ByKey
+from bayes_spark.stats.plan import Plan, S
+
+T = TypeVar("T")
+_NO_ROWS = "There are no rows to evaluate. Check the input, --where and --partition."
+
+
+@dataclass(frozen=True)
+class Evaluation(Metrics):
+    """A classifier's metrics on some rows, beside a `baseline` that gives each row the prior.
+
+    `confusion` is by actual, then predicted class. `calibration` and `lift` are about the
+    `positive` class; without one, the first is about the predicted class and the second is empty.
+    `groups`, `curves` (by class name), `drift` and `notices` belong to the whole table alone.
+    """
+
+    rows: int
+    weight: float
+    positive: str | None
+    baseline: Metrics
+    classes: tuple[ClassMetrics, ...] = field(repr=False)
+    confusion: tuple[tuple[float, ...], ...] = field(repr=False)
+    calibration: tuple[CalibrationBin, ...] = field(repr=False)
+    lift: tuple[LiftBand, ...] = field(repr=False)
+    curves: Mapping[str, Curves] = field(default_factory=dict, repr=False)
+    groups: Mapping[str, "Evaluation"] = field(default_factory=dict, repr=False)
+    drift: tuple[Drift, ...] = field(default=(), repr=False)
+    notices: tuple[str, ...] = ()
+    model_version: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The mean and the sum of log P(row), in nats, over the rows that the model finds possible."""
+
+    log_likelihood: float | None
+    total_log_likelihood: float
+    rows: int
+    impossible_rows: int
+    groups: Mapping[str, "Likelihood"] = field(default_factory=dict, repr=False)
+    drift: tuple[Drift, ...] = field(default=(), repr=False)
+    notices: tuple[str, ...] = ()
+    model_version: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def evaluate_classifier(request: Assess, label: str) -> Plan[Evaluation]:
+    model = request.model
+    assessment, census = yield [request, TakeCensus.of(model)]
+    if not assessment.labels:
+        raise BayesError(_NO_ROWS)
+    notices = label_notices(label, assessment.labels, model.classes)
+    if assessment.impossible:
+        notices.append(f"{assessment.impossible:,} rows fit no class, and got the prior.")
+    curves = zip(model.class_names, map(figures.curves_of, assessment.whole.rankings), strict=True)
+    return replace(
+        evaluation_of(assessment.whole, request),
+        curves={name: curve for name, curve in curves if curve},
+        groups=_named(assessment.groups, request.by, lambda part: evaluation_of(part, request)),
+        drift=tuple(column_drift(model, census)),
+        notices=tuple(notices),
+    )
+
+
+def evaluation_of(outcomes: Outcomes, request: Assess) -> Evaluation:
+    model, positive = request.model, request.positive
+    return Evaluation(
+        **asdict(figures.metrics_of(outcomes, positive)),
+        rows=outcomes.rows,
+        weight=float(outcomes.confusion.sum()),
+        positive=None if positive is None else model.class_names[positive],
+        baseline=figures.baseline_of(outcomes, positive, np.exp(model.log_prior)),
+        classes=figures.class_metrics(outcomes, model.class_names),
+        confusion=tuple(map(tuple, outcomes.confusion.tolist())),
+        calibration=figures.calibration_table(outcomes),
+        lift=() if positive is None else figures.lift_table(outcomes.rankings[positive]),
+        model_version=model.version,
+    )
+
+
+def evaluate_density(model: Model, by: tuple[str, ...]) -> Plan[Likelihood]:
+    def likelihood(part: LogSum) -> Likelihood:
+        mean = part.total / part.weight if part.weight else None
+        return Likelihood(mean, part.total, part.rows, part.impossible, model_version=model.version)
+
+    census: Census
+    sums, census = yield [SumLogDensity(model, by), TakeCensus.of(model)]
+    if not sums.whole.rows:
+        raise BayesError(_NO_ROWS)
+    drift, notices = tuple(column_drift(model, census)), []
+    if sums.whole.impossible:
+        notices.append(f"{sums.whole.impossible:,} rows have probability 0, and were left out.")
+    if any(column.unseen for column in drift):
+        notices.append("Unseen values count as missing, which raises the log-likelihood.")
+    groups = _named(sums.groups, by, likelihood)
+    return replace(likelihood(sums.whole), groups=groups, drift=drift, notices=tuple(notices))
+
+
+def _named(groups: ByKey[S], by: tuple[str, ...], describe: Callable[[S], T]) -> dict[str, T]:
+    """In order of value, each under a name such as `region=north`."""
+
+    def written(value: Any) -> str:
+        return '"null"' if value == "null" else text(value)
+
+    ordered = sorted(groups.parts, key=lambda key: [(value is None, value) for value in key])
+    return {
+        ",".join(f"{c}={written(v)}" for c, v in zip(by, key, strict=True)): describe(
+            groups.parts[key]
+        )
+        for key in ordered
+    }

@@ -1,0 +1,78 @@
+"""Matches the labels of evaluated rows to a model's classes."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import fold
+from bayes_spark.features.values import text
+from bayes_spark.model.priors import class_index
+from bayes_spark.stats.classes import Classes
+
+NO_CLASS = -1
+
+
+def match_labels(labels: Classes, classes: Classes) -> np.ndarray:
+    """Each label's class: itself, or the only one that differs by case and spacing alone."""
+    exact = {value: i for i, value in enumerate(classes)}
+    folded: dict[str, int] = {}
+    for i, value in enumerate(classes):
+        key = fold(text(value))
+        folded[key] = NO_CLASS if key in folded else i
+    found = [exact.get(label, folded.get(fold(text(label)), NO_CLASS)) for label in labels]
+    return np.array(found, np.intp)
+
+
+def label_notices(column: str, seen: Mapping[Any, int], classes: Classes) -> list[str]:
+    """What became of the rows with each label, None included. Refuses if most have no class."""
+    labelled = Counter({label: rows for label, rows in seen.items() if label is not None})
+    total, unlabelled = labelled.total(), seen.get(None, 0)
+    if not total:
+        raise BayesError(
+            f'None of the {unlabelled:,} rows has a label in "{column}". '
+            "Evaluate rows whose outcome is known, or name their column with --label."
+        )
+    labels = tuple(sorted(labelled, key=lambda label: (-labelled[label], label)))
+    matches = dict(zip(labels, match_labels(labels, classes), strict=True))
+    strangers = [label for label in labels if matches[label] == NO_CLASS]
+    unmatched = sum(labelled[label] for label in strangers)
+    mismatch = (
+        f'In {unmatched:,} of {total:,} labelled rows, "{column}" holds {_listed(strangers)}, '
+        f"and the model's classes are {_listed(list(classes))}.{_difference(strangers, classes)}"
+    )
+    if 2 * unmatched > total:
+        raise BayesError(f"{mismatch} Make the labels match, for example with a sql: input.")
+    notices = [f"{mismatch} No figure here counts those rows."] if unmatched else []
+    notices += [
+        f'The label "{text(label)}" was read as the class "{text(classes[i])}".'
+        for label, i in matches.items()
+        if i != NO_CLASS and label != classes[i]
+    ]
+    return notices + [f"{unlabelled:,} rows had no label, and were left out."] * bool(unlabelled)
+
+
+def positive_class(name: Any, classes: Classes, class_counts: np.ndarray) -> int | None:
+    """The named class or, of two, the one that people usually look for."""
+    if name is not None:
+        return class_index(name, classes, "--positive")
+    if len(classes) != 2:
+        return None
+    return 0 if isinstance(classes[0], str) and class_counts[0] < class_counts[1] else 1
+
+
+def _listed(values: list[Any], most: int = 5) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(f'"{text(value)}"' for value in values[:most]) + more
+
+
+def _difference(strangers: list[Any], classes: Classes) -> str:
+    """A sentence on the punctuation that sets the commonest stranger apart from a class, if any."""
+    for label in map(text, strangers[:1]):
+        for name in map(text, classes):
+            extra = label.replace(name, "", 1) if name in label else name.replace(label, "", 1)
+            if (name in label or label in name) and extra and not any(map(str.isalnum, extra)):
+                return f' "{label}" differs from "{name}" only by "{extra}".'
+    return ""

@@ -1,0 +1,66 @@
+"""The log-likelihood of a table under a model that has no label."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_spark.metrics.assess import check_group_count, group_members
+from bayes_spark.model.model import Model
+from bayes_spark.stats.keyed import ByKey
+from bayes_spark.stats.plan import Request
+from bayes_spark.stats.rows import Rows
+
+
+@dataclass(frozen=True)
+class LogSum:
+    """`total` and `weight` leave out the `impossible` rows, whose probability is 0."""
+
+    rows: int
+    impossible: int
+    weight: float
+    total: float
+
+    @classmethod
+    def of(cls, log_density: np.ndarray, weights: np.ndarray) -> "LogSum":
+        possible = ~np.isneginf(log_density)
+        total = float(weights[possible] @ log_density[possible])
+        return cls(len(weights), int((~possible).sum()), float(weights[possible].sum()), total)
+
+    def merge(self, other: "LogSum") -> "LogSum":
+        return LogSum(
+            self.rows + other.rows,
+            self.impossible + other.impossible,
+            self.weight + other.weight,
+            self.total + other.total,
+        )
+
+
+@dataclass(frozen=True)
+class LogSums:
+    whole: LogSum
+    groups: ByKey[LogSum]
+
+    def merge(self, other: "LogSums") -> "LogSums":
+        groups = self.groups.merge(other.groups)
+        check_group_count(len(groups.parts), 1)
+        return LogSums(self.whole.merge(other.whole), groups)
+
+
+@dataclass(frozen=True)
+class SumLogDensity(Request[LogSums]):
+    model: Model
+    by: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return (*self.model.features, *self.by)
+
+    def measure(self, rows: Rows) -> LogSums:
+        (log_density,) = self.model.log_joint(rows.batch)
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        groups = {
+            key: LogSum.of(log_density[among], weights[among])
+            for key, among in group_members(rows, self.by, 1).items()
+        }
+        return LogSums(LogSum.of(log_density, weights), ByKey(groups))

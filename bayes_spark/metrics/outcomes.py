@@ -1,0 +1,83 @@
+"""The mergeable sums behind every metric of a classifier."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayes_spark.metrics.ranking import Ranking
+
+#: Log loss takes no probability below this, as in scikit-learn.
+FLOOR = float(np.finfo(np.float64).eps)
+CALIBRATION_BINS = 10
+#: Keys for one class's ranking, and for all the rankings of a run.
+MOST_KEYS, KEY_BUDGET = 2**16, 2**21
+
+_EDGES = np.linspace(0, 1, CALIBRATION_BINS + 1)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Weighted sums over rows of known class.
+
+    `confusion` is (actual, predicted). `calibration` is (weight, predicted, observed) by bin, of
+    the positive class's probability or, without one, of the most probable class's.
+    """
+
+    rows: int
+    confusion: np.ndarray
+    log_loss: float
+    squared_error: float
+    calibration: np.ndarray
+    rankings: tuple[Ranking, ...]
+
+    @classmethod
+    def of(
+        cls,
+        posterior: np.ndarray,
+        actual: np.ndarray,
+        weights: np.ndarray | None,
+        positive: int | None,
+    ) -> "Outcomes":
+        """`posterior` is (classes, rows), and `actual` indexes its classes."""
+        classes, rows = posterior.shape
+        weight = np.ones(rows) if weights is None else weights
+        predicted = posterior.argmax(axis=0)
+        own = posterior.ravel().take(actual * rows + np.arange(rows))
+        confusion = np.bincount(actual * classes + predicted, weight, classes * classes)
+        if positive is None:
+            calibration = _calibration(posterior.max(axis=0), predicted == actual, weight)
+        else:
+            calibration = _calibration(posterior[positive], actual == positive, weight)
+        limit = min(MOST_KEYS, KEY_BUDGET // classes)
+        return cls(
+            rows,
+            confusion.astype(np.float64).reshape(classes, classes),
+            float(-weight @ np.log(np.maximum(own, FLOOR))),
+            float(weight @ (np.einsum("cr,cr->r", posterior, posterior) - 2 * own + 1)),
+            calibration,
+            tuple(Ranking.of(p, actual == c, weights, limit) for c, p in enumerate(posterior)),
+        )
+
+    def merge(self, other: "Outcomes") -> "Outcomes":
+        return Outcomes(
+            self.rows + other.rows,
+            self.confusion + other.confusion,
+            self.log_loss + other.log_loss,
+            self.squared_error + other.squared_error,
+            self.calibration + other.calibration,
+            tuple(a.merge(b) for a, b in zip(self.rankings, other.rankings, strict=True)),
+        )
+
+    def one_of(self, groups: int) -> "Outcomes":
+        """These outcomes within their share of the budget, beside those of other groups."""
+        limit = KEY_BUDGET // (groups * len(self.rankings))
+        if all(ranking.limit <= limit for ranking in self.rankings):
+            return self
+        return replace(self, rankings=tuple(ranking.within(limit) for ranking in self.rankings))
+
+
+def _calibration(probability: np.ndarray, happened: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    bins = sum((probability > edge).view(np.uint8) for edge in _EDGES[1:-1])
+    bins = np.asarray(bins, np.intp)
+    amounts = (weight, weight * probability, weight * happened)
+    return np.array([np.bincount(bins, amount, CALIBRATION_BINS) for amount in amounts], np.float64)
