@@ -8,7 +8,7 @@ from bayes_spark.options.declare import names, option, pairs
 from bayes_spark.options.network import NetworkOptions
 from bayes_spark.options.text import TextOptions
 
-_MISSING = ("marginalize", "value")
+_MISSING = ("marginalize", "value", "em")
 
 
 def parse_missing(value: Any) -> dict[str, str]:
@@ -41,12 +41,14 @@ class Training(TextOptions, NetworkOptions):
     categorical: tuple[str, ...] = option((), "Columns whose values are categories.")
     numeric: tuple[str, ...] = option((), "Columns to cut into bins.")
     gaussian: tuple[str, ...] = option((), "Columns to model as normal within each class.")
-    classifier: str = option("tan", "The kind of model.")
-    smoothing: Literal["hierarchical", "laplace"] = option(
-        "hierarchical", "How small counts become probabilities."
-    )
+    classifier: str = option("auto", "The kind of model.")
+    smoothing: Literal[
+        "hierarchical", "laplace", "m-estimate", "constant", "constant-prior", "none"
+    ] = option("hierarchical", "How small counts become probabilities.")
     smoothing_strength: float | None = option(
-        None, "The pseudo-count. Default: 1 for laplace; learned for hierarchical.", at_least=0
+        None,
+        "The pseudo-count. Default: learned for hierarchical, 0.5 for constant, else 1.",
+        at_least=0,
     )
     bins: Literal["mdl", "quantile"] | None = option(
         None, "How numbers are cut into bins. Default: the classifier's choice, usually mdl."
@@ -57,13 +59,16 @@ class Training(TextOptions, NetworkOptions):
     max_values: int = option(100_000, "The most values kept for a column.", at_least=2)
     missing: dict[str, str] = option(
         {},
-        "What a missing value means: marginalize or value; also as column=policy.",
+        "What a missing value means: marginalize, value or em; also as column=policy.",
         parse=parse_missing,
     )
     priors: str | dict[Any, float] | None = option(
         None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
     )
     root: str | None = option(None, "The root of TAN's tree. Default: the first feature.")
+    covariance: Literal["full", "tied", "diagonal", "spherical", "tied-spherical"] | None = option(
+        None, "The form for Gaussian columns. Default: full, but diagonal in naive Bayes."
+    )
     update_by: tuple[str, ...] = option(
         (), "Keep statistics for each value of these columns, so that the model can be updated."
     )
