@@ -13,4 +13,4 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
     return done([estimate_forest(task, [NO_PARENT] * len(task.features))])
 
 
-LEARNER = Learner(learn)
+LEARNER = Learner(learn, needs_label=False)

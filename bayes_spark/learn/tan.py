@@ -46,4 +46,4 @@ def _supported(task: Task, pairs: Counts, parent: int, child: int) -> bool:
     return task.smoothing.supports(counts, alone[:, None, :], len(task.features))
 
 
-LEARNER = Learner(learn)
+LEARNER = Learner(learn, needs_label=False)
