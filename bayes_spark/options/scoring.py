@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from bayes_spark.options.costs import CostOptions
 from bayes_spark.options.declare import option
 from bayes_spark.options.explaining import Explaining
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scoring(Explaining):
+class Scoring(Explaining, CostOptions):
     keep_columns: tuple[str, ...] | None = option(
         None, "Input columns to copy to the output. Default: all. Partition columns always stay."
     )
@@ -17,3 +18,4 @@ class Scoring(Explaining):
     reasons: int | None = option(
         None, "Give each row the N columns that most favour its class.", at_least=1
     )
+    density: bool = option(False, "Add log P(row), which is low for an anomaly.")
