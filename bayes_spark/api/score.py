@@ -1,8 +1,10 @@
 """Scoring."""
 
+import logging
 import os
 from dataclasses import asdict
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -12,6 +14,8 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import rebatch
 from bayes_spark.features.tables import is_pandas
 from bayes_spark.features.values import text
+from bayes_spark.lake.files import redacted
+from bayes_spark.lake.store import split_address
 from bayes_spark.metrics.drift import Census, check_guards, column_drift
 from bayes_spark.metrics.tally import Tally
 from bayes_spark.model.model import Model
@@ -24,6 +28,11 @@ from bayes_spark.options.scoring import Scoring
 from bayes_spark.options.writing import Writing
 from bayes_spark.stats.plan import merged
 
+if TYPE_CHECKING:
+    from bayes_spark.lake.destination import Destination
+
+log = logging.getLogger("bayes_spark")
+
 
 def score(
     model: Model | Address, data: Any, *, output: Address | None = None, **options: Any
@@ -35,26 +44,38 @@ def score(
     and as the same kind of table for a pyarrow.Table or a pandas.DataFrame.
     """
     scoring, reading, writing, guards = build_all([Scoring, Reading, Writing, Guards], options)
-    model = as_model(model).for_scoring(scoring.priors)
-    outputs = outputs_for(model, scoring)
+    if writing.same_version and (output is None or isinstance(model, Model)):
+        raise BayesError("`same_version` needs `output`, and the model's address.")
+    chosen = as_model(model).for_scoring(scoring.priors)
+    outputs = outputs_for(chosen, scoring)
     extras = {name: "float" for part in outputs for name in part.columns}
-    with open_input(data, reading, extras | model.features) as opened:  # type: ignore[arg-type]
-        keys = [opened.schema.require(key, "--partition").name for key in reading.partition]
-        keys = list(dict.fromkeys([*opened.schema.partition_columns, *keys]))
-        scorer = Scorer.of(model, opened.schema, outputs, scoring.keep_columns, keys)
+    with open_input(data, reading, extras | chosen.features) as opened:  # type: ignore[arg-type]
+        named = [opened.schema.require(key, "--partition").name for key in reading.partition]
+        keys = tuple(dict.fromkeys([*opened.schema.partition_columns, *named]))
+        bind = partial(Scorer.of, chosen, opened.schema, outputs, scoring.keep_columns, keys)
+        if output is None:
+            return _returned(bind(), opened, data, reading, guards)
         if isinstance(opened, MemoryInput):
-            if output is not None:
-                raise BayesError("`output` needs data that Spark reads. Write the result yourself.")
-            table = _in_process(scorer, opened.table, guards)
-            return _like(data, table, reading) if is_pandas(data) else table
-        if output is not None:
-            given = {k: v for k, v in options.items() if v is not None}
-            return _write(scorer, opened, os.fspath(output), tuple(keys), writing, guards, given)
-        if guards != Guards():
-            raise BayesError("A lazy DataFrame has no guards. Give `output`, or leave them out.")
-        from bayes_spark.spark.scoring import score_lazily
+            raise BayesError("`output` needs data that Spark reads. Write the result yourself.")
+        destination = _open(opened, os.fspath(output), writing)
+        if writing.same_version and (earlier := _scored_with(destination, model, chosen)):
+            return score(earlier, data, output=output, **options)
+        given = {name: value for name, value in options.items() if value is not None}
+        summary = _write(bind(), opened, destination, keys, guards, given)
+        return summary | {"output": redacted(os.fspath(output))}
 
-        return score_lazily(opened.batches(scorer.roots), scorer, opened.table.frame.schema)
+
+def _returned(
+    scorer: Scorer, opened: MemoryInput | SparkInput, data: Any, reading: Reading, guards: Guards
+) -> Any:
+    if isinstance(opened, MemoryInput):
+        table = _in_process(scorer, opened.table, guards)
+        return _like(data, table, reading) if is_pandas(data) else table
+    if guards != Guards():
+        raise BayesError("A lazy DataFrame has no guards. Give `output`, or leave them out.")
+    from bayes_spark.spark.scoring import score_lazily
+
+    return score_lazily(opened.batches(scorer.roots), scorer, opened.table.frame.schema)
 
 
 def _in_process(scorer: Scorer, table: pa.Table, guards: Guards) -> pa.Table:
@@ -78,30 +99,47 @@ def _like(data: Any, scores: pa.Table, reading: Reading) -> Any:
     return frame
 
 
+def _open(opened: SparkInput, uri: str, writing: Writing) -> "Destination":
+    from bayes_spark.lake.destination import Replacement
+    from bayes_spark.lake.outputs import open_destination
+
+    table = opened.table
+    may_replace = writing.overwrite or bool(table.scope and "where" not in table.origin)
+    replacement = Replacement(table.partition_columns, table.scope, may_replace)
+    spark = table.frame.sparkSession
+    return open_destination(spark, uri, writing.output_format, replacement, table)
+
+
+def _scored_with(destination: "Destination", address: Any, loaded: Model) -> str | None:
+    """The address of the version that scored these rows before, if that is another one."""
+    versions = destination.model_versions()
+    if len(versions) > 1:
+        raise BayesError(
+            f"--same-version cannot choose: these rows were scored by {', '.join(versions)}. "
+            "Score one partition at a time, or name a version as M@VERSION instead."
+        )
+    if versions in ([], [loaded.version]):
+        return None
+    log.info("These rows were scored by version %s before; using it again.", versions[0])
+    return f"{split_address(os.fspath(address))[0]}@{versions[0]}"
+
+
 def _write(
     scorer: Scorer,
     opened: SparkInput,
-    uri: str,
+    destination: "Destination",
     keys: tuple[str, ...],
-    writing: Writing,
     guards: Guards,
     given: dict[str, Any],
 ) -> dict[str, Any]:
-    from bayes_spark.lake.destination import Replacement
-    from bayes_spark.lake.files import redacted
-    from bayes_spark.lake.outputs import open_destination
     from bayes_spark.spark.progress import progress
     from bayes_spark.spark.scoring import TalliedScores
 
-    table, model = opened.table, scorer.model
-    spark = table.frame.sparkSession
-    may_replace = writing.overwrite or bool(table.scope and "where" not in table.origin)
-    replacement = Replacement(table.partition_columns, table.scope, may_replace)
-    destination = open_destination(spark, uri, writing.output_format, replacement, table)
-    scores = TalliedScores(opened.batches(scorer.roots), scorer, table.frame.schema, keys)
+    frame, model = opened.table.frame, scorer.model
+    scores = TalliedScores(opened.batches(scorer.roots), scorer, frame.schema, keys)
     run = {"model_version": model.version, "options": given, "input": opened.origin}
     try:
-        with progress(spark, "Scoring"):
+        with progress(frame.sparkSession, "Scoring"):
             destination.stage(scores.frame, model.class_names)
         tally = scores.tally()
         summary = _check(model, tally, guards)
@@ -117,9 +155,7 @@ def _write(
         destination.publish({name: run | _seen(model, c) for name, c in by_partition.items()})
     finally:
         destination.discard()
-    return (
-        run | summary | {"output": redacted(uri), "partitions": sorted(filter(None, by_partition))}
-    )
+    return run | summary | {"partitions": sorted(filter(None, by_partition))}
 
 
 def _check(model: Model, tally: Tally | None, guards: Guards) -> dict[str, Any]:

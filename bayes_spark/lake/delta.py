@@ -1,31 +1,29 @@
 """Delta Lake tables, through their Spark connector."""
 
-from __future__ import annotations
+import re
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.described import Described, all_of, quote
+from bayes_spark.lake.catalog import Described
+from bayes_spark.lake.files import redacted
+from bayes_spark.lake.sql import Scope, matches, quoted
 
-if TYPE_CHECKING:
-    from pyspark.sql import Column, DataFrame, SparkSession
-
-MARKER = "_delta_log"
+_SIGNS_OF_A_CONNECTOR = (
+    "spark.sql.catalog.spark_catalog",
+    "spark.databricks.clusterUsageTags.sparkVersion",
+)
 
 
 def name_of(spark: SparkSession, uri: str) -> str:
     """The name by which SQL knows the table at an absolute path."""
-    if not spark.conf.get("spark.sql.catalog.spark_catalog", None) and not _on_databricks(spark):
+    if not any(spark.conf.get(key, None) not in (None, "builtin") for key in _SIGNS_OF_A_CONNECTOR):
         raise BayesError(
-            f"{uri} is a Delta table, and this Spark session has no Delta connector. Start Spark "
-            "with the package and the two settings shown in conf/delta.conf."
+            f"{redacted(uri)} needs Delta Lake's connector, which this Spark session lacks. "
+            "Start Spark with the package and the two settings in conf/delta.conf."
         )
-    return f"delta.{quote(uri)}"
-
-
-def _on_databricks(spark: SparkSession) -> bool:
-    return bool(spark.conf.get("spark.databricks.clusterUsageTags.sparkVersion", None))
+    return f"delta.{quoted(uri)}"
 
 
 def read(spark: SparkSession, table: Described) -> tuple[DataFrame, str | None]:
@@ -34,18 +32,13 @@ def read(spark: SparkSession, table: Described) -> tuple[DataFrame, str | None]:
     return spark.read.option("versionAsOf", version).table(table.name), str(version)
 
 
-def is_plain_parquet(file_format: Any) -> bool:
-    """Whether a scan's JVM file format is Delta's, with columns stored under their own names.
-
-    Deletion vectors need no check here: Delta plans them as a filter on the rows, which the
-    direct source declines.
-    """
-    return (
-        file_format.getClass().getName() == "org.apache.spark.sql.delta.DeltaParquetFileFormat"
-        and file_format.columnMappingMode().name() == "none"
-    )
+def replace_rows(table: Described, rows: DataFrame, scope: Scope) -> None:
+    """Replace the rows in the scope, in one commit."""
+    rows.writeTo(table.name).overwrite(F.expr(matches(rows, scope)))
 
 
-def replace_rows(table: Described, rows: DataFrame, matches: Mapping[str, Column]) -> None:
-    """In one commit, replace the rows that meet the condition on every column of `matches`."""
-    rows.writeTo(table.name).overwrite(all_of(matches.values()))
+def properties_for(rows: DataFrame) -> dict[str, str]:
+    """What a new table needs. Delta takes a name such as `net income` only under column mapping."""
+    names = re.findall(r'"name":"((?:[^"\\]|\\.)*)"', rows.schema.json())
+    is_odd = any(re.search(r"[ ,;{}()=]|\\[nt]", name) for name in names)
+    return {"delta.columnMapping.mode": "name"} if is_odd else {}

@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 from pyspark.sql import DataFrame
 
-from bayes_spark.lake.sql import Scope
+from bayes_spark.errors import BayesError
+from bayes_spark.lake.sql import Scope, describe
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,23 @@ class Replacement:
     scope: Scope
     may_replace: bool
 
+    def refusal(self, output: str) -> BayesError:
+        if scope := describe(self.scope):
+            return BayesError(
+                f"{output} has scores for {scope}. To replace all of them with the rows that "
+                "pass --where, add --overwrite."
+            )
+        return BayesError(
+            f"{output} has scores already. Name the rows to replace with --partition, "
+            "or replace all of them with --overwrite."
+        )
+
 
 class Destination(Protocol):
     """Opening one refuses a place that holds anything but our scores."""
+
+    def model_versions(self) -> list[str]:
+        """The versions that gave the scores which would be replaced."""
 
     def stage(self, frame: DataFrame, classes: Sequence[str] = ()) -> None:
         """Compute the frame exactly once, into a place that readers do not see.
@@ -35,3 +50,27 @@ class Destination(Protocol):
 
     def discard(self) -> None:
         """Remove what was staged, unless it has been committed."""
+
+
+def model_versions(scores: DataFrame) -> list[str]:
+    if "model_version" not in scores.columns:
+        return []
+    return sorted(row[0] for row in scores.select("model_version").distinct().collect())
+
+
+def not_ours(output: str, sign: str = "") -> BayesError:
+    return BayesError(
+        f"{output} holds something other than bayes-spark's scores{sign}. "
+        "Nothing was changed. Choose another --output."
+    )
+
+
+def misfit(
+    output: str,
+    faults: Sequence[str],
+    remedy: str = "score everything again with --overwrite and no --partition",
+) -> BayesError:
+    return BayesError(
+        f"These scores do not fit those in {output}: {'; '.join(faults)}. "
+        f"Write to another output, or {remedy}."
+    )

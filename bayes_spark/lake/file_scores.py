@@ -10,19 +10,19 @@ import time
 import uuid
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from bayes_spark.errors import BayesError, ConflictError
-from bayes_spark.lake.destination import Replacement
+from bayes_spark.lake.destination import Replacement, misfit, model_versions, not_ours
 from bayes_spark.lake.files import Folder, data_files, is_hidden, redacted
 from bayes_spark.lake.flatten import flatten
-from bayes_spark.lake.log import Entry, Log, to_json
+from bayes_spark.lake.log import Entry, Log
 from bayes_spark.lake.sql import NULL_FOLDER, describe, matches
+from bayes_spark.lake.summaries import HOME, summary_file, write_summaries
 
-HOME = "_bayes_spark"
 _PREFIX = "scores-"
 _SUCCESS = "_SUCCESS"
 _STALE_SECONDS = 2 * 24 * 3600
@@ -50,6 +50,15 @@ class FileScores:
         self.format = format or self._last.get("format", "parquet")
         self._replaced_files()
 
+    def model_versions(self) -> list[str]:
+        files = [f"{self.folder.uri}/{file}" for file in self._replaced_files()]
+        if not files:
+            return []
+        old = self.spark.read.options(**_CSV).load(files, self.format)
+        # The folders have decided for the partition columns, which the files do not hold.
+        scope = {key: value for key, value in self.replacement.scope.items() if key in old.columns}
+        return model_versions(old.where(matches(old, scope)))
+
     def stage(self, frame: DataFrame, classes: Sequence[str] = ()) -> None:
         if self.format == "csv":
             from bayes_spark.lake.csv import guard_formulas
@@ -70,6 +79,11 @@ class FileScores:
             folders = path.removeprefix(self.staging).split("/")[2:-1]
             ending = posixpath.basename(path).partition(".c000")[2] or f".{self.format}"
             moves[path] = "/".join([*folders, f"{_PREFIX}{self.run}-{n:05d}{ending}"])
+        if not moves:
+            raise BayesError(
+                f"Spark wrote the scores where this process cannot see them: {self.name} is not "
+                "shared with the executors. Nothing was changed. Write to shared storage."
+            )
         while not self._committed:
             head, last = self._recover()
             self._check_layout(last)
@@ -98,7 +112,7 @@ class FileScores:
         old = reader.load([f"{self.folder.uri}/{f}" for f in files], self.format, self._schema)
         outside = old.where(~F.expr(matches(old, self.replacement.scope)))
         if not self.replacement.may_replace and outside.count() < old.count():
-            raise self._would_replace()
+            raise self.replacement.refusal(self.name)
         return outside
 
     def _replaced_files(self) -> list[str]:
@@ -106,19 +120,8 @@ class FileScores:
         scope, columns = self.replacement.scope, self.replacement.partition_columns
         files = [path for path in data_files(self.folder) if _in_scope(path, scope)]
         if files and not self.replacement.may_replace and set(scope) <= set(columns):
-            raise self._would_replace()
+            raise self.replacement.refusal(self.name)
         return files
-
-    def _would_replace(self) -> BayesError:
-        if scope := describe(self.replacement.scope):
-            return BayesError(
-                f"{self.name} has scores for {scope}. To replace all of them with the rows that "
-                "pass --where, add --overwrite."
-            )
-        return BayesError(
-            f"{self.name} has scores already. Name the rows to replace with --partition, "
-            "or replace all of them with --overwrite."
-        )
 
     def _layout(self) -> Entry:
         return {
@@ -155,10 +158,7 @@ class FileScores:
         if (carries and set(before) != set(now)) or (self.format == "csv" and [*before] != [*now]):
             faults.append(f"its columns {list(before)} would become {list(now)}")
         if faults:
-            raise BayesError(
-                f"These scores do not fit those in {self.name}: {'; '.join(faults)}. Write to "
-                "another output, or score everything again with --overwrite and no --partition."
-            )
+            raise misfit(self.name, faults)
 
     def _refuse_foreign(self) -> None:
         ours = self.folder.exists(HOME)
@@ -166,11 +166,7 @@ class FileScores:
         foreign = [p for p in paths if not (ours and posixpath.basename(p).startswith(_PREFIX))]
         foreign += [name for name in ("_delta_log", "_spark_metadata") if self.folder.exists(name)]
         if foreign or self.folder.is_file():
-            example = f", such as {foreign[0]}" if foreign else ""
-            raise BayesError(
-                f"{self.name} holds something other than bayes-spark's scores{example}. "
-                "Nothing was changed. Choose another --output."
-            )
+            raise not_ours(self.name, f", such as {foreign[0]}" if foreign else "")
 
     def _recover(self) -> tuple[int, Entry]:
         """Finish the latest commit, if it is unfinished, and return it."""
@@ -190,12 +186,11 @@ class FileScores:
         for staged, path in entry["move"].items():
             self.folder.move(staged, path)
         for path in emptied - filled:
-            self.folder.delete(_summary_file(_partition_name(path)))
+            self.folder.delete(summary_file(_partition_name(path)))
             while path and all(map(is_hidden, self.folder.children(path))):
                 self.folder.delete(path)
                 path = posixpath.dirname(path)
-        for name, summary in entry["summaries"].items():
-            self.folder.write(_summary_file(name), to_json(summary))
+        write_summaries(self.folder, entry["summaries"])
         for path in sorted({""} | filled, reverse=True):
             self.folder.write(posixpath.join(path, _SUCCESS), b"")
         self.folder.delete(f"{HOME}/staging/{entry['run']}")
@@ -220,7 +215,3 @@ def _in_scope(path: str, scope: dict[str, str | None]) -> bool:
 
 def _partition_name(folder: str) -> str:
     return describe(_folder_values(folder))
-
-
-def _summary_file(partition: str) -> str:
-    return f"{HOME}/summaries/{quote(partition, safe='=,') or 'all'}.json"

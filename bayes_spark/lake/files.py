@@ -62,8 +62,20 @@ def open_folder(uri: str, spark: Any = None) -> Folder:
         if scheme(folder.uri) != "file":
             return folder
     if scheme(uri) not in ("", "file"):
-        raise BayesError(f"{redacted(uri)} cannot be opened from this session. Use a local path.")
+        return _without_hadoop(uri, spark)
     return LocalFolder(Path(os.path.abspath(re.sub(r"^file:(//)?", "", uri))))
+
+
+def _without_hadoop(uri: str, spark: Any) -> Folder:
+    from bayes_spark.lake.arrow_storage import BucketFolder, arrow_filesystem
+
+    files = None if spark is None else arrow_filesystem(spark, uri, writes=True)
+    if files is None:
+        raise BayesError(
+            f"{redacted(uri)} cannot be opened from a Spark Connect client. Give data as a "
+            "DataFrame or as table:NAME, and keep models on local disk or under s3a://."
+        )
+    return BucketFolder(files, uri.rstrip("/"))
 
 
 def is_hidden(name: str) -> bool:

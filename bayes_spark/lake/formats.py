@@ -8,6 +8,7 @@ from bayes_spark.lake.files import Folder, data_files, redacted
 _BY_ENDING = {"parquet": "parquet", "orc": "orc", "json": "json", "jsonl": "json", "ndjson": "json"}
 _BY_FIRST_BYTES = {b"PAR1": "parquet", b"ORC": "orc", b"{": "json"}
 _TEXT = ("csv", "tsv", "txt")
+_ICEBERG_COMMIT = re.compile(r"(v\d+|\d{5}-.+)(\.gz)?\.metadata\.json")
 
 
 def glob_root(uri: str) -> str:
@@ -15,21 +16,32 @@ def glob_root(uri: str) -> str:
     return re.sub(r"(^|/)[^/]*[*?\[{].*", r"\1", uri) or "."
 
 
+def logged_format(folder: Folder) -> str | None:
+    """The format of a table whose log, and not its folder, says which files hold its rows."""
+    if folder.exists("_delta_log"):
+        return "delta"
+    return "iceberg" if any(map(_ICEBERG_COMMIT.fullmatch, folder.children("metadata"))) else None
+
+
+def enclosing_tables(uri: str) -> set[str]:
+    """Where a table would be, if this were one of its partition folders or data files."""
+    delta = re.sub(r"(/[^/]+=[^/]*)*(/[^/]+\.parquet)?/?$", "", uri, count=1)
+    return {delta, delta.removesuffix("/data")} - {uri.rstrip("/")}
+
+
 def detect_format(folder: Folder, uri: str, given: str | None) -> str:
     """The format at `uri`, whose `glob_root` is `folder`. Anything unknown is taken for CSV."""
     if not folder.exists():
         raise BayesError(f"There is nothing at {redacted(uri)}. Check the address.")
-    if folder.exists("_delta_log"):
-        if given not in (None, "delta"):
+    if logged := logged_format(folder):
+        if given not in (None, logged):
             raise BayesError(
-                f"{redacted(uri)} is a Delta table, and reading it as {given} would bring back "
-                "deleted rows. Leave --format out."
+                f"{redacted(uri)} is a table in {logged} format, and reading it as {given} would "
+                "bring back deleted rows. Leave --format out."
             )
-        return "delta"
+        return logged
     if given:
         return given
-    if any(name.endswith(".metadata.json") for name in folder.children("metadata")):
-        return "iceberg"
     if by_name := _by_ending(uri):
         return by_name
     first = "" if folder.is_file() else next(data_files(folder), None)

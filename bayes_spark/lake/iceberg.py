@@ -1,18 +1,16 @@
 """Apache Iceberg tables, through their Spark connector."""
 
-from __future__ import annotations
-
 import hashlib
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.described import Described, all_of, properties, quote
+from bayes_spark.lake.catalog import Described, properties
+from bayes_spark.lake.files import redacted
+from bayes_spark.lake.sql import Scope, matches, quoted
 
-if TYPE_CHECKING:
-    from pyspark.sql import Column, DataFrame, SparkSession
-
-MARKER = "metadata"
+_CATALOG = "org.apache.iceberg.spark.SparkCatalog"
 
 
 def name_of(spark: SparkSession, uri: str) -> str:
@@ -23,10 +21,10 @@ def name_of(spark: SparkSession, uri: str) -> str:
     """
     parent, _, folder = uri.rstrip("/").rpartition("/")
     catalog = "bayes_spark_" + hashlib.sha256(parent.encode()).hexdigest()[:12]
-    name = f"{catalog}.{quote(folder)}"
+    name = f"{catalog}.{quoted(folder)}"
     prefix = f"spark.sql.catalog.{catalog}"
     settings = {
-        prefix: "org.apache.iceberg.spark.SparkCatalog",
+        prefix: _CATALOG,
         f"{prefix}.type": "hadoop",
         f"{prefix}.warehouse": parent,
         f"{prefix}.cache-enabled": "false",
@@ -39,8 +37,8 @@ def name_of(spark: SparkSession, uri: str) -> str:
         if "Cannot find catalog plugin class" not in str(error):
             raise
         raise BayesError(
-            f"{uri} is an Iceberg table, and this Spark session has no Iceberg connector. Start "
-            "Spark with the package shown in conf/iceberg.conf."
+            f"{redacted(uri)} needs Iceberg's connector, which this Spark session lacks. "
+            "Start Spark with the package shown in conf/iceberg.conf."
         ) from None
     finally:
         for key in settings:
@@ -63,18 +61,28 @@ def read(spark: SparkSession, table: Described) -> tuple[DataFrame, str | None]:
     return spark.read.format("iceberg").load(newest["file"]), str(newest["latest_snapshot_id"])
 
 
-def replace_rows(table: Described, rows: DataFrame, matches: Mapping[str, Column]) -> None:
-    """In one commit, replace the rows that meet the condition on every column of `matches`.
+def replace_rows(table: Described, rows: DataFrame, scope: Scope) -> None:
+    """Replace the rows in the scope, in one commit.
 
-    Iceberg overwrites whole files only. Under a condition on an ordinary column, the other rows
-    of the partitions concerned are written again, and the commit fails if they changed meanwhile.
+    Iceberg overwrites whole files only. If the scope names an ordinary column, the other rows of
+    the partitions concerned are written again, and the commit fails if they changed meanwhile.
     """
-    on_partitions = [match for name, match in matches.items() if name in table.partition_columns]
-    partitions, options = all_of(on_partitions), {}
-    if len(on_partitions) < len(matches):
+    partitions = {key: value for key, value in scope.items() if key in table.partition_columns}
+    in_partitions, options = F.expr(matches(rows, partitions)), {}
+    if partitions != scope:
         old, snapshot = read(rows.sparkSession, table)
-        rows = rows.unionByName(old.where(partitions & ~all_of(matches.values())))
+        rows = rows.unionByName(old.where(in_partitions & ~F.expr(matches(old, scope))))
         options = {"isolation-level": "serializable"}
         if snapshot:
             options["validate-from-snapshot-id"] = snapshot
-    rows.writeTo(table.name).options(**options).overwrite(partitions)
+    rows.writeTo(table.name).options(**options).overwrite(in_partitions)
+
+
+def owns_name(spark: SparkSession, name: str) -> bool:
+    """Whether a new table of this name would be in an Iceberg catalog."""
+    first = name.partition(".")[0].strip("`")
+    classes = (
+        spark.conf.get(f"spark.sql.catalog.{catalog}", None)
+        for catalog in (first, spark.catalog.currentCatalog())
+    )
+    return next(filter(None, classes), None) == _CATALOG

@@ -3,25 +3,84 @@
 from pyspark.sql import SparkSession
 
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.destination import Destination, Replacement
+from bayes_spark.lake import iceberg
+from bayes_spark.lake.catalog import exists, look_up
+from bayes_spark.lake.connectors import CONNECTORS
+from bayes_spark.lake.destination import Destination, Replacement, not_ours
 from bayes_spark.lake.file_scores import FileScores
-from bayes_spark.lake.files import open_folder, redacted
+from bayes_spark.lake.files import Folder, data_files, open_folder, redacted
+from bayes_spark.lake.formats import logged_format
+from bayes_spark.lake.table_scores import TableScores
 from bayes_spark.lake.tables import Table
 
 
 def open_destination(
     spark: SparkSession, uri: str, format: str | None, replacement: Replacement, source: Table
 ) -> Destination:
+    if uri.startswith("sql:"):
+        raise BayesError("A query cannot be written to. Give --output a path, or table:NAME.")
+    if uri.startswith("table:"):
+        return _in_catalog(spark, uri, format, replacement, source)
     folder = open_folder(uri, spark)
-    target = _canonical(folder.uri)
+    shown = redacted(folder.uri).removeprefix("file:")
+    _refuse_overlap(shown, folder.uri, source)
+    existing = logged_format(folder)
+    format = _one_format(shown, existing, format)
+    if format not in CONNECTORS:
+        return FileScores(spark, folder, format, replacement)
+    name = CONNECTORS[format].name_of(spark, folder.uri)
+    if not exists(spark, name):
+        _check_vacant(folder, shown, existing)
+    return TableScores(spark, name, shown, format, replacement)
+
+
+def _in_catalog(
+    spark: SparkSession, uri: str, format: str | None, replacement: Replacement, source: Table
+) -> Destination:
+    name = uri.removeprefix("table:")
+    if table := look_up(spark, name):
+        if not table.location:
+            raise not_ours(uri)
+        _refuse_overlap(uri, table.location, source)
+        format = _one_format(uri, table.provider, format)
+    elif iceberg.owns_name(spark, name):
+        format = _one_format(uri, "iceberg", format)
+    format = format or str(spark.conf.get("spark.sql.sources.default")).lower()
+    if not table and format not in ("parquet", "orc", *CONNECTORS):
+        raise BayesError(
+            f"A catalog table of scores cannot be {format}. Give --output-format parquet, orc, "
+            "delta or iceberg, or write to a path."
+        )
+    return TableScores(spark, name, uri, format, replacement)
+
+
+def _one_format(shown: str, existing: str | None, given: str | None) -> str | None:
+    if existing and given not in (None, existing):
+        raise BayesError(
+            f"{shown} is in {existing} format, not {given}. Nothing was changed. "
+            "Leave --output-format out, or choose another --output."
+        )
+    return existing or given
+
+
+def _check_vacant(folder: Folder, shown: str, existing: str | None) -> None:
+    """A folder for a new table may hold only the unfinished log of a run that was killed."""
+    files = (file for file in data_files(folder) if not file.startswith("metadata/"))
+    if file := next(files, None):
+        raise not_ours(shown, f" in this format, such as {file}")
+    if folder.is_file() or existing == "iceberg":
+        raise not_ours(shown)
+
+
+def _refuse_overlap(shown: str, uri: str, source: Table) -> None:
+    target = _canonical(uri)
     for location in map(_canonical, source.locations):
         if location.startswith(target) or target.startswith(location):
             raise BayesError(
-                f"The output {redacted(uri)} is, holds or lies within the input. "
+                f"The output {shown} is, holds or lies within the input. "
                 "Nothing was changed. Choose a separate --output."
             )
-    return FileScores(spark, folder, format, replacement)
 
 
 def _canonical(uri: str) -> str:
-    return uri.replace(":///", ":/").rstrip("/") + "/"
+    return uri.replace(":///", ":/").removeprefix("file:").rstrip("/") + "/"

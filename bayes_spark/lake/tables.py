@@ -9,9 +9,12 @@ from urllib.parse import unquote
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import BooleanType, DoubleType, StringType, StructField, StructType
 
+from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, Kind
-from bayes_spark.lake.files import data_files, open_folder, redacted
-from bayes_spark.lake.formats import detect_format, glob_root
+from bayes_spark.lake.catalog import Described, look_up
+from bayes_spark.lake.connectors import CONNECTORS
+from bayes_spark.lake.files import Folder, data_files, open_folder, redacted
+from bayes_spark.lake.formats import detect_format, enclosing_tables, glob_root, logged_format
 from bayes_spark.lake.sql import Scope, matches, scope_of
 from bayes_spark.options.reading import Reading
 
@@ -64,9 +67,18 @@ def _of_frame(frame: DataFrame, name: str) -> Table:
 
 
 def _read_catalog(spark: SparkSession, name: str) -> Table:
+    described = look_up(spark, name)
+    if described and described.provider in CONNECTORS:
+        return _read_snapshot(spark, described, f"table:{name}")
     table = _of_frame(spark.table(name), f"table:{name}")
-    declared = [column.name for column in spark.catalog.listColumns(name) if column.isPartition]
-    return replace(table, partition_columns=table.partition_columns or tuple(declared))
+    declared = described.partition_columns if described else ()
+    return replace(table, partition_columns=declared or table.partition_columns)
+
+
+def _read_snapshot(spark: SparkSession, table: Described, name: str) -> Table:
+    frame, snapshot = CONNECTORS[table.provider].read(spark, table)
+    origin = {"input": name, "format": table.provider, "snapshot": snapshot}
+    return Table(frame, table.partition_columns, origin, (table.location,))
 
 
 def _read_path(
@@ -82,6 +94,15 @@ def _read_path(
         folder = open_folder(root := uri, spark)
     found = detect_format(folder, uri, options.format)
     address = folder.uri if root == uri else uri
+    if found in CONNECTORS:
+        described = look_up(spark, CONNECTORS[found].name_of(spark, address))
+        if described is None:
+            raise BayesError(
+                f"{redacted(uri)} cannot be read as {found} by its path. If the table belongs to "
+                "a catalog, give it as table:NAME. Choose rows with --partition, not by a pattern."
+            )
+        return _read_snapshot(spark, described, redacted(address).removeprefix("file:"))
+    _refuse_part_of_a_table(spark, folder)
     notices: Sequence[str] = ()
     if found == "csv":
         from bayes_spark.lake.csv import read_csv
@@ -95,6 +116,19 @@ def _read_path(
     first = next(data_files(folder), "")
     origin = {"input": redacted(address).removeprefix("file:"), "format": found}
     return Table(frame, _folder_keys(frame, [first]), origin, (folder.uri,), tuple(notices))
+
+
+def _refuse_part_of_a_table(spark: SparkSession, folder: Folder) -> None:
+    for root in enclosing_tables(folder.uri):
+        try:
+            found = logged_format(open_folder(root, spark))
+        except Exception:  # Access may be granted to this folder alone.
+            continue
+        if found:
+            raise BayesError(
+                f"{redacted(folder.uri)} is part of a table in {found} format, and may hold "
+                f"deleted rows. Read {redacted(root)}, and choose rows with --partition."
+            )
 
 
 def _read_typed(

@@ -14,3 +14,6 @@ class Writing:
     overwrite: bool = option(
         False, "Replace existing scores: those of --partition if given, else all of them."
     )
+    same_version: bool = option(
+        False, "If these rows have scores already, use the model version that gave them."
+    )

@@ -11,6 +11,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 _PARQUET = "org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat"
+_DELTA = "org.apache.spark.sql.delta.DeltaParquetFileFormat"
 _EXECUTION = "org.apache.spark.sql.execution"
 
 
@@ -43,11 +44,16 @@ def _scan(frame: DataFrame) -> Scan:
             raise NotDirect("it computes columns")
         plan = plan.child()
     if _class(plan) == f"{_EXECUTION}.FilterExec":
+        if "__delta_internal_is_row_deleted" in plan.condition().toString():
+            raise NotDirect("it has deletion vectors")
         raise NotDirect("it filters on more than partition columns")
     if _class(plan) != f"{_EXECUTION}.FileSourceScanExec":
         raise NotDirect("it is not a plain scan of Parquet files")
     relation = plan.relation()
-    if _class(relation.fileFormat()) != _PARQUET:
+    if _class(relation.fileFormat()) == _DELTA:
+        if relation.fileFormat().columnMappingMode().name() != "none":
+            raise NotDirect("it uses Delta's column mapping")
+    elif _class(relation.fileFormat()) != _PARQUET:
         raise NotDirect("it is not plain Parquet")
     if not plan.dataFilters().isEmpty():
         raise NotDirect("it filters on more than partition columns")

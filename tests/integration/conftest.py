@@ -8,9 +8,12 @@ from pathlib import Path
 
 import pyspark
 import pytest
+from made_up import customers, write_lake
 from pyspark.sql import SparkSession
 
+import bayes_spark as bs
 from tests.integration import servers
+from tests.integration.cases import TRAINING
 
 HAS_CONNECT_SERVER = not pyspark.__version__.startswith("3.")
 
@@ -75,3 +78,15 @@ def connect_url(lake):
 def cluster(tmp_path_factory):
     with servers.standalone_cluster(tmp_path_factory.mktemp("cluster")) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def plain(tmp_path_factory):
+    """Three days of customers in Parquet, partitioned by `dt`."""
+    return write_lake(customers(600, days=3), tmp_path_factory.mktemp("plain") / "customers")
+
+
+@pytest.fixture(scope="session")
+def models():
+    """Two models that score differently."""
+    return [bs.train(customers(600, seed).drop(["dt"]), **TRAINING) for seed in (1, 2)]

@@ -1,6 +1,6 @@
 import pytest
 
-from bayes_spark.lake.s3 import arrow_access
+from bayes_spark.lake.s3 import arrow_arguments
 
 KEYS = {"access.key": "AK", "secret.key": "hush"}
 SIMPLE = "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
@@ -9,7 +9,7 @@ INSTANCE = "org.apache.hadoop.fs.s3a.auth.IAMInstanceCredentialsProvider"
 
 def test_keys_and_endpoint_come_from_the_s3a_settings():
     settings = {**KEYS, "endpoint": "127.0.0.1:9000", "connection.ssl.enabled": "false"}
-    assert arrow_access(settings).arguments == {
+    assert arrow_arguments(settings) == {
         "access_key": "AK",
         "secret_key": "hush",
         "scheme": "http",
@@ -18,8 +18,10 @@ def test_keys_and_endpoint_come_from_the_s3a_settings():
     }
 
 
-def test_printing_the_settings_shows_no_secret():
-    assert "hush" not in repr(arrow_access(KEYS))
+def test_pyarrow_reads_an_encrypted_bucket_and_never_writes_to_it_unencrypted():
+    settings = {**KEYS, "encryption.algorithm": "SSE-KMS"}
+    assert arrow_arguments(settings)["access_key"] == "AK"
+    assert arrow_arguments(settings, writes=True) is None
 
 
 @pytest.mark.parametrize(
@@ -31,8 +33,8 @@ def test_printing_the_settings_shows_no_secret():
     ],
 )
 def test_the_first_provider_that_would_answer_decides(providers, keys, uses_keys):
-    access = arrow_access({**keys, "aws.credentials.provider": providers})
-    assert ("secret_key" in access.arguments) == uses_keys
+    access = arrow_arguments({**keys, "aws.credentials.provider": providers})
+    assert ("secret_key" in access) == uses_keys
 
 
 @pytest.mark.parametrize(
@@ -45,4 +47,4 @@ def test_the_first_provider_that_would_answer_decides(providers, keys, uses_keys
     ],
 )
 def test_settings_that_pyarrow_cannot_follow_leave_the_reading_to_spark(setting):
-    assert arrow_access({**KEYS, **setting}) is None
+    assert arrow_arguments({**KEYS, **setting}) is None

@@ -1,15 +1,12 @@
 """What a catalog says about a table. Plain SQL, so it works on Spark Connect too."""
 
-from __future__ import annotations
-
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pyspark.sql import Column, SparkSession
+from pyspark.errors import AnalysisException
+from pyspark.sql import SparkSession
+
+from bayes_spark.lake.sql import quoted
 
 
 @dataclass(frozen=True)
@@ -20,13 +17,19 @@ class Described:
     partition_columns: tuple[str, ...]  # without Iceberg's hidden ones, such as days(time)
 
 
-def quote(identifier: str) -> str:
-    return "`" + identifier.replace("`", "``") + "`"
+def exists(spark: SparkSession, name: str) -> bool:
+    try:
+        return spark.catalog.tableExists(name)
+    except AnalysisException as error:
+        # Delta raises, where other catalogs answer no, for a path that holds no table.
+        if name.startswith("delta.") and "not a Delta table" in str(error):
+            return False
+        raise
 
 
-def describe(spark: SparkSession, name: str) -> Described | None:
+def look_up(spark: SparkSession, name: str) -> Described | None:
     """The table called `name`, or None if there is none."""
-    if not spark.catalog.tableExists(name):
+    if not exists(spark, name):
         return None
     sections: dict[str, dict[str, str]] = defaultdict(dict)
     heading = "columns"
@@ -37,7 +40,7 @@ def describe(spark: SparkSession, name: str) -> Described | None:
             sections[heading][key] = value
     # The first heading is used when all partitions are plain columns, the second otherwise.
     listed = [*sections["# Partition Information"], *sections["# Partitioning"].values()]
-    columns = {form: c for c in spark.table(name).columns for form in (c, quote(c))}
+    columns = {form: c for c in spark.table(name).columns for form in (c, quoted(c))}
     details = sections["# Detailed Table Information"]
     return Described(
         name=name,
@@ -49,9 +52,3 @@ def describe(spark: SparkSession, name: str) -> Described | None:
 
 def properties(spark: SparkSession, name: str) -> dict[str, str]:
     return {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
-
-
-def all_of(conditions: Iterable[Column]) -> Column:
-    from pyspark.sql.functions import lit
-
-    return reduce(lambda left, right: left & right, conditions, lit(True))

@@ -1,0 +1,104 @@
+"""Delta and Iceberg tables as input."""
+
+import pytest
+from pyspark.sql import functions as F
+
+import bayes_spark as bs
+from bayes_spark.lake.tables import read_table
+from bayes_spark.options.reading import Reading
+from tests.integration.cases import DAY_1, TRAINING
+
+pytestmark = pytest.mark.integration
+
+DELETED = "id % 7 = 0"
+
+
+def create(lake, plain, name, format, **properties):
+    writer = lake.read.parquet(plain).writeTo(name).using(format).partitionedBy(F.col("dt"))
+    for key, value in properties.items():
+        writer = writer.tableProperty(key, value)
+    writer.create()
+
+
+def location(lake, name):
+    details = lake.sql(f"DESCRIBE TABLE EXTENDED {name}")
+    return details.where("col_name = 'Location'").first()[1]
+
+
+def as_parquet(rows, folder):
+    rows.write.partitionBy("dt").parquet(str(folder))
+    return bs.train(folder, **TRAINING)
+
+
+def test_delta_is_read_directly_until_it_has_deletion_vectors(lake, plain, tmp_path):
+    create(lake, plain, "vectors", "delta", **{"delta.enableDeletionVectors": "true"})
+    path = location(lake, "vectors")
+    whole = bs.train(path, **TRAINING)
+    assert whole.version == bs.train(plain, **TRAINING).version
+    assert (whole.trained_on["source"], whole.trained_on["snapshot"]) == ("direct", "0")
+
+    lake.sql(f"DELETE FROM vectors WHERE {DELETED}")
+    expected = as_parquet(lake.read.parquet(plain).where(f"NOT {DELETED}"), tmp_path / "left")
+    for address in (path, "table:vectors"):
+        model = bs.train(address, **TRAINING)
+        assert model.version == expected.version != whole.version
+        assert (model.trained_on["source"], model.trained_on["snapshot"]) == ("DataFrame", "1")
+
+
+def test_the_direct_source_leaves_out_files_that_delta_has_removed(lake, plain):
+    create(lake, plain, "rewritten", "delta")
+    lake.sql(f"DELETE FROM rewritten WHERE {DELETED}")
+
+    model = bs.train("table:rewritten", **TRAINING, partition={"dt": DAY_1})
+
+    assert model.trained_on["source"] == "direct"
+    assert model.rows == lake.read.parquet(plain).where(f"NOT {DELETED} AND dt = '{DAY_1}'").count()
+
+
+def test_delta_with_two_columns_renamed_to_each_other_is_not_read_directly(lake, plain, tmp_path):
+    create(lake, plain, "mapped", "delta")
+    lake.sql("ALTER TABLE mapped SET TBLPROPERTIES ('delta.columnMapping.mode' = 'name')")
+    rows = lake.read.parquet(plain)
+    for old, new in (("plan", "spare"), ("region", "plan"), ("spare", "region")):
+        lake.sql(f"ALTER TABLE mapped RENAME COLUMN {old} TO {new}")
+        rows = rows.withColumnRenamed(old, new)
+
+    model = bs.train("table:mapped", **TRAINING)
+
+    assert model.trained_on["source"] == "DataFrame"
+    assert model.version == as_parquet(rows, tmp_path / "swapped").version
+
+
+def test_iceberg_with_deletes_and_a_renamed_column_trains_as_its_rows_do(lake, plain, tmp_path):
+    create(lake, plain, "ice.db.renamed", "iceberg", **{"write.delete.mode": "merge-on-read"})
+    lake.sql(f"DELETE FROM ice.db.renamed WHERE {DELETED}")
+    lake.sql("ALTER TABLE ice.db.renamed RENAME COLUMN plan TO tariff")
+    assert lake.table("ice.db.renamed.delete_files").count() > 0
+    snapshot = lake.table("ice.db.renamed.refs").first().snapshot_id
+
+    rows = lake.read.parquet(plain).where(f"NOT {DELETED}").withColumnRenamed("plan", "tariff")
+    expected = as_parquet(rows, tmp_path / "left")
+    for address in ("table:ice.db.renamed", location(lake, "ice.db.renamed")):
+        model = bs.train(address, **TRAINING)
+        assert model.version == expected.version
+        assert model.trained_on["snapshot"] == str(snapshot)
+
+
+@pytest.mark.parametrize(("name", "format"), [("growing", "delta"), ("ice.db.growing", "iceberg")])
+def test_a_commit_after_opening_is_not_read_and_files_are_not_read_around_the_log(
+    lake, plain, name, format
+):
+    create(lake, plain, name, format)
+    path = location(lake, name)
+    opened = [read_table(lake, address, Reading()) for address in (f"table:{name}", path)]
+
+    lake.read.parquet(plain).writeTo(name).append()
+
+    assert [(t.frame.count(), t.partition_columns) for t in opened] == [(600, ("dt",))] * 2
+    assert read_table(lake, path, Reading()).frame.count() == 1200
+    assert lake.sql("SET").where("key LIKE '%bayes_spark%'").isEmpty()
+    folder = f"{path}/dt={DAY_1}" if format == "delta" else f"{path}/data/dt={DAY_1}"
+    with pytest.raises(bs.BayesError, match=f"part of a table in {format} format"):
+        bs.train(folder, **TRAINING)
+    with pytest.raises(bs.BayesError, match="deleted rows"):
+        bs.train(path, **TRAINING, format="parquet")

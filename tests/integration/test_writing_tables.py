@@ -1,0 +1,150 @@
+"""Delta, Iceberg and catalog tables as output."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from pyspark.sql import functions as F
+
+import bayes_spark as bs
+from bayes_spark.errors import ConflictError, GuardError
+from bayes_spark.lake import iceberg
+from bayes_spark.lake.catalog import look_up
+from bayes_spark.lake.connectors import CONNECTORS
+from tests.integration.cases import DAY_1, DAY_2, rows_of
+
+pytestmark = pytest.mark.integration
+
+
+@dataclass
+class Output:
+    lake: object
+    address: str
+    format: str
+    name: str
+
+    def rows(self):
+        return rows_of(self.lake.table(self.name))
+
+    def commits(self):
+        if self.format == "delta":
+            return self.lake.sql(f"DESCRIBE HISTORY {self.name}").count()
+        return self.lake.table(f"{self.name}.snapshots").count()
+
+    def summaries(self):
+        root = Path(look_up(self.lake, self.name).location.removeprefix("file:"))
+        files = (root / "_bayes_spark/summaries").iterdir()
+        return {file.stem: json.loads(file.read_text()) for file in files}
+
+
+@pytest.fixture
+def output(request, lake, tmp_path):
+    format, by = request.param.split(" by ")
+    if by == "path":
+        path = tmp_path / "scores"
+        return Output(lake, str(path), format, CONNECTORS[format].name_of(lake, f"file:{path}"))
+    name = ("ice.db." if format == "iceberg" else "") + tmp_path.name
+    return Output(lake, f"table:{name}", format, name)
+
+
+def outputs(*kinds):
+    return pytest.mark.parametrize("output", kinds, indirect=True)
+
+
+@outputs("delta by path", "delta by name", "iceberg by path", "iceberg by name", "parquet by name")
+def test_scoring_a_day_again_replaces_that_day_alone(lake, plain, models, output):
+    old, new = models
+    bs.score(old, plain, output=output.address, output_format=output.format)
+    commits = output.format in CONNECTORS and output.commits()
+
+    bs.score(new, plain, output=output.address, partition={"dt": DAY_2})
+
+    others = bs.score(old, plain, where=f"dt != '{DAY_2}'")
+    assert output.rows() == rows_of(others.union(bs.score(new, plain, partition={"dt": DAY_2})))
+    assert not commits or output.commits() == commits + 1
+    assert look_up(lake, output.name).partition_columns == ("dt",)
+    versions = {name: summary["model_version"] for name, summary in output.summaries().items()}
+    assert (versions[f"dt={DAY_1}"], versions[f"dt={DAY_2}"]) == (old.version, new.version)
+
+
+@outputs("delta by path", "iceberg by name")
+def test_a_refused_run_commits_nothing_and_overwrite_can_change_the_columns(plain, models, output):
+    old, new = models
+    bs.score(old, plain, output=output.address, output_format=output.format)
+    commits, day = output.commits(), {"partition": {"dt": DAY_1}}
+    refusals = [
+        (GuardError, "rows", day | {"min_rows": 10_000}),
+        (bs.BayesError, "no rows", {"partition": {"dt": "2030-01-01"}}),
+        (bs.BayesError, "has scores already", {}),
+        (bs.BayesError, "add --overwrite", day | {"where": "age > 40"}),
+        (bs.BayesError, "do not fit", day | {"keep_columns": ["id"]}),
+        (bs.BayesError, f"{output.format} format, not csv", day | {"output_format": "csv"}),
+    ]
+    for error, message, options in refusals:
+        with pytest.raises(error, match=message):
+            bs.score(new, plain, output=output.address, **options)
+    assert output.commits() == commits
+
+    bs.score(new, plain, output=output.address, keep_columns=["id"], overwrite=True)
+    assert output.rows() == rows_of(bs.score(new, plain))
+    bs.score(old, plain, output=output.address, keep_columns=["id"], **day)
+
+
+@outputs("delta by name", "iceberg by path")
+def test_keys_that_are_ordinary_columns_replace_just_their_rows(lake, plain, models, output):
+    old, new = models
+    rows = lake.read.parquet(plain).withColumn("net income", F.col("age"))
+    bs.score(old, rows, output=output.address, output_format=output.format)
+
+    bs.score(new, rows, output=output.address, partition={"dt": DAY_1, "plan": "pro"})
+
+    chosen = F.expr(f"dt = '{DAY_1}' AND plan <=> 'pro'")
+    expected = bs.score(old, rows.where(~chosen)).union(bs.score(new, rows.where(chosen)))
+    assert output.rows() == rows_of(expected)
+
+
+@outputs("iceberg by name")
+def test_rows_that_iceberg_carries_over_never_undo_another_run(plain, models, output, monkeypatch):
+    old, new = models
+    bs.score(old, plain, output=output.address)
+    read = iceberg.read
+
+    def read_and_be_overtaken(*arguments):
+        found = read(*arguments)
+        bs.score(new, plain, output=output.address, overwrite=True)
+        return found
+
+    monkeypatch.setattr(iceberg, "read", read_and_be_overtaken)
+    with pytest.raises(ConflictError):
+        bs.score(old, plain, output=output.address, partition={"plan": "pro"})
+    assert output.rows() == rows_of(bs.score(new, plain))
+
+
+@outputs("delta by path", "iceberg by name", "parquet by name")
+def test_a_table_that_holds_anything_else_is_refused(lake, plain, models, output):
+    lake.read.parquet(plain).writeTo(output.name).using(output.format).create()
+
+    with pytest.raises(bs.BayesError, match="something other than bayes-spark's scores"):
+        bs.score(models[0], plain, output=output.address, overwrite=True)
+    with pytest.raises(bs.BayesError, match="within the input"):
+        bs.score(models[0], output.address, output=output.address, overwrite=True)
+    assert lake.table(output.name).count() == 600
+
+
+@outputs("delta by path", "iceberg by name", "orc by name")
+def test_same_version_scores_with_the_version_that_came_first(
+    lake, plain, models, output, tmp_path
+):
+    store, rows = tmp_path / "model", lake.read.parquet(plain).localCheckpoint()
+    options = {"output": output.address, "output_format": output.format, "same_version": True}
+    used = []
+    for model, days in zip(models, ([DAY_1], [DAY_2, DAY_1]), strict=True):
+        bs.save(model, store)
+        used += [bs.score(store, rows, partition={"dt": day}, **options) for day in days]
+
+    old, new = (model.version for model in models)
+    assert [summary["model_version"] for summary in used] == [old, new, old]
+    assert lake.table(output.name).count() == 400
+    with pytest.raises(bs.BayesError, match="cannot choose"):
+        bs.score(store, rows, overwrite=True, **options)
