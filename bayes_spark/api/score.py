@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from bayes_spark.api.inputs import MemoryInput, SparkInput, open_input
-from bayes_spark.api.models import Address, as_model
+from bayes_spark.api.models import Address
+from bayes_spark.api.networks import Source, model_to_score
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import rebatch
 from bayes_spark.features.tables import is_pandas
@@ -34,9 +35,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("bayes_spark")
 
 
-def score(
-    model: Model | Address, data: Any, *, output: Address | None = None, **options: Any
-) -> Any:
+def score(model: Source, data: Any, *, output: Address | None = None, **options: Any) -> Any:
     """Score each row of `data`. The options are those of `bayes-spark score`.
 
     With `output`, the scores are written there safely and the run's summary is returned.
@@ -44,9 +43,9 @@ def score(
     and as the same kind of table for a pyarrow.Table or a pandas.DataFrame.
     """
     scoring, reading, writing, guards = build_all([Scoring, Reading, Writing, Guards], options)
-    if writing.same_version and (output is None or isinstance(model, Model)):
+    if writing.same_version and (output is None or not isinstance(model, str | os.PathLike)):
         raise BayesError("`same_version` needs `output`, and the model's address.")
-    chosen = as_model(model).for_scoring(scoring.priors)
+    chosen = model_to_score(model, scoring.target, data, reading).for_scoring(scoring.priors)
     outputs = outputs_for(chosen, scoring)
     extras = {name: "float" for part in outputs for name in part.columns}
     with open_input(data, reading, extras | chosen.features) as opened:  # type: ignore[arg-type]
