@@ -15,11 +15,12 @@ def strongest(
     Each occurrence has an index into `names`, a row and its evidence; `totals` is (rows,).
     """
     keys, places = np.unique(rows * len(names) + codes, return_inverse=True)
-    rows, codes = np.divmod(keys, len(names))
+    rows, codes = np.divmod(keys, max(len(names), 1))
     push = np.bincount(places, evidence, len(keys)) * np.where(totals < 0, -1, 1).take(rows)
     order = np.lexsort((-push, rows))
     order = order[push[order] > 0]
     rows, codes = rows[order], codes[order]
     shown = np.arange(len(rows)) - np.searchsorted(rows, rows) < _SHOWN
     offsets = np.searchsorted(rows[shown], np.arange(len(totals) + 1)).astype(np.int32)
-    return pc.binary_join(pa.ListArray.from_arrays(offsets, names.take(codes[shown])), ", ")
+    joined = pc.binary_join(pa.ListArray.from_arrays(offsets, names.take(codes[shown])), ", ")
+    return pc.if_else(np.diff(offsets) > 0, joined, "(nothing telling)")

@@ -65,9 +65,7 @@ class TextBlock:
             evidence = (up - down) * (1 if tokens.counts is None else tokens.counts)
             totals = empty[span] + np.bincount(tokens.rows, evidence, span.stop - span.start)
             parts.append(strongest(names, codes, tokens.rows, evidence, totals))
-        found = pa.concat_arrays(parts)
-        found = pc.if_else(pc.equal(found, ""), "(no telling word)", found)
-        return pc.if_else(self.tokenizer.is_null(batch), None, found)
+        return pc.if_else(self.tokenizer.is_null(batch), None, pa.concat_arrays(parts))
 
     def listings(self) -> Iterator[Listing]:
         yield Listing(self.tokenizer.column, self._names, self.log_weights, self.counts)
