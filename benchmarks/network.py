@@ -1,4 +1,4 @@
-"""General networks on alarm, in one process: queries, structure search, and scoring beside pyAgrum."""
+"""The alarm network, in one process: queries, structure search, and scoring beside pyAgrum."""
 
 import argparse
 import json

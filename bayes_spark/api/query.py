@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bayes_spark.api.networks import Source, either
+from bayes_spark.errors import BayesError
 from bayes_spark.model.model import Model
 from bayes_spark.network.convert import network_of, nodes_of, state_for
 from bayes_spark.network.network import Posterior
@@ -23,6 +24,8 @@ def query(
     The options are those of `bayes-spark query`. A binned column may be given as a number.
     """
     querying, source = build(Querying, options), either(network, model)
+    if options.get("sampler") and querying.samples is None:
+        raise BayesError("--sampler needs --samples, the number of samples to draw.")
     given = querying.given
     if isinstance(source, Model):
         nodes = {node.name: node for node in nodes_of(source)}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.values import TYPES
 from bayes_spark.learn.network_given import given_variables, prepare
@@ -25,9 +26,11 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
             task.settled["network_parents"] = yield from learn_parents(task, features)
         families = zip(features, task.settled["network_parents"], strict=True)
         outlines = [Outline(f, state_names(f), parents) for f, parents in families]
+    if not outlines:
+        raise BayesError("No column has two categories or bins, so there is no network to learn.")
     tables = yield from fit_tables(task, outlines)
     nodes = [Node(o.feature, o.states, o.parents, t) for o, t in zip(outlines, tables, strict=True)]
-    return [_block(task, tuple(nodes))] if nodes else []
+    return [_block(task, tuple(nodes))]
 
 
 def _label_feature(task: Task) -> list[Feature]:

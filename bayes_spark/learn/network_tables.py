@@ -140,7 +140,6 @@ def _counts_of(family: tuple[int, ...], outlines: Sequence[Outline], counts: Cou
 
 
 def _table(counts: np.ndarray, smoothing: Smoothing) -> np.ndarray:
-    """P(state | parents), smoothed toward the table without the last parent."""
-    if counts.ndim == 1:
-        return smoothing.prior(counts)
-    return smoothing.conditional(counts, _table(counts.sum(axis=-2), smoothing)[..., None, :])
+    """P(state | parents), smoothed toward P(state)."""
+    alone = smoothing.prior(counts.reshape(-1, counts.shape[-1]).sum(axis=0))
+    return alone if counts.ndim == 1 else smoothing.conditional(counts, alone)

@@ -56,6 +56,8 @@ class Network:
     """
 
     def __init__(self, variables: Mapping[str, Mapping[str, Any]]) -> None:
+        if isinstance(variables, str | Path):
+            raise BayesError(f"To read a file, call Network.read({str(variables)!r}).")
         self._variables = {variable.name: variable for variable in declare(variables)}
         self._positions = {name: i for i, name in enumerate(self._variables)}
         parents, tables = [], []
@@ -160,11 +162,11 @@ class Network:
     ) -> Posterior:
         """The posterior of one variable, or the joint posterior of a list of them.
 
-        It is exact, unless `samples` asks for an estimate.
+        It is exact, unless `samples` asks for an estimate. A value given as None is unknown.
         """
         names = [target] if isinstance(target, str) else list(target)
         targets = self._targets(names)
-        evidence = {self.position(n): self.code(n, value) for n, value in (given or {}).items()}
+        evidence = self._evidence({} if given is None else given)
         states = [self[name].states for name in names]
         keys = states[0] if isinstance(target, str) else list(product(*states))
         if sampler not in SAMPLERS:
@@ -210,6 +212,12 @@ class Network:
                 f"{MAX_JOINT_STATES:,}. Ask for fewer, or draw rows with sample."
             )
         return targets
+
+    def _evidence(self, given: Mapping[str, Any]) -> dict[int, int]:
+        if not isinstance(given, Mapping):
+            raise BayesError(f"`given` is {given!r}. Map each known variable to its state.")
+        known = {name: value for name, value in given.items() if value is not None}
+        return {self.position(name): self.code(name, value) for name, value in known.items()}
 
     def _exact(self, targets: Sequence[int], evidence: Mapping[int, int]) -> np.ndarray:
         codes = np.zeros((len(self._variables), 1), np.intp)
