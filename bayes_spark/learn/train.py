@@ -11,6 +11,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.features.schema import Column, kind_of
 from bayes_spark.features.values import TYPES, text
+from bayes_spark.learn.calibrate import calibrated
 from bayes_spark.learn.encode import choose_feature, grow, why_unusable
 from bayes_spark.learn.ledger import Ledger
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
@@ -99,6 +100,8 @@ def _fit(
     chosen = learner(options.classifier)
     blocks = [*(yield from chosen.learn(task))]
     blocks += [] if chosen.takes_side_blocks else task.side_blocks
+    if options.calibrate:
+        blocks = yield from calibrated(task, blocks, train)
     return _assemble(task, blocks, features, label_type, ledger)
 
 

@@ -65,6 +65,9 @@ class Training(TextOptions, NetworkOptions):
     priors: str | dict[Any, float] | None = option(
         None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
     )
+    calibrate: bool = option(
+        False, "Weigh each column's evidence on held-out rows, as auto always does."
+    )
     root: str | None = option(None, "The root of TAN's tree. Default: the first feature.")
     covariance: Literal["full", "tied", "diagonal", "spherical", "tied-spherical"] | None = option(
         None, "The form for Gaussian columns. Default: full, but diagonal in naive Bayes."
