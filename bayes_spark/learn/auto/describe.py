@@ -10,12 +10,12 @@ def describe(design: Design, task: Task) -> list[str]:
     used = [[design.views[view] for view in term.family] for term in design.terms if term.weight]
     alone = {family[0].column for family in used if len(family) == 1}
     depths = Counter(len(family) - 1 for family in used if len(family) > 1)
-    parts = [f"{_count(len(alone), 'table')} of one column"]
-    parts += [f"{depths[depth]} with {_count(depth, 'parent')}" for depth in sorted(depths)]
+    parts = [f"{_count(len(alone), 'table')} of one column"] if alone else []
+    parts += [f"{_count(n, 'table')} with {_count(k, 'parent')}" for k, n in sorted(depths.items())]
     if forms := [form for form, weight in design.forms.items() if weight]:
         parts.append(f"discriminants over {len(design.scales)} numbers ({', '.join(forms)})")
     parts += [f'weight {weight:.2f} for "{name}"' for name, weight in design.sides.items()]
-    notices = [f"auto chose {', '.join(parts)}."]
+    notices = [f"auto chose {', '.join(parts)}."] if parts else []
     if valued := sorted({view.column for family in used for view in family if view.missing_code}):
         more = f" and {len(valued) - 5} more" if valued[5:] else ""
         notices.append(f"A missing value is evidence in {', '.join(valued[:5])}{more}.")

@@ -28,17 +28,16 @@ _FAMILY_CELLS, _TABLE_CELLS, _MODEL_CELLS = 2**12, 2**17, 2**22
 _FAMILY_VIEWS = 200
 #: The log likelihood that a discriminant must add. It has few rivals, so little is by chance.
 _FORM_GAIN = 0.2
+#: So few rows can neither rule a column out nor say how much to shrink it.
+_FEW_ROWS, _FEW_ROWS_STRENGTH = 30, 2.0
 
 
 def choose_terms(task: Task, views: tuple[Feature, ...], tuning: Tuning) -> Design:
     """Single columns, then the discriminants and families that add to them. No weights yet."""
     units = dict(zip(task.classes, tuning.units.tolist(), strict=True))
     margins = [margin(task.profile, view) / tuning.units[:, None] for view in views]
-    alone = [strength_alone(counts) for counts in margins]
-    strengths, factors = [pair[0] for pair in alone], [pair[1] for pair in alone]
-    ranked = sorted(range(len(views)), key=lambda view: (-factors[view], views[view].column))
     given = task.options.smoothing_strength
-    singles = [Term((view,), given or strengths[view]) for view in ranked if factors[view] > 0]
+    ranked, singles = _singles(views, margins, given)
 
     def held_out(term: Term) -> np.ndarray:
         (view,) = term.family
@@ -84,6 +83,17 @@ def weigh(design: Design, totals: Totals, sides: dict[str, np.ndarray], tuning: 
         sides={name: next(weights) for name in sides},
         offsets=dict(zip(totals.classes, np.round(fit.offset, 4).tolist(), strict=True)),
     )
+
+
+def _singles(
+    views: Sequence[Feature], margins: Sequence[np.ndarray], given: float | None
+) -> tuple[list[int], list[Term]]:
+    """The views, most informative first, and a term for each that bears on the class."""
+    found = [strength_alone(counts) for counts in margins]
+    ranked = sorted(range(len(views)), key=lambda view: (-found[view][1], views[view].column))
+    if all(counts.sum() < _FEW_ROWS for counts in margins):
+        return ranked, [Term((view,), given or _FEW_ROWS_STRENGTH) for view in ranked]
+    return ranked, [Term((view,), given or found[view][0]) for view in ranked if found[view][1] > 0]
 
 
 def _families(

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_spark.features.cuts import quantile_splits
+from bayes_spark.features.cuts import mdl_splits, quantile_splits
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.learn.smoothing import log_bayes_factors
 from bayes_spark.learn.task import Task
 
-#: Coarse bins leave room for more parents; the finest, given enough rows, stand alone.
+#: Bins of equal weight. Coarse ones leave room for more parents.
 _SCALES = (3, 8, 24)
-_FINEST, _ROWS_FOR_FINEST = 128, 3000
+#: Many rows also allow fine bins, which stand alone, and a few that are cut where the class changes.
+_MANY_ROWS, _FINEST, _SUPERVISED = 3000, 128, 4
 _OFTEN_MISSING = 0.1
 
 
 def choose_views(task: Task) -> tuple[Feature, ...]:
-    """Each column's features, coarsest first."""
     views: list[Feature] = []
     for feature in task.features:
         keeps_missing = bool(feature.missing_code) and _missing_says_something(task, feature)
@@ -53,9 +53,11 @@ def _scales(task: Task, bins: Bins) -> list[Bins]:
     if task.options.bins is not None:
         return [bins]
     histogram = task.profile.columns[bins.column]
-    scales = [*_SCALES, _FINEST] if histogram.counts.sum() > _ROWS_FOR_FINEST else _SCALES
-    sizes = [min(size, task.options.max_bins or size) for size in scales]
-    cuts = [histogram.cuts(quantile_splits(histogram.counts, size)) for size in sizes]
+    methods = [(quantile_splits, size) for size in _SCALES]
+    if max(histogram.counts.sum(), histogram.rows) > _MANY_ROWS:
+        methods += [(quantile_splits, _FINEST), (mdl_splits, _SUPERVISED)]
+    most = task.options.max_bins or _FINEST
+    cuts = [histogram.cuts(split(histogram.counts, min(size, most))) for split, size in methods]
     return [replace(bins, cuts=own) for own in dict.fromkeys(cuts)]
 
 
