@@ -12,6 +12,7 @@ from bayes_spark.features.schema import NUMBERS, SIMPLE, Kind, Schema
 from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
 from bayes_spark.metrics.labels import positive_class
+from bayes_spark.model.decisions import Costs
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build_all
 from bayes_spark.options.evaluating import Evaluating
@@ -31,7 +32,9 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
     label = _label(model, evaluating)
     weight = model.options.weight if evaluating.weight is None else evaluating.weight or None
     positive = positive_class(evaluating.positive, model.classes, model.class_counts)
-    expected: dict[str, Kind] = {weight: "float"} if weight else {}
+    costs = Costs.of(evaluating, model.classes)
+    amounts = costs.columns if costs else ()
+    expected: dict[str, Kind] = {name: "float" for name in (weight, *amounts) if name}
     with open_input(data, reading, expected | model.features | label) as opened:
         schema, notices = opened.schema, []
         if weight and evaluating.weight is None and not schema.find(weight):
@@ -49,14 +52,15 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
         by = columns_of(schema, evaluating.by, "--by")
         binding = Binding.of(schema, model.features | label)
         binding = binding.with_columns(schema, [*by, weight] if weight else by, "An option")
+        binding = binding.with_columns(schema, amounts, "A cost")
         target = Target(binding, next(iter(label), None), weight)
         plan: Plan[Any] = (
-            evaluate_classifier(Assess(model, positive, by), target.label)
+            evaluate_classifier(Assess(model, positive, costs, by), target.label)
             if target.label
             else evaluate_density(model, by)
         )
         result = opened.run(plan, target)
-    return replace(result, notices=(*result.notices, *notices))
+    return replace(result, notices=(*result.notices, *notices), input=opened.origin)
 
 
 def columns_of(
@@ -78,6 +82,6 @@ def _label(model: Model, options: Evaluating) -> dict[str, Kind]:
     trained = model.options.label
     if trained is not None:
         return {options.label or trained: model.kinds(trained)[trained]}
-    if options.label is not None or options.positive is not None:
-        raise BayesError("This model has no label, so it has no use for --label or --positive.")
+    if options.label or options.positive is not None or options.costs or options.miss_cost:
+        raise BayesError("This model has no label. Leave out --label, --positive and any costs.")
     return {}

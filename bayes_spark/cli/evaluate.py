@@ -33,6 +33,7 @@ _CLASSES: Layout = {
     "auc": METRICS["auc"],
     "average_precision": METRICS["average_precision"],
 }
+_ACTIONS: Layout = {"share": ("Share", ".1%"), "cost": ("Adds to cost per row", ",.4f")}
 _RATES: Layout = {"predicted": ("Predicted", ".2%"), "observed": ("Observed", ".2%")}
 _LIFT: Layout = {
     "threshold": ("Down to", ".4f"),
@@ -89,6 +90,7 @@ def _print_classifier(console: "Console", result: dict[str, Any]) -> None:
     console.print(areas_note(positive))
     _print(console, "", {"Model": result, "Baseline (prior only)": result["baseline"]}, shown)
     _print(console, "Group", result["groups"], {**_ROWS, **shown})
+    _print(console, "Decision", {entry["name"]: entry for entry in result["actions"]}, _ACTIONS)
     _print(console, "Class", {entry["name"]: entry for entry in result["classes"]}, _CLASSES)
     _print_confusion(console, [entry["name"] for entry in result["classes"]], result["confusion"])
     bins = {f"{b['low']:.1f} to {b['high']:.1f}": b for b in result["calibration"]}

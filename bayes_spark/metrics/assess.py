@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from bayes_spark.errors import BayesError
 from bayes_spark.metrics.labels import NO_CLASS, match_labels
 from bayes_spark.metrics.outcomes import Outcomes
+from bayes_spark.metrics.spending import Priced
+from bayes_spark.model.decisions import Costs
 from bayes_spark.model.model import Model
 from bayes_spark.stats.keyed import ByColumns, ByKey, members
 from bayes_spark.stats.plan import Request, merged
@@ -45,13 +47,14 @@ class Assessment:
 class Assess(Request[Assessment]):
     model: Model
     positive: int | None
+    costs: Costs | None = None
     by: tuple[str, ...] = ()
 
     sees_unlabelled = True
 
     @property
     def columns(self) -> Iterable[str]:
-        return (*self.model.features, *self.by)
+        return (*self.model.features, *self.by, *(self.costs.columns if self.costs else ()))
 
     def measure(self, rows: Rows) -> Assessment:
         step = _SLICE_CELLS // len(self.model.classes)
@@ -68,10 +71,14 @@ class Assess(Request[Assessment]):
             rows, actual = rows.take(known), actual[known]
         log_joint = self.model.log_joint(rows.batch)
         posterior = self.model.posterior(log_joint)
+        prior, priced = np.exp(self.model.log_prior), None
+        if self.costs:
+            priced = Priced.of(self.costs, rows, posterior, prior, actual, self.positive)
 
         def outcomes(among: np.ndarray | slice) -> Outcomes:
             weights = None if rows.weights is None else rows.weights[among]
-            return Outcomes.of(posterior[:, among], actual[among], weights, self.positive)
+            found = Outcomes.of(posterior[:, among], actual[among], weights, self.positive)
+            return replace(found, spending=priced.spending(among)) if priced else found
 
         parts = group_members(rows, self.by, len(posterior))
         groups = ByKey({key: outcomes(among).one_of(len(parts)) for key, among in parts.items()})

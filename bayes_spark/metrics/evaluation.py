@@ -10,11 +10,13 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.values import text
 from bayes_spark.metrics import figures
 from bayes_spark.metrics.assess import Assess
-from bayes_spark.metrics.drift import Census, Drift, TakeCensus, column_drift
+from bayes_spark.metrics.drift import Drift, TakeCensus, column_drift
 from bayes_spark.metrics.figures import CalibrationBin, ClassMetrics, Curves, LiftBand, Metrics
 from bayes_spark.metrics.labels import label_notices
 from bayes_spark.metrics.likelihood import LogSum, SumLogDensity
 from bayes_spark.metrics.outcomes import Outcomes
+from bayes_spark.metrics.spending import ActionCost, CostCurve, action_costs, cost_curve
+from bayes_spark.model.density import check_density
 from bayes_spark.model.model import Model
 from bayes_spark.stats.keyed import ByKey
 from bayes_spark.stats.plan import Plan, S
@@ -29,7 +31,7 @@ class Evaluation(Metrics):
 
     `confusion` is by actual, then predicted class. `calibration` and `lift` are about the
     `positive` class; without one, the first is about the predicted class and the second is empty.
-    `groups`, `curves` (by class name), `drift` and `notices` belong to the whole table alone.
+    The fields from `cost_curve` on are for the whole table, and not for each of its `groups`.
     """
 
     rows: int
@@ -40,11 +42,14 @@ class Evaluation(Metrics):
     confusion: tuple[tuple[float, ...], ...] = field(repr=False)
     calibration: tuple[CalibrationBin, ...] = field(repr=False)
     lift: tuple[LiftBand, ...] = field(repr=False)
+    actions: tuple[ActionCost, ...] = field(repr=False)
+    cost_curve: CostCurve | None = field(default=None, repr=False)
     curves: Mapping[str, Curves] = field(default_factory=dict, repr=False)
     groups: Mapping[str, "Evaluation"] = field(default_factory=dict, repr=False)
     drift: tuple[Drift, ...] = field(default=(), repr=False)
     notices: tuple[str, ...] = ()
     model_version: str = ""
+    input: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -62,6 +67,7 @@ class Likelihood:
     drift: tuple[Drift, ...] = field(default=(), repr=False)
     notices: tuple[str, ...] = ()
     model_version: str = ""
+    input: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -75,9 +81,16 @@ def evaluate_classifier(request: Assess, label: str) -> Plan[Evaluation]:
     notices = label_notices(label, assessment.labels, model.classes)
     if assessment.impossible:
         notices.append(f"{assessment.impossible:,} rows fit no class, and got the prior.")
+    by_threshold = None
+    if request.costs and (spending := assessment.whole.spending):
+        if request.positive is not None:
+            by_threshold = cost_curve(spending, request.costs.actions)
+        if spending.unknown:
+            notices.append(f"{spending.unknown:,} rows lack an amount, and are not in the cost.")
     curves = zip(model.class_names, map(figures.curves_of, assessment.whole.rankings), strict=True)
     return replace(
         evaluation_of(assessment.whole, request),
+        cost_curve=by_threshold,
         curves={name: curve for name, curve in curves if curve},
         groups=_named(assessment.groups, request.by, lambda part: evaluation_of(part, request)),
         drift=tuple(column_drift(model, census)),
@@ -87,6 +100,7 @@ def evaluate_classifier(request: Assess, label: str) -> Plan[Evaluation]:
 
 def evaluation_of(outcomes: Outcomes, request: Assess) -> Evaluation:
     model, positive = request.model, request.positive
+    costs, spending = request.costs, outcomes.spending
     return Evaluation(
         **asdict(figures.metrics_of(outcomes, positive)),
         rows=outcomes.rows,
@@ -97,6 +111,7 @@ def evaluation_of(outcomes: Outcomes, request: Assess) -> Evaluation:
         confusion=tuple(map(tuple, outcomes.confusion.tolist())),
         calibration=figures.calibration_table(outcomes),
         lift=() if positive is None else figures.lift_table(outcomes.rankings[positive]),
+        actions=action_costs(spending, costs.actions) if costs and spending else (),
         model_version=model.version,
     )
 
@@ -106,15 +121,13 @@ def evaluate_density(model: Model, by: tuple[str, ...]) -> Plan[Likelihood]:
         mean = part.total / part.weight if part.weight else None
         return Likelihood(mean, part.total, part.rows, part.impossible, model_version=model.version)
 
-    census: Census
+    check_density(model)
     sums, census = yield [SumLogDensity(model, by), TakeCensus.of(model)]
     if not sums.whole.rows:
         raise BayesError(_NO_ROWS)
     drift, notices = tuple(column_drift(model, census)), []
     if sums.whole.impossible:
         notices.append(f"{sums.whole.impossible:,} rows have probability 0, and were left out.")
-    if any(column.unseen for column in drift):
-        notices.append("Unseen values count as missing, which raises the log-likelihood.")
     groups = _named(sums.groups, by, likelihood)
     return replace(likelihood(sums.whole), groups=groups, drift=drift, notices=tuple(notices))
 

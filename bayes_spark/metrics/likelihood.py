@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_spark.metrics.assess import check_group_count, group_members
+from bayes_spark.model.density import log_density
 from bayes_spark.model.model import Model
+from bayes_spark.model.scorer import Scored
 from bayes_spark.stats.keyed import ByKey
 from bayes_spark.stats.plan import Request
 from bayes_spark.stats.rows import Rows
@@ -22,9 +24,9 @@ class LogSum:
     total: float
 
     @classmethod
-    def of(cls, log_density: np.ndarray, weights: np.ndarray) -> "LogSum":
-        possible = ~np.isneginf(log_density)
-        total = float(weights[possible] @ log_density[possible])
+    def of(cls, logs: np.ndarray, weights: np.ndarray) -> "LogSum":
+        possible = ~np.isneginf(logs)
+        total = float(weights[possible] @ logs[possible])
         return cls(len(weights), int((~possible).sum()), float(weights[possible].sum()), total)
 
     def merge(self, other: "LogSum") -> "LogSum":
@@ -57,10 +59,10 @@ class SumLogDensity(Request[LogSums]):
         return (*self.model.features, *self.by)
 
     def measure(self, rows: Rows) -> LogSums:
-        (log_density,) = self.model.log_joint(rows.batch)
+        logs = log_density(Scored(self.model, rows.batch))
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         groups = {
-            key: LogSum.of(log_density[among], weights[among])
+            key: LogSum.of(logs[among], weights[among])
             for key, among in group_members(rows, self.by, 1).items()
         }
-        return LogSums(LogSum.of(log_density, weights), ByKey(groups))
+        return LogSums(LogSum.of(logs, weights), ByKey(groups))

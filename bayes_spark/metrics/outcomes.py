@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayes_spark.metrics.ranking import Ranking
+from bayes_spark.metrics.spending import Spending
 
 #: Log loss takes no probability below this, as in scikit-learn.
 FLOOR = float(np.finfo(np.float64).eps)
@@ -29,6 +30,7 @@ class Outcomes:
     squared_error: float
     calibration: np.ndarray
     rankings: tuple[Ranking, ...]
+    spending: Spending | None = None
 
     @classmethod
     def of(
@@ -66,6 +68,7 @@ class Outcomes:
             self.squared_error + other.squared_error,
             self.calibration + other.calibration,
             tuple(a.merge(b) for a, b in zip(self.rankings, other.rankings, strict=True)),
+            self.spending and other.spending and self.spending.merge(other.spending),
         )
 
     def one_of(self, groups: int) -> "Outcomes":

@@ -1,14 +1,22 @@
-"""What to measure a model by."""
+"""What to measure a model by, and on which folds."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from bayes_spark.options.declare import option
-from bayes_spark.options.training import parse_priors
+from bayes_spark.options.costs import CostOptions
+from bayes_spark.options.declare import names, option
+from bayes_spark.options.training import Training, parse_priors
+
+#: The training options of which a cross-validation tries several values.
+GRID = ("classifier", "smoothing", "smoothing_strength")
+
+
+def _several(value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names([value] if isinstance(value, int | float) else value)))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judging:
+class Judging(CostOptions):
     positive: Any = option(
         None,
         "The class that the areas, calibration and lift are about. Default, of two: the "
@@ -27,3 +35,23 @@ class Evaluating(Judging):
     priors: str | dict[Any, float] | None = option(
         None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Folding:
+    folds: int = option(5, "How many folds.", at_least=2)
+    fold_column: str | None = option(None, "Each value of this column is a fold.")
+    group_column: tuple[str, ...] = option(
+        (), "Keep rows that agree in these columns, such as a customer's, in one fold."
+    )
+    time_column: tuple[str, ...] = option(
+        (), "Go forward in time by these columns: each fold is judged after training on its past."
+    )
+    seed: int = option(0, "Another number draws other folds.", at_least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidates(Training):
+    classifier: Any = option((), "The kinds of model to compare, as a list.", parse=_several)
+    smoothing: Any = option((), "The kinds of smoothing to compare, as a list.", parse=_several)
+    smoothing_strength: Any = option((), "The pseudo-counts to compare, as a list.", parse=_several)

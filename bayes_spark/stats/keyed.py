@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from bayes_spark.features.values import distinct
 from bayes_spark.stats.plan import Request, S
@@ -28,14 +29,19 @@ class ByColumns:
     columns: tuple[str, ...]
 
     def assign(self, rows: Rows) -> tuple[list[Any], np.ndarray]:
-        keys: list[Any] = [()]
-        parts = np.zeros(len(rows), np.intp)
-        for name in self.columns:
-            found, indices = distinct(rows.batch.column(name))
-            values = [*found.to_pylist(), None]
-            used, parts = np.unique(parts * len(values) + indices, return_inverse=True)
-            keys = [(*keys[cell // len(values)], values[cell % len(values)]) for cell in used]
-        return keys, parts
+        return by_values(map(rows.batch.column, self.columns), len(rows))
+
+
+def by_values(columns: Iterable[pa.Array], rows: int) -> tuple[list[Any], np.ndarray]:
+    """The tuples of values that occur, and each row's index into them."""
+    keys: list[Any] = [()]
+    parts = np.zeros(rows, np.intp)
+    for column in columns:
+        found, indices = distinct(column)
+        values = [*found.to_pylist(), None]
+        used, parts = np.unique(parts * len(values) + indices, return_inverse=True)
+        keys = [(*keys[cell // len(values)], values[cell % len(values)]) for cell in used]
+    return keys, parts
 
 
 @dataclass(frozen=True)
@@ -71,11 +77,19 @@ def split(rows: Rows, key: Key) -> dict[Any, Rows]:
     """The rows of each key that has any."""
     if key in rows.splits:
         return rows.splits[key]
-    parts = members(*key.assign(rows))
+    parts = members(*assignment(rows, key))
     if len(parts) == 1:
         return dict.fromkeys(parts, rows)
     rows.splits[key] = {name: rows.take(indices) for name, indices in parts.items()}
     return rows.splits[key]
+
+
+def assignment(rows: Rows, key: Key) -> tuple[list[Any], np.ndarray]:
+    """`key.assign(rows)`, worked out once for all the requests of a pass."""
+    memo: Any = rows.splits.setdefault(assignment, {})
+    if key not in memo:
+        memo[key] = key.assign(rows)
+    return memo[key]
 
 
 def members(keys: list[Any], parts: np.ndarray) -> dict[Any, np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from made_up import customers
+from made_up import customers, write_lake
 from rich.console import Console
 from sklearn import calibration, metrics
 
@@ -164,3 +164,66 @@ def test_the_training_weight_is_used_if_it_is_there():
 def test_refusals(model, table, options, message):
     with pytest.raises(bs.BayesError, match=message):
         bs.evaluate(model, table, **options)
+
+
+def test_cost_is_that_of_the_decisions_that_score_makes(model):
+    costs = {
+        "keep": {"yes": {"column": "spend", "plus": 1}},
+        "call": {"yes": 6, "no": 6},
+        "refund": {"no": 30},
+    }
+    result = bs.evaluate(model, TEST, costs=costs, by="plan")
+    rows = bs.score(model, TEST, costs=costs).to_pandas().dropna(subset="spend")
+    churned = (rows.churn == "yes").to_numpy()
+    paid = {"keep": churned * (rows.spend + 1), "call": 6, "refund": ~churned * 30}
+    assert result.cost == pytest.approx(sum((rows.decision == a) * paid[a] for a in paid).mean())
+    assert sum(action.cost for action in result.actions) == pytest.approx(result.cost)
+    assert result.cost < result.baseline.cost
+    assert f"{TEST['spend'].null_count} rows lack an amount" in printed(result)
+
+    curve = result.cost_curve
+    assert (curve.below, curve.above) == ("keep", "refund")
+    p = np.array([row["yes"] for row in rows.probabilities.map(dict)])
+    for threshold, cost in list(zip(curve.thresholds, curve.costs, strict=True))[::20]:
+        assert cost == pytest.approx(np.where(p >= threshold, paid["refund"], paid["keep"]).mean())
+
+
+def test_the_baseline_cost_is_that_of_the_best_single_action(model):
+    result = bs.evaluate(model, TEST, miss_cost={"yes": 10})
+    assert result.baseline.cost == pytest.approx(np.mean(np.array(TEST["churn"]) == "no"))
+
+
+def test_a_model_without_a_label_gives_the_log_likelihood():
+    table = pa.table({"x": ["a"] * 6 + ["b"] * 2})
+    model = bs.train(table, classifier="naive", smoothing="laplace")
+    result = bs.evaluate(model, table, by="x")
+    assert result.total_log_likelihood == pytest.approx(6 * np.log(0.7) + 2 * np.log(0.3))
+    assert result.groups["x=b"].log_likelihood == pytest.approx(np.log(0.3))
+    assert "Log-likelihood per row" in printed(result)
+
+
+@pytest.mark.parametrize("classifier", ["naive", "auto"])
+def test_true_priors_calibrate_a_model_of_sampled_negatives(classifier):
+    def population(rows, seed):
+        rng = np.random.default_rng(seed)
+        y = rng.random(rows) < 0.02
+        return pa.table({"y": y, "a": rng.normal(1.5 * y), "b": rng.random(rows) < 0.2 + 0.5 * y})
+
+    table = population(100_000, 0)
+    sampled = table.filter(np.array(table["y"]) | (np.arange(len(table)) % 50 == 0))
+    model = bs.train(sampled, label="y", classifier=classifier, priors={True: 0.02})
+    bins = bs.evaluate(model, population(100_000, 1)).calibration
+    weights, predicted, observed = np.array([(b.weight, b.predicted, b.observed) for b in bins]).T
+    assert weights @ predicted == pytest.approx(weights @ observed, rel=0.1)
+    assert np.average(abs(predicted - observed), weights=weights) < 0.004
+
+
+def test_the_command_on_spark_equals_the_run_in_process(spark, cli, model, tmp_path):
+    bs.save(model, tmp_path / "model")
+    lake = write_lake(TEST, tmp_path / "lake")
+    arguments = ["--input", lake, "--model", tmp_path / "model", "--miss-cost", "yes=spend"]
+    status, out, _ = cli("evaluate", *arguments, "--by", "dt", "--json")
+    found, expected = json.loads(out), bs.evaluate(model, TEST, miss_cost="yes=spend", by="dt")
+    assert status == 0 and list(found["groups"]) == list(expected.groups)
+    for metric in ("accuracy", "log_loss", "auc", "cost"):
+        assert found[metric] == pytest.approx(getattr(expected, metric), abs=1e-9)

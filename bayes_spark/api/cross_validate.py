@@ -1,0 +1,122 @@
+"""Cross-validation."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from itertools import product
+from typing import Any
+
+import pyarrow as pa
+
+from bayes_spark.api.evaluate import columns_of
+from bayes_spark.api.inputs import open_input
+from bayes_spark.api.networks import with_network
+from bayes_spark.api.train import not_numbers
+from bayes_spark.errors import BayesError
+from bayes_spark.features.batch import Binding
+from bayes_spark.features.schema import NUMBERS, SIMPLE, Schema
+from bayes_spark.learn import cross_validation as plans
+from bayes_spark.learn.registry import learner
+from bayes_spark.learn.roles import assign_roles, is_named, resolve
+from bayes_spark.metrics.comparison import Comparison
+from bayes_spark.metrics.folds import check_fold_count
+from bayes_spark.model.decisions import Costs
+from bayes_spark.options.declare import build, build_all, flag
+from bayes_spark.options.evaluating import GRID, Candidates, Folding, Judging
+from bayes_spark.options.reading import Reading
+from bayes_spark.options.training import Training
+from bayes_spark.stats.runner import Target
+
+_WAYS = ("fold_column", "group_column", "time_column")
+
+
+def cross_validate(data: Any, **options: Any) -> Comparison:
+    """Train and judge on held-out folds. The options are those of `bayes-spark cross-validate`.
+
+    `classifier`, `smoothing` and `smoothing_strength` may be lists; every combination is tried.
+    """
+    groups = [Candidates, Folding, Judging, Reading]
+    grid, folding, judging, reading = build_all(groups, with_network(options))
+    _check(grid, folding, options)
+    trainings = _trainings(grid, options)
+    amounts = _amounts(judging)
+    categories = [*not_numbers(trainings[0]), *_split_by(folding)]
+    with open_input(data, reading, categories=categories) as opened:
+        schema = opened.schema
+        folding = _resolved(folding, schema)
+        candidates = [_candidate(training, folding, schema) for training in trainings]
+        read = [c.name for one in candidates for c in one.columns if c.role != "left out"]
+        read += columns_of(schema, amounts, "A cost", NUMBERS)
+        read += _split_by(folding) or _identifying(schema)
+        content = tuple(dict.fromkeys(read))
+        binding = Binding.of(schema, {name: schema.fields[name].kind for name in content})
+        binding = binding.with_columns(schema, amounts, "A cost")
+        first = candidates[0].options
+        plan = plans.cross_validate(candidates, folding, judging, tuple(binding.fields))
+        result = opened.run(plan, Target(binding, first.label, first.weight))
+    return replace(result, input=opened.origin)
+
+
+def _check(grid: Candidates, folding: Folding, given: dict[str, Any]) -> None:
+    if grid.label is None:
+        raise BayesError("Cross-validation needs a label. Give --label.")
+    if len(ways := [flag(way) for way in _WAYS if getattr(folding, way)]) > 1:
+        raise BayesError(f"{' and '.join(ways)} each decide the folds. Give one of them.")
+    if folding.fold_column and given.get("folds") is not None:
+        raise BayesError("Each value of --fold-column is a fold, so leave out --folds.")
+    check_fold_count(folding.folds)
+
+
+def _trainings(grid: Candidates, given: dict[str, Any]) -> list[Training]:
+    declared = {field.name for field in fields(Training)}
+    shared = {name: value for name, value in given.items() if name in declared}
+    trainings = [
+        build(Training, with_network(shared | dict(zip(GRID, values, strict=True))))
+        for values in product(*(getattr(grid, name) or [None] for name in GRID))
+    ]
+    for training in trainings:
+        learner(training.classifier)
+    return trainings
+
+
+def _amounts(judging: Judging) -> tuple[str, ...]:
+    """The columns that costs depend on. The classes are not known yet, so any name will do."""
+    tables = judging.costs.values() if isinstance(judging.costs, dict) else [judging.miss_cost]
+    named = [name for table in tables if isinstance(table, Mapping) for name in table]
+    costs = Costs.of(judging, ("", *named))
+    return costs.columns if costs else ()
+
+
+def _split_by(folding: Folding) -> list[str]:
+    named = [folding.fold_column, *folding.group_column, *folding.time_column]
+    return [name for name in named if name]
+
+
+def _resolved(folding: Folding, schema: Schema) -> Folding:
+    named = columns_of(schema, filter(None, [folding.fold_column]), "--fold-column")
+    return replace(
+        folding,
+        fold_column=next(iter(named), None),
+        group_column=columns_of(schema, folding.group_column, "--group-column"),
+        time_column=columns_of(schema, folding.time_column, "--time-column"),
+    )
+
+
+def _candidate(options: Training, folding: Folding, schema: Schema) -> plans.Candidate:
+    """Columns that decide the folds, like those of `update_by`, are features only if named so."""
+    options = resolve(options, schema)
+    assert options.label is not None
+    if options.label in _split_by(folding):
+        raise BayesError(f'The label "{options.label}" cannot decide the folds. Name another.')
+    aside = [
+        name
+        for name in (*_split_by(folding), *options.update_by)
+        if name not in options.features and not is_named(name, options)
+    ]
+    options = replace(options, ignore=(*options.ignore, *aside), update_by=())
+    label_type = schema.fields[str(options.label)].type
+    return plans.Candidate(options, assign_roles(options, schema), label_type)
+
+
+def _identifying(schema: Schema) -> list[str]:
+    """Ignored columns count too: an id tells rows apart, and folds stay as features change."""
+    return [f.name for f in schema.fields.values() if f.kind in SIMPLE and f.type != pa.uint64()]

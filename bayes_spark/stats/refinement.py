@@ -1,0 +1,110 @@
+"""One count of pairs from which several, under differing bins and groups, can be recovered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_spark.features.batch import Batch
+from bayes_spark.features.encoding import Bins, Categories, Feature, Groups, code_type
+from bayes_spark.stats.counts import CountFamilies, Counts, Family
+from bayes_spark.stats.plan import Request
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A vocabulary whose values are joined wherever no grouping tells them apart."""
+
+    categories: Categories
+    by_code: np.ndarray
+    size: int
+
+    @property
+    def column(self) -> str:
+        return self.categories.column
+
+    @property
+    def missing_code(self) -> int:
+        return int(self.by_code[self.categories.missing_code])
+
+    @property
+    def grouped(self) -> Feature:
+        return self
+
+    def encode(self, batch: Batch) -> np.ndarray:
+        return self.by_code.take(batch.codes(self.categories))
+
+    def states(self) -> list[str]:
+        return [f"cell {code}" for code in range(1, self.size + 1)]
+
+    def translate(self, target: Feature) -> np.ndarray:
+        codes = np.zeros(self.size + 1, np.intp)
+        codes[self.by_code] = self.categories.translate(target)
+        return codes
+
+
+def can_refine(request: Request[Counts]) -> bool:
+    """Larger families are left alone: their tables grow too fast with finer features."""
+    if type(request) is not CountFamilies:
+        return False
+    features = request.features
+    is_plain = all(type(feature) in (Bins, Categories, Groups) for feature in features)
+    is_each_once = len({feature.column for feature in features}) == len(features)
+    return is_plain and is_each_once and all(len(family) <= 2 for family in request.families)
+
+
+def common_refinement(requests: Sequence[CountFamilies]) -> CountFamilies:
+    """Every family that is asked for, on the coarsest features that refine all the requests'."""
+    variants: dict[tuple[str, bool], dict[Feature, None]] = {}
+    for request in requests:
+        for feature in request.features:
+            variants.setdefault(_slot(feature), {})[feature] = None
+    features = tuple(_refine(list(alike)) for alike in variants.values())
+    families: set[Family] = set()
+    for request in requests:
+        places = _places(request.features, features)
+        families |= {tuple(sorted(places[i] for i in family)) for family in request.families}
+    return CountFamilies(features, tuple(sorted(families)))
+
+
+def recover(refined: Counts, request: CountFamilies) -> Counts:
+    """What `request` would have counted on the same rows."""
+    places = _places(request.features, refined.features)
+    tables = [refined[tuple(places[i] for i in family)] for family in request.families]
+    flat = [table.reshape(len(table), prod(table.shape[1:])) for table in tables]
+    features = tuple(refined.features[place] for place in places)
+    cells = np.hstack([refined.cells[:, :0], *flat])
+    return Counts(refined.classes, features, request.families, cells).recode(request.features)
+
+
+def cell_count(request: CountFamilies) -> int:
+    """The cells of its tables, for one class."""
+    sizes = [feature.size + 1 for feature in request.features]
+    return sum(prod(sizes[i] for i in family) for family in request.families)
+
+
+def _slot(feature: Feature) -> tuple[str, bool]:
+    return feature.column, isinstance(feature, Bins)
+
+
+def _places(features: Sequence[Feature], among: Sequence[Feature]) -> list[int]:
+    position = {_slot(feature): i for i, feature in enumerate(among)}
+    return [position[_slot(feature)] for feature in features]
+
+
+def _refine(variants: Sequence[Feature]) -> Feature:
+    if len(variants) == 1:
+        return variants[0]
+    if bins := [v for v in variants if isinstance(v, Bins)]:
+        cuts = tuple(sorted({cut for variant in bins for cut in variant.cuts}))
+        return Bins(bins[0].column, cuts, bins[0].kind, any(v.missing_is_value for v in bins))
+    vocabularies = [v.categories if isinstance(v, Groups) else v for v in variants]
+    values = [v.values for v in vocabularies if isinstance(v, Categories)]
+    every = Categories(variants[0].column, pc.unique(pa.concat_arrays(values)), 0)
+    # Code 0 is 0 in every variant, so it sorts first and stays 0.
+    codes = np.column_stack([every.translate(variant) for variant in variants])
+    distinct, by_code = np.unique(codes, axis=0, return_inverse=True)
+    return Cells(every, by_code.ravel().astype(code_type(len(distinct))), len(distinct) - 1)
