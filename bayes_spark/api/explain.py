@@ -9,7 +9,7 @@ import pyarrow as pa
 from bayes_spark.api.inputs import MemoryInput, open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError, suggest
-from bayes_spark.features.batch import Binding
+from bayes_spark.model.binding import bind
 from bayes_spark.model.explanation import Explanation, explain_row
 from bayes_spark.model.model import Model
 from bayes_spark.model.reasons import positive_index
@@ -37,7 +37,7 @@ def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
             opened = replace(opened, table=opened.table.slice(0, 2))
         else:
             opened = replace(opened, table=replace(opened.table, frame=opened.table.frame.limit(2)))
-        target = Target(Binding.of(opened.schema, model.features), None, None)
+        target = Target(bind(model, opened.schema), None, None)
         found = opened.run(ask(request), target).rows
     if len(found) != 1:
         raise BayesError(

@@ -71,10 +71,11 @@ def open_input(
     options: Reading,
     expected: Mapping[str, Kind] | None = None,
     categories: Sequence[str] = (),
+    numbers: Sequence[str] = (),
 ) -> Iterator[MemoryInput | SparkInput]:
     """Within the block, Spark's report of a user's mistake becomes a `BayesError`.
 
-    `expected` kinds and known `categories` guide formats whose files state no types.
+    `expected` kinds, `categories` and `numbers` guide formats whose files state no types.
     """
     if in_memory(data):
         yield _in_memory(to_arrow(data), options)
@@ -91,7 +92,7 @@ def open_input(
 
     with plain_errors():
         spark = session() if isinstance(data, str) else data.sparkSession
-        table = read_table(spark, data, options, expected, categories)
+        table = read_table(spark, data, options, expected, categories, numbers)
         for notice in table.notices:
             log.info("%s", notice)
         schema = Schema(arrow_schema(table.frame.schema), table.partition_columns)

@@ -30,7 +30,7 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     learner(training.classifier)
     with plain_errors():
         store = None if model is None else writable_store(model)
-    with open_input(data, reading, categories=not_numbers(training)) as opened:
+    with open_input(data, reading, None, not_numbers(training), quantities(training)) as opened:
         training = resolve(training, opened.schema)
         columns = assign_roles(training, opened.schema)
         label_type = opened.schema.fields[training.label].type if training.label else None
@@ -48,6 +48,12 @@ def not_numbers(options: Training) -> list[str]:
     named = [name for role in roles for name in getattr(options, role, ())]
     named += options.network if isinstance(options.network, Mapping) else ()
     return [*named, options.label] if options.label else named
+
+
+def quantities(options: Training) -> list[str]:
+    """The columns that a text file must hold numbers or dates in."""
+    named = [*options.numeric, *getattr(options, "gaussian", ())]
+    return [*named, options.weight] if options.weight else named
 
 
 def training_target(options: Training, columns: Iterable[Column], schema: Schema) -> Target:

@@ -1,7 +1,7 @@
 """A batch of rows under the model's column names, converted and encoded at most once."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.schema import NUMBERS, Field, Kind, Schema
+from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import conform, converts, numbers
+from bayes_spark.limits import MAX_COLUMNS
 
 BATCH_ROWS = 2**18
 _BATCH_CELLS = 2**24
@@ -19,16 +21,25 @@ _BATCH_CELLS = 2**24
 
 @dataclass(frozen=True)
 class Binding:
-    """Where each wanted column is in one input, and the kind that it is read as."""
+    """Where each wanted column is in one input, and the kind that it is read as.
+
+    `spellings` are the values that a model knows, for the text columns that it governs.
+    """
 
     fields: Mapping[str, Field]
     kinds: Mapping[str, Kind]
+    spellings: Mapping[str, Spellings] = field(default_factory=dict)
 
     @classmethod
     def of(cls, schema: Schema, kinds: Mapping[str, Kind] | None = None) -> "Binding":
         """Find a model's columns in an input, or refuse, listing every one that does not fit."""
         if kinds is None:
             return cls(schema.fields, {name: f.kind for name, f in schema.fields.items()})
+        if len(kinds) > MAX_COLUMNS:
+            raise BayesError(
+                f"There are {len(kinds):,} columns to read, and the limit is {MAX_COLUMNS:,}. "
+                "Choose fewer with --features or --ignore."
+            )
         fields, faults = {}, []
         for name, kind in kinds.items():
             found = schema.find(name)
@@ -45,8 +56,8 @@ class Binding:
     def with_columns(self, schema: Schema, names: Iterable[str], named_by: str) -> "Binding":
         """Also bind columns that the model does not know, as the kinds that they are."""
         added = {n: schema.require(n, named_by) for n in names if n not in self.fields}
-        kinds = {name: field.kind for name, field in added.items()}
-        return Binding({**self.fields, **added}, {**self.kinds, **kinds})
+        kinds = {name: found.kind for name, found in added.items()}
+        return replace(self, fields={**self.fields, **added}, kinds={**self.kinds, **kinds})
 
     def roots(self, names: Iterable[str] | None = None) -> list[str]:
         """The input's top-level columns that hold the named ones."""
@@ -80,8 +91,7 @@ class Batch:
 
     def column(self, name: str) -> pa.Array:
         """The column in the type of its kind; strings may be a dictionary."""
-        kind = self.binding.kinds[name]
-        return self.derive(("column", name), lambda batch: conform(batch.raw(name), kind, name))
+        return self.derive(("column", name), lambda batch: batch._column(name))
 
     def numbers(self, name: str) -> np.ndarray:
         """The column as doubles, NaN where missing."""
@@ -101,6 +111,11 @@ class Batch:
                 plain = isinstance(rows, slice) or isinstance(whole, np.ndarray)
                 self._memo[key] = whole[rows] if plain else whole.take(rows)
         return self._memo[key]
+
+    def _column(self, name: str) -> pa.Array:
+        array = conform(self.raw(name), self.binding.kinds[name], name)
+        spellings = self.binding.spellings.get(name)
+        return spellings.respell(array) if spellings else array
 
     def _numbers(self, name: str) -> np.ndarray:
         array, kind = self.raw(name), self.binding.kinds[name]

@@ -11,11 +11,12 @@ from pyspark.sql.types import BooleanType, DoubleType, StringType, StructField, 
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, Kind
+from bayes_spark.features.values import text
 from bayes_spark.lake.catalog import Described, look_up
 from bayes_spark.lake.connectors import CONNECTORS
 from bayes_spark.lake.files import Folder, data_files, open_folder, redacted
 from bayes_spark.lake.formats import detect_format, enclosing_tables, glob_root, logged_format
-from bayes_spark.lake.sql import Scope, matches, scope_of
+from bayes_spark.lake.sql import NULL_FOLDER, Scope, literal, matches, quoted, scope_of
 from bayes_spark.options.reading import Reading
 
 
@@ -41,8 +42,9 @@ def read_table(
     options: Reading,
     expected: Mapping[str, Kind] | None = None,
     categories: Sequence[str] = (),
+    numbers: Sequence[str] = (),
 ) -> Table:
-    """`expected` kinds and known `categories` guide formats whose files state no types."""
+    """`expected` kinds, `categories` and `numbers` guide formats whose files state no types."""
     if not isinstance(data, str):
         table = _of_frame(data, "a DataFrame")
     elif data.startswith("sql:"):
@@ -50,7 +52,7 @@ def read_table(
     elif data.startswith("table:"):
         table = _read_catalog(spark, data.removeprefix("table:"))
     else:
-        table = _read_path(spark, data, options, expected, categories)
+        table = _read_path(spark, data, options, expected, categories, numbers)
 
     frame, origin = table.frame, dict(table.origin)
     if scope := scope_of(frame, options.partition):
@@ -87,6 +89,7 @@ def _read_path(
     options: Reading,
     expected: Mapping[str, Kind] | None,
     categories: Sequence[str],
+    numbers: Sequence[str],
 ) -> Table:
     root = glob_root(uri)
     folder = open_folder(root, spark)
@@ -104,17 +107,30 @@ def _read_path(
         return _read_snapshot(spark, described, redacted(address).removeprefix("file:"))
     _refuse_part_of_a_table(spark, folder)
     notices: Sequence[str] = ()
+    rejected = 0
     if found == "csv":
         from bayes_spark.lake.csv import read_csv
 
         filters = [options.where] if options.where else []
-        frame, notices = read_csv(
-            spark, address, options, expected, filters=filters, categories=categories
+        filters += [
+            f"{quoted(key)} <=> {literal(None if value in (None, NULL_FOLDER) else text(value))}"
+            for key, value in options.partition.items()
+        ]
+        frame, notices, rejected = read_csv(
+            spark,
+            address,
+            options,
+            expected,
+            filters=filters,
+            categories=categories,
+            numbers=numbers,
         )
     else:
         frame = _read_typed(spark, address, found, expected or {})
     first = next(data_files(folder), "")
-    origin = {"input": redacted(address).removeprefix("file:"), "format": found}
+    origin: dict[str, Any] = {"input": redacted(address).removeprefix("file:"), "format": found}
+    if options.rejects:
+        origin["rejected_rows"] = rejected
     return Table(frame, _folder_keys(frame, [first]), origin, (folder.uri,), tuple(notices))
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.features.schema import Column, kind_of
+from bayes_spark.features.spellings import twin_notices
 from bayes_spark.features.values import TYPES, text
 from bayes_spark.learn.calibrate import calibrated
 from bayes_spark.learn.encode import choose_feature, grow, why_unusable
@@ -156,6 +157,7 @@ def _assemble(
     read = {name for block in blocks for name in block.columns}
     if not read:
         task.notices.append("No column says anything about the label: every row gets the prior.")
+    task.notices.extend(twin_notices(features, options.label, task.classes))
     margins = [
         Margin(f, profile.margin(f), float(profile.columns[f.column].missing.sum()))
         for f in features

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark import codec
-from bayes_spark.features.batch import Batch, Binding, rebatch
+from bayes_spark.features.batch import Batch, rebatch
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.schema import Column, Kind, Schema
 from bayes_spark.features.tables import to_arrow
 from bayes_spark.features.values import text
+from bayes_spark.model.binding import bind
 from bayes_spark.model.block import Block
 from bayes_spark.model.history import Partition
 from bayes_spark.model.priors import log_priors
@@ -99,7 +100,7 @@ class Model:
     def predict_proba(self, table: Any) -> np.ndarray:
         """(rows, classes) for an Arrow table or a pandas DataFrame; columns follow `classes`."""
         table = to_arrow(table)
-        binding = Binding.of(Schema(table.schema), self.features)
+        binding = bind(self, Schema(table.schema))
         batches = rebatch(table.select(binding.roots()).to_batches())
         parts = [self.posterior(self.log_joint(Batch(records, binding))) for records in batches]
         return np.hstack([np.zeros((len(self.classes), 0)), *parts]).T

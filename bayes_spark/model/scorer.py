@@ -11,6 +11,7 @@ import pyarrow as pa
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.schema import Schema, fold
+from bayes_spark.model.binding import bind
 from bayes_spark.model.model import Model
 
 
@@ -97,7 +98,7 @@ class Scorer:
         keep_columns: Sequence[str] | None,
         always_kept: Sequence[str] = (),
     ) -> "Scorer":
-        binding = Binding.of(schema, model.features)
+        binding = bind(model, schema)
         binding = binding.with_columns(schema, always_kept, "--partition")
         for output in outputs:
             binding = binding.with_columns(schema, output.columns, "An option")

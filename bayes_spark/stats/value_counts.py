@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.codec import stored
+from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Categories
 from bayes_spark.features.values import distinct
+from bayes_spark.limits import MAX_COLUMN_CELLS
 from bayes_spark.stats.rows import Rows
 
 
@@ -16,6 +18,14 @@ def add_columns(counts: np.ndarray, targets: np.ndarray, size: int) -> np.ndarra
     """Sum the columns of `counts`, (classes, n), that have the same target: (classes, size)."""
     sums = [np.bincount(targets, row, size) for row in counts]
     return np.array(sums, np.float64).reshape(len(counts), size)
+
+
+def _check_cells(classes: int, values: int, subject: str) -> None:
+    if classes * values > MAX_COLUMN_CELLS:
+        raise BayesError(
+            f"{subject} has at least {values:,} values in {classes:,} classes, and the limit is "
+            f"{MAX_COLUMN_CELLS:,} counts. Leave it out with --ignore, or group the classes."
+        )
 
 
 @stored("value_counts")
@@ -38,6 +48,7 @@ class ValueCounts:
     def of(cls, rows: Rows, column: str, limit: int | None) -> "ValueCounts":
         array = rows.batch.column(column)
         values, indices = distinct(array)
+        _check_cells(len(rows.classes), len(values), f'Column "{column}"')
         counts = rows.count(indices, len(values) + 1)
         present = len(array) - array.null_count
         found = cls(values, counts[:, :-1], counts[:, -1], present, limit)
@@ -52,6 +63,7 @@ class ValueCounts:
             values, counts = self.values, self.counts + other.counts
         else:
             values, indices = distinct(pa.concat_arrays([self.values, other.values]))
+            _check_cells(len(self.counts), len(values), "A column")
             counts = add_columns(np.hstack([self.counts, other.counts]), indices, len(values))
         return ValueCounts(
             values,

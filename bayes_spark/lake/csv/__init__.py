@@ -3,7 +3,7 @@
     bytes -> text -> records -> cells -> survey -> schema     (first pass)
                                      \\-> typed batches        (every later pass)
 
-Only `scan`, `reader` and `formulas` use Spark. The rest needs NumPy and pyarrow alone.
+Only `scan`, `reader`, `rejects` and `formulas` use Spark. The rest needs NumPy and pyarrow alone.
 """
 
 from bayes_spark.lake.csv.formulas import guard_formulas

@@ -92,7 +92,7 @@ def refusal(fault: Fault, training: bool) -> BayesError:
     if fault.column is None:
         return BayesError(f"{place}: the row {fault.record[:100]!r} {fault.problem}. {remedy}.")
     if training:
-        remedy += ", or name the column in --categorical, or the value in --null-values"
+        remedy += ", or name the column in --categorical or --ignore, or the value in --null-values"
     value = (fault.value or "")[:100]
     return BayesError(f'{place}: "{value}" in column "{fault.column}" {fault.problem}. {remedy}.')
 

@@ -39,6 +39,7 @@ class Wanted:
     expected: Mapping[str, str] | None = None  # the model's kinds; other columns are left as text
     inferred: Collection[str] = ()  # those others that are to be typed all the same
     categories: Collection[str] = ()  # columns that may mix numbers with words
+    numbers: Collection[str] = ()  # columns that are quantities, leading zeros or not
     folders: tuple[str, ...] = ()  # partition columns, whose values come from the path
 
     @property
@@ -123,10 +124,13 @@ def _kinds(
     names: Mapping[str, str], tallies: Mapping[str, Tally], wanted: Wanted
 ) -> dict[str, str]:
     inferred, categories = (set(map(name_key, c)) for c in (wanted.inferred, wanted.categories))
+    numbers = set(map(name_key, wanted.numbers))
     kinds = {}
     for key, name in names.items():
         if wanted.expected is not None and name in wanted.expected:
             kind = wanted.expected[name].replace("decimal", "float")
+        elif key in numbers and not tallies[key].count(Form.DATE):
+            kind = "integer"
         elif wanted.expected is None or key in inferred:
             kind = _infer(tallies[key], mixed=key in categories)
         else:
@@ -137,6 +141,8 @@ def _kinds(
 
 def _infer(tally: Tally, mixed: bool) -> str:
     """A column with a few strays keeps its type, so that they are reported and not learned."""
+    if mixed and (tally.unsure or sum(bool(tally.count(form)) for form in CURRENCIES) > 1):
+        return "string"
     dates = "timestamp" if tally.count(Form.TIME) else "date"
     for form, kind in ((Form.NUMBER, "integer"), (Form.DATE, dates), (Form.BOOLEAN, "boolean")):
         fitting, strays = tally.count(form), _strays(tally, form)
@@ -192,7 +198,7 @@ def _column_notices(column: Column, tally: Tally, wanted: Wanted) -> list[str]:
         return []
     values = tally.rows - tally.count(Form.MISSING, Form.NA)
     if tally.count(Form.CODE) and not tally.word:
-        return [f'Column "{column.name}" has leading zeros or very long numbers: read as text.']
+        return [f'Column "{column.name}" has leading zeros or long codes: text, unless --numeric.']
     if tally.word and tally.count(Form.NUMBER, Form.UNIT, Form.DATE) > 0.8 * values:
         return [f'Column "{column.name}" is read as text, because of values like {tally.word}.']
     return []

@@ -33,7 +33,7 @@ def test_partitions_keep_zeros_and_those_filtered_out_are_never_read(spark, tmp_
     write(root / "zip=00123/at=a%3Ab c/1.csv", "n,net.day\n1,2026-01-31\n")
     write(root / "zip=00123/at=x/2.CSV.gz", gzip.compress(b"NET.DAY;n\r\n28.02.2026;2\r\n"))
     write(root / "zip=00124/at=x/book.csv", b"PK\x03\x04")
-    frame, _ = read_csv(spark, str(root), CsvOptions(), None, filters=["n > 0 AND zip = '00123'"])
+    frame, *_ = read_csv(spark, str(root), CsvOptions(), None, filters=["n > 0 AND zip = '00123'"])
     assert frame.columns == ["n", "net.day", "zip", "at"]
     assert rows(frame) == [
         (1, dt.date(2026, 1, 31), "00123", "a:b c"),
@@ -46,7 +46,7 @@ def test_large_files_are_cut_among_tasks_and_keep_their_own_headers(spark, tmp_p
     write(tmp_path / "a.csv", "Title\nn,word\n" + "".join(f"{n},w{n}\n" for n in range(900)))
     second = "word;n\r\n" + "".join(f"é{n};{n},5\r\n" for n in range(500))
     write(tmp_path / "b.csv", second.encode("cp1252"))
-    frame, _ = read_csv(spark, str(tmp_path), CsvOptions(), None)
+    frame, *_ = read_csv(spark, str(tmp_path), CsvOptions(), None)
     expected = [(n, f"w{n}") for n in range(900)] + [(n + 0.5, f"é{n}") for n in range(500)]
     assert rows(frame) == sorted(expected)
     assert frame.rdd.getNumPartitions() > 2
@@ -62,7 +62,7 @@ def test_large_files_that_cannot_be_cut_at_any_line_are_read_in_order(
         tmp_path / "b.csv",
         ("n\ttext\r\n" + "".join(f"{n}\t{t}\r\n" for n, t in wide)).encode("utf-16"),
     )
-    frame, _ = read_csv(spark, str(tmp_path), CsvOptions(), None)
+    frame, *_ = read_csv(spark, str(tmp_path), CsvOptions(), None)
     assert rows(frame) == sorted(lines + wide)
 
 
@@ -71,7 +71,10 @@ def test_unreadable_rows_stop_the_run_or_go_to_the_rejects_table(spark, tmp_path
     write(path, "Amount,id\n1.5,007\nlots,008\n2,009,extra\n")
     with pytest.raises(BayesError, match=r'day.csv, row 3: "lots" in column "amount"'):
         read_csv(spark, str(path), CsvOptions(), {"amount": "float"})
-    frame, notices = read_csv(spark, str(path), CsvOptions(rejects=rejects), {"amount": "float"})
+    frame, notices, count = read_csv(
+        spark, str(path), CsvOptions(rejects=rejects), {"amount": "float"}
+    )
+    assert count == 2
     assert rows(frame) == [(1.5, "007")]
     assert f"Set aside 2 unreadable row(s) in {rejects}." in notices
     rejected = spark.read.parquet(rejects).select("row", "record")
