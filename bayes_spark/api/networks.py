@@ -9,13 +9,11 @@ from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
 from bayes_spark.lake.files import open_folder, redacted, scheme
 from bayes_spark.model.model import Model
-from bayes_spark.model.network import through_blanket
 from bayes_spark.network.files import MAX_FILE_BYTES, parse_variables
 from bayes_spark.network.network import Network
 from bayes_spark.network.target import for_target
 from bayes_spark.network.variables import Variable, definitions_of
 from bayes_spark.options.reading import Reading
-from bayes_spark.options.scoring import Scoring
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.session import existing_session, session
 
@@ -42,14 +40,14 @@ def either(network: Source | None, model: Source | None) -> Network | Model:
     return as_network_or_model(given[0])
 
 
-def model_to_score(source: Source, scoring: Scoring, data: Any, reading: Reading) -> Model:
+def model_to_score(source: Source, target: str | None, data: Any, reading: Reading) -> Model:
     """The model itself or, for a `target`, the one that predicts it from the columns of `data`."""
     model = as_network_or_model(source)
-    if scoring.target is not None:
-        model = _retargeted(model, scoring.target, data, reading)
+    if target is not None:
+        model = _retargeted(model, target, data, reading)
     if isinstance(model, Network):
         raise BayesError("A network has no label. Name the variable to score with --target.")
-    return model if getattr(scoring, "density", False) else through_blanket(model)
+    return model
 
 
 def _retargeted(found: Network | Model, target: str, data: Any, reading: Reading) -> Model:
