@@ -17,6 +17,7 @@ from bayes_spark.learn.auto.design import Design
 from bayes_spark.learn.auto.structure import choose_terms, weigh
 from bayes_spark.learn.auto.totals import Totals, count
 from bayes_spark.learn.auto.views import choose_views, refresh
+from bayes_spark.learn.gaussian import covariance_form
 from bayes_spark.learn.held_out import held_out_terms
 from bayes_spark.learn.task import Learner, Task
 from bayes_spark.learn.train import train
@@ -61,6 +62,7 @@ def _side_terms(task: Task, tuning: Tuning) -> Plan[dict[str, np.ndarray]]:
     if not (names := _side_columns(task)):
         return done({})
     options = replace(task.options, classifier="naive", calibrate=False, update_by=())
+    options = replace(options, covariance=covariance_form(task.options))
     columns = tuple(column for column in task.columns if column.name in names)
     return held_out_terms(task, tuning, partial(train, options, columns, None, task.classes))
 

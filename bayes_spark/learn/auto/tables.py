@@ -21,7 +21,8 @@ from bayes_spark.learn.tuning import Tuning
 
 #: Pseudo-counts for each value of the child, in a table with parents.
 STRENGTH = 1.0
-_BLUR = 0.5
+#: The standard deviation of the blur, in bins.
+_BLUR, _WIDE_BLUR, _MANY_BINS = 0.5, 1.5, 20
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def _kernel(feature: Feature) -> np.ndarray | None:
 @lru_cache
 def _blur(bins: int, codes: int) -> np.ndarray:
     """(to, from): a normal kernel over the bins, which leaves missing values where they are."""
-    distances = np.subtract.outer(range(bins), range(bins)) / (_BLUR * max(1, bins / 8))
+    distances = np.subtract.outer(range(bins), range(bins)) / (_BLUR if bins < _MANY_BINS else _WIDE_BLUR)
     kernel = np.eye(codes)
     kernel[1 : bins + 1, 1 : bins + 1] = np.exp(-(distances**2) / 2) * (abs(distances) < 4)
     return (kernel / kernel.sum(axis=0)).astype(np.float32)

@@ -11,7 +11,7 @@ from bayes_spark.learn.task import Task
 
 #: Bins of equal weight. Coarse ones leave room for more parents.
 _SCALES = (3, 8, 24)
-#: Many rows also allow fine bins, which stand alone, and a few that are cut where the class changes.
+#: Many rows also allow fine bins, which stand alone, and a few cut where the class changes.
 _MANY_ROWS, _FINEST, _SUPERVISED = 3000, 128, 4
 _OFTEN_MISSING = 0.1
 
