@@ -10,7 +10,7 @@ import pyarrow as pa
 from bayes_spark.api.evaluate import columns_of
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.networks import with_network
-from bayes_spark.api.train import not_numbers
+from bayes_spark.api.train import not_numbers, quantities
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Schema
@@ -40,7 +40,8 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
     trainings = _trainings(grid, options)
     amounts = _amounts(judging)
     categories = [*not_numbers(trainings[0]), *_split_by(folding)]
-    with open_input(data, reading, categories=categories) as opened:
+    numbers = [*quantities(trainings[0]), *amounts]
+    with open_input(data, reading, None, categories, numbers) as opened:
         schema = opened.schema
         folding = _resolved(folding, schema)
         candidates = [_candidate(training, folding, schema) for training in trainings]

@@ -7,11 +7,11 @@ from typing import Any
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
-from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Kind, Schema
 from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
 from bayes_spark.metrics.labels import positive_class
+from bayes_spark.model.binding import bind
 from bayes_spark.model.decisions import Costs
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build_all
@@ -50,7 +50,10 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
                     "predictions with. Name the column of true classes with --label."
                 )
         by = columns_of(schema, evaluating.by, "--by")
-        binding = Binding.of(schema, model.features | label)
+        binding = bind(model, schema, model.features | label)
+        # Labels stay as they are written, so that each spelling can be reported.
+        spellings = {name: known for name, known in binding.spellings.items() if name not in label}
+        binding = replace(binding, spellings=spellings)
         binding = binding.with_columns(schema, [*by, weight] if weight else by, "An option")
         binding = binding.with_columns(schema, amounts, "A cost")
         target = Target(binding, next(iter(label), None), weight)

@@ -16,7 +16,7 @@ from bayes_spark.features.values import text
 from bayes_spark.learn.leakage import is_warning
 from bayes_spark.learn.train import train
 from bayes_spark.metrics import comparison
-from bayes_spark.metrics.assess import Assess
+from bayes_spark.metrics.assess import AssessApart
 from bayes_spark.metrics.comparison import Comparison, FoldSize, Result
 from bayes_spark.metrics.figures import Metrics, baseline_of, metrics_of
 from bayes_spark.metrics.folds import ByHash, ByTime, ByValue, Fold, folds_of, forward_in_time
@@ -121,7 +121,7 @@ def _compare(
     training = together(within(c.plan(total.classes), key, fold.training) for c, fold in pairs)
     models = yield from sharing(training, key, known, len(total.classes))
     assessments = yield from together(
-        within(ask(Assess(model.for_scoring(), positive, costs)), key, (fold.held_out,))
+        within(ask(AssessApart(model.for_scoring(), positive, costs)), key, (fold.held_out,))
         for model, (_, fold) in zip(models, pairs, strict=True)
     )
 

@@ -6,11 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.batch import Batch
+from bayes_spark.features.schema import Schema
 from bayes_spark.metrics.labels import NO_CLASS, match_labels
 from bayes_spark.metrics.outcomes import Outcomes
 from bayes_spark.metrics.spending import Priced
+from bayes_spark.model.binding import bind
 from bayes_spark.model.decisions import Costs
 from bayes_spark.model.model import Model
 from bayes_spark.stats.keyed import ByColumns, ByKey, members
@@ -84,6 +88,20 @@ class Assess(Request[Assessment]):
         groups = ByKey({key: outcomes(among).one_of(len(parts)) for key, among in parts.items()})
         impossible = int(np.isneginf(log_joint.max(axis=0)).sum())
         return Assessment(outcomes(slice(None)), groups, +labels, impossible)
+
+
+class AssessApart(Assess):
+    """For a few of a batch's rows, as if they were an input of the model's own.
+
+    Only these rows are then encoded, under its bins and its spellings.
+    """
+
+    def measure(self, rows: Rows) -> Assessment:
+        names = [*self.columns, str(self.model.options.label)]
+        records = pa.RecordBatch.from_pydict({name: rows.batch.raw(name) for name in names})
+        kinds = {name: rows.batch.binding.kinds[name] for name in names}
+        batch = Batch(records, bind(self.model, Schema(records.schema), kinds))
+        return super().measure(Rows(batch, rows.classes, rows.labels, rows.weights))
 
 
 def group_members(rows: Rows, by: tuple[str, ...], classes: int) -> dict[Any, np.ndarray]:

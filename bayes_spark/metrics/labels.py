@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import fold
+from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import text
 from bayes_spark.model.priors import class_index
 from bayes_spark.stats.classes import Classes
@@ -17,13 +18,10 @@ NO_CLASS = -1
 
 def match_labels(labels: Classes, classes: Classes) -> np.ndarray:
     """Each label's class: itself, or the only one that differs by case and spacing alone."""
-    exact = {value: i for i, value in enumerate(classes)}
-    folded: dict[str, int] = {}
-    for i, value in enumerate(classes):
-        key = fold(text(value))
-        folded[key] = NO_CLASS if key in folded else i
-    found = [exact.get(label, folded.get(fold(text(label)), NO_CLASS)) for label in labels]
-    return np.array(found, np.intp)
+    if labels and isinstance(classes[0], str):
+        labels = Spellings(pa.array(classes)).respell(pa.array(labels)).to_pylist()
+    position = {value: i for i, value in enumerate(classes)}
+    return np.array([position.get(label, NO_CLASS) for label in labels], np.intp)
 
 
 def label_notices(column: str, seen: Mapping[Any, int], classes: Classes) -> list[str]:

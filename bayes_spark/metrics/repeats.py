@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.features.batch import Binding
-from bayes_spark.features.schema import Field, Schema
+from bayes_spark.features.schema import Schema
 from bayes_spark.metrics.folds import ByHash, ByValue
 from bayes_spark.stats.plan import Request
 from bayes_spark.stats.rows import Rows
@@ -99,12 +99,11 @@ def deal(distinct: Sample, key: ByHash, label: str, weight: str | None) -> Dealt
     table = distinct.table.take(rows)
     for name, values in added.items():
         table = table.append_column(name, pa.array(values))
-    schema = Schema(table.select(list(added)).schema)
-    kinds = distinct.kinds | {name: field.kind for name, field in schema.fields.items()}
-    fields = {f.name: Field(f.name, (f.name,), f.type, kinds[f.name]) for f in table.schema}
+    schema = Schema(table.schema)
+    binding = Binding.of(schema, distinct.kinds).with_columns(schema, added, "A fold")
     return Dealt(
-        MemorySource(table, Schema(table.schema)),
-        Target(Binding(fields, kinds), label, weight),
+        MemorySource(table, schema),
+        Target(binding, label, weight),
         ByValue(f"fold{padding}"),
         dict(enumerate(copies.reshape(-1, key.count).sum(axis=0).tolist(), start=1)),
     )

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 from math import prod
 
 import numpy as np
@@ -34,9 +33,10 @@ class Counts:
 
         The features may be named in any order.
         """
-        counted, start, stop = self._places[tuple(sorted(family))]
-        shape = [self.features[i].size + 1 for i in counted]
-        table = self.cells[:, start:stop].reshape(len(self.classes), *shape)
+        counted, place, shape = self._places[tuple(sorted(family))]
+        table = self.cells[:, place].reshape(shape)
+        if counted == family:
+            return table
         return table.transpose(0, *(1 + counted.index(i) for i in family))
 
     def __contains__(self, family: Family) -> bool:
@@ -67,18 +67,20 @@ class Counts:
             table = self[family]
             for axis, i in enumerate(family, start=1):
                 if i in moves:
-                    table = np.moveaxis(np.moveaxis(table, axis, -1) @ moves[i], -1, axis)
+                    table = (table.swapaxes(axis, -1) @ moves[i]).swapaxes(axis, -1)
             tables.append(table.reshape(len(table), prod(table.shape[1:])))
         return replace(self, features=tuple(features), cells=np.hstack(tables))
 
     @cached_property
-    def _places(self) -> dict[Family, tuple[Family, int, int]]:
+    def _places(self) -> dict[Family, tuple[Family, slice, tuple[int, ...]]]:
         sizes = [feature.size + 1 for feature in self.features]
-        edges = [0, *accumulate(prod(sizes[i] for i in family) for family in self.families)]
-        return {
-            tuple(sorted(family)): (family, edges[n], edges[n + 1])
-            for n, family in enumerate(self.families)
-        }
+        places, start = {}, 0
+        for family in self.families:
+            shape = [sizes[i] for i in family]
+            place = slice(start, start + prod(shape))
+            places[tuple(sorted(family))] = family, place, (len(self.classes), *shape)
+            start = place.stop
+        return places
 
 
 @dataclass(frozen=True)

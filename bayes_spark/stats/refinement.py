@@ -13,6 +13,8 @@ from bayes_spark.features.encoding import Bins, Categories, Feature, Groups, cod
 from bayes_spark.stats.counts import CountFamilies, Counts, Family
 from bayes_spark.stats.plan import Request
 
+_MOST_STATES = 1024
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -47,11 +49,13 @@ class Cells:
 
 
 def can_refine(request: Request[Counts]) -> bool:
-    """Larger families are left alone: their tables grow too fast with finer features."""
+    """Larger families and features are left alone: their tables grow too fast when refined."""
     if type(request) is not CountFamilies:
         return False
     features = request.features
-    is_plain = all(type(feature) in (Bins, Categories, Groups) for feature in features)
+    is_plain = all(
+        type(f) in (Bins, Categories, Groups) and f.size <= _MOST_STATES for f in features
+    )
     is_each_once = len({feature.column for feature in features}) == len(features)
     return is_plain and is_each_once and all(len(family) <= 2 for family in request.families)
 

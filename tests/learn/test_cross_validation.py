@@ -19,6 +19,7 @@ TABLE = customers(900)
 SHOPS = np.char.add(
     "shop ", (RNG.zipf(1.3, 900) % 150 + (np.array(TABLE["churn"]) == "no")).astype(str)
 )
+SHOPS[:3] = np.char.upper(SHOPS[3:6])
 FOLDED = TABLE.append_column("shop", [SHOPS]).append_column("fold", [RNG.integers(3, size=900)])
 
 
