@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 
 from bayes_spark.inference.tree import NO_PARENT
-from bayes_spark.learn.tables import estimate_forest
+from bayes_spark.learn import em
+from bayes_spark.learn.tables import naive_block
 from bayes_spark.learn.task import Learner, Task
 from bayes_spark.model.block import Block
-from bayes_spark.stats.plan import Plan, done
+from bayes_spark.stats.plan import Plan
 
 
 def learn(task: Task) -> Plan[Sequence[Block]]:
-    return done([estimate_forest(task, [NO_PARENT] * len(task.features))])
+    # Here a blank says nothing of any other column, so on labelled rows skipping it is already
+    # the fixed point of EM.
+    if task.options.use_unlabelled:
+        return [(yield from em.fit_forest(task, [NO_PARENT] * len(task.features), None))]
+    return [naive_block(task)]
 
 
 LEARNER = Learner(learn, needs_label=False)

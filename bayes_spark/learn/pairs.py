@@ -2,10 +2,15 @@
 
 from itertools import accumulate
 
-from bayes_spark.learn.task import Task
+import numpy as np
+
+from bayes_spark.learn.arcs import ArcRules
+from bayes_spark.learn.known_pairs import with_knowledge
+from bayes_spark.learn.task import Kept, Task
 from bayes_spark.limits import MAX_PAIR_CELLS, MAX_PAIRS
-from bayes_spark.stats.counts import CountFamilies
+from bayes_spark.stats.counts import CountFamilies, Counts
 from bayes_spark.stats.information import mutual_information
+from bayes_spark.stats.plan import Plan, ask
 
 
 def by_information(task: Task) -> list[int]:
@@ -33,8 +38,17 @@ def candidate_parents(task: Task) -> tuple[int, ...]:
     return parents
 
 
-def pair_request(task: Task) -> CountFamilies:
+def pair_request(task: Task, rules: ArcRules | None = None) -> CountFamilies:
     """Each candidate parent with each other feature. Indices are those of `task.features`."""
     everyone = range(len(task.features))
     pairs = {(min(p, i), max(p, i)) for p in candidate_parents(task) for i in everyone if i != p}
+    if rules is not None:
+        pairs |= {(min(arc), max(arc)) for arc in np.argwhere(rules.required).tolist()}
     return CountFamilies(tuple(f.grouped for f in task.features), tuple(sorted(pairs)))
+
+
+def count_pairs(task: Task, rules: ArcRules | None = None) -> Plan[Counts]:
+    """The pairs' counts over every partition, and over the imaginary rows of prior knowledge."""
+    pairs = (yield from ask(Kept("pairs", pair_request(task, rules)))).for_classes(task.classes)
+    knowledge = task.settled.get("knowledge")
+    return pairs if knowledge is None else with_knowledge(task, pairs, knowledge)

@@ -15,10 +15,18 @@ _KINDS_FOR_ROLE: dict[Role, tuple[str, ...]] = {
     "text": ("string", "list", "vector"),
     "sequence": ("string", "list"),
 }
+#: Options that only some classifiers honour.
+_TAKEN_BY = {
+    "structure": ("tan", "kdb", "multinet", "network"),
+    "use_unlabelled": ("naive", "tan"),
+    "pseudo_counts": ("naive", "tan", "multinet", "aode"),
+    "prior_model": ("naive", "tan", "multinet", "aode"),
+}
 
 
 def resolve(options: Training, schema: Schema) -> Training:
     """The options with each column named as the input names it, and structs expanded."""
+    _check_combination(options)
     resolved: dict = {}
     for name in ("features", "ignore", "update_by", *_KINDS_FOR_ROLE):
         if given := getattr(options, name, ()):
@@ -62,6 +70,25 @@ def assign_roles(options: Training, schema: Schema) -> tuple[Column, ...]:
 def is_named(column: str, options: Training) -> bool:
     """Whether the user gave this column a role."""
     return any(column in getattr(options, role, ()) for role in _KINDS_FOR_ROLE)
+
+
+def _check_combination(options: Training) -> None:
+    has_em = "em" in options.missing.values()
+    given = {flag(name): takers for name, takers in _TAKEN_BY.items() if getattr(options, name)}
+    given |= {"--missing em": ("naive", "tan", "network")} if has_em else {}
+    for name, takers in given.items():
+        if options.classifier not in takers:
+            raise BayesError(
+                f"{name} is not for the {options.classifier} classifier. "
+                f"Use --classifier {', '.join(takers[:-1])} or {takers[-1]}."
+            )
+    if options.prior_strength is not None and not options.prior_model:
+        raise BayesError("--prior-strength says what --prior-model is worth. Give that too.")
+    if options.prior_strength == float("inf"):
+        raise BayesError("--prior-strength is inf; expected a finite number of rows.")
+    sources = [options.pseudo_counts, options.prior_model, has_em or options.use_unlabelled]
+    if sum(map(bool, sources)) > 1:
+        raise BayesError("--pseudo-counts, --prior-model and EM do not combine. Give one of them.")
 
 
 def _column(field: Field, given: dict[str, Role], options: Training, schema: Schema) -> Column:

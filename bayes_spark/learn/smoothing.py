@@ -29,9 +29,12 @@ class Smoothing:
         """
         return backoff * (counts.sum(axis=-1, keepdims=True) == 0)
 
+    def class_pseudo_counts(self, counts: np.ndarray) -> np.ndarray:
+        return self.pseudo_counts(counts, np.full(len(counts), 1 / len(counts)))
+
     def prior(self, counts: np.ndarray) -> np.ndarray:
         """P(class), from (classes,)."""
-        return self.conditional(counts, np.full(len(counts), 1 / len(counts)))
+        return normalised(counts + self.class_pseudo_counts(counts))
 
     def margin(self, counts: np.ndarray) -> np.ndarray:
         """P(value | class), from (classes, values)."""
@@ -110,8 +113,8 @@ class Hierarchical(Smoothing):
     def pseudo_counts(self, counts: np.ndarray, backoff: np.ndarray) -> np.ndarray:
         return (self.strength or likeliest_strength(log_bayes_factors(counts, backoff))) * backoff
 
-    def prior(self, counts: np.ndarray) -> np.ndarray:
-        return normalised(counts + 1 / len(counts))
+    def class_pseudo_counts(self, counts: np.ndarray) -> np.ndarray:
+        return np.array(1 / len(counts))
 
     def margin(self, counts: np.ndarray) -> np.ndarray:
         # Shrink P(class | value) toward the base rate, then turn it round by Bayes' rule. Adding

@@ -1,37 +1,44 @@
 """Estimates the tables of a forest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from bayes_spark.features.encoding import Feature
 from bayes_spark.inference.tree import NO_PARENT, preorder
-from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Task
 from bayes_spark.model.tree import Branch, TreeBlock
 from bayes_spark.stats.counts import Counts
 
-
-def group_tables(task: Task, feature: Feature) -> tuple[np.ndarray, np.ndarray | None]:
-    """P(group | class), and P(value | its group, class) if some values share a group."""
-    by_value = task.smoothing.margin(task.margin(feature))
-    if feature.grouped is feature:
-        return by_value, None
-    own, shared = np.hsplit(by_value, [feature.grouped.size - 1])
-    by_group = np.column_stack([own, shared.sum(axis=1)])
-    return by_group, np.hstack([np.ones_like(own), normalised(shared)])
+EVERY_CLASS = slice(None)
 
 
-def estimate_forest(task: Task, parents: Sequence[int], pairs: Counts | None = None) -> TreeBlock:
+def naive_block(task: Task, members: Sequence[int] | None = None) -> TreeBlock:
+    """Naive Bayes on every feature, or on those with these indices."""
+    return TreeBlock(task.roots if members is None else tuple(task.roots[i] for i in members))
+
+
+def estimate_forest(
+    task: Task, parents: Sequence[int], pairs: Counts | None = None, among: slice = EVERY_CLASS
+) -> TreeBlock:
     """The block in which feature `i` has the class and `parents[i]` as its parents."""
     order = preorder(parents)
-    position = {i: n for n, i in enumerate(order)} | {NO_PARENT: NO_PARENT}
+    position = {i: n for n, i in enumerate(order)}
     branches = []
     for i in order:
-        by_group, detail = group_tables(task, task.features[i])
-        table = by_group[:, None, :]
+        root = task.roots[i]
+        detail = None if root.detail is None else root.detail[among]
+        branch = Branch(root.feature, NO_PARENT, root.table[among], detail)
         if parents[i] != NO_PARENT:
             assert pairs is not None
-            table = task.smoothing.conditional(pairs.observed((parents[i], i)), table)
-        branches.append(Branch(task.features[i], position[parents[i]], table, detail))
+            table = task.smoothing.conditional(pairs.observed((parents[i], i))[among], branch.table)
+            branch = replace(branch, parent=position[parents[i]], table=table)
+        branches.append(branch)
     return TreeBlock(tuple(branches))
+
+
+def arc_is_supported(
+    task: Task, pairs: Counts, parent: int, child: int, among: slice = EVERY_CLASS
+) -> bool:
+    # Judge by the pair's own rows: the child's other rows may be distributed differently.
+    counts = pairs.observed((parent, child))[among]
+    alone = task.smoothing.conditional(counts.sum(axis=1), task.roots[child].table[among, 0])
+    return task.smoothing.supports(counts, alone[:, None, :], len(task.features))

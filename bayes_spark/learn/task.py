@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.schema import Column, Role, Schema
-from bayes_spark.learn.smoothing import Smoothing
+from bayes_spark.inference.tree import NO_PARENT
+from bayes_spark.learn.smoothing import Smoothing, normalised
 from bayes_spark.model.block import Block
+from bayes_spark.model.tree import Branch
 from bayes_spark.options.training import Training
 from bayes_spark.stats.classes import Classes
 from bayes_spark.stats.plan import Plan, Request, S
@@ -24,6 +27,7 @@ class Task:
     `features` are the categorical and binned columns with at least two states, and stay the same
     columns on every update. `side_blocks` model the other roles' columns. A learner writes its
     lasting choices to `settled`, finds them there on an update, and adds to `notices`.
+    One that counts unlabelled rows adds their weight by class to `imputed`.
     """
 
     options: Training
@@ -34,6 +38,7 @@ class Task:
     side_blocks: tuple[Block, ...] = ()
     settled: dict[str, Any] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    imputed: list[np.ndarray] = field(default_factory=list)
 
     @property
     def classes(self) -> Classes:
@@ -42,6 +47,27 @@ class Task:
     def margin(self, feature: Feature) -> np.ndarray:
         """The counts of a feature's states: (classes, size)."""
         return self.profile.margin(feature)[:, 1:]
+
+    def group_margin(self, feature: Feature) -> np.ndarray:
+        """The counts of a feature's groups: (classes, groups)."""
+        return by_group(self.margin(feature), feature)
+
+    @cached_property
+    def roots(self) -> tuple[Branch, ...]:
+        """Each feature's tables given the class alone, to which larger tables back off."""
+        roots = []
+        for feature in self.features:
+            by_value, detail = self.smoothing.margin(self.margin(feature)), None
+            if feature.grouped is not feature:
+                own, shared = np.hsplit(by_value, [feature.grouped.size - 1])
+                detail = np.hstack([np.ones_like(own), normalised(shared)])
+            roots.append(Branch(feature, NO_PARENT, by_group(by_value, feature)[:, None], detail))
+        return tuple(roots)
+
+
+def by_group(by_value: np.ndarray, feature: Feature) -> np.ndarray:
+    """(classes, values) summed to (classes, groups)."""
+    return np.add.reduceat(by_value, np.arange(feature.grouped.size), axis=1)
 
 
 @dataclass(frozen=True)

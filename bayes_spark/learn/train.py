@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from bayes_spark.features.spellings import twin_notices
 from bayes_spark.features.values import TYPES, text
 from bayes_spark.learn.calibrate import calibrated
 from bayes_spark.learn.encode import choose_feature, grow, why_unusable
+from bayes_spark.learn.knowledge import Knowledge, from_model, from_pseudo_counts
 from bayes_spark.learn.ledger import Ledger
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
 from bayes_spark.learn.smoothing import smoothing_for
@@ -37,13 +38,17 @@ def train(
     classes: Classes = (),
 ) -> Plan[Model]:
     """A new model. `classes` are listed in it even if no row has them."""
+    knowledge = from_model(options, columns) if options.prior_model else None
+    binned = {bins.column: bins for bins in knowledge.bins} if knowledge else {}
+    numbers = [c.name for c in columns if c.role in ("numeric", "gaussian")]
     request = ProfileColumns(
         categorical=tuple(c.name for c in columns if c.role == "categorical"),
-        numeric=tuple(c.name for c in columns if c.role in ("numeric", "gaussian")),
+        numeric=tuple(name for name in numbers if name not in binned),
+        binned=tuple(binned.values()),
         limit=2 * options.max_values,
     )
     ledger = Ledger(options.update_by)
-    plan = _fit(options, columns, label_type, classes, request, ledger, None)
+    plan = _fit(options, columns, label_type, classes, request, ledger, knowledge, None)
     return through(plan, ledger.resolve)
 
 
@@ -56,7 +61,8 @@ def retrain(previous: Model, ledger: Ledger) -> Plan[Model]:
         limit=2 * previous.options.max_values,
     )
     options, columns = previous.options, previous.settled["columns"]
-    plan = _fit(options, columns, previous.labels.type, (), request, ledger, previous)
+    knowledge = previous.settled.get("knowledge")
+    plan = _fit(options, columns, previous.labels.type, (), request, ledger, knowledge, previous)
     return through(plan, ledger.resolve)
 
 
@@ -67,6 +73,7 @@ def _fit(
     classes: Classes,
     request: ProfileColumns,
     ledger: Ledger,
+    knowledge: Knowledge | None,
     previous: Model | None,
 ) -> Plan[Model]:
     smoothing = smoothing_for(options)
@@ -78,9 +85,14 @@ def _fit(
 
     ledger.record("profile", parts)
     profile = _total(ledger.parts("profile"), classes, options)
+    if options.pseudo_counts and knowledge is None:
+        knowledge = from_pseudo_counts(options, columns, profile.classes)
+    profile = knowledge.added_to(profile) if knowledge else profile
+    _check_classes(profile.classes, options)
     if previous is None:
-        columns, features = _encode(columns, profile, options)
+        columns, features = _encode(columns, profile, options, knowledge)
         settled: dict[str, Any] = {"columns": columns, "features": _discrete(columns, features)}
+        settled |= {"knowledge": knowledge} if knowledge else {}
     else:
         features = [
             grow(m.feature, profile.columns[m.feature.column], options) for m in previous.margins
@@ -113,25 +125,32 @@ def _total(parts: Sequence[Profile], classes: Classes, options: Training) -> Pro
             raise BayesError(f'None of the {unlabelled:,} rows has a label in "{options.label}".')
         raise BayesError("There are no rows to train on. Check the input, --where and --partition.")
     profile = merged(parts)
-    profile = profile.for_classes(union(profile.classes, classes))
-    if options.label is not None and len(profile.classes) < 2:
+    return profile.for_classes(union(profile.classes, classes))
+
+
+def _check_classes(classes: Classes, options: Training) -> None:
+    if options.label is not None and len(classes) < 2:
         raise BayesError(
-            f'The label "{options.label}" has one class, "{text(profile.classes[0])}", and a '
+            f'The label "{options.label}" has one class, "{text(classes[0])}", and a '
             "classifier needs two. Check --label, --where and --partition."
         )
-    return profile
 
 
 def _encode(
-    columns: Sequence[Column], profile: Profile, options: Training
+    columns: Sequence[Column], profile: Profile, options: Training, knowledge: Knowledge | None
 ) -> tuple[tuple[Column, ...], list[Feature]]:
     decided, features = [], []
+    known = knowledge.profile.columns if knowledge else {}
+    known_bins = {bins.column: bins for bins in knowledge.bins} if knowledge else {}
     for column in columns:
         if column.role in _PROFILED:
-            if why := why_unusable(column, profile.columns[column.name], options):
+            counts = profile.columns[column.name]
+            if column.name in known_bins:
+                features.append(grow(known_bins[column.name], counts, options))
+            elif column.name not in known and (why := why_unusable(column, counts, options)):
                 column = replace(column, role="left out", note=why)
             else:
-                features.append(choose_feature(column, profile.columns[column.name], options))
+                features.append(choose_feature(column, counts, options))
         decided.append(column)
     return tuple(decided), features
 
@@ -151,9 +170,11 @@ def _assemble(
     options, profile = task.options, task.profile
     if options.priors is None:
         with np.errstate(divide="ignore"):
-            log_prior = np.log(task.smoothing.prior(profile.class_counts))
+            log_prior = np.log(task.smoothing.prior(sum(task.imputed, profile.class_counts)))
     else:
         log_prior = log_priors(options.priors, task.classes)
+    if isinstance(prior_model := cast(Any, options.prior_model), Model):
+        options = replace(options, prior_model=prior_model.version)
     read = {name for block in blocks for name in block.columns}
     if not read:
         task.notices.append("No column says anything about the label: every row gets the prior.")

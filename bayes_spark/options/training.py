@@ -1,9 +1,11 @@
 """What to learn, and from which columns."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from bayes_spark.options.costs import parse_tables
 from bayes_spark.options.declare import names, option, pairs
 from bayes_spark.options.network import NetworkOptions
 from bayes_spark.options.text import TextOptions
@@ -28,6 +30,14 @@ def parse_priors(value: Any) -> str | dict[Any, float]:
         return {name: float(probability) for name, probability in pairs(value).items()}
     except ValueError:
         raise ValueError("uniform, or class=probability for each class") from None
+
+
+def parse_pseudo_counts(value: Any) -> dict[str, Any]:
+    return parse_tables(value, "--pseudo-counts")
+
+
+def parse_model(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +72,19 @@ class Training(TextOptions, NetworkOptions):
         "What a missing value means: marginalize, value or em; also as column=policy.",
         parse=parse_missing,
     )
+    use_unlabelled: bool = option(False, "Also learn from rows that have no label, by EM.")
+    max_iterations: int = option(100, "The most passes that EM may take.", at_least=1)
     priors: str | dict[Any, float] | None = option(
         None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
+    )
+    pseudo_counts: str | dict[str, Any] | None = option(
+        None, "A TOML file of counts to add, by column, class and value.", parse=parse_pseudo_counts
+    )
+    prior_model: str | None = option(
+        None, "A model whose beliefs are added to the counts.", parse=parse_model
+    )
+    prior_strength: float | None = option(
+        None, "How many rows --prior-model is worth. Default: as many as it had.", at_least=1
     )
     calibrate: bool = option(
         False, "Weigh each column's evidence on held-out rows, as auto always does."
@@ -71,6 +92,12 @@ class Training(TextOptions, NetworkOptions):
     root: str | None = option(None, "The root of TAN's tree. Default: the first feature.")
     covariance: Literal["full", "tied", "diagonal", "spherical", "tied-spherical"] | None = option(
         None, "The form for Gaussian columns. Default: full, but diagonal in naive Bayes."
+    )
+    search: Literal["forward", "backward"] | None = option(
+        None, "Start from no columns or from all. Default: forward, but backward for semi-naive."
+    )
+    parent_weights: Literal["uniform", "information"] = option(
+        "uniform", "How aode weighs its parents: alike, or by what each says of the label."
     )
     update_by: tuple[str, ...] = option(
         (), "Keep statistics for each value of these columns, so that the model can be updated."
