@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 TABLES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "bayes-spark" / "tables"
 
 
-def start_spark(driver_memory: str = "8g") -> SparkSession:
+def start_spark(driver_memory: str = "8g", settings: dict[str, str] | None = None) -> SparkSession:
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     os.environ["PYTHONPATH"] = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
@@ -28,6 +28,7 @@ def start_spark(driver_memory: str = "8g") -> SparkSession:
         .config("spark.driver.host", "127.0.0.1")
         .config("spark.ui.enabled", "false")
         .config("spark.ui.showConsoleProgress", "false")
+        .config(map=dict(settings or {}))
         .getOrCreate()
     )
     spark.sparkContext.setLogLevel("ERROR")

@@ -39,15 +39,15 @@ def fit_mllib(spark: SparkSession, table: Path) -> PipelineModel:
         VectorAssembler(inputCols=hot, outputCol="features"),
         NaiveBayes(labelCol="class"),
     ]
-    return Pipeline(stages=stages).fit(_for_mllib(spark, table))
+    return Pipeline(stages=stages).fit(for_mllib(spark, table))
 
 
 def score_mllib(spark: SparkSession, model: PipelineModel, table: Path, output: str) -> None:
-    scores = model.transform(_for_mllib(spark, table))
+    scores = model.transform(for_mllib(spark, table))
     scores.select("id", "prediction", "probability", "dt").write.partitionBy("dt").parquet(output)
 
 
-def _for_mllib(spark: SparkSession, table: Path) -> Any:
+def for_mllib(spark: SparkSession, table: Path) -> Any:
     # Its discretizer keeps NaN in a bin of its own, and fails on null.
     return spark.read.parquet(str(table)).fillna(float("nan"), DOUBLES)
 
