@@ -105,8 +105,9 @@ class _Search:
     def all_moves(self, graph: Graph) -> Iterator[_Move]:
         yield from self.arc_changes(graph)
         for parent, child in _arcs(graph):
-            scope = scope_of([child], graph[child], graph[parent])
-            yield scope, partial(self._turn, parent, child, scope)
+            turned = [child, *(v for v in sorted(graph[child]) if parent in graph[v])]
+            scope = scope_of(turned, graph[parent], *(graph[v] for v in turned))
+            yield scope, partial(self._turn, graph, parent, turned, scope)
 
     def equivalent(self, graph: Graph, random: Random) -> Graph:
         """A graph with the same independences, by reversing arcs whose ends share all parents."""
@@ -140,17 +141,16 @@ class _Search:
     def _allowed(self, change: _Change) -> bool:
         return all(self.rules.allow(child, parents) for child, parents in change.items())
 
-    def _turn(self, parent: int, child: int, scope: Scope) -> _Change:
-        """Reverse an arc, offer each end the other's parents, and keep those that help.
+    def _turn(self, graph: Graph, parent: int, children: Sequence[int], scope: Scope) -> _Change:
+        """Reverse arcs from one parent, offer each end the other's parents, and keep what helps.
 
         An arc that points the wrong way attracts false arcs that make up for it. A plain reversal
-        cannot shed them, which is where simple hill climbing usually sticks.
+        cannot shed them, which is where simple hill climbing usually sticks. `children` are one
+        child, and those of its other parents that would close a cycle if they were not turned too.
         """
-        shared = frozenset(scope) - {parent, child}
-        return {
-            parent: self._pruned(parent, shared | {child}, scope),
-            child: self._pruned(child, shared, scope),
-        }
+        offers = {child: (graph[child] | graph[parent]) - {parent} for child in children}
+        offers[parent] = frozenset(scope) - {parent}
+        return {v: self._pruned(v, offered, scope) for v, offered in offers.items()}
 
     def _pruned(self, child: int, offered: frozenset[int], scope: Scope) -> frozenset[int]:
         parents = frozenset(p for p in offered if (p, child) not in self.rules.forbidden)
