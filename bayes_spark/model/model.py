@@ -69,6 +69,11 @@ class Model:
             f"{len(self.features)} features, {len(self.classes)} classes, {self.rows:,} rows>"
         )
 
+    def _repr_html_(self) -> str:
+        from bayes_spark.model.notebook import to_html
+
+        return to_html(self)
+
     @property
     def arcs(self) -> list[tuple[str, str]]:
         """(parent, child) between columns."""

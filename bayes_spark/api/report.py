@@ -1,0 +1,55 @@
+"""The evidence report."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from bayes_spark.api.documents import write_document
+from bayes_spark.api.evaluate import evaluate
+from bayes_spark.api.models import Address, as_model
+from bayes_spark.errors import BayesError
+from bayes_spark.exports.report.page import Report, build_report
+from bayes_spark.exports.report.performance import performance_of
+from bayes_spark.features.tables import in_memory
+from bayes_spark.features.values import text
+from bayes_spark.lake.files import redacted
+from bayes_spark.model.model import Model
+from bayes_spark.model.notebook import featured_class
+from bayes_spark.model.priors import class_index
+from bayes_spark.options.declare import build_all, flag
+from bayes_spark.options.evaluating import Evaluating
+from bayes_spark.options.reading import Reading
+
+
+def report(
+    model: Model | Address, data: Any = None, *, output: Address | None = None, **options: Any
+) -> Report:
+    """The model as one HTML page, which is also written to `output` if that is given.
+
+    With labelled `data` the page adds performance and drift; the options are those of `evaluate`.
+    """
+    evaluating, reading = build_all([Evaluating, Reading], options)
+    given = [name for name, value in options.items() if value is not None]
+    if data is None and (idle := [name for name in given if name not in ("positive", "priors")]):
+        raise BayesError(f"{flag(idle[0])} is about the rows to measure. Give them with --input.")
+    model = as_model(model)
+    model = replace(model, log_prior=model.for_scoring(evaluating.priors).log_prior)
+    chosen = featured_class(model)
+    if evaluating.positive is not None:
+        chosen = class_index(evaluating.positive, model.classes, "--positive")
+    performance = None
+    if data is not None:
+        performance = performance_of(evaluate(model, data, **options), _source(data, reading))
+    page = build_report(model, chosen, performance)
+    if output is not None:
+        write_document(output, page.html)
+    return page
+
+
+def _source(data: Any, reading: Reading) -> str:
+    name = "a table in memory" if in_memory(data) else "a DataFrame"
+    if isinstance(data, str | os.PathLike):
+        name = redacted(os.fspath(data))
+    tests = [f"{key}={text(value)}" for key, value in reading.partition.items()]
+    tests += [reading.where] if reading.where else []
+    return f"{name}, where {' and '.join(tests)}" if tests else name

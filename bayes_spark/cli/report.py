@@ -1,0 +1,23 @@
+"""`bayes-spark report`"""
+
+from typing import Any
+
+import bayes_spark as bs
+from bayes_spark.cli.command import MODEL, Command
+from bayes_spark.cli.documents import OUTPUT, render, written
+from bayes_spark.options.evaluating import Evaluating
+from bayes_spark.options.reading import Reading
+
+
+def run(model: str, output: str, input: str | None = None, **options: Any) -> dict[str, Any]:
+    loaded = bs.load(model)
+    return written(loaded.version, output, bs.report(loaded, input, output=output, **options).html)
+
+
+COMMAND = Command(
+    run,
+    render,
+    required={"model": MODEL, "output": OUTPUT},
+    optional={"input": "Labelled rows, to add curves and drift: a path, table:NAME or sql:QUERY."},
+    groups=(Evaluating, Reading),
+)

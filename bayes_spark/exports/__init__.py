@@ -1,0 +1,1 @@
+"""A model in other forms: the HTML report, SQL and DOT."""

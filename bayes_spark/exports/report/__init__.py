@@ -1,0 +1,1 @@
+"""The evidence report: one HTML file that needs no network."""

@@ -1,0 +1,122 @@
+"""Gathers what the page shows, and writes it with its scripts as one file."""
+
+import json
+import re
+from dataclasses import dataclass
+from html import escape
+from importlib import resources
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from bayes_spark.errors import BayesError
+from bayes_spark.exports.report.calculator import calculator_for
+from bayes_spark.exports.report.diagram import diagram
+from bayes_spark.features.encoding import Bins, Feature
+from bayes_spark.features.schema import NUMBERS
+from bayes_spark.features.values import numbers
+from bayes_spark.model.evidence import Evidence, evidence_of
+from bayes_spark.model.model import Model
+from bayes_spark.model.summary import summarise
+from bayes_spark.model.wording import finest_bins
+
+_MOST_COLUMNS = 1000
+#: Values listed for one column, and cells of (class, value) that all columns share.
+_FEWEST_VALUES, _MOST_VALUES, _LISTED_CELLS = 20, 200, 100_000
+_SCRIPTS = ("page.js", "evidence.js", "posterior.js", "diagram.js", "performance.js", "start.js")
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The page. In a notebook it shows itself."""
+
+    html: str
+
+    def __repr__(self) -> str:
+        return f"<bayes_spark report, {len(self.html) / 1e6:.1f} MB of HTML>"
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" style="width:100%;height:820px;border:0"'
+        return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
+
+
+def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) -> Report:
+    """`chosen` is the class that the page opens with."""
+    evidence = []
+    if model.options.label is not None:
+        share = _LISTED_CELLS // max(len(model.features) * len(model.classes), 1)
+        evidence = evidence_of(model, _MOST_COLUMNS, min(max(share, _FEWEST_VALUES), _MOST_VALUES))
+    calculator = calculator_for(model, evidence)
+    data = {
+        "label": model.options.label,
+        "classes": model.class_names,
+        "prior": np.exp(model.log_prior).tolist(),
+        "chosen": chosen,
+        "columns": _columns(model, evidence),
+        "calculator": calculator.data,
+        "diagram": diagram(model, evidence),
+        "performance": performance and performance["charts"],
+    }
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    html = environment.from_string(_own("page.html")).render(
+        model=summarise(model),
+        features=len(model.features),
+        shown=data,
+        measured=performance,
+        # With no "<" left, nothing in the data can end its script element.
+        data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+        style=_own("page.css"),
+        plotly=_plotly(),
+        formula=calculator.script,
+        script="\n".join(map(_own, _SCRIPTS)),
+    )
+    return Report(html)
+
+
+def _columns(model: Model, evidence: list[Evidence]) -> list[dict[str, Any]]:
+    margins = {margin.feature.column: margin.feature for margin in model.margins}
+    finest = finest_bins(model)
+    return [_column(e, margins.get(e.column), finest.get(e.column)) for e in evidence]
+
+
+def _column(found: Evidence, feature: Feature | None, finest: Bins | None) -> dict[str, Any]:
+    examples = found.examples
+    column = {
+        "name": found.column,
+        "kind": "words" if examples is None else "values",
+        "size": found.size,
+        "values": found.values,
+        "counts": [[_short(n) for n in row] for row in found.counts.round(3).tolist()],
+        "weights": found.weights.round(3).tolist(),
+        "power": found.power.round(4).tolist(),
+    }
+    if examples is None or not isinstance(feature, Bins):
+        return column
+    # Where the model sees more than the range, the page names the number, and lets it be changed.
+    is_finer = finest is None or finest.cuts != feature.cuts
+    return column | {
+        "kind": "ranges",
+        "cuts": feature.cuts,
+        "numbers": [None if np.isnan(x) else x for x in numbers(examples).tolist()],
+        "examples": examples.cast("string").to_pylist() if is_finer else None,
+        "exact": is_finer and feature.kind in NUMBERS,
+    }
+
+
+def _short(count: float) -> float:
+    return int(count) if count.is_integer() else count
+
+
+def _own(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text("utf-8")
+
+
+def _plotly() -> str:
+    """Plotly.js, from its makers' Python package, which is found but not imported."""
+    spec = find_spec("plotly")
+    if spec is None:
+        raise BayesError("The report draws with Plotly, which is not installed. Install plotly.")
+    file = resources.files(module_from_spec(spec)) / "package_data" / "plotly.min.js"
+    return re.sub(r"(?i)<(?=/script|!--)", r"\\x3c", file.read_text("utf-8"))

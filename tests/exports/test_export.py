@@ -1,0 +1,62 @@
+import json
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pyarrow as pa
+import pytest
+
+import bayes_spark as bs
+
+
+def test_dot_dashes_the_arcs_of_the_class(trained):
+    model = trained("tan")
+    arcs = [line for line in bs.export(model, to="dot").splitlines() if " -> " in line]
+    dashed = [line for line in arcs if "dashed" in line]
+    assert len(dashed) == len(model.features)
+    assert all(line.startswith('  "label" -> ') for line in dashed)
+    assert len(arcs) - len(dashed) == len(model.arcs) > 0
+
+
+def test_a_network_has_only_its_own_arcs(trained):
+    model = trained("network", features="autopay,plan.type,x,y")
+    arcs = [line for line in bs.export(model, to="dot").splitlines() if " -> " in line]
+    assert len(arcs) == sum(len(node.parents) for node in model.blocks[0].nodes)
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
+def test_graphviz_draws_names_as_plain_text():
+    names = ["</script>", 'a "b"', "back\\N\\", "&lt;", "<b>"]
+    table = pa.table(dict.fromkeys(names, pa.array(list("aabb"))))
+    dot = bs.export(bs.train(table, label="<b>", classifier="tan"), to="dot")
+    svg = subprocess.run(["dot", "-Tsvg"], input=dot.encode(), capture_output=True, check=True)
+    drawn = [text.text for text in ElementTree.fromstring(svg.stdout).iterfind(".//{*}text")]
+    assert sorted(drawn) == sorted(names)
+
+
+def test_the_command_takes_the_format_from_the_name(cli, trained, tmp_path):
+    model = trained("tan", features="autopay,plan.type")
+    bs.save(model, tmp_path / "model")
+    output = tmp_path / "new" / "model.bif"
+    status, out, _ = cli("export", "--model", tmp_path / "model", "--output", output, "--json")
+    assert status == 0 and json.loads(out)["bytes"] == output.stat().st_size
+    assert set(bs.Network.read(output).variables) == {"label", "autopay", "plan.type"}
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "said"),
+    [
+        ("old.txt", [], "--to"),
+        ("", ["--to", "sql"], "is a folder"),
+        ("old.txt/within.sql", [], "Cannot write"),
+        ("old.txt", ["--to", "bif"], "not one network"),
+    ],
+)
+def test_a_refusal_leaves_the_output_alone(cli, trained, tmp_path, name, flags, said):
+    bs.save(trained("auto"), tmp_path / "model")
+    (tmp_path / "old.txt").write_text("old")
+    status, _, err = cli(
+        "export", "--model", tmp_path / "model", "--output", tmp_path / name, *flags
+    )
+    assert status == 2 and said in err
+    assert (tmp_path / "old.txt").read_text() == "old"

@@ -1,0 +1,84 @@
+from datetime import datetime, timezone
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import bayes_spark as bs
+
+MODELS = [
+    ("naive", {}),
+    ("tan", {}),
+    ("auto", {}),
+    ("tan", {"missing": "value", "categorical": "day,seen,price"}),
+    ("naive", {"gaussian": "x,y"}),
+]
+
+
+def in_duckdb(model, table, **options):
+    connection = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    connection.register("input", table)
+    query = bs.export(model, to="sql", dialect="duckdb", **options)
+    rows = connection.sql(query).arrow().read_all().sort_by("id")
+    return [row | {"probabilities": dict(row["probabilities"])} for row in rows.to_pylist()]
+
+
+def assert_same_scores(rows, model, table):
+    found = [[row["probabilities"][name] for name in model.class_names] for row in rows]
+    expected = model.predict_proba(table)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+    np.testing.assert_allclose([row["confidence"] for row in rows], expected.max(axis=1))
+    assert [row["prediction"] for row in rows] == model.predict(table).tolist()
+    assert {row["model_version"] for row in rows} == {model.version}
+
+
+@pytest.mark.parametrize(("classifier", "options"), MODELS)
+def test_duckdb_gives_our_probabilities(trained, new_rows, classifier, options):
+    model = trained(classifier, **options)
+    rows = in_duckdb(model, new_rows)
+    assert list(rows[0])[: new_rows.num_columns] == new_rows.column_names
+    assert_same_scores(rows, model, new_rows)
+
+
+@pytest.mark.parametrize(("classifier", "options"), MODELS[1:])
+def test_spark_gives_our_probabilities(spark, trained, new_rows, tmp_path, classifier, options):
+    model = trained(classifier, **options)
+    pq.write_table(new_rows, tmp_path / "rows.parquet")
+    spark.read.parquet(str(tmp_path / "rows.parquet")).createOrReplaceTempView("new_rows")
+    query = bs.export(model, to="sql", table="new_rows", keep_columns=["id"])
+    rows = sorted((row.asDict() for row in spark.sql(query).collect()), key=lambda row: row["id"])
+    assert_same_scores(rows, model, new_rows)
+
+
+def test_struct_fields_zoned_times_and_integer_labels(spark, tmp_path):
+    model, table = nested()
+    pq.write_table(table, tmp_path / "rows.parquet")
+    spark.read.parquet(str(tmp_path / "rows.parquet")).createOrReplaceTempView("input")
+    frame = spark.sql(bs.export(model, to="sql", structs=["event"])).orderBy("id")
+    assert_same_scores([row.asDict() for row in frame.collect()], model, table)
+    assert_same_scores(in_duckdb(model, table, structs=["event"]), model, table)
+
+
+def nested():
+    times = [datetime(2026, 1, 1, i // 10, tzinfo=timezone.utc) for i in range(40)]
+    events = [{"at": at, "code": 2**60 + i % 2} for i, at in enumerate(times)]
+    table = pa.table({"id": range(40), "event": events, "label": [1] * 19 + [5] * 21})
+    options = {"ignore": "id", "categorical": "event.code", "smoothing": "laplace"}
+    return bs.train(table, label="label", classifier="naive", **options), table
+
+
+def test_priors_replace_the_base_rate(trained, new_rows):
+    model = trained("naive")
+    rows = in_duckdb(model, new_rows, priors="uniform")
+    assert_same_scores(rows, model.for_scoring("uniform"), new_rows)
+
+
+@pytest.mark.parametrize(
+    ("classifier", "options", "why"),
+    [("network", {}, "a network part"), ("naive", {"text": "shop"}, 'text part, over "shop"')],
+)
+def test_what_has_no_exact_sql_is_refused_with_the_reason(trained, classifier, options, why):
+    with pytest.raises(bs.BayesError, match=why):
+        bs.export(trained(classifier, **options), to="sql")

@@ -1,0 +1,118 @@
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from made_up import customers, write_lake
+
+import bayes_spark as bs
+
+TABLE = customers(600).drop(["id", "dt"])
+
+
+def train(classifier="naive", label="churn", table=TABLE, **options):
+    return bs.train(table, label=label, classifier=classifier, **options)
+
+
+def reasons(model, table, count, **options):
+    return bs.score(model, table, reasons=count, **options)["reasons"].to_pylist()
+
+
+@pytest.mark.parametrize("classifier", ["naive", "tan", "auto"])
+@pytest.mark.parametrize("label", ["churn", "region"])
+def test_prior_and_reasons_add_up_to_the_log_odds_over_the_runner_up(classifier, label):
+    model = train(classifier, label)
+    probabilities = model.predict_proba(TABLE)
+    for row, chances in zip(reasons(model, TABLE, 99), probabilities, strict=True):
+        first, second = np.argsort(-chances, kind="stable")[:2]
+        total = model.log_prior[first] - model.log_prior[second] + sum(r["evidence"] for r in row)
+        assert total == pytest.approx(np.log(chances[first] / chances[second]), abs=1e-12)
+
+
+def test_the_reasons_are_the_strongest_columns_in_order():
+    model = train("auto")
+    for few, every in zip(reasons(model, TABLE, 2), reasons(model, TABLE, 99), strict=True):
+        columns = [r for r in every if r["feature"] in TABLE.column_names]
+        assert few == sorted(columns, key=lambda r: -r["evidence"])[:2]
+
+
+def test_a_reason_is_the_weight_of_evidence_for_the_positive_class():
+    table = pa.table({"colour": ["red"] * 4 + ["blue"] * 4, "label": [1, 1, 1, 5, 5, 5, 5, 5]})
+    model = train(label="label", table=table, smoothing="laplace")
+    weight = pytest.approx(np.log((2 / 7) / (4 / 5)))
+    assert reasons(model, table, 3, positive=5)[0] == [
+        {"feature": "colour", "value": "red", "evidence": weight}
+    ]
+
+
+def test_values_are_in_the_users_words():
+    model = train()
+    ages = next(m.feature for m in model.margins if m.feature.column == "age")
+    row = {"plan": "gold", "region": None, "autopay": True, "age": 99, "spend": float("nan")}
+    (found,) = reasons(model, pa.Table.from_pylist([row]), 5)
+    assert {r["feature"]: r["value"] for r in found} == {
+        "plan": "gold",
+        "region": "missing",
+        "autopay": "true",
+        "age": ages.states()[-1],
+        "spend": "missing",
+    }
+
+
+def test_reasons_do_not_depend_on_the_other_rows():
+    model, many = train("tan"), customers(70_000, seed=1)
+    scores = bs.score(model, many, reasons=2)["reasons"]
+    assert scores[-50:].to_pylist() == reasons(model, many[-50:], 2)
+
+
+def test_a_value_that_rules_a_class_out_is_infinite_evidence_and_never_nan():
+    table = pa.table({"a": list("xxyy"), "b": list("ppqq"), "label": list("mmnn")})
+    model = train(label="label", table=table, smoothing="none")
+    (found,) = reasons(model, pa.table({"a": ["y"], "b": ["p"]}), 2)
+    assert [(r["feature"], r["evidence"]) for r in found] == [("b", np.inf), ("a", -np.inf)]
+    explanation = bs.explain(model, {"a": "y", "b": "p"})
+    assert explanation.impossible and "gets the prior" in repr(explanation)
+    assert "nan" not in repr(explanation)
+
+
+def test_an_unknown_positive_class_is_refused():
+    with pytest.raises(bs.BayesError, match='Did you mean "yes"'):
+        reasons(train(), TABLE, 1, positive="yess")
+
+
+@pytest.mark.parametrize("classifier", ["naive", "tan", "auto", "network"])
+def test_the_waterfall_leads_from_the_prior_to_the_posterior(classifier):
+    model, row = train(classifier), TABLE.slice(3, 1)
+    explanation = bs.explain(model, row, positive="yes")
+    ((no, yes),) = model.predict_proba(row)
+    assert (explanation.favoured, explanation.against) == ("yes", "no")
+    assert explanation.probabilities == pytest.approx({"no": no, "yes": yes})
+    total = explanation.prior + sum(step.evidence for step in explanation.steps)
+    assert total == pytest.approx(np.log(yes / no), abs=1e-12)
+    assert total == pytest.approx(explanation.log_odds, abs=1e-12)
+
+
+def test_the_waterfall_notes_exact_numbers_and_unseen_values():
+    printed = repr(bs.explain(train(), {"plan": "gold\x1b[2J", "age": 99}))
+    assert r"gold\x1b[2J (unseen)" in printed and "or more (99)" in printed
+
+
+@pytest.mark.parametrize(
+    ("data", "said"), [(TABLE, "several"), (TABLE[:0], "none"), ({"agee": 3}, 'mean "age"')]
+)
+def test_explain_wants_one_row_of_known_columns(data, said):
+    with pytest.raises(bs.BayesError, match=said):
+        bs.explain(train(), data)
+
+
+def test_spark_gives_the_same_reasons_and_waterfall(spark, cli, tmp_path):
+    model, table = train("tan"), customers(50)
+    lake = write_lake(table, tmp_path / "lake")
+    scores = bs.score(model, lake, reasons=2, keep_columns=["id"]).orderBy("id").collect()
+    assert [[r.asDict() for r in row.reasons] for row in scores] == reasons(model, table, 2)
+
+    bs.save(model, tmp_path / "model")
+    arguments = ["--model", tmp_path / "model", "--input", lake, "--where", "id = 7", "--json"]
+    status, out, _ = cli("explain", *arguments)
+    assert status == 0
+    assert json.loads(out)["text"] == repr(bs.explain(model, table, partition={"id": 7}))
