@@ -15,7 +15,7 @@ from bayes_spark.learn import naive
 from bayes_spark.learn.task import Learner, SideLearner, Task
 from bayes_spark.model.block import Block
 from bayes_spark.model.gaussian import GaussianBlock
-from bayes_spark.options.training import Training
+from bayes_spark.options.training import Covariance, Training
 from bayes_spark.stats.moments import MeasureMoments, Moments
 from bayes_spark.stats.plan import Plan, done
 
@@ -25,7 +25,7 @@ _FLOOR = 1e-9
 _CORRELATED = ("full", "tied")
 
 
-def covariance_form(options: Training) -> str:
+def covariance_form(options: Training) -> Covariance:
     is_naive = options.classifier in ("naive", "selective")
     return options.covariance or ("diagonal" if is_naive else "full")
 

@@ -1,6 +1,6 @@
 """The plan of a training run: profile, encode, learn, assemble. An update runs it again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -15,7 +15,9 @@ from bayes_spark.features.values import TYPES, text
 from bayes_spark.learn.calibrate import calibrated
 from bayes_spark.learn.encode import choose_feature, grow, why_unusable
 from bayes_spark.learn.knowledge import Knowledge, from_model, from_pseudo_counts
+from bayes_spark.learn.leakage import leakage_warnings
 from bayes_spark.learn.ledger import Ledger
+from bayes_spark.learn.prose import find_prose, suggest_text
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
 from bayes_spark.learn.smoothing import smoothing_for
 from bayes_spark.learn.survey import profile_by
@@ -79,9 +81,10 @@ def _fit(
     smoothing = smoothing_for(options)
     sides = {role: own for role in SIDE_ROLES if (own := [c for c in columns if c.role == role])}
     first_pass: list[Plan[Any]] = [profile_by(request, options.update_by)]
+    first_pass.append(find_prose(columns if previous is None else (), options))
     for role, own in sides.items():
         first_pass.append(ask(Kept(role, side_learner(role).survey(own, options))))
-    parts, *surveys = yield from together(first_pass)
+    parts, prose, *surveys = yield from together(first_pass)
 
     ledger.record("profile", parts)
     profile = _total(ledger.parts("profile"), classes, options)
@@ -92,6 +95,7 @@ def _fit(
     if previous is None:
         columns, features = _encode(columns, profile, options, knowledge)
         settled: dict[str, Any] = {"columns": columns, "features": _discrete(columns, features)}
+        settled["suggestions"] = suggest_text(prose, profile)
         settled |= {"knowledge": knowledge} if knowledge else {}
     else:
         features = [
@@ -103,19 +107,27 @@ def _fit(
 
     discrete = tuple(f for f in features if f.column in settled["features"])
     task = Task(options, columns, profile, discrete, smoothing, settled=settled)
-    usable = {role: [c for c in columns if c.role == role] for role in sides}
+    task.notices.extend(leakage_warnings(profile, (f.column for f in features)))
+    task.notices.extend(settled.get("suggestions", ()))
+    blocks = yield from _learn(task, dict(zip(sides, surveys, strict=True)))
+    return _assemble(task, blocks, features, label_type, ledger)
+
+
+def _learn(task: Task, surveys: Mapping[str, Any]) -> Plan[list[Block]]:
+    """The blocks of the side roles, each from its survey, and then those of the classifier."""
+    usable = {role: [c for c in task.columns if c.role == role] for role in surveys}
     side_blocks = yield from together(
         side_learner(role).learn(task, usable[role], survey)
-        for role, survey in zip(sides, surveys, strict=True)
+        for role, survey in surveys.items()
         if usable[role]
     )
     task = replace(task, side_blocks=tuple(block for some in side_blocks for block in some))
-    chosen = learner(options.classifier)
+    chosen = learner(task.options.classifier)
     blocks = [*(yield from chosen.learn(task))]
     blocks += [] if chosen.takes_side_blocks else task.side_blocks
-    if options.calibrate:
-        blocks = yield from calibrated(task, blocks, train)
-    return _assemble(task, blocks, features, label_type, ledger)
+    if task.options.calibrate:
+        return (yield from calibrated(task, blocks, train))
+    return blocks
 
 
 def _total(parts: Sequence[Profile], classes: Classes, options: Training) -> Profile:

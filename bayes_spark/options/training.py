@@ -10,6 +10,8 @@ from bayes_spark.options.declare import names, option, pairs
 from bayes_spark.options.network import NetworkOptions
 from bayes_spark.options.text import TextOptions
 
+Covariance = Literal["full", "tied", "diagonal", "spherical", "tied-spherical"]
+
 _MISSING = ("marginalize", "value", "em")
 
 
@@ -90,7 +92,7 @@ class Training(TextOptions, NetworkOptions):
         False, "Weigh each column's evidence on held-out rows, as auto always does."
     )
     root: str | None = option(None, "The root of TAN's tree. Default: the first feature.")
-    covariance: Literal["full", "tied", "diagonal", "spherical", "tied-spherical"] | None = option(
+    covariance: Covariance | None = option(
         None, "The form for Gaussian columns. Default: full, but diagonal in naive Bayes."
     )
     search: Literal["forward", "backward"] | None = option(
