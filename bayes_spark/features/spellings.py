@@ -14,10 +14,10 @@ from bayes_spark.features.values import distinct
 
 
 def folded(values: pa.Array) -> pa.Array:
-    """In lower case, with composed accents, and one space between words and none around them."""
+    """In lower case, in Unicode form NFKC, with one space between words and none around them."""
     accented = pc.invert(pc.string_is_ascii(values))
     if pc.any(accented).as_py():  # Arrow's own normalisation does not compose
-        composed = [unicodedata.normalize("NFC", v) for v in values.filter(accented).to_pylist()]
+        composed = [unicodedata.normalize("NFKC", v) for v in values.filter(accented).to_pylist()]
         values = pc.replace_with_mask(values, accented, pa.array(composed, values.type))
     return pc.utf8_lower(pc.utf8_trim(pc.replace_substring_regex(values, r"[\s\pZ]+", " "), " "))
 
@@ -38,11 +38,12 @@ class Spellings:
         return keys.filter(alone), values.filter(alone)
 
     def twins(self) -> list[str]:
-        """Some of the values that fold alike, which are therefore only ever matched exactly."""
+        """Some of the values that fold alike, but perhaps for a final full stop."""
         values = self.values.drop_null().cast(pa.string())
-        shared = values.filter(pc.invert(pc.is_in(values, value_set=self.by_folded[1])))
-        keys = folded(shared)
-        return sorted(shared.filter(pc.equal(keys, pc.min(keys))).to_pylist())
+        keys = pc.utf8_rtrim(folded(values), ".")
+        indices = distinct(keys)[1]
+        shared = keys.filter(pa.array(np.bincount(indices)[indices] > 1))
+        return sorted(values.filter(pc.equal(keys, pc.min(shared))).to_pylist())
 
     def respell(self, column: pa.Array) -> pa.Array:
         """The strings as a dictionary, with each new spelling of a known value put right."""
@@ -70,6 +71,6 @@ def twin_notices(
     for name, values in columns.items():
         if values.type == pa.string() and (twins := Spellings(values).twins()):
             yield (
-                f'Column "{name}" has values that differ only by case, spacing or accent form, '
+                f'Column "{name}" has values that look like spellings of one, '
                 f'such as "{twins[0]}" and "{twins[1]}". They are learned as different values.'
             )

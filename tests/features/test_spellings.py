@@ -49,8 +49,7 @@ def test_values_that_training_told_apart_stay_apart_and_are_reported():
     np.testing.assert_array_equal(scores[2], scores[3])
 
 
-def test_classes_that_differ_only_by_case_are_reported():
-    model = bs.train(table(labels=("yes", "Yes", "no")), label="label", classifier="naive")
-    assert any(
-        'Column "label"' in notice and '"Yes" and "yes"' in notice for notice in model.notices
-    )
+@pytest.mark.parametrize("twin", ["Yes", "yes.", "yes ", "\uff59es"])
+def test_classes_that_look_like_spellings_of_one_are_reported(twin):
+    model = bs.train(table(labels=("yes", twin, "no")), label="label", classifier="naive")
+    assert any('Column "label"' in notice and f'"{twin}"' in notice for notice in model.notices)

@@ -12,6 +12,7 @@ import pyarrow.csv
 
 from bayes_spark.errors import BayesError
 from bayes_spark.lake.csv.dialect import PADDING, Dialect, sniff
+from bayes_spark.lake.csv.forms import matches
 from bayes_spark.lake.csv.quoting import Grammar
 from bayes_spark.lake.csv.text import refuse_other_formats, text_blocks
 from bayes_spark.limits import MAX_FIELD_BYTES
@@ -171,10 +172,14 @@ def _refuse_long_fields(path: str, values: pa.Array) -> None:
 
 
 def _without_filler(records: Records) -> Records:
-    """Drop blank rows, and the header where it recurs because files were joined."""
+    """Drop blank rows, a rule under the header, and the header where files were joined."""
     header, codes = records.dialect.header, records.codes
     keep = (pc.binary_length(records.values).to_numpy() > 0)[codes].any(axis=0)
     if len(header) == len(codes) > 1:
+        if records.rows is not None and records.rows[:1].tolist() == [
+            records.dialect.rows_above + 1
+        ]:
+            keep[0] &= not matches(records.values.take(codes[:, 0]), "[-=]+").all()
         names = pa.array(header)
         found = pc.index_in(records.values, names).fill_null(-1).to_numpy()
         keep &= (found[codes] != pc.index_in(names, names).to_numpy()[:, None]).any(axis=0)

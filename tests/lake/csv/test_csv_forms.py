@@ -6,10 +6,11 @@ import gzip
 import random
 import unicodedata
 from dataclasses import dataclass, replace
-from pathlib import Path
 
+import pyarrow.csv
 import pytest
 
+import bayes_spark as bs
 from bayes_spark.lake.csv import text
 
 KINDS = {
@@ -159,14 +160,20 @@ def test_the_size_of_a_block_changes_nothing(read, seed, monkeypatch):
     assert read(mixed_style(seed).save(table)).columns == table
 
 
-DATA = Path(__file__).parents[4] / "shared" / "data"
+def test_adult_as_published_trains_to_the_model_of_its_clean_form(read, shared):
+    options = pyarrow.csv.ConvertOptions(strings_can_be_null=True)
+    clean = pyarrow.csv.read_csv(shared / "uci/adult-train.csv.gz", convert_options=options)
+    train, test = (
+        read((shared / "raw" / name).read_bytes(), columns=tuple(clean.column_names)).table
+        for name in ("adult.data", "adult.test")
+    )
+    model = bs.train(train, label="class", classifier="tan")
+    assert model.version == bs.train(clean, label="class", classifier="tan").version
+    with pytest.raises(bs.BayesError, match=r'"<=50K\."'):
+        bs.evaluate(model, test)
 
 
-@pytest.mark.skipif(not DATA.exists(), reason="the public data in ../shared is absent")
-@pytest.mark.parametrize(("raw", "clean"), [("data", "train"), ("test", "test")])
-def test_adult_as_published_reads_as_its_clean_form(read, raw, clean):
-    raw, clean = f"adult.{raw}", f"adult-{clean}.csv.gz"
-    tidy = read((DATA / "uci" / clean).read_bytes()).table
-    found = read((DATA / "raw" / raw).read_bytes(), columns=tuple(tidy.column_names)).table
-    order = [(name, "ascending") for name in tidy.column_names[:-1]]
-    assert found.drop(["class"]).sort_by(order).equals(tidy.drop(["class"]).sort_by(order))
+def test_bank_marketing_as_published_reads_as_its_clean_form(read, shared):
+    path = shared / "raw/bank-additional.csv"
+    clean = pyarrow.csv.read_csv(path, parse_options=pyarrow.csv.ParseOptions(delimiter=";"))
+    assert read(path.read_bytes()).table.equals(clean)

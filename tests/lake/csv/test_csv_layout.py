@@ -12,6 +12,7 @@ from bayes_spark.limits import MAX_COLUMNS
     ("content", "columns"),
     [
         ("name\nAda Lovelace\nBob\n", {"name": ["Ada Lovelace", "Bob"]}),
+        ("a,b\n--,---\nx,1\n", {"a": ["x"], "b": [1]}),
         ("a,b\n", {"a": [], "b": []}),
         ("a;b\n1,5;2,5\n3,5;4,5\n", {"a": [1.5, 3.5], "b": [2.5, 4.5]}),
         ("a,b\nx;y;z,1\nu;v;w,2\n", {"a": ["x;y;z", "u;v;w"], "b": [1, 2]}),

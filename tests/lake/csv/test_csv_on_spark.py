@@ -1,8 +1,13 @@
+import csv
 import datetime as dt
 import gzip
+from functools import partial
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+import bayes_spark as bs
 from bayes_spark.errors import BayesError
 from bayes_spark.lake.csv import guard_formulas, read_csv, scan
 from bayes_spark.options.csv import CsvOptions
@@ -66,19 +71,31 @@ def test_large_files_that_cannot_be_cut_at_any_line_are_read_in_order(
     assert rows(frame) == sorted(lines + wide)
 
 
-def test_unreadable_rows_stop_the_run_or_go_to_the_rejects_table(spark, tmp_path):
-    path, rejects = tmp_path / "day.csv", str(tmp_path / "rejects")
-    write(path, "Amount,id\n1.5,007\nlots,008\n2,009,extra\n")
-    with pytest.raises(BayesError, match=r'day.csv, row 3: "lots" in column "amount"'):
-        read_csv(spark, str(path), CsvOptions(), {"amount": "float"})
-    frame, notices, count = read_csv(
-        spark, str(path), CsvOptions(rejects=rejects), {"amount": "float"}
-    )
-    assert count == 2
-    assert rows(frame) == [(1.5, "007")]
-    assert f"Set aside 2 unreadable row(s) in {rejects}." in notices
-    rejected = spark.read.parquet(rejects).select("row", "record")
-    assert rows(rejected) == [(3, "lots,008"), (4, "2,009,extra")]
+def test_a_day_with_a_bad_row_is_refused_or_scored_with_rejects(spark, tmp_path):
+    clean = pa.table({"amount": [1.5, 9.5] * 10, "city": ["Oslo", "Rome"] * 10, "y": [0, 1] * 10})
+    model = bs.train(clean, label="y", classifier="naive")
+    lake, output, rejects = (tmp_path / name for name in ("lake", "scores", "rejects"))
+    write(lake / "dt=1/a.csv", "id;AMOUNT;City\n=1+1;1,5;OSLO\n008;lots;Rome\n009;2;Rome;x\n")
+    write(lake / "dt=2/a.csv", b"PK\x03\x04")
+    score = partial(bs.score, model, lake, output=output, output_format="csv", partition={"dt": 1})
+    with pytest.raises(BayesError, match=r'a.csv, row 3: "lots" in column "amount"'):
+        score()
+    with pytest.raises(BayesError, match="is in the input"):
+        score(rejects=lake / "rejects")
+    write(tmp_path / "other/notes.txt", "mine")
+    with pytest.raises(BayesError, match="something other than rejected rows"):
+        score(rejects=tmp_path / "other")
+    assert not list(output.rglob("*.csv"))
+
+    summary = score(rejects=rejects)
+    assert (summary["rows"], summary["input"]["rejected_rows"]) == (1, 2)
+    (scored,) = csv.DictReader(next(output.glob("dt=1/*.csv")).read_text().splitlines())
+    assert scored["id"] == "'=1+1"
+    assert float(scored["p_0"]) == pytest.approx(model.predict_proba(clean)[0, 0])
+    assert pq.read_table(rejects, columns=["row", "record"]).to_pylist() == [
+        {"row": 3, "record": "008;lots;Rome"},
+        {"row": 4, "record": "009;2;Rome;x"},
+    ]
 
 
 def test_a_missing_path_is_named(spark, tmp_path):

@@ -114,3 +114,8 @@ def test_a_fraction_where_training_had_whole_numbers_is_not_rounded(read):
     found = read(column("1", "2.5"), expected={"x": "integer"})
     assert found.columns["x"] == [1.0, 2.5]
     assert "whole numbers in training" in found.notices
+
+
+def test_named_roles_override_what_a_column_looks_like(read):
+    assert read(column("007", "12"), numbers=["X"]).columns["x"] == [7, 12]
+    assert read(column("01/02/2026"), categories=["x"]).columns["x"] == ["01/02/2026"]
