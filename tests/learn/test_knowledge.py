@@ -90,9 +90,7 @@ def test_a_prior_model_brings_its_bins_and_its_tree():
     earlier = churn()
     found = churn(customers(5, seed=3), prior_model=earlier, ignore="id,dt")
     assert found.arcs == earlier.arcs != []
-    np.testing.assert_allclose(
-        found.predict_proba(CUSTOMERS), earlier.predict_proba(CUSTOMERS), atol=0.03
-    )
+    assert np.abs(found.predict_proba(CUSTOMERS) - earlier.predict_proba(CUSTOMERS)).mean() < 0.005
 
 
 def test_an_update_keeps_prior_knowledge_once(tmp_path):
