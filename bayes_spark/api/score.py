@@ -20,6 +20,7 @@ from bayes_spark.lake.store import split_address
 from bayes_spark.metrics.drift import Census, check_guards, column_drift
 from bayes_spark.metrics.tally import Tally
 from bayes_spark.model.model import Model
+from bayes_spark.model.network import through_blanket
 from bayes_spark.model.outputs import outputs_for
 from bayes_spark.model.scorer import Scorer
 from bayes_spark.options.declare import build_all
@@ -46,6 +47,7 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
     if writing.same_version and (output is None or not isinstance(model, str | os.PathLike)):
         raise BayesError("`same_version` needs `output`, and the model's address.")
     chosen = model_to_score(model, scoring.target, data, reading).for_scoring(scoring.priors)
+    chosen = chosen if scoring.density else through_blanket(chosen)
     outputs = outputs_for(chosen, scoring)
     extras = {name: "float" for part in outputs for name in part.columns}
     with open_input(data, reading, extras | chosen.features) as opened:  # type: ignore[arg-type]

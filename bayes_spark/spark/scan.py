@@ -59,7 +59,9 @@ def _scan(frame: DataFrame) -> Scan:
         raise NotDirect("it filters on more than partition columns")
 
     conf = frame.sparkSession.conf
-    if conf.get("spark.sql.parquet.fieldId.read.enabled") == "true":
+    # Delta turns this setting on for the whole session. It acts only on columns that have an id.
+    has_ids = "parquet.field.id" in plan.requiredSchema().json()
+    if has_ids and conf.get("spark.sql.parquet.fieldId.read.enabled") == "true":
         raise NotDirect("Spark matches its columns by id")
     modes = [conf.get(f"spark.sql.parquet.{t}RebaseModeInRead") for t in ("datetime", "int96")]
     modes += [relation.options().toString(), conf.get("spark.sql.parquet.int96TimestampConversion")]
