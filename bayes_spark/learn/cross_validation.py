@@ -21,7 +21,7 @@ from bayes_spark.metrics.comparison import Comparison, FoldSize, Result
 from bayes_spark.metrics.figures import Metrics, baseline_of, metrics_of
 from bayes_spark.metrics.folds import ByHash, ByTime, ByValue, Fold, folds_of, forward_in_time
 from bayes_spark.metrics.labels import positive_class
-from bayes_spark.metrics.repeats import COMMON, CountDistinct, deal
+from bayes_spark.metrics.repeats import COMMON, CollectDistinct, CountDistinct, deal
 from bayes_spark.model.decisions import Costs
 from bayes_spark.model.model import Model
 from bayes_spark.options.evaluating import Folding, Judging
@@ -31,7 +31,6 @@ from bayes_spark.stats.keyed import Key, Keyed
 from bayes_spark.stats.plan import Plan, Request, ask, merged, together
 from bayes_spark.stats.profile import Profile, ProfileColumns
 from bayes_spark.stats.runner import run
-from bayes_spark.stats.sample import SampleRows
 from bayes_spark.stats.subsets import Measured, sharing, within
 
 _LABELS = ProfileColumns()
@@ -71,7 +70,7 @@ def _by_content(candidates: Sequence[Candidate], key: ByHash, judging: Judging) 
     plans: list[Plan[Any]] = [ask(CountDistinct(key)), _first_pass(candidates, key)]
     variety, known = yield from together(plans)
     if variety.repeated > COMMON and variety.fits_driver(len(key.columns)):
-        distinct = yield from ask(SampleRows(key.columns, variety.rows))
+        distinct = yield from ask(CollectDistinct(key.columns, variety.rows))
         options = candidates[0].options
         dealt = deal(distinct, key, str(options.label), options.weight)
         known = run(_first_pass(candidates, dealt.key), dealt.source, dealt.target)

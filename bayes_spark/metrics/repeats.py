@@ -14,10 +14,11 @@ import pyarrow as pa
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import Schema
 from bayes_spark.metrics.folds import ByHash, ByValue
+from bayes_spark.stats.classes import NO_LABEL
 from bayes_spark.stats.plan import Request
 from bayes_spark.stats.rows import Rows
 from bayes_spark.stats.runner import MemorySource, Target
-from bayes_spark.stats.sample import Sample
+from bayes_spark.stats.sample import Sample, SampleRows
 
 _HASHES = 2**14
 #: Copies are common where more than this share of the rows repeat another.
@@ -56,6 +57,8 @@ class Variety:
 class CountDistinct(Request[Variety]):
     key: ByHash
 
+    sees_unlabelled = True
+
     @property
     def columns(self) -> Iterable[str]:
         return self.key.columns
@@ -66,9 +69,18 @@ class CountDistinct(Request[Variety]):
         return Variety(len(rows), hashes[is_new][:_HASHES])
 
 
+class CollectDistinct(SampleRows):
+    """The label is one of the columns, so rows need no class, and those without one are kept."""
+
+    sees_unlabelled = True
+
+    def measure(self, rows: Rows) -> Sample:
+        return super().measure(Rows(rows.batch, NO_LABEL, np.zeros_like(rows.labels), rows.weights))
+
+
 @dataclass(frozen=True)
 class Dealt:
-    """A table with a fold for each row. `rows` counts the input rows in each fold."""
+    """A table with a fold for each row. `rows` counts the labelled input rows in each fold."""
 
     source: MemorySource
     target: Target
@@ -101,9 +113,10 @@ def deal(distinct: Sample, key: ByHash, label: str, weight: str | None) -> Dealt
         table = table.append_column(name, pa.array(values))
     schema = Schema(table.schema)
     binding = Binding.of(schema, distinct.kinds).with_columns(schema, added, "A fold")
+    has_label = distinct.table[label].is_valid().to_numpy()
     return Dealt(
         MemorySource(table, schema),
         Target(binding, label, weight),
         ByValue(f"fold{padding}"),
-        dict(enumerate(copies.reshape(-1, key.count).sum(axis=0).tolist(), start=1)),
+        dict(enumerate((has_label @ copies.reshape(-1, key.count)).tolist(), start=1)),
     )

@@ -64,6 +64,7 @@ def test_every_classifier_equals_training_each_fold_separately():
         {"bins": "quantile", "weight": "id", "smoothing": "laplace"},
         {"max_values": 20, "smoothing": "laplace"},
         {"gaussian": "spend", "text": "shop"},
+        {"calibrate": True},
     ],
     ids=lambda options: next(iter(options)),
 )
@@ -111,6 +112,13 @@ def test_copies_of_a_few_distinct_rows_are_spread_over_the_folds(monkeypatch, ce
     assert result.accuracy == pytest.approx(0.8)
     assert sum(fold.rows for fold in result.folds) == 4000 and "repeat" in result.notices[0]
     assert bs.cross_validate(shuffled(table), label="y", classifier="naive") == result
+
+
+def test_repeated_rows_without_a_label_are_kept_and_not_judged():
+    result = bs.cross_validate(TABLE.select(["plan", "churn"]), label="plan", classifier="naive")
+    unlabelled = TABLE["plan"].null_count
+    assert sum(fold.rows for fold in result.folds) == len(TABLE) - unlabelled
+    assert f"{unlabelled} rows had no label, and were not judged." in result.notices
 
 
 def test_a_group_is_never_on_both_sides():
