@@ -82,7 +82,7 @@ def _returned(
 def _in_process(scorer: Scorer, table: pa.Table, guards: Guards) -> pa.Table:
     parts, tallies = [], []
     for scores, scored in scorer.score(rebatch(table.select(scorer.roots).to_batches())):
-        parts.append(scores)
+        parts.append(scorer.decoded(scores))
         if guards != Guards():
             tallies.append(Tally.of(scored, ()))
     _check(scorer.model, merged(tallies) if tallies else None, guards)
@@ -134,15 +134,14 @@ def _write(
     given: dict[str, Any],
 ) -> dict[str, Any]:
     from bayes_spark.spark.progress import progress
-    from bayes_spark.spark.scoring import TalliedScores
+    from bayes_spark.spark.scoring import stage_scores
 
     frame, model = opened.table.frame, scorer.model
-    scores = TalliedScores(opened.batches(scorer.roots), scorer, frame.schema, keys)
+    batches = opened.batches(scorer.roots)
     run = {"model_version": model.version, "options": given, "input": opened.origin}
     try:
         with progress(frame.sparkSession, "Scoring"):
-            destination.stage(scores.frame, model.class_names)
-        tally = scores.tally()
+            tally = stage_scores(batches, scorer, frame.schema, keys, destination)
         summary = _check(model, tally, guards)
         if tally is None:
             raise BayesError(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from bayes_spark.api.inputs import open_input
+from bayes_spark.api.knowledge import with_prior_model
 from bayes_spark.api.models import Address, writable_store
 from bayes_spark.api.networks import with_network
 from bayes_spark.features.batch import Binding
@@ -26,7 +27,7 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     `data` is a Spark DataFrame, a path, `table:NAME` or `sql:QUERY`; a pyarrow.Table or a
     pandas.DataFrame is learned in process. The options are those of `bayes-spark train`.
     """
-    training, reading = build_all([Training, Reading], with_network(options))
+    training, reading = build_all([Training, Reading], with_prior_model(with_network(options)))
     learner(training.classifier)
     with plain_errors():
         store = None if model is None else writable_store(model)

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
 from bayes_spark.errors import BayesError, ConflictError
 from bayes_spark.lake.destination import Replacement, misfit, model_versions, not_ours
@@ -22,6 +23,7 @@ from bayes_spark.lake.flatten import flatten
 from bayes_spark.lake.log import Entry, Log
 from bayes_spark.lake.sql import NULL_FOLDER, describe, matches
 from bayes_spark.lake.summaries import HOME, summary_file, write_summaries
+from bayes_spark.lake.task_writer import TaskWriter
 
 _PREFIX = "scores-"
 _SUCCESS = "_SUCCESS"
@@ -43,6 +45,7 @@ class FileScores:
         self.run = f"{int(time.time())}-{uuid.uuid4().hex[:12]}"
         self.staging = f"{HOME}/staging/{self.run}"
         self._committed = False
+        self._reported: set[str] | None = None
         self._carried: list[str] | None = None
 
         self._refuse_foreign()
@@ -67,6 +70,23 @@ class FileScores:
         self._schema = frame.schema
         self._check_layout(self._last)
         self._write(frame, "new")
+        self._carry_over()
+
+    def task_writer(self, schema: StructType) -> TaskWriter | None:
+        """A way for tasks to stage the rows themselves, in place of `stage`, if there is one."""
+        if self.format != "parquet":
+            return None
+        self._schema = schema
+        self._check_layout(self._last)
+        uri = f"{self.folder.uri}/{self.staging}/new"
+        return TaskWriter.of(self.spark, uri, schema, self.replacement.partition_columns)
+
+    def staged_by_tasks(self, files: Sequence[str]) -> None:
+        """Keep these of the task writer's files; any other is from an attempt that failed."""
+        self._reported = {f"{self.staging}/new/{file}" for file in files}
+        self._carry_over()
+
+    def _carry_over(self) -> None:
         if set(self.replacement.scope) - set(self.replacement.partition_columns):
             # These keys name no folder, so the other rows of the same files must be carried over.
             self._carried = self._replaced_files()
@@ -75,7 +95,7 @@ class FileScores:
 
     def publish(self, summaries: dict[str, Any]) -> None:
         moves = {}
-        for n, path in enumerate(data_files(self.folder, self.staging)):
+        for n, path in enumerate(self._staged_files()):
             folders = path.removeprefix(self.staging).split("/")[2:-1]
             ending = posixpath.basename(path).partition(".c000")[2] or f".{self.format}"
             moves[path] = "/".join([*folders, f"{_PREFIX}{self.run}-{n:05d}{ending}"])
@@ -100,6 +120,15 @@ class FileScores:
     def discard(self) -> None:
         if not self._committed:
             self.folder.delete(self.staging)
+
+    def _staged_files(self) -> list[str]:
+        """None at all, if any that a task wrote cannot be seen from here."""
+        new, carried = (
+            [*data_files(self.folder, f"{self.staging}/{p}")] for p in ("new", "carried")
+        )
+        if self._reported is None:
+            return new + carried
+        return sorted(self._reported) + carried if self._reported <= set(new) else []
 
     def _write(self, frame: DataFrame, part: str) -> None:
         writer = frame.write.partitionBy(*self.replacement.partition_columns).format(self.format)

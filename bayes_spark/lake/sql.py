@@ -8,8 +8,7 @@ from pyspark.sql import DataFrame
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.schema import fold
 from bayes_spark.features.values import text
-
-NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+from bayes_spark.lake.files import NULL_FOLDER
 
 #: Column to value as Spark casts it to a string; None is null.
 Scope = dict[str, str | None]

@@ -77,7 +77,8 @@ class Version:
     columns = ()
 
     def arrays(self, scored: Scored) -> Sequence[pa.Array]:
-        return [pa.repeat(scored.model.version, len(scored.batch))]
+        first = np.zeros(len(scored.batch), np.int32)
+        return [pa.DictionaryArray.from_arrays(first, [scored.model.version])]
 
 
 @dataclass(frozen=True)
@@ -129,9 +130,14 @@ class Scorer:
 
     def _score(self, records: pa.RecordBatch) -> tuple[pa.RecordBatch, Scored]:
         scored = Scored(self.model, Batch(records, self.binding))
-        arrays = [_as(records.column(field.name), field.type) for field in self.kept]
+        arrays = [records.column(name) for name in self.kept.names]
         arrays += [array for output in self.outputs for array in output.arrays(scored)]
-        return pa.RecordBatch.from_arrays(arrays, schema=self.schema), scored
+        return pa.RecordBatch.from_arrays(arrays, self.schema.names), scored
+
+    def decoded(self, scores: pa.RecordBatch) -> pa.RecordBatch:
+        """The scores in the types of `schema`. As they come, strings may be dictionaries."""
+        arrays = map(_as, scores.columns, self.schema.types)
+        return pa.RecordBatch.from_arrays(list(arrays), schema=self.schema)
 
 
 def _as(array: pa.Array, dtype: pa.DataType) -> pa.Array:

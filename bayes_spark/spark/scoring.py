@@ -8,9 +8,13 @@ from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
+from bayes_spark.lake.destination import Destination
+from bayes_spark.lake.file_scores import FileScores
+from bayes_spark.lake.task_writer import TaskWriter
 from bayes_spark.metrics.tally import Tally
 from bayes_spark.model.scorer import Scorer
 from bayes_spark.spark.batches import Batches
+from bayes_spark.spark.direct_batches import DirectBatches
 from bayes_spark.spark.runner import pack, unpack
 from bayes_spark.spark.types import spark_type
 from bayes_spark.stats.plan import merged
@@ -21,25 +25,39 @@ def score_lazily(batches: Batches, scorer: Scorer, input_schema: StructType) -> 
     return scores.toDF(*scorer.schema.names)
 
 
-class TalliedScores:
-    """Scores for one action, after which `tally` says what the tasks saw.
+def stage_scores(
+    batches: Batches,
+    scorer: Scorer,
+    input_schema: StructType,
+    keys: tuple[str, ...],
+    destination: Destination,
+) -> Tally | None:
+    """Score into the destination's staging place, and return what the tasks saw.
 
-    Each task's tally rides on its last row, and is observed on the way to the writer, so the
-    input is read once and a retried task counts once.
+    The input is read once, and a retried task counts once.
     """
+    plain = _schema(scorer, input_schema)
+    named = zip(scorer.schema.names, plain, strict=True)
+    schema = StructType([StructField(name, f.dataType, True, f.metadata) for name, f in named])
+    if (
+        isinstance(batches, DirectBatches)
+        and isinstance(destination, FileScores)
+        and (writer := destination.task_writer(schema))
+    ):
+        work = partial(_score_and_write, scorer, keys, writer)
+        rows = batches.map(scorer.roots, work, StructType().add("result", "binary")).collect()
+        results = [unpack(row[0]) for row in rows]
+        destination.staged_by_tasks([file for files, _ in results for file in files])
+        return merged(unpack(tally) for _, tally in results) if results else None
 
-    def __init__(
-        self, batches: Batches, scorer: Scorer, input_schema: StructType, keys: tuple[str, ...]
-    ) -> None:
-        self._observation = Observation()
-        schema = _schema(scorer, input_schema).add("tally", "binary")
-        scores = batches.map(scorer.roots, partial(_score_and_tally, scorer, keys), schema)
-        observed = scores.observe(self._observation, F.collect_list("tally").alias("tallies"))
-        self.frame = observed.drop("tally").toDF(*scorer.schema.names)
-
-    def tally(self) -> Tally | None:
-        tallies = self._observation.get.get("tallies")
-        return merged(map(unpack, tallies)) if tallies else None
+    # Each task's tally rides on its last row, and is observed on the way to Spark's writer.
+    observation = Observation()
+    work = partial(_score_and_tally, scorer, keys)
+    scores = batches.map(scorer.roots, work, plain.add("tally", "binary"))
+    observed = scores.observe(observation, F.collect_list("tally").alias("tallies"))
+    destination.stage(observed.drop("tally").toDF(*schema.names), scorer.model.class_names)
+    tallies = observation.get.get("tallies")
+    return merged(map(unpack, tallies)) if tallies else None
 
 
 def _schema(scorer: Scorer, input_schema: StructType) -> StructType:
@@ -58,19 +76,45 @@ def _plainly_named(scores: pa.RecordBatch, **more: pa.Array) -> pa.RecordBatch:
 
 
 def _score(scorer: Scorer, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    return (_plainly_named(scores) for scores, _ in scorer.score(batches))
+    return (_plainly_named(scorer.decoded(scores)) for scores, _ in scorer.score(batches))
+
+
+class _Tallying:
+    """One task's scores. Once they have been read, `total` is their packed tally."""
+
+    def __init__(
+        self, scorer: Scorer, keys: tuple[str, ...], batches: Iterator[pa.RecordBatch]
+    ) -> None:
+        self._scored, self._keys = scorer.score(batches), keys
+        self._total: Tally | None = None
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        for scores, scored in self._scored:
+            tally = Tally.of(scored, self._keys)
+            self._total = tally if self._total is None else self._total.merge(tally)
+            yield scores
+
+    @property
+    def total(self) -> bytes:
+        return pack(self._total)
+
+
+def _score_and_write(
+    scorer: Scorer, keys: tuple[str, ...], writer: TaskWriter, batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    scores = _Tallying(scorer, keys, batches)
+    if files := writer.write(scores):
+        yield pa.record_batch([pa.array([pack((files, scores.total))])], names=["result"])
 
 
 def _score_and_tally(
     scorer: Scorer, keys: tuple[str, ...], batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    total, last_row = None, None
-    for scores, scored in scorer.score(batches):
-        tally = Tally.of(scored, keys)
-        total = tally if total is None else total.merge(tally)
+    last_row, tallying = None, _Tallying(scorer, keys, batches)
+    for scores in map(scorer.decoded, tallying):
         for piece in (last_row, scores.slice(0, len(scores) - 1)):
             if piece is not None and len(piece):
                 yield _plainly_named(piece, tally=pa.nulls(len(piece), pa.binary()))
         last_row = scores.take([len(scores) - 1])
     if last_row is not None:
-        yield _plainly_named(last_row, tally=pa.array([pack(total)]))
+        yield _plainly_named(last_row, tally=pa.array([tallying.total]))
