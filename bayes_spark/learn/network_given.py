@@ -130,7 +130,7 @@ def _feature(variable: Variable, task: Task) -> Feature:
 
 def _stated(variable: Variable, column: Column, seen: pa.Array) -> Categories:
     feature = categories_for(column.name, column.kind, variable.states)
-    if len(unknown := seen.filter(feature.lookup(seen) == 0)):
+    if len(unknown := seen.filter(pa.array(feature.lookup(seen) == 0))):
         value = text(unknown.sort()[0].as_py())
         raise BayesError(
             f'Column "{column.name}" holds "{value}", which is not among its states in the '
