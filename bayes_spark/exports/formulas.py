@@ -1,24 +1,28 @@
 """Each block's terms as expressions in the class index `c`, for SQL and for the report's page."""
 
+import re
 from collections.abc import Iterator
 from functools import singledispatch
 
 import numpy as np
 
-from bayes_spark.exports.program import LOG_ZERO, NotExact, Program, double, total
+from bayes_spark.exports.program import LOG_ZERO, NotExact, Program, double, log_add, total
 from bayes_spark.inference.tree import NO_PARENT
+from bayes_spark.model.averaged import DEPENDENCIES, AveragedBlock
 from bayes_spark.model.block import Block
 from bayes_spark.model.discriminant import DiscriminantBlock
 from bayes_spark.model.gaussian import GaussianBlock
+from bayes_spark.model.joint import JointBlock
 from bayes_spark.model.lookup import CALIBRATION, LookupBlock
 from bayes_spark.model.model import Model
+from bayes_spark.model.multinet import MultinetBlock
 from bayes_spark.model.tree import Branch, TreeBlock
 from bayes_spark.model.weighted import IMPOSSIBLE, WeightedBlock
 
 Terms = Iterator[tuple[str, str]]
 #: Anything below this has a log of 0 in it.
 _RULED_OUT = double(LOG_ZERO / 1e6)
-_MOST_CORRELATED = 64
+_MOST_CORRELATED, _MOST_COMBINATIONS = 64, 4096
 
 
 def posterior(model: Model, program: Program) -> str:
@@ -44,8 +48,8 @@ def terms(block: Block, p: Program) -> Terms:
     """As `Block.terms`. A name is empty where the term is that of several columns together."""
     listed = ", ".join(f'"{column}"' for column in block.columns[:3])
     more = " and others" if len(block.columns) > 3 else ""
-    kind = type(block).__name__.removesuffix("Block").lower()
-    raise NotExact(f"has a {kind} part, over {listed}{more}, which is no sum of table lookups")
+    kind = re.sub(r"\B(?=[A-Z])", " ", type(block).__name__.removesuffix("Block")).lower()
+    raise NotExact(f"has a {kind} part, over {listed}{more}, that only bayes-spark can evaluate")
 
 
 @terms.register
@@ -118,9 +122,70 @@ def _conditioned(
 def _weighted(block: WeightedBlock, p: Program) -> Terms:
     for name, term in terms(block.block, p):
         if not name:
-            raise NotExact("weighs each column's term while it sums missing parents out")
+            raise NotExact(
+                "has --calibrate weights on terms in which missing values are summed out"
+            )
         finite = p.when(f"{term} < {_RULED_OUT}", double(IMPOSSIBLE), term)
         yield name, f"{double(block.weights.get(name, 1.0))} * {finite}"
+
+
+@terms.register
+def _averaged(block: AveragedBlock, p: Program) -> Terms:
+    codes = [p.code(feature) for feature in block.features]
+    starts = np.cumsum([feature.size + 1 for feature in block.features])[:-1]
+    classes = len(block.estimators[0].log_ratios)
+    logs, weights = [], []
+    for estimator in block.estimators:
+        parent = codes[estimator.parent]
+        ratios = [
+            p.lookup(table, ["c", f"({parent} - 1)", code])
+            for code, table in zip(codes, np.split(estimator.log_ratios, starts, 2), strict=True)
+            if code != parent
+        ]
+        own = total([double(np.log(estimator.weight)), *ratios])
+        body = p.when(f"{parent} > 0", own, double(LOG_ZERO))
+        logs.append(p.at(p.define("estimator", p.vector(classes, "c", body)), "c"))
+        weights.append(p.when(f"{parent} > 0", double(estimator.weight), double(0)))
+    peak = p.at(
+        p.define("peak", p.vector(classes, "c", f"greatest(-1e300, {', '.join(logs)})")), "c"
+    )
+    weight = p.define("weight", total(weights))
+    mean = f"{peak} + ln({total(f'exp({own} - {peak})' for own in logs)} / {weight})"
+    yield DEPENDENCIES, p.when(f"{weight} > 0", mean, double(0))
+
+
+@terms.register
+def _joint(block: JointBlock, p: Program) -> Terms:
+    """Each row scans the combinations for those that agree with what it has."""
+    classes, size = block.shares.shape
+    if size > _MOST_COMBINATIONS:
+        raise NotExact(
+            f"has a table of {size:,} combinations, and the limit here is {_MOST_COMBINATIONS:,}"
+        )
+    features = [branch.feature for branch in block.naive.branches]
+    alone = p.vector(classes, "c", total(term for _, term in terms(block.naive, p)))
+    naive = backoff = p.at(p.define("naive", alone), "c")
+    if block.is_uniform:
+        chances = ((p.code(f), double(-np.log(f.size))) for f in features)
+        backoff = total(p.when(f"{code} > 0", chance, double(0)) for code, chance in chances)
+    joint = rest = total([p.lookup(block.log_rest, ["c"]), backoff])
+    if size:
+        differences = total(
+            f"{p.code(feature)} * abs({p.lookup(own.astype(float), ['s'])} - {p.code(feature)})"
+            for feature, own in zip(features, block.codes, strict=True)
+        )
+        each = p.when(f"{differences} > 0", double(0), p.lookup(block.shares, ["c", "s"]))
+        shares = p.vector(classes, "c", p.fold(p.vector(size, "s", each), double(0), "a + b"))
+        share = p.at(p.define("share", shares), "c")
+        joint = p.when(f"{share} > 0", log_add(f"ln({share})", rest), rest)
+    yield "", p.when(f"{naive} < {_RULED_OUT}", naive, joint)
+
+
+@terms.register
+def _multinet(block: MultinetBlock, p: Program) -> Terms:
+    for c, tree in enumerate(block.trees):
+        own = p.define("tree", p.vector(1, "c", total(term for _, term in terms(tree, p))))
+        yield "", p.when(f"abs(c - {c}) > 0", double(0), p.at(own, "0"))
 
 
 @terms.register
@@ -128,18 +193,20 @@ def _tree(block: TreeBlock, p: Program) -> Terms:
     """Messages pass from the leaves up. One to an observed parent, or to none, is a term."""
     below: dict[int, list[str]] = {}
     for i, branch in reversed(list(enumerate(block.branches))):
-        column = branch.feature.column
-        if branch.detail is not None:
-            yield column, p.lookup(branch.log_detail, ["c", p.code(branch.feature)])
-        if branch.parent == NO_PARENT and i not in below:
-            yield column, p.lookup(block.nodes[i].log_lookup, ["c", p.code(branch.feature.grouped)])
-        elif branch.parent == NO_PARENT:
-            yield "", p.at(_message(branch, "1", below[i], p), "c")
-        else:
+        feature, name = branch.feature, ""
+        if branch.parent != NO_PARENT:
             parent = p.code(block.branches[branch.parent].feature.grouped)
             message = _message(branch, parent, below.get(i, []), p)
             below.setdefault(branch.parent, []).append(message)
-            yield "", p.when(f"{parent} > 0", p.at(message, "c"), double(0))
+            term = p.when(f"{parent} > 0", p.at(message, "c"), double(0))
+        elif i in below:
+            term = p.at(_message(branch, "1", below[i], p), "c")
+        else:
+            name = feature.column
+            term = p.lookup(block.nodes[i].log_lookup, ["c", p.code(feature.grouped)])
+        if branch.detail is not None:
+            term = total([term, p.lookup(branch.log_detail, ["c", p.code(feature)])])
+        yield name, term
 
 
 def _message(branch: Branch, parent: str, children: list[str], p: Program) -> str:

@@ -93,7 +93,7 @@ class Program:
 
     def log_sum(self, logs: str) -> str:
         """The log of the sum of an array's exponentials."""
-        return self.fold(logs, double(-1e300), "greatest(a, b) + ln(1 + exp(-abs(a - b)))")
+        return self.fold(logs, double(-1e300), log_add("a", "b"))
 
     def when(self, test: str, then: object, otherwise: object) -> str:
         return self.language.syntax.when.format(test=test, then=then, otherwise=otherwise)
@@ -132,6 +132,10 @@ def double(value: float) -> str:
     digits = repr(float(value))
     digits += "" if "e" in digits else "e0"
     return f"({digits})" if digits.startswith("-") else digits
+
+
+def log_add(a: str, b: str) -> str:
+    return f"greatest({a}, {b}) + ln(1 + exp(-abs({a} - {b})))"
 
 
 def total(terms: Iterable[str]) -> str:

@@ -8,12 +8,23 @@ import pytest
 
 import bayes_spark as bs
 
+FEW = "autopay,plan.type,x,y"
 MODELS = [
-    ("naive", {}),
     ("tan", {}),
     ("auto", {}),
-    ("tan", {"missing": "value", "categorical": "day,seen,price"}),
-    ("naive", {"gaussian": "x,y"}),
+    ("kdb", {"missing": "value", "categorical": "day,seen,price"}),
+    ("aode", {"features": FEW, "gaussian": "x,y"}),
+    ("naive", {}),
+    ("naive", {"calibrate": True, "smoothing": "none"}),
+    ("tan", {"smoothing": "none"}),
+    ("tan", {"smoothing": "constant"}),
+    ("aode", {"smoothing": "none"}),
+    ("gaussian", {"features": "x,y,day,autopay"}),
+    ("multinet", {"features": FEW}),
+    ("joint", {"features": FEW}),
+    ("joint", {"features": FEW, "smoothing": "laplace"}),
+    ("semi-naive", {}),
+    ("selective", {}),
 ]
 
 
@@ -42,7 +53,7 @@ def test_duckdb_gives_our_probabilities(trained, new_rows, classifier, options):
     assert_same_scores(rows, model, new_rows)
 
 
-@pytest.mark.parametrize(("classifier", "options"), MODELS[1:])
+@pytest.mark.parametrize(("classifier", "options"), MODELS[:4])
 def test_spark_gives_our_probabilities(spark, trained, new_rows, tmp_path, classifier, options):
     model = trained(classifier, **options)
     pq.write_table(new_rows, tmp_path / "rows.parquet")

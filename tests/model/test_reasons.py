@@ -6,6 +6,7 @@ import pytest
 from made_up import customers, write_lake
 
 import bayes_spark as bs
+from bayes_spark.learn.registry import CLASSIFIERS
 
 TABLE = customers(600).drop(["id", "dt"])
 
@@ -80,7 +81,7 @@ def test_an_unknown_positive_class_is_refused():
         reasons(train(), TABLE, 1, positive="yess")
 
 
-@pytest.mark.parametrize("classifier", ["naive", "tan", "auto", "network"])
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_the_waterfall_leads_from_the_prior_to_the_posterior(classifier):
     model, row = train(classifier), TABLE.slice(3, 1)
     explanation = bs.explain(model, row, positive="yes")

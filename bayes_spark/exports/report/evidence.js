@@ -75,7 +75,8 @@ function labelWidth(labels) {
   ruler.font = `11px ${styles.fontFamily}`;
   const width = text => ruler.measureText(text).width;
   const needs = labels.map(label => Math.max(width(label) / 2.6, ...label.split(/ |(?<=\p{L}-)/u).map(width)));
-  return Math.min(WIDEST_SLOT, Math.ceil(Math.max(...needs)) + 4);
+  const most = needs.sort((a, b) => b - a)[Math.floor(needs.length / 20)];
+  return Math.min(WIDEST_SLOT, Math.ceil(most) + 4);
 }
 
 function aboutColumn(column, scale, shown, paging) {

@@ -52,7 +52,7 @@ function showCalibration() {
   const bands = measured.calibration, most = Math.max(...bands.map(band => band.weight));
   const isOther = data.classes.length === 2 && measured.positive !== state.chosen;
   const own = chance => isOther ? 1 - chance : chance;
-  const subject = measured.positive === null ? "the prediction"
+  const subject = measured.positive === null ? "being right"
     : literally(shorten(data.classes[isOther ? state.chosen : measured.positive], 24));
   const points = {
     ...stroke(),
