@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from bayes_spark.api.evaluate import columns_of
 from bayes_spark.api.inputs import open_input
+from bayes_spark.api.knowledge import with_prior_model
 from bayes_spark.api.networks import with_network
 from bayes_spark.api.train import not_numbers, quantities
 from bayes_spark.errors import BayesError
@@ -37,7 +38,7 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
     groups = [Candidates, Folding, Judging, Reading]
     grid, folding, judging, reading = build_all(groups, with_network(options))
     _check(grid, folding, options)
-    trainings = _trainings(grid, options)
+    trainings = _trainings(grid, with_prior_model(options))
     amounts = _amounts(judging)
     categories = [*not_numbers(trainings[0]), *_split_by(folding)]
     numbers = [*quantities(trainings[0]), *amounts]
