@@ -136,7 +136,8 @@ def _kernel(feature: Feature) -> np.ndarray | None:
 @lru_cache
 def _blur(bins: int, codes: int) -> np.ndarray:
     """(to, from): a normal kernel over the bins, which leaves missing values where they are."""
-    distances = np.subtract.outer(range(bins), range(bins)) / (_BLUR if bins < _MANY_BINS else _WIDE_BLUR)
+    width = _BLUR if bins < _MANY_BINS else _WIDE_BLUR
+    distances = np.subtract.outer(range(bins), range(bins)) / width
     kernel = np.eye(codes)
     kernel[1 : bins + 1, 1 : bins + 1] = np.exp(-(distances**2) / 2) * (abs(distances) < 4)
     return (kernel / kernel.sum(axis=0)).astype(np.float32)
