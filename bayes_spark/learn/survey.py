@@ -34,7 +34,7 @@ def profile_by(request: ProfileColumns, keys: tuple[str, ...]) -> Plan[Profiles]
         recounts = yield from _by_key(RecountValues(wanted), keys)
         parts = {key: _with(part, recounts[key].columns) for key, part in parts.items()}
         for name, column in merged(recounts.values()).columns.items():
-            candidates[name] = column.values.filter(np.round(column.totals - floors[name], 6) > 0)
+            candidates[name] = column.select(np.round(column.totals - floors[name], 6) > 0).values
     return {
         key: _with(part, {name: part.columns[name].restricted(v) for name, v in candidates.items()})
         for key, part in parts.items()
