@@ -7,7 +7,7 @@ import numpy as np
 from bayes_spark.learn.smoothing import (
     Hierarchical,
     Laplace,
-    likeliest_strength,
+    learned_strength,
     sparse_log_bayes_factors,
 )
 from bayes_spark.learn.tables import naive_block
@@ -56,7 +56,7 @@ def _log_strength(task: Task, table: Combinations) -> float:
         base *= task.smoothing.margin(task.margin(feature))[classes, codes[places] - 1]
     cells, totals = table.counts[classes, places], table.counts.sum(axis=1)
     factors = sparse_log_bayes_factors(cells, np.maximum(base, 1e-300), totals)
-    return np.log(likeliest_strength(factors))
+    return np.log(learned_strength(factors))
 
 
 LEARNER = Learner(learn, needs_label=False)

@@ -103,7 +103,7 @@ class ConstantPrior(Constant):
 
 @dataclass(frozen=True)
 class Hierarchical(Smoothing):
-    """Each table is shrunk toward a simpler one, by the strength that its counts make likeliest.
+    """Each table is shrunk toward a simpler one, by a strength that is learned from its counts.
 
     So a table of noise, however large, collapses into the simpler one and gives no evidence.
     """
@@ -111,7 +111,7 @@ class Hierarchical(Smoothing):
     strength: float | None = None
 
     def pseudo_counts(self, counts: np.ndarray, backoff: np.ndarray) -> np.ndarray:
-        return (self.strength or likeliest_strength(log_bayes_factors(counts, backoff))) * backoff
+        return (self.strength or learned_strength(log_bayes_factors(counts, backoff))) * backoff
 
     def class_pseudo_counts(self, counts: np.ndarray) -> np.ndarray:
         return np.array(1 / len(counts))
@@ -147,8 +147,15 @@ def smoothing_for(options: Training) -> Smoothing:
     return method() if strength is None else method(strength)
 
 
-def likeliest_strength(log_factors: np.ndarray) -> float:
-    return float(_STRENGTHS[log_factors.argmax()])
+def learned_strength(log_factors: np.ndarray) -> float:
+    """The posterior mean of the log strength, under a prior that falls as 1 / sqrt(strength).
+
+    A few rows fit every large strength about equally, so the likeliest alone would often be the
+    largest, and erase what they do say.
+    """
+    logs = log_factors - np.log(_STRENGTHS) / 2
+    posterior = normalised(np.exp(logs - logs.max()))
+    return float(2 ** np.round(posterior @ np.log2(_STRENGTHS), 3))
 
 
 def log_bayes_factors(counts: np.ndarray, backoff: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from math import prod
 
 import numpy as np
 
-from bayes_spark.learn.smoothing import likeliest_strength, overall, sparse_log_bayes_factors
+from bayes_spark.learn.smoothing import learned_strength, overall, sparse_log_bayes_factors
 from bayes_spark.learn.task import Task
 from bayes_spark.model.priors import log_priors
 from bayes_spark.stats.plan import Plan, ask
@@ -23,6 +23,8 @@ Move = tuple[tuple[Group, ...], tuple[Group, ...]]
 _TERM_CELLS = 2**23
 _MOST_ROWS, _LEAST_PER_CLASS = 60_000, 20
 _CACHED_CELLS = 2**24
+#: A move must take this share off the loss.
+_LEAST_GAIN = 1e-4
 
 
 def sample_judge(task: Task) -> Plan["Judge"]:
@@ -78,11 +80,11 @@ class Judge:
         odds -= self.truth
         return np.einsum("cr,cr->r", odds, odds)
 
-    def gain(self, before: np.ndarray, after: np.ndarray, caution: float) -> float:
-        """The fall in mean loss, less `caution` standard errors."""
+    def gain(self, before: np.ndarray, after: np.ndarray, cautious: bool) -> float:
+        """The fall in mean loss, less one standard error if `cautious`."""
         change = before - after
         mean = float(change @ self.shares)
-        return round(mean - caution * float((change - mean) ** 2 @ self._noise) ** 0.5, 10)
+        return round(mean - cautious * float((change - mean) ** 2 @ self._noise) ** 0.5, 10)
 
     def _single(self, i: int) -> np.ndarray:
         """From the whole table's counts."""
@@ -93,7 +95,7 @@ class Judge:
         factors = sparse_log_bayes_factors(
             counts[classes, values], overall(counts)[values], counts.sum(axis=1)
         )
-        return self._left_out(counts, codes, base, likeliest_strength(factors)) * (codes > 0)
+        return self._left_out(counts, codes, base, learned_strength(factors)) * (codes > 0)
 
     def _joined(self, group: Group) -> np.ndarray:
         """From the sample's counts, shrunk toward the product of the members' terms."""
@@ -107,7 +109,7 @@ class Judge:
             base = base.reshape(len(counts), -1)
         seen = counts > 0
         factors = sparse_log_bayes_factors(counts[seen], base[seen], counts.sum(axis=1))
-        together = self._left_out(counts, cells, np.exp(apart), likeliest_strength(factors))
+        together = self._left_out(counts, cells, np.exp(apart), learned_strength(factors))
         return np.where(cells > 0, together, apart)
 
     def _left_out(
@@ -129,15 +131,10 @@ def climb(
         best, best_gain = None, _LEAST_GAIN * float(losses @ judge.shares)
         for going, coming in moves(groups):
             moved = sum(map(judge.term, coming), scores) - sum(map(judge.term, going))
-            caution = _CAUTION if going else _CAUTION_ADD
-            if (gain := judge.gain(losses, judge.losses(moved), caution)) > best_gain:
+            # Dropping and joining have many ways to fit noise, so they must gain beyond doubt.
+            if (gain := judge.gain(losses, judge.losses(moved), bool(going))) > best_gain:
                 best, best_gain = (going, coming, moved), gain
         if best is None:
             return sorted(groups)
         going, coming, scores = best
         groups = [group for group in groups if group not in going] + list(coming)
-
-
-_LEAST_GAIN = 1e-4
-_CAUTION = 1.0
-_CAUTION_ADD = 0.0
