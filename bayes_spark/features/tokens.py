@@ -122,7 +122,7 @@ def _of_characters(texts: pa.Array) -> Tokens:
     points = np.frombuffer(utf8(texts)[1].decode().encode("utf-32-le"), "<u4")
     occurs = np.bincount(points) > 0
     values = pa.array(map(chr, np.flatnonzero(occurs)), pa.string())
-    lengths = pc.utf8_length(texts.cast(pa.large_string())).fill_null(0).to_numpy()
+    lengths = pc.utf8_length(texts.cast(pa.string())).fill_null(0).to_numpy()
     return Tokens(values, (np.cumsum(occurs) - 1).take(points), _rows(lengths))
 
 

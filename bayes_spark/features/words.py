@@ -25,7 +25,7 @@ def split_words(texts: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """
     offsets, data = utf8(texts)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data.translate(_PLAIN_ASCII))]
-    words, codes, rows = _split(pa.Array.from_buffers(pa.large_string(), len(texts), buffers))
+    words, codes, rows = _split(pa.Array.from_buffers(pa.string(), len(texts), buffers))
     if data.isascii():
         return words, codes, rows
     words, parts, owners = _split(_plain_unicode(words))
@@ -37,16 +37,16 @@ def split_words(texts: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
 
 def utf8(texts: pa.Array) -> tuple[np.ndarray, bytes]:
     """Offsets from 0, (rows + 1,), into the bytes of all the strings. Null is empty."""
-    texts = texts.cast(pa.large_string()).fill_null("")
+    texts = texts.cast(pa.string()).fill_null("")
     _, offset_buffer, data = texts.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, 8 * texts.offset)
+    offsets = np.frombuffer(offset_buffer, np.int32, len(texts) + 1, 4 * texts.offset)
     return offsets - offsets[0], bytes(memoryview(data or b"")[offsets[0] : offsets[-1]])
 
 
 def _split(texts: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     lists = pc.ascii_split_whitespace(texts)
     encoded = pc.dictionary_encode(lists.flatten())
-    words, codes = encoded.dictionary.cast(pa.string()), encoded.indices.to_numpy()
+    words, codes = encoded.dictionary, encoded.indices.to_numpy()
     rows = np.repeat(np.arange(len(texts)), pc.list_value_length(lists).to_numpy())
     # A space at either end of a text leaves an empty word.
     if (empty := pc.index(words, "").as_py()) >= 0:

@@ -8,11 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.codec import stored
-from bayes_spark.features.tokens import Tokenizer, Tokens, same_size
+from bayes_spark.features.tokens import PIECE_TOKENS, Tokenizer, Tokens, same_size
 from bayes_spark.stats.classes import Classes, align, union
 from bayes_spark.stats.plan import Request
 from bayes_spark.stats.rows import Rows
 from bayes_spark.stats.value_counts import ValueCounts
+
+#: Classes times tokens in one piece, each of which may be a new value.
+_PIECE_CELLS = 2**25
 
 
 @stored("token_counts")
@@ -126,5 +129,6 @@ def count_tokens(
         found = found.select(found.totals > 0).bounded()
         return TokenCounts(name, rows.classes, found, present, float(table.sum()), tokens.size)
 
-    total = reduce(TokenCounts.merge, map(count, tokenizer.pieces(rows.batch)))
+    most = min(PIECE_TOKENS, _PIECE_CELLS // max(classes, 1))
+    total = reduce(TokenCounts.merge, map(count, tokenizer.pieces(rows.batch, most)))
     return replace(total, documents=present)
