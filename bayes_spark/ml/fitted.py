@@ -1,0 +1,120 @@
+"""A trained model as a pyspark.ml stage: it transforms, saves and loads."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pyspark import ml
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLWritable
+from pyspark.sql import DataFrame
+
+from bayes_spark.api.models import load, save
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import NUMBERS, Schema, fold, kind_of
+from bayes_spark.lake.sql import quoted
+from bayes_spark.ml.columns import VECTORS, MLlibColumns, Numbering, centred_log_odds
+from bayes_spark.ml.params import StageParams
+from bayes_spark.model.model import Model
+from bayes_spark.model.scorer import Scored, Scorer
+from bayes_spark.spark.runner import choose_batches
+from bayes_spark.spark.scoring import score_lazily
+from bayes_spark.spark.types import arrow_schema
+
+_OUTPUTS = (*VECTORS, "predictionCol", "predictedLabelCol")
+
+
+class FittedStage(ml.Model, StageParams, MLReadable, MLWritable):
+    """`model` is the `bayes_spark.Model`, which every other function of the package takes."""
+
+    model: Model
+
+    def __init__(self, model: Model | None = None) -> None:
+        super().__init__()
+        if model is not None:  # Spark's reader makes an empty stage, and fills it.
+            self.model = model
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.model.classes
+
+    @property
+    def numClasses(self) -> int:
+        """The size of the output vectors."""
+        return Numbering.of(self.model).size
+
+    def write(self) -> DefaultParamsWriter:
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> DefaultParamsReader[Any]:
+        return _Reader(cls)  # type: ignore[arg-type]
+
+    def _prepare(self, dataset: DataFrame) -> DataFrame:
+        """The dataset with the columns that the model reads."""
+        return dataset
+
+    def _for_scoring(self) -> Model:
+        return self.model.for_scoring()
+
+    def _raw(self) -> Callable[[Scored], np.ndarray]:
+        return centred_log_odds
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        prepared = self._prepare(dataset)
+        schema = Schema(arrow_schema(prepared.schema))
+        names = {key: self._value(key) for key in _OUTPUTS}
+        label = schema.find(self.getLabelCol())
+        if label and label.kind not in NUMBERS and label.kind == kind_of(self.model.labels.type):
+            names["indexedLabelCol"] = self._value("indexedLabelCol")
+        names = {key: name for key, name in names.items() if name}
+        _check_names(names, dataset)
+        output = self._output(names, (label.name,) if label and "indexedLabelCol" in names else ())
+        scorer = Scorer.of(self._for_scoring(), schema, [output], dataset.columns)
+        batches = choose_batches(prepared, schema, scorer.roots, "auto")
+        scores = score_lazily(batches, scorer, prepared.schema)
+        vectors = [names[key] for key in VECTORS if key in names]
+        return scores.withColumns({name: array_to_vector(scores[quoted(name)]) for name in vectors})
+
+    def _output(self, names: dict[str, str], label: tuple[str, ...] = ()) -> MLlibColumns:
+        numbering, thresholds = Numbering.of(self.model), self._value("thresholds")
+        if thresholds is not None:
+            thresholds = np.array(thresholds, float)
+            is_valid = (thresholds >= 0).all() and (thresholds == 0).sum() < 2
+            if len(thresholds) != numbering.size or not is_valid:
+                raise BayesError(
+                    f"thresholds is {thresholds.tolist()}; expected {numbering.size} numbers "
+                    "above 0, of which one may be 0. Give one for each place of `probability`."
+                )
+        return MLlibColumns(names, self.model.labels, numbering, self._raw(), thresholds, label)
+
+
+def _check_names(names: dict[str, str], dataset: DataFrame) -> None:
+    taken = set(map(fold, dataset.columns))
+    for key, name in names.items():
+        if fold(name) in taken:
+            raise BayesError(
+                f'There is already a column "{name}". Set {key} to another name, or to "" to '
+                "leave that output out."
+            )
+        taken.add(fold(name))
+
+
+class _Writer(DefaultParamsWriter):
+    """Spark's own metadata, and beside it a model folder that the command line can read."""
+
+    instance: FittedStage
+
+    def saveImpl(self, path: str) -> None:
+        super().saveImpl(path)
+        save(self.instance.model, f"{path.rstrip('/')}/model")
+
+
+class _Reader(DefaultParamsReader):
+    def load(self, path: str) -> FittedStage:
+        stage = super().load(path)
+        if not isinstance(stage, self.cls):
+            found, wanted = type(stage).__name__, self.cls.__name__
+            raise BayesError(f"{path} holds a {found}, not a {wanted}. Load it as that.")
+        stage.model = load(f"{path.rstrip('/')}/model")  # type: ignore[attr-defined]
+        return stage  # type: ignore[return-value]
