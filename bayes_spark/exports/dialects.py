@@ -82,8 +82,10 @@ SPARK = Dialect(
         "float": _DOUBLE,
         "decimal": _DOUBLE,
         "date": "CAST(unix_date(CAST({0} AS DATE)) AS DOUBLE)",
-        "timestamp": "CASE typeof({0}) WHEN 'timestamp_ntz' THEN timestampdiff(MICROSECOND, "
-        "TIMESTAMP_NTZ '1970-01-01 00:00:00', CAST({0} AS TIMESTAMP_NTZ)) "
+        # A time with no zone is taken apart, since Spark's other ways go through the session's.
+        "timestamp": "CASE typeof({0}) WHEN 'timestamp_ntz' THEN "
+        "((unix_date(CAST({0} AS DATE)) * 24L + hour({0})) * 60 + minute({0})) * 60000000 "
+        "+ CAST(extract(SECOND FROM {0}) * 1000000 AS BIGINT) "
         "ELSE unix_micros(CAST({0} AS TIMESTAMP)) END / 1e6",
     },
     # Spark cannot compose accents. Java would lower these two capitals unlike Arrow.

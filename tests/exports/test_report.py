@@ -76,18 +76,26 @@ def test_clicked_values_give_the_posterior_of_predict_proba(opened, trained, awk
     assert_shows(page, model, {}, 1)
 
 
-def test_a_model_that_the_page_cannot_combine_says_so_and_takes_one_value(opened, trained):
-    model = trained("naive", text="shop")
+def test_words_are_shown_and_the_other_columns_still_combine(opened, trained):
+    model = trained("naive", text="shop", features="shop,autopay,plan.type")
     page = opened(model, positive="it's")
-    assert 'text part, over "shop"' in page.inner_text("#limited")
     assert row_of(page, "shop").locator(".slot").count() > 5
+    click(page, "autopay", "true")
+    click(page, "plan.type", "basic")
+    assert_shows(page, model, {"autopay": True, "plan.type": "basic"}, model.classes.index("it's"))
+
+
+def test_a_model_that_the_page_cannot_combine_says_so_and_takes_one_value(opened, trained):
+    model = trained("network", features="autopay,plan.type,x,y")
+    page = opened(model, positive="it's")
+    assert "a network part" in page.inner_text("#limited")
     click(page, "autopay", "true")
     click(page, "plan.type", "basic")
     assert_shows(page, model, {"plan.type": "basic"}, model.classes.index("it's"))
 
 
 def test_an_input_adds_curves_and_drift_with_names_as_plain_text(opened, trained, awkward):
-    model = trained("tan")
+    model = trained("tan", features=awkward.column_names[:4])
     page = opened(model, awkward, by="autopay")
     evaluation = bs.evaluate(model, awkward)
     assert f"{evaluation.log_loss:.3f}" in page.inner_text("#figures")
@@ -97,7 +105,7 @@ def test_an_input_adds_curves_and_drift_with_names_as_plain_text(opened, trained
     assert ticks == model.class_names
     assert page.locator("#drift tbody tr").count() == len(model.features)
     assert awkward.column_names[1] in page.text_content("#diagram")
-    assert "a unique id" in page.inner_text("#training")
+    assert "left out" in page.inner_text("#training")
 
 
 def test_the_bars_of_naive_bayes_are_its_weights_of_evidence():

@@ -3,7 +3,7 @@
 import base64
 import gzip
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow as pa
 from bayes_spark.exports.formulas import posterior
 from bayes_spark.exports.program import NotExact, Program, Syntax
 from bayes_spark.features.encoding import Categories
+from bayes_spark.model.block import Worded, parts
 from bayes_spark.model.evidence import Evidence, one_at_a_time
 from bayes_spark.model.model import Model
 
@@ -33,8 +34,11 @@ class Calculator:
 def calculator_for(model: Model, evidence: Sequence[Evidence]) -> Calculator:
     language = _JavaScript({e.column: (j, e.examples) for j, e in enumerate(evidence)})
     program = Program(language)
+    # No text or sequence can be clicked, and a missing one adds nothing.
+    worded = {c for part in parts(model.blocks) if isinstance(part, Worded) for c in part.columns}
+    blocks = [block for block in model.blocks if not (block.columns and worded >= {*block.columns})]
     try:
-        result = posterior(model, program)
+        result = posterior(replace(model, blocks=tuple(blocks)), program)
         cells = np.concatenate(language.tables)
         if len(cells) > _MOST_CELLS:
             raise NotExact(f"has {len(cells):,} numbers, too many for one page")

@@ -76,7 +76,7 @@ function labelWidth(labels) {
   const width = text => ruler.measureText(text).width;
   const needs = labels.map(label => Math.max(width(label) / 2.6, ...label.split(/ |(?<=\p{L}-)/u).map(width)));
   const most = needs.sort((a, b) => b - a)[Math.floor(needs.length / 20)];
-  return Math.min(WIDEST_SLOT, Math.ceil(most) + 4);
+  return Math.min(WIDEST_SLOT, Math.ceil(most) + 6);
 }
 
 function aboutColumn(column, scale, shown, paging) {

@@ -73,7 +73,7 @@ function showCost() {
   const hovertemplate = "From a chance of %{x:.1%}: %{y:.4g} for each row<extra></extra>";
   const lowest = {x: [best], y: [least], mode: "markers", marker: {size: 10, color: colour("against")}, hovertemplate};
   const action = measured.cost
-    ? `Chance of ${data.classes[measured.positive]} from which to ${measured.cost.above}, not ${measured.cost.below}`
+    ? `Chance of ${data.classes[measured.positive]} from which to decide “${measured.cost.above}”`
     : "Chance from which to raise an alarm";
   chart("cost", [{...stroke(), x: thresholds, y: costs, hovertemplate}, lowest],
     share(literally(shorten(action, 64))), axis("Cost for each row", {rangemode: "tozero"}),

@@ -49,7 +49,7 @@ function showPosterior() {
     steps.push(step(["Every column missing", why], path[0], path[1]));
   }
   steps.push(...picks.map(([place, picked], i) => step(pickLabel(place, picked), path[i + 1], path[i + 2])));
-  const hint = picks.length ? "Every other column is missing." : "Click a bar to add its value.";
+  const hint = picks.length ? "Every other column is missing." : "Click bars to combine their values.";
   $("steps").replaceChildren(...steps, element("div", {className: "note"}, hint));
   $("clear").hidden = !picks.length;
   markPicks();
