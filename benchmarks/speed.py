@@ -101,7 +101,7 @@ def steps(spark: SparkSession, table: Path, scratch: str) -> Iterator[Step]:
         yield f"{name}: score, 3 reasons", partial(score, name, reasons=3), f"{name}: score"
     yield "tan: score, all columns kept", partial(score, "tan", keep_columns=None), "tan: score"
     folds = partial(bs.cross_validate, table, label="label", classifier=["naive", "tan", "aode"])
-    yield "cross-validate naive, tan, aode", folds, "tan: train"
+    yield "cross-validate naive, tan, aode", folds, "tan: train + tan: score"
 
 
 def main() -> None:
@@ -127,7 +127,7 @@ def main() -> None:
             small[1]()
             is_slow = any(word in name for word in ("MLlib", "DataFrame", "cross", "kept"))
             results[name] = found = measure(work, 1 if is_slow else arguments.repeats)
-            compared = _compare(found, results[peer], peer) if peer in results else ""
+            compared = _compare(found, results, peer) if peer else ""
             print(
                 f"| {name} | {found.seconds:.1f} | {compared} "
                 f"| {found.task_mb:.0f} | {found.driver_mb:.0f} |",
@@ -135,10 +135,14 @@ def main() -> None:
             )
 
 
-def _compare(own: Measured, other: Measured, name: str) -> str:
-    if name.startswith("MLlib"):
-        return f"{other.seconds / own.seconds:.1f}x faster than MLlib"
-    return f"{own.seconds / other.seconds:.2f}x the time of {name}"
+def _compare(own: Measured, results: dict[str, Measured], peer: str) -> str:
+    names = peer.split(" + ")
+    if not all(name in results for name in names):
+        return ""
+    seconds = sum(results[name].seconds for name in names)
+    if peer.startswith("MLlib"):
+        return f"{seconds / own.seconds:.1f}x faster than MLlib"
+    return f"{own.seconds / seconds:.2f}x the time of {peer}"
 
 
 if __name__ == "__main__":

@@ -46,14 +46,14 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
 def not_numbers(options: Training) -> list[str]:
     """The columns that a text file may hold anything in."""
     roles = ("categorical", "text", "sequence", "ignore")
-    named = [name for role in roles for name in getattr(options, role, ())]
+    named = [name for role in roles for name in getattr(options, role)]
     named += options.network if isinstance(options.network, Mapping) else ()
     return [*named, options.label] if options.label else named
 
 
 def quantities(options: Training) -> list[str]:
     """The columns that a text file must hold numbers or dates in."""
-    named = [*options.numeric, *getattr(options, "gaussian", ())]
+    named = [*options.numeric, *options.gaussian]
     return [*named, options.weight] if options.weight else named
 
 

@@ -17,6 +17,7 @@ from bayes_spark.limits import MAX_COLUMNS
 
 BATCH_ROWS = 2**18
 _BATCH_CELLS = 2**24
+_CHUNK_CELLS = 2**17
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,13 @@ class Batch:
         part._size = len(range(self._size)[rows]) if isinstance(rows, slice) else len(rows)
         part._origin = self, rows
         return part
+
+    def chunks(self, width: int) -> Iterator[tuple[slice, "Batch"]]:
+        """Runs of rows so short that arrays with `width` numbers for each row stay in cache."""
+        step = max(_CHUNK_CELLS // width, 2048)
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            yield rows, self.take(rows)
 
     def raw(self, name: str) -> pa.Array:
         """The column as the input has it."""

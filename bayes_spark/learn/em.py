@@ -26,11 +26,15 @@ from bayes_spark.stats.rows import Rows
 
 #: EM has converged when a pass gains less than this, in nats for each row.
 _TOLERANCE = 1e-7
-_CHUNK_CELLS = 2**17
 
 
 def is_wanted(options: Training) -> bool:
     return options.use_unlabelled or "em" in options.missing.values()
+
+
+def unconverged(options: Training) -> str:
+    passes = options.max_iterations
+    return f"EM stopped after {passes} passes, before it had converged. Raise --max-iterations."
 
 
 @stored("expected")
@@ -78,10 +82,8 @@ class Expect(Request[Expected]):
         imputed, log_likelihood = np.zeros(len(self.classes)), 0.0
         possible = self._possible(rows)
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        step = max(_CHUNK_CELLS // len(self.classes), 2048)
-        for start in range(0, len(rows), step):
-            chunk = slice(start, start + step)
-            batch, labels = rows.batch.take(chunk), rows.labels[chunk]
+        for chunk, batch in rows.batch.chunks(len(self.classes)):
+            labels = rows.labels[chunk]
             shares, logs = self._responsibilities(batch, possible[:, labels])
             shares *= weights[chunk]
             log_likelihood += float(logs @ weights[chunk])
@@ -144,11 +146,7 @@ def fit_forest(task: Task, parents: Sequence[int], pairs: Counts | None) -> Plan
         tree = _maximise(tree, expected.counts.for_classes(task.classes), pseudo_counts)
         prior = normalised(labelled + imputed + class_pseudo_counts)
     task.imputed.append(imputed)
-    task.notices.append(
-        f"EM converged in {passes} passes."
-        if converged
-        else f"EM stopped after {passes} passes, before it had converged. Raise --max-iterations."
-    )
+    task.notices.append(f"EM converged in {passes} passes." if converged else unconverged(options))
     return tree
 
 

@@ -75,7 +75,7 @@ def grow(old: Feature, profile: ValueCounts | Histogram, options: Training) -> F
         for part in (old.values[: old.own], old.values[old.own :])
     )
     counted = pa.table({"value": values, "total": np.round(totals, 6)})
-    new = counted.filter(old.lookup(values) == 0)
+    new = counted.filter(pa.array(old.lookup(values) == 0))
     ranked = new.sort_by([("total", "descending"), ("value", "ascending")])["value"]
     admitted = ranked[: options.max_values - len(own) - len(shared)].combine_chunks()
     room = MAX_OWN_GROUPS - len(own)

@@ -29,7 +29,7 @@ def resolve(options: Training, schema: Schema) -> Training:
     _check_combination(options)
     resolved: dict = {}
     for name in ("features", "ignore", "update_by", *_KINDS_FOR_ROLE):
-        if given := getattr(options, name, ()):
+        if given := getattr(options, name):
             resolved[name] = tuple(field.name for field in schema.expand(given, flag(name)))
     for name in ("label", "weight", "root"):
         if (given := getattr(options, name)) is not None:
@@ -62,14 +62,14 @@ def assign_roles(options: Training, schema: Schema) -> tuple[Column, ...]:
     claim(options.label, "label", SIMPLE)
     claim(options.weight, "weight", NUMBERS)
     for role, kinds in _KINDS_FOR_ROLE.items():
-        for name in getattr(options, role, ()):
+        for name in getattr(options, role):
             claim(name, role, kinds)
     return tuple(_column(field, given, options, schema) for field in schema.fields.values())
 
 
 def is_named(column: str, options: Training) -> bool:
     """Whether the user gave this column a role."""
-    return any(column in getattr(options, role, ()) for role in _KINDS_FOR_ROLE)
+    return any(column in getattr(options, role) for role in _KINDS_FOR_ROLE)
 
 
 def _check_combination(options: Training) -> None:

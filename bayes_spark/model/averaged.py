@@ -11,7 +11,7 @@ import numpy as np
 from bayes_spark.codec import stored
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Feature
-from bayes_spark.stats.kernel import combine
+from bayes_spark.stats.kernel import combine, pack_features
 
 DEPENDENCIES = "(dependencies)"
 #: Small features are looked up several at once, in tables of about this many cells in all.
@@ -69,13 +69,7 @@ class AveragedBlock:
     def _packs(self) -> list[list[int]]:
         rows = sum(prod(estimator.log_ratios.shape[:2]) for estimator in self.estimators)
         limit = min(3 * _PACKED_CELLS // (rows * len(self.features)), 1024)
-        packs: list[list[int]] = []
-        for i in sorted(range(len(self.features)), key=lambda i: -self._sizes[i]):
-            roomy = (p for p in packs if prod(self._sizes[j] for j in (*p, i)) <= limit)
-            if (pack := next(roomy, None)) is None:
-                packs.append(pack := [])
-            pack.append(i)
-        return packs
+        return pack_features(range(len(self.features)), self._sizes, limit)
 
     @cached_property
     def _tables(self) -> list[list[np.ndarray]]:

@@ -23,9 +23,6 @@ from bayes_spark.stats.classes import Classes
 
 codec.stored("options")(Training)
 
-#: Rows are scored in chunks whose (classes, rows) arrays stay in cache.
-_CHUNK_CELLS = 2**17
-
 
 @codec.stored("margin")
 @dataclass(frozen=True)
@@ -118,17 +115,10 @@ class Model:
         for block in self.blocks:
             yield from block.terms(batch)
 
-    def chunks(self, batch: Batch, extra: int = 0) -> Iterator[tuple[slice, Batch]]:
-        """`extra` is how many numbers the caller holds for each row, beside one for each class."""
-        step = max(_CHUNK_CELLS // (len(self.classes) + extra), 2048)
-        for start in range(0, len(batch), step):
-            rows = slice(start, start + step)
-            yield rows, batch.take(rows)
-
     def log_joint(self, batch: Batch) -> np.ndarray:
         """The prior plus every term: (classes, rows)."""
         joint = np.empty((len(self.classes), len(batch)))
-        for rows, chunk in self.chunks(batch):
+        for rows, chunk in batch.chunks(len(self.classes)):
             total = self.log_prior[:, None].repeat(len(chunk), axis=1)
             for _, term in self.terms(chunk):
                 total += term

@@ -36,7 +36,7 @@ class Reasons:
     def arrays(self, scored: Scored) -> Sequence[pa.Array]:
         favoured, against = contrast(scored, self.positive)
         model, places, weights = scored.model, [], []
-        for rows, chunk in model.chunks(scored.batch, len(model.features) // 4):
+        for rows, chunk in scored.batch.chunks(len(model.classes) + len(model.features) // 4):
             names, evidence = weigh(model, chunk, favoured[rows], against[rows])
             best = _leaders(evidence, self.count, sum(name in model.features for name in names))
             places.append(best.T)

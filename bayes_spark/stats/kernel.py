@@ -57,7 +57,7 @@ def _count_pairs(
 ) -> Iterator[tuple[Family, np.ndarray]]:
     classes = len(rows.classes)
     limit = isqrt(min(_PACKED_CELLS, len(rows) // _ROWS_PER_CELL) // classes)
-    packs = _pack(sorted({i for pair in pairs for i in pair}), sizes, limit)
+    packs = pack_features(sorted({i for pair in pairs for i in pair}), sizes, limit)
     pack_of = {i: p for p, pack in enumerate(packs) for i in pack}
     wanted: dict[int, dict[int, list[Family]]] = defaultdict(lambda: defaultdict(list))
     for pair in pairs:
@@ -86,7 +86,7 @@ def _count_pairs(
                 yield pair, table if (i, j) == pair else table.transpose(0, 2, 1)
 
 
-def _pack(features: list[int], sizes: Sequence[int], limit: int) -> list[list[int]]:
+def pack_features(features: Sequence[int], sizes: Sequence[int], limit: int) -> list[list[int]]:
     """First fit, largest first, into packs of at most `limit` codes."""
     packs: list[list[int]] = []
     roomy: list[list[int]] = []

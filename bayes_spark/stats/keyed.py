@@ -39,7 +39,12 @@ def by_values(columns: Iterable[pa.Array], rows: int) -> tuple[list[Any], np.nda
     for column in columns:
         found, indices = distinct(column)
         values = [*found.to_pylist(), None]
-        used, parts = np.unique(parts * len(values) + indices, return_inverse=True)
+        cells = parts * len(values) + indices
+        if len(keys) * len(values) <= rows:  # Counting is quicker than sorting.
+            occurs = np.bincount(cells) > 0
+            used, parts = np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(cells)
+        else:
+            used, parts = np.unique(cells, return_inverse=True)
         keys = [(*keys[cell // len(values)], values[cell % len(values)]) for cell in used]
     return keys, parts
 

@@ -79,12 +79,19 @@ def together(plans: Iterable[Plan[T]]) -> Plan[list[T]]:
         answers = {i: [next(replies) for _ in wanted] for i, wanted in asked.items()}
 
 
-def through(plan: Plan[T], resolve: Callable[[Request[Any]], Plan[Any]]) -> Plan[T]:
-    """Run a plan with each of its requests answered by the plan that `resolve` makes of it."""
+def answering(plan: Plan[T], answer: Callable[[list[Any]], Plan[Sequence[Any]]]) -> Plan[T]:
+    """Run a plan with each round's distinct requests answered by the plan that `answer` makes."""
     answers: Any = None
     while True:
         try:
             requests = plan.send(answers)
         except StopIteration as stop:
             return stop.value
-        answers = yield from together(map(resolve, requests))
+        distinct = list(dict.fromkeys(requests))
+        results = dict(zip(distinct, (yield from answer(distinct)), strict=True))
+        answers = [results[request] for request in requests]
+
+
+def through(plan: Plan[T], resolve: Callable[[Request[Any]], Plan[Any]]) -> Plan[T]:
+    """Run a plan with each of its requests answered by the plan that `resolve` makes of it."""
+    return answering(plan, lambda requests: together(map(resolve, requests)))

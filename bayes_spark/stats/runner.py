@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from bayes_spark.features.batch import Batch, Binding, rebatch
 from bayes_spark.features.schema import Schema
-from bayes_spark.stats.plan import Plan, Request
+from bayes_spark.stats.plan import Plan, Request, answering, done
 from bayes_spark.stats.rows import Rows
 
 T = TypeVar("T")
@@ -76,19 +76,17 @@ class MemorySource:
 
 
 def run(plan: Plan[T], source: Source, target: Target) -> T:
-    answers: Any = None
-    while True:
-        try:
-            requests = plan.send(answers)
-        except StopIteration as stop:
-            return stop.value
-        answers = _answer(requests, source, target) if requests else []
+    try:
+        next(answering(plan, lambda requests: done(_measure(requests, source, target))))
+    except StopIteration as stop:
+        return stop.value
+    raise AssertionError("every request has been answered")
 
 
-def _answer(requests: Sequence[Request[Any]], source: Source, target: Target) -> Results:
-    one_pass = Pass(tuple(dict.fromkeys(requests)), target)
-    results = source.run(one_pass)
-    if results is None:
-        results = one_pass.measure_one(pa.RecordBatch.from_pylist([], source.schema.arrow))
-    by_request = dict(zip(one_pass.requests, results, strict=True))
-    return [by_request[request] for request in requests]
+def _measure(requests: Sequence[Request[Any]], source: Source, target: Target) -> Results:
+    if not requests:
+        return []
+    one_pass = Pass(tuple(requests), target)
+    if results := source.run(one_pass):
+        return results
+    return one_pass.measure_one(pa.RecordBatch.from_pylist([], source.schema.arrow))

@@ -5,14 +5,14 @@ plans make is measured once on each part, and each plan gets the merge of its ow
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
 from bayes_spark.stats.keyed import ByKey, Key, Keyed, assignment
-from bayes_spark.stats.plan import Plan, Request, S, ask, merged, through
+from bayes_spark.stats.plan import Plan, Request, S, answering, ask, merged, through
 from bayes_spark.stats.refinement import can_refine, cell_count, common_refinement, recover
 from bayes_spark.stats.rows import Rows
 
@@ -53,17 +53,7 @@ def within(plan: Plan[T], key: Key, parts: tuple[Any, ...]) -> Plan[T]:
 
 def sharing(plan: Plan[T], key: Key, known: Measured, classes: int) -> Plan[T]:
     """Run a plan whose requests are all `within` parts of `key`. `known` need no pass."""
-    answers: Any = None
-    while True:
-        try:
-            asked: Sequence[Any] = plan.send(answers)
-        except StopIteration as stop:
-            return stop.value
-        distinct = list(dict.fromkeys(asked))
-        results = dict(
-            zip(distinct, (yield from _answer(distinct, key, known, classes)), strict=True)
-        )
-        answers = [results[request] for request in asked]
+    return answering(plan, lambda asked: _answer(asked, key, known, classes))
 
 
 def _answer(asked: list[Within[Any]], key: Key, known: Measured, classes: int) -> Plan[list[Any]]:

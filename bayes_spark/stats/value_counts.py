@@ -77,7 +77,7 @@ class ValueCounts:
     def select(self, kept: np.ndarray) -> "ValueCounts":
         if kept.all():
             return self
-        return replace(self, values=self.values.filter(kept), counts=self.counts[:, kept])
+        return replace(self, values=self.values.filter(pa.array(kept)), counts=self.counts[:, kept])
 
     def bounded(self) -> "ValueCounts":
         if self.limit is None or len(self.values) <= self.limit:
@@ -89,7 +89,7 @@ class ValueCounts:
 
     def candidates(self, floor: float) -> pa.Array:
         """Every value whose true count may be above `floor`, given that `floor` > `slack`."""
-        return self.values.filter(self.totals + self.slack >= floor)
+        return self.values.filter(pa.array(self.totals + self.slack >= floor))
 
     def by_code(self, feature: Categories) -> np.ndarray:
         """(classes, codes), where code 0 takes what the vocabulary lacks."""

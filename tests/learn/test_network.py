@@ -5,7 +5,6 @@ import pytest
 from clinic import TRUTH, blanked, sampled, with_gaps
 
 import bayes_spark as bs
-from bayes_spark.learn import network_tables
 from bayes_spark.network.convert import to_network
 
 SHAPE = {name: {"parents": TRUTH[name].parents} for name in TRUTH.variables}
@@ -78,9 +77,8 @@ def test_em_removes_the_bias_of_values_missing_for_an_observed_reason():
     assert_recovered(train(rows, network=TRUTH, missing="em"), 0.04)
 
 
-def test_em_says_when_it_ran_out_of_passes(monkeypatch):
-    monkeypatch.setattr(network_tables, "_MAX_ITERATIONS", 1)
-    model = train(with_gaps(ROWS, 0.3), network=TRUTH, missing="em")
+def test_em_says_when_it_ran_out_of_passes():
+    model = train(with_gaps(ROWS, 0.3), network=TRUTH, missing="em", max_iterations=1)
     assert any("before it had converged" in notice for notice in model.notices)
 
 

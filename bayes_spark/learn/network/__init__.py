@@ -8,9 +8,9 @@ import pyarrow as pa
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.values import TYPES
-from bayes_spark.learn.network_given import given_variables, prepare
-from bayes_spark.learn.network_structure import learn_parents
-from bayes_spark.learn.network_tables import Outline, fit_tables
+from bayes_spark.learn.network.given import given_variables, prepare
+from bayes_spark.learn.network.structure import learn_parents
+from bayes_spark.learn.network.tables import Outline, fit_tables
 from bayes_spark.learn.task import Learner, Task
 from bayes_spark.model.block import Block
 from bayes_spark.model.network import NetworkBlock, Node, state_names

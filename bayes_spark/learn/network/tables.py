@@ -11,6 +11,7 @@ from bayes_spark.features.encoding import Feature, code_type
 from bayes_spark.inference.elimination import expected_counts
 from bayes_spark.inference.planning import check_budget
 from bayes_spark.inference.tables import Tables
+from bayes_spark.learn.em import unconverged
 from bayes_spark.learn.encode import missing_policy
 from bayes_spark.learn.smoothing import Hierarchical, Smoothing
 from bayes_spark.learn.task import Kept, Task
@@ -21,7 +22,6 @@ from bayes_spark.stats.counts import CountFamilies, Counts
 from bayes_spark.stats.plan import Plan, ask
 from bayes_spark.stats.rows import Rows
 
-_MAX_ITERATIONS = 100
 _TOLERANCE = 1e-4  # the share of the rows that may still move between cells of a table
 
 
@@ -106,7 +106,7 @@ def _maximise_expectation(task: Task, outlines: Sequence[Outline], counts: Count
     observed = [not isinstance(feature, Hidden) for feature in counts.features]
     check_budget(Tables(parents, tuple(probabilities)), observed)
 
-    for _ in range(_MAX_ITERATIONS):
+    for _ in range(task.options.max_iterations):
         request = ExpectCounts(
             counts.features, counts.families, Tables(parents, tuple(probabilities))
         )
@@ -115,7 +115,7 @@ def _maximise_expectation(task: Task, outlines: Sequence[Outline], counts: Count
         if moved <= _TOLERANCE * task.profile.class_counts.sum():
             return counts
         probabilities = _estimate(outlines, counts, smoothing)
-    task.notices.append(f"EM stopped after {_MAX_ITERATIONS} passes, before it had converged.")
+    task.notices.append(unconverged(task.options))
     return counts
 
 

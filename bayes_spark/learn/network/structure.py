@@ -8,7 +8,7 @@ import numpy as np
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Feature
 from bayes_spark.inference.graph import find_cycle
-from bayes_spark.learn.network_tables import CountVariables
+from bayes_spark.learn.network.tables import CountVariables
 from bayes_spark.learn.task import Task
 from bayes_spark.network.scores import SCORES, Counting, Scorer
 from bayes_spark.network.search import Arc, Constraints, Graph, hill_climb, ordered_search

@@ -9,7 +9,7 @@ from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.schema import Column, Schema
 from bayes_spark.features.values import TYPES, text
-from bayes_spark.learn.network_tables import Outline
+from bayes_spark.learn.network.tables import Outline
 from bayes_spark.learn.task import Task
 from bayes_spark.model.network import Hidden, state_names
 from bayes_spark.network.columns import categories_for
