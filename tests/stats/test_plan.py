@@ -30,5 +30,7 @@ def test_plans_share_their_passes_and_their_equal_requests():
     settings = [("naive", "laplace"), ("tan", "laplace"), ("tan", "hierarchical")]
     plans = [plan_for(source, classifier=c, smoothing=s) for c, s in settings]
     models = run_plan(together(plans), TABLE, "churn", None, source)
-    assert [len(one_pass.requests) for one_pass in source.passes] == [1, 1]
+    alone = CountingSource(TABLE)
+    run_plan(plan_for(alone, classifier="tan"), TABLE, "churn", None, alone)
+    assert [p.requests for p in source.passes] == [p.requests for p in alone.passes]
     assert [(m.options.classifier, m.options.smoothing) for m in models] == settings
