@@ -102,6 +102,9 @@ def _predict_with_trees(data: DataSet, held: np.ndarray) -> tuple[Sequence, np.n
         frame[name] = frame[name].cat.set_categories(sorted(common))
     penalty = float(data.name in _PENALISED)
     trees = HistGradientBoostingClassifier(l2_regularization=penalty, random_state=0)
+    if np.unique(labels[~held], return_counts=True)[1].min() < 2:
+        # Early stopping splits each class in two, which a class of one row does not allow.
+        trees.set_params(early_stopping=False)
     trees.fit(frame[~held], labels[~held])
     return trees.classes_, trees.predict_proba(frame[held])
 
