@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from bayes_spark.errors import BayesError
 from bayes_spark.limits import MAX_COLUMNS, MAX_FIELD_BYTES
@@ -53,7 +53,7 @@ def sniff(path: str, head: bytes, options: CsvOptions, known: Collection[str]) -
 
     `known` holds column names that the header is expected to have.
     """
-    text = head.decode().replace("\0", "")
+    text = b"".join(islice(io.BytesIO(head), 10 * SAMPLE_ROWS)).decode().replace("\0", "")
     given = _given_separator(options.separator)
     samples = {each: _rows(path, text, each) for each in ([given] if given else SEPARATORS)}
     separator = given or _separator(samples, known)

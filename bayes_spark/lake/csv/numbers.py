@@ -37,6 +37,20 @@ class Numbers:
 
 
 def read_numbers(text: pa.Array) -> Numbers:
+    # One cheap test spares a column of unique words all the others.
+    maybe = matches(text, r"[^A-Za-z]+(?:[eE][^A-Za-z]+)?|[-+]?(?i:inf|infinity)")
+    found = _read(text.filter(pa.array(maybe)))
+
+    def spread(values: np.ndarray, otherwise: float = 0) -> np.ndarray:
+        everywhere = np.full(len(text), otherwise, values.dtype)
+        everywhere[maybe] = values
+        return everywhere
+
+    by_mark = {mark: spread(values, np.nan) for mark, values in found.by_mark.items()}
+    return Numbers(spread(found.flags), by_mark, spread(found.digits), spread(found.exact))
+
+
+def _read(text: pa.Array) -> Numbers:
     flags = np.zeros(len(text), np.uint32)
     plain = matches(text, r"-?\d+(?:\.\d+)?")
     if not plain.all():
