@@ -180,7 +180,7 @@ class FileScores:
         faults += [
             f'its column "{name}" would change from {before[name]} to {now[name]}'
             for name in now
-            if before.get(name, now[name]) != now[name]
+            if before.get(name, now[name]) != now[name] and self.format != "csv"
         ]
         # CSV is read by position, and carried rows are read with the new columns.
         carries = set(self.replacement.scope) - set(new["partition_columns"])
