@@ -35,11 +35,12 @@ def calibrated(
     """The blocks under weights that are fitted on the terms of models that `train` makes."""
     if task.options.label is None:
         raise BayesError("--calibrate fits weights to a label. Give --label, or leave it out.")
-    read = [name for block in blocks for name in block.columns]
-    if not read or task.options.classifier == "auto":
+    if not any(block.columns for block in blocks) or task.options.classifier == "auto":
         return list(blocks)
     if "calibration" not in task.settled:
-        tuning = yield from draw(task, read)
+        # A fold's model may read a column that this one leaves out.
+        usable = [c.name for c in task.columns if c.role not in ("label", "weight", "left out")]
+        tuning = yield from draw(task, usable)
         options = replace(task.options, calibrate=False, update_by=())
         again = partial(train, options, task.columns, None, task.classes)
         terms = yield from held_out_terms(task, tuning, again)

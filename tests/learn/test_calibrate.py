@@ -45,3 +45,12 @@ def test_an_update_of_a_stored_model_keeps_the_weights(tmp_path):
 def test_needs_a_label():
     with pytest.raises(bs.BayesError, match="Give --label"):
         bs.train(repeated(0), classifier="naive", calibrate=True)
+
+
+def test_a_fold_may_use_a_column_that_the_whole_model_leaves_out():
+    rng = np.random.default_rng(0)
+    y = rng.random(200) < 0.5
+    table = pa.table({f"x{i}": rng.normal(0.45 * y) for i in range(20)} | {"y": y})
+    plain = bs.train(table, label="y", classifier="naive")
+    assert 0 < len(plain.features) < 20
+    assert bs.train(table, label="y", classifier="naive", calibrate=True).features == plain.features
