@@ -30,7 +30,7 @@ def open_destination(
         return FileScores(spark, folder, format, replacement)
     name = CONNECTORS[format].name_of(spark, folder.uri)
     if not exists(spark, name):
-        _check_vacant(folder, shown, existing)
+        _make_vacant(folder, shown, existing)
     return TableScores(spark, name, shown, format, replacement)
 
 
@@ -63,13 +63,16 @@ def _one_format(shown: str, existing: str | None, given: str | None) -> str | No
     return existing or given
 
 
-def _check_vacant(folder: Folder, shown: str, existing: str | None) -> None:
+def _make_vacant(folder: Folder, shown: str, existing: str | None) -> None:
     """A folder for a new table may hold only the unfinished log of a run that was killed."""
     files = (file for file in data_files(folder) if not file.startswith("metadata/"))
     if file := next(files, None):
         raise not_ours(shown, f" in this format, such as {file}")
-    if folder.is_file() or existing == "iceberg":
+    if folder.is_file() or existing == "iceberg" or any(data_files(folder, "_delta_log")):
         raise not_ours(shown)
+    if existing == "delta":
+        # With a log of no commits, Delta would neither read the table nor create it.
+        folder.delete("_delta_log")
 
 
 def _refuse_overlap(shown: str, uri: str, source: Table) -> None:

@@ -31,6 +31,9 @@ def bucket_settings(spark: Any, bucket: str) -> dict[str, str]:
 
     def value(key: str) -> str | None:
         if hadoop is None:
+            # A Connect server keeps its credentials to itself, so a client brings its own.
+            if key.endswith((*_KEYS.values(), "credentials.provider")):
+                return None
             return spark.conf.get(key, None) or spark.conf.get(f"spark.hadoop.{key}", None)
         # This looks in Hadoop's credential stores first, and then among the plain settings.
         return "".join(hadoop.getPassword(key) or "")
