@@ -40,6 +40,14 @@ def bundle(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def bare(tmp_path_factory):
+    """Environment variables of a machine that has what a cluster needs, and not this package."""
+    folder = tmp_path_factory.mktemp("bare")
+    venv = servers.install(folder / "venv", "pyspark", "pandas", "pyarrow", "numpy", "scipy")
+    return servers.settings_of(venv, folder / "conf")
+
+
+@pytest.fixture(scope="session")
 def s3_endpoint(programs, tmp_path_factory):
     with servers.s3_server(programs, tmp_path_factory.mktemp("s3")) as endpoint:
         yield endpoint
@@ -76,8 +84,8 @@ def connect_url(lake):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with servers.standalone_cluster(tmp_path_factory.mktemp("cluster")) as started:
-        yield started
+    with servers.standalone_cluster(tmp_path_factory.mktemp("cluster")) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -43,11 +43,39 @@ def script(name, *arguments):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
 
-def run(command, **options):
-    """Run a command to its end, and show its output if it fails."""
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
-    assert done.returncode == 0, f"{done.stdout[-6000:]}\n{done.stderr[-6000:]}"
-    return done
+def run(command, expect=0, **options):
+    """Run a command to its end, and return its stdout. A failure shows all its output."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(list(map(str, command)), **pipes, **options) as process:
+        try:
+            out, err = process.communicate(timeout=400)
+        except subprocess.TimeoutExpired:
+            kill_with_children(process.pid)
+            out, err = process.communicate()
+    assert process.returncode == expect, f"{out[-6000:]}\n{err[-6000:]}"
+    return out
+
+
+def install(folder, *requirements):
+    """A new environment with only these packages, at the versions that the tests run with."""
+    uv = Path(script("environment", "dev")) / "bin/uv"
+    pins = ROOT / f"requirements/{os.environ.get('BAYES_SPARK_ENVIRONMENT', 'dev')}.txt"
+    run([uv, "venv", "--python", sys.executable, folder])
+    run([uv, "pip", "install", "--python", folder, "--constraints", pins, *requirements])
+    return folder
+
+
+def settings_of(venv, conf_folder):
+    """The variables of a shell in which that environment is all there is of Spark and of us."""
+    conf_folder.mkdir(exist_ok=True)
+    lines = (f"{name} {value}\n" for name, value in SMALL_SPARK.items())
+    (conf_folder / "spark-defaults.conf").write_text("".join(lines))
+    ours = ("PYTHONPATH", "SPARK_HOME", "VIRTUAL_ENV")
+    return {name: value for name, value in os.environ.items() if name not in ours} | {
+        "PATH": f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "PYSPARK_PYTHON": str(venv / "bin/python"),
+        "SPARK_CONF_DIR": str(conf_folder),
+    }
 
 
 def free_port():
@@ -105,7 +133,7 @@ def s3_server(programs, folder):
 
 @contextmanager
 def standalone_cluster(folder):
-    """A master and two workers of one core each. Yields the master's URL and the workers."""
+    """A master and two workers of one core each. Yields the master's URL."""
     port, status_port = free_port(), free_port()
     url = f"spark://{HOST}:{port}"
     options = f"{QUICK_JVM} -Dspark.master.rest.enabled=false"
@@ -123,12 +151,10 @@ def standalone_cluster(folder):
         stack.enter_context(daemon("master", "Master", "--port", port, "--webui-port", status_port))
         wait_for(lambda: workers_alive() == 0, "the master")
         size = ("--cores", 1, "--memory", "1g", "--webui-port", 0)
-        workers = [
+        for name in ("first", "second"):
             stack.enter_context(daemon(name, "Worker", *size, "--work-dir", folder / name, url))
-            for name in ("first", "second")
-        ]
         wait_for(lambda: workers_alive() == 2, "two workers")
-        yield url, workers
+        yield url
 
 
 def connector_settings(warehouse):
@@ -158,7 +184,3 @@ def s3_settings(endpoint):
         "secret.key": SECRET_KEY,
     }
     return {f"spark.hadoop.fs.s3a.{name}": value for name, value in settings.items()}
-
-
-def conf_flags(settings):
-    return [part for name, value in settings.items() for part in ("--conf", f"{name}={value}")]

@@ -1,0 +1,52 @@
+"""Each way of getting the package trains and scores, away from the checkout."""
+
+import json
+import sys
+import zipfile
+
+import pyarrow.parquet as pq
+import pytest
+
+import bayes_spark as bs
+from tests.integration.servers import ROOT, install, run, settings_of
+
+pytestmark = pytest.mark.integration
+
+
+def package_files():
+    files = (ROOT / "bayes_spark").rglob("*")
+    return {f.relative_to(ROOT).as_posix() for f in files if f.is_file() and f.suffix != ".pyc"}
+
+
+def train_and_score(command_for, plain, folder, environment):
+    shared = ["--input", plain, "--model", folder / "model", "--json"]
+    train = [*command_for("train"), *shared, "--label", "churn", "--ignore", "id"]
+    run(train, cwd=folder, env=environment)
+    score = [*command_for("score"), *shared, "--output", folder / "scores"]
+    summary = json.loads(run(score, cwd=folder, env=environment))
+
+    scores = pq.read_table(folder / "scores")
+    assert (summary["rows"], summary["input"]["source"]) == (600, "direct")
+    assert scores["prediction"].to_pylist() == list(bs.load(folder / "model").predict(scores))
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_trains_and_scores(source, plain, tmp_path):
+    if source == "wheel":
+        run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT])
+        (requirement,) = tmp_path.glob("*.whl")
+        assert package_files() <= set(zipfile.ZipFile(requirement).namelist())
+    else:
+        requirement = f"git+{ROOT.as_uri()}"
+    venv = install(tmp_path / "venv", requirement)
+    environment = settings_of(venv, tmp_path / "conf")
+
+    train_and_score(lambda name: [venv / "bin/bayes-spark", name], plain, tmp_path, environment)
+
+
+def test_the_jobs_run_on_a_cluster_that_has_only_the_zip(bare, bundle, plain, tmp_path):
+    assert package_files() <= set(zipfile.ZipFile(bundle).namelist())
+    run(["python", "-c", "import bayes_spark"], expect=1, cwd=tmp_path, env=bare)
+    submit = ["spark-submit", "--master", "local-cluster[2,1,1024]", "--py-files", bundle]
+
+    train_and_score(lambda name: [*submit, ROOT / f"jobs/{name}.py"], plain, tmp_path, bare)
