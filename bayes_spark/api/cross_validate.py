@@ -11,9 +11,10 @@ from bayes_spark.api.evaluate import columns_of
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.knowledge import with_prior_model
 from bayes_spark.api.networks import with_network
-from bayes_spark.api.train import not_numbers, quantities
+from bayes_spark.api.train import training_hints
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Binding
+from bayes_spark.features.hints import Hints
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Schema
 from bayes_spark.learn import cross_validation as plans
 from bayes_spark.learn.registry import learner
@@ -40,9 +41,9 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
     _check(grid, folding, options)
     trainings = _trainings(grid, with_prior_model(options))
     amounts = _amounts(judging)
-    categories = [*not_numbers(trainings[0]), *_split_by(folding)]
-    numbers = [*quantities(trainings[0]), *amounts]
-    with open_input(data, reading, None, categories, numbers) as opened:
+    given = training_hints(trainings[0])
+    hints = Hints(None, [*given.categories, *_split_by(folding)], [*given.numbers, *amounts])
+    with open_input(data, reading, hints) as opened:
         schema = opened.schema
         folding = _resolved(folding, schema)
         candidates = [_candidate(training, folding, schema) for training in trainings]

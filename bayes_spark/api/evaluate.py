@@ -11,7 +11,7 @@ from bayes_spark.features.schema import NUMBERS, SIMPLE, Kind, Schema
 from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
 from bayes_spark.metrics.labels import positive_class
-from bayes_spark.model.binding import bind
+from bayes_spark.model.binding import bind, hints_for
 from bayes_spark.model.decisions import Costs
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build_all
@@ -35,7 +35,7 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
     costs = Costs.of(evaluating, model.classes)
     amounts = costs.columns if costs else ()
     expected: dict[str, Kind] = {name: "float" for name in (weight, *amounts) if name}
-    with open_input(data, reading, expected | model.features | label) as opened:
+    with open_input(data, reading, hints_for(model, expected | model.features | label)) as opened:
         schema, notices = opened.schema, []
         if weight and evaluating.weight is None and not schema.find(weight):
             notices.append(f'The input lacks the weight "{weight}", so each row counts once.')

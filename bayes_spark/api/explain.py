@@ -9,7 +9,7 @@ import pyarrow as pa
 from bayes_spark.api.inputs import MemoryInput, open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError, suggest
-from bayes_spark.model.binding import bind
+from bayes_spark.model.binding import bind, hints_for
 from bayes_spark.model.explanation import Explanation, explain_row
 from bayes_spark.model.model import Model
 from bayes_spark.model.reasons import positive_index
@@ -31,7 +31,7 @@ def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
     request = _Explain(model, positive_index(model, explaining.positive))
     if isinstance(data, Mapping):
         data = _one_row(model, data)
-    with open_input(data, reading, model.features) as opened:
+    with open_input(data, reading, hints_for(model, model.features)) as opened:
         # A second row is enough to show that there are too many.
         if isinstance(opened, MemoryInput):
             opened = replace(opened, table=opened.table.slice(0, 2))

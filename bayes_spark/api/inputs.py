@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import Kind, Schema
+from bayes_spark.features.hints import Hints
+from bayes_spark.features.schema import Schema
 from bayes_spark.features.tables import in_memory, to_arrow
 from bayes_spark.features.values import text
 from bayes_spark.options.reading import Reading
@@ -67,16 +68,9 @@ class SparkInput:
 
 @contextmanager
 def open_input(
-    data: Any,
-    options: Reading,
-    expected: Mapping[str, Kind] | None = None,
-    categories: Sequence[str] = (),
-    numbers: Sequence[str] = (),
+    data: Any, options: Reading, hints: Hints | None = None
 ) -> Iterator[MemoryInput | SparkInput]:
-    """Within the block, Spark's report of a user's mistake becomes a `BayesError`.
-
-    `expected` kinds, `categories` and `numbers` guide formats whose files state no types.
-    """
+    """Within the block, Spark's report of a user's mistake becomes a `BayesError`."""
     if in_memory(data):
         yield _in_memory(to_arrow(data), options)
         return
@@ -92,7 +86,7 @@ def open_input(
 
     with plain_errors():
         spark = session() if isinstance(data, str) else data.sparkSession
-        table = read_table(spark, data, options, expected, categories, numbers)
+        table = read_table(spark, data, options, hints)
         for notice in table.notices:
             log.info("%s", notice)
         schema = Schema(arrow_schema(table.frame.schema), table.partition_columns)

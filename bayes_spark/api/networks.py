@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 from bayes_spark.api.inputs import log, open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
+from bayes_spark.features.hints import Hints
 from bayes_spark.lake.files import open_folder, redacted, scheme
+from bayes_spark.model.binding import hints_for
 from bayes_spark.model.model import Model
 from bayes_spark.network.files import MAX_FILE_BYTES, parse_variables
 from bayes_spark.network.network import Network
@@ -52,9 +54,9 @@ def model_to_score(source: Source, target: str | None, data: Any, reading: Readi
 
 def _retargeted(found: Network | Model, target: str, data: Any, reading: Reading) -> Model:
     if isinstance(found, Network):
-        opening = open_input(data, reading, categories=found.variables)
+        opening = open_input(data, reading, Hints(categories=found.variables))
     else:
-        opening = open_input(data, reading, found.kinds(found.options.label))
+        opening = open_input(data, reading, hints_for(found, found.kinds(found.options.label)))
     with opening as opened:
         model = for_target(found, target, opened.schema)
     for notice in model.notices:

@@ -13,12 +13,14 @@ from bayes_spark.api.models import Address
 from bayes_spark.api.networks import Source, model_to_score
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import rebatch
+from bayes_spark.features.schema import Kind
 from bayes_spark.features.tables import is_pandas
 from bayes_spark.features.values import text
 from bayes_spark.lake.files import redacted
 from bayes_spark.lake.store import split_address
 from bayes_spark.metrics.drift import Census, check_guards, column_drift
 from bayes_spark.metrics.tally import Tally
+from bayes_spark.model.binding import hints_for
 from bayes_spark.model.model import Model
 from bayes_spark.model.network import through_blanket
 from bayes_spark.model.outputs import outputs_for
@@ -49,8 +51,8 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
     chosen = model_to_score(model, scoring.target, data, reading).for_scoring(scoring.priors)
     chosen = chosen if scoring.density else through_blanket(chosen)
     outputs = outputs_for(chosen, scoring)
-    extras = {name: "float" for part in outputs for name in part.columns}
-    with open_input(data, reading, extras | chosen.features) as opened:  # type: ignore[arg-type]
+    extras: dict[str, Kind] = {name: "float" for part in outputs for name in part.columns}
+    with open_input(data, reading, hints_for(chosen, extras | chosen.features)) as opened:
         named = [opened.schema.require(key, "--partition").name for key in reading.partition]
         keys = tuple(dict.fromkeys([*opened.schema.partition_columns, *named]))
         bind = partial(Scorer.of, chosen, opened.schema, outputs, scoring.keep_columns, keys)

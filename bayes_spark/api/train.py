@@ -9,6 +9,7 @@ from bayes_spark.api.knowledge import with_prior_model
 from bayes_spark.api.models import Address, writable_store
 from bayes_spark.api.networks import with_network
 from bayes_spark.features.batch import Binding
+from bayes_spark.features.hints import Hints
 from bayes_spark.features.schema import Column, Schema
 from bayes_spark.learn import train as plans
 from bayes_spark.learn.registry import learner
@@ -31,7 +32,7 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     learner(training.classifier)
     with plain_errors():
         store = None if model is None else writable_store(model)
-    with open_input(data, reading, None, not_numbers(training), quantities(training)) as opened:
+    with open_input(data, reading, training_hints(training)) as opened:
         training = resolve(training, opened.schema)
         columns = assign_roles(training, opened.schema)
         label_type = opened.schema.fields[training.label].type if training.label else None
@@ -43,18 +44,12 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     return trained
 
 
-def not_numbers(options: Training) -> list[str]:
-    """The columns that a text file may hold anything in."""
-    roles = ("categorical", "text", "sequence", "ignore")
-    named = [name for role in roles for name in getattr(options, role)]
-    named += options.network if isinstance(options.network, Mapping) else ()
-    return [*named, options.label] if options.label else named
-
-
-def quantities(options: Training) -> list[str]:
-    """The columns that a text file must hold numbers or dates in."""
-    named = [*options.numeric, *options.gaussian]
-    return [*named, options.weight] if options.weight else named
+def training_hints(options: Training) -> Hints:
+    categories = [*options.categorical, *options.text, *options.sequence, *options.ignore]
+    categories += options.network if isinstance(options.network, Mapping) else ()
+    categories += [options.label] if options.label else ()
+    numbers = [*options.numeric, *options.gaussian, *filter(None, [options.weight])]
+    return Hints(categories=categories, numbers=numbers)
 
 
 def training_target(options: Training, columns: Iterable[Column], schema: Schema) -> Target:

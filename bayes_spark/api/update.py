@@ -12,7 +12,7 @@ from bayes_spark.errors import BayesError, ConflictError
 from bayes_spark.learn.train import retrain
 from bayes_spark.learn.update import check_keys, describe, needed_columns, open_ledger
 from bayes_spark.metrics.drift import TakeCensus, check_guards, column_drift, label_drift
-from bayes_spark.model.binding import bind
+from bayes_spark.model.binding import bind, hints_for
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build_all
 from bayes_spark.options.guards import Guards
@@ -72,7 +72,7 @@ def _update(model: Model, data: Any, updating: Updating, reading: Reading, guard
 
     plans: list[Plan[Any]] = [] if data is None else [inspect()]
     rows = pa.table({name: pa.nulls(0) for name in kinds}) if data is None else data
-    with open_input(rows, reading, kinds) as opened:
+    with open_input(rows, reading, hints_for(model, kinds)) as opened:
         target = Target(
             bind(model, opened.schema, kinds), model.options.label, model.options.weight
         )

@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import BooleanType, DoubleType, StringType, StructField, StructType
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.hints import Hints
 from bayes_spark.features.schema import NUMBERS, Kind
 from bayes_spark.features.values import text
 from bayes_spark.lake.catalog import Described, look_up
@@ -40,11 +41,8 @@ def read_table(
     spark: SparkSession,
     data: str | DataFrame,
     options: Reading,
-    expected: Mapping[str, Kind] | None = None,
-    categories: Sequence[str] = (),
-    numbers: Sequence[str] = (),
+    hints: Hints | None = None,
 ) -> Table:
-    """`expected` kinds, `categories` and `numbers` guide formats whose files state no types."""
     if not isinstance(data, str):
         table = _of_frame(data, "a DataFrame")
     elif data.startswith("sql:"):
@@ -52,7 +50,7 @@ def read_table(
     elif data.startswith("table:"):
         table = _read_catalog(spark, data.removeprefix("table:"))
     else:
-        table = _read_path(spark, data, options, expected, categories, numbers)
+        table = _read_path(spark, data, options, hints or Hints())
 
     frame, origin = table.frame, dict(table.origin)
     if scope := scope_of(frame, options.partition):
@@ -87,9 +85,7 @@ def _read_path(
     spark: SparkSession,
     uri: str,
     options: Reading,
-    expected: Mapping[str, Kind] | None,
-    categories: Sequence[str],
-    numbers: Sequence[str],
+    hints: Hints,
 ) -> Table:
     root = glob_root(uri)
     folder = open_folder(root, spark)
@@ -116,17 +112,9 @@ def _read_path(
             f"{quoted(key)} <=> {literal(None if value in (None, NULL_FOLDER) else text(value))}"
             for key, value in options.partition.items()
         ]
-        frame, notices, rejected = read_csv(
-            spark,
-            address,
-            options,
-            expected,
-            filters=filters,
-            categories=categories,
-            numbers=numbers,
-        )
+        frame, notices, rejected = read_csv(spark, address, options, hints, filters)
     else:
-        frame = _read_typed(spark, address, found, expected or {})
+        frame = _read_typed(spark, address, found, hints.expected or {})
     first = next(data_files(folder), "")
     origin: dict[str, Any] = {"input": redacted(address).removeprefix("file:"), "format": found}
     if options.rejects:

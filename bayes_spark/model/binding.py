@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.encoding import Categories
+from bayes_spark.features.hints import Hints
 from bayes_spark.features.schema import Kind, Schema
 from bayes_spark.features.spellings import Spellings
 
@@ -13,12 +16,22 @@ if TYPE_CHECKING:
     from bayes_spark.model.model import Model
 
 
+def hints_for(model: "Model", kinds: Mapping[str, Kind]) -> Hints:
+    """How to read these columns from a file that states no types."""
+    texts = {name: known for name, known in _known(model).items() if kinds.get(name) == "string"}
+    return Hints(
+        kinds, codes=[name for name, known in texts.items() if known.index("NA").as_py() >= 0]
+    )
+
+
 def bind(model: "Model", schema: Schema, kinds: Mapping[str, Kind] | None = None) -> Binding:
     """Find `kinds`, by default the model's features, in an input."""
-    binding = Binding.of(schema, model.features if kinds is None else kinds)
-    features = [margin.feature for margin in model.margins]
-    known = {f.column: f.values for f in features if isinstance(f, Categories)}
-    if model.options.label:
-        known[model.options.label] = model.labels
+    binding, known = Binding.of(schema, model.features if kinds is None else kinds), _known(model)
     texts = [name for name in known if binding.kinds.get(name) == "string"]
     return replace(binding, spellings={name: Spellings(known[name]) for name in texts})
+
+
+def _known(model: "Model") -> dict[str, pa.Array]:
+    features = [margin.feature for margin in model.margins]
+    known = {f.column: f.values for f in features if isinstance(f, Categories)}
+    return known | ({model.options.label: model.labels} if model.options.label else {})

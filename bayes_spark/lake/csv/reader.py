@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import pickle
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
+from bayes_spark.features.hints import Hints
 from bayes_spark.lake.csv.convert import Converter
 from bayes_spark.lake.csv.records import Piece
 from bayes_spark.lake.csv.rejects import check_destination, settle_faults
@@ -36,26 +37,20 @@ def read_csv(
     spark: SparkSession,
     uri: str,
     options: CsvOptions,
-    expected: Mapping[str, str] | None,
-    *,
+    hints: Hints,
     filters: Sequence[Column | str] = (),
-    categories: Collection[str] = (),
-    numbers: Collection[str] = (),
 ) -> CsvTable:
-    """The table at `uri`.
+    """The table at `uri`. Where `hints` expect some columns, the others are left as text.
 
-    `expected` gives the kinds of a model's columns; the others are then left as text.
     `filters` only choose which partition folders are read: the caller still applies them.
-    `categories` names columns that may mix numbers with words, and `numbers` those that are
-    quantities even if they look like codes.
     """
     from pyspark.sql.pandas.types import from_arrow_schema
 
     if options.rejects:
         check_destination(spark, options.rejects, uri)
-    scan = open_scan(spark, uri, options, list(expected or ()), filters)
+    scan = open_scan(spark, uri, options, list(hints.expected or ()), filters)
     filtered = [name for each in filters for name in _identifiers(str(each))]
-    wanted = Wanted(expected, filtered, categories, numbers, scan.folders)
+    wanted = Wanted(**vars(hints), inferred=filtered, folders=scan.folders)
     survey = _survey(scan, options, wanted.known)
     if any(file.path in survey.multiline and not file.in_order for file in scan.large.values()):
         scan = scan.in_order(survey.multiline)
@@ -69,7 +64,7 @@ def read_csv(
         notices.append(f"Set aside {rejected:,} unreadable row(s) in {where}.")
     frame = scan.map(converter.batches, from_arrow_schema(schema.arrow))
     for name in scan.folders:
-        if sql_type := _FOLDER_TYPES.get((expected or {}).get(name, "")):
+        if sql_type := _FOLDER_TYPES.get((hints.expected or {}).get(name, "")):
             frame = frame.withColumn(
                 name, frame["`" + name.replace("`", "``") + "`"].cast(sql_type)
             )

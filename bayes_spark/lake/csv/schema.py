@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.hints import Hints
 from bayes_spark.lake.csv.dialect import SEPARATORS, name_key
 from bayes_spark.lake.csv.forms import Form
 from bayes_spark.lake.csv.numbers import CURRENCIES
@@ -33,13 +34,10 @@ _FORM_OF = {
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """What the caller knows about the columns."""
+class Wanted(Hints):
+    """Beside expected columns, the others are left as text."""
 
-    expected: Mapping[str, str] | None = None  # the model's kinds; other columns are left as text
     inferred: Collection[str] = ()  # those others that are to be typed all the same
-    categories: Collection[str] = ()  # columns that may mix numbers with words
-    numbers: Collection[str] = ()  # columns that are quantities, leading zeros or not
     folders: tuple[str, ...] = ()  # partition columns, whose values come from the path
 
     @property
@@ -135,7 +133,8 @@ def _kinds(
             kind = _infer(tallies[key], mixed=key in categories)
         else:
             kind = "verbatim"
-        kinds[key] = "codes" if kind == "string" and _holds_codes(tallies[key]) else kind
+        is_codes = name in wanted.codes or _holds_codes(tallies[key])
+        kinds[key] = "codes" if kind == "string" and is_codes else kind
     return kinds
 
 

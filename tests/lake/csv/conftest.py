@@ -12,12 +12,11 @@ from bayes_spark.options.csv import CsvOptions
 class Reading:
     """Both passes over files given as text or bytes, as the tasks make them, with no JVM."""
 
-    def __init__(self, *files, expected=None, categories=(), numbers=(), zone="UTC", **options):
+    def __init__(
+        self, *files, expected=None, categories=(), numbers=(), codes=(), zone="UTC", **options
+    ):
         self.files = [file if isinstance(file, bytes) else file.encode() for file in files]
-        options, wanted = (
-            CsvOptions(**options),
-            Wanted(expected, categories=categories, numbers=numbers),
-        )
+        options, wanted = CsvOptions(**options), Wanted(expected, categories, numbers, codes)
         survey = survey_pieces(self.pieces(), options, wanted.known)
         schema = decide_schema("input", survey, options, wanted)
         converter = Converter(schema, options, wanted.known, zone)

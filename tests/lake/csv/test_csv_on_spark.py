@@ -9,6 +9,7 @@ import pytest
 
 import bayes_spark as bs
 from bayes_spark.errors import BayesError
+from bayes_spark.features.hints import Hints
 from bayes_spark.lake.csv import guard_formulas, read_csv, scan
 from bayes_spark.options.csv import CsvOptions
 
@@ -38,7 +39,9 @@ def test_partitions_keep_zeros_and_those_filtered_out_are_never_read(spark, tmp_
     write(root / "zip=00123/at=a%3Ab c/1.csv", "n,net.day\n1,2026-01-31\n")
     write(root / "zip=00123/at=x/2.CSV.gz", gzip.compress(b"NET.DAY;n\r\n28.02.2026;2\r\n"))
     write(root / "zip=00124/at=x/book.csv", b"PK\x03\x04")
-    frame, *_ = read_csv(spark, str(root), CsvOptions(), None, filters=["n > 0 AND zip = '00123'"])
+    frame, *_ = read_csv(
+        spark, str(root), CsvOptions(), Hints(), filters=["n > 0 AND zip = '00123'"]
+    )
     assert frame.columns == ["n", "net.day", "zip", "at"]
     assert rows(frame) == [
         (1, dt.date(2026, 1, 31), "00123", "a:b c"),
@@ -51,7 +54,7 @@ def test_large_files_are_cut_among_tasks_and_keep_their_own_headers(spark, tmp_p
     write(tmp_path / "a.csv", "Title\nn,word\n" + "".join(f"{n},w{n}\n" for n in range(900)))
     second = "word;n\r\n" + "".join(f"é{n};{n},5\r\n" for n in range(500))
     write(tmp_path / "b.csv", second.encode("cp1252"))
-    frame, *_ = read_csv(spark, str(tmp_path), CsvOptions(), None)
+    frame, *_ = read_csv(spark, str(tmp_path), CsvOptions(), Hints())
     expected = [(n, f"w{n}") for n in range(900)] + [(n + 0.5, f"é{n}") for n in range(500)]
     assert rows(frame) == sorted(expected)
     assert frame.rdd.getNumPartitions() > 2
@@ -67,7 +70,7 @@ def test_large_files_that_cannot_be_cut_at_any_line_are_read_in_order(
         tmp_path / "b.csv",
         ("n\ttext\r\n" + "".join(f"{n}\t{t}\r\n" for n, t in wide)).encode("utf-16"),
     )
-    frame, *_ = read_csv(spark, str(tmp_path), CsvOptions(), None)
+    frame, *_ = read_csv(spark, str(tmp_path), CsvOptions(), Hints())
     assert rows(frame) == sorted(lines + wide)
 
 
@@ -100,7 +103,7 @@ def test_a_day_with_a_bad_row_is_refused_or_scored_with_rejects(spark, tmp_path)
 
 def test_a_missing_path_is_named(spark, tmp_path):
     with pytest.raises(BayesError, match=r"no file or folder at .*nothing\.csv"):
-        read_csv(spark, str(tmp_path / "nothing.csv"), CsvOptions(), None)
+        read_csv(spark, str(tmp_path / "nothing.csv"), CsvOptions(), Hints())
 
 
 def test_formulas_become_text_and_negative_numbers_stay(spark):

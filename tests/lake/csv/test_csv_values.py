@@ -3,7 +3,9 @@ import datetime as dt
 import pyarrow as pa
 import pytest
 
+import bayes_spark as bs
 from bayes_spark.errors import BayesError
+from bayes_spark.model.binding import hints_for
 
 
 def column(*values, separator=","):
@@ -119,3 +121,12 @@ def test_a_fraction_where_training_had_whole_numbers_is_not_rounded(read):
 def test_named_roles_override_what_a_column_looks_like(read):
     assert read(column("007", "12"), numbers=["X"]).columns["x"] == [7, 12]
     assert read(column("01/02/2026"), categories=["x"]).columns["x"] == ["01/02/2026"]
+
+
+def test_na_stays_a_value_where_the_model_knows_it_whatever_the_day_holds(read):
+    rows = pa.table({"country": ["NA", "US"] * 5, "plan": ["a", None] * 5, "y": [0, 1] * 5})
+    model = bs.train(rows, label="y", classifier="naive", missing="value")
+    hints = hints_for(model, model.features)
+    day = "country,plan\nNA,NA\nunknown,a\nother,a\n"
+    found = read(day, expected=hints.expected, codes=hints.codes).columns
+    assert (found["country"][0], found["plan"][0]) == ("NA", None)
