@@ -25,6 +25,7 @@ _MOST_ROWS, _LEAST_PER_CLASS = 60_000, 20
 _CACHED_CELLS = 2**24
 #: A move must take this share off the loss.
 _LEAST_GAIN = 1e-4
+_SHORTLIST = 64
 
 
 def sample_judge(task: Task) -> Plan["Judge"]:
@@ -123,18 +124,31 @@ class Judge:
 def climb(
     judge: Judge, moves: Callable[[list[Group]], Iterable[Move]], forward: bool
 ) -> list[Group]:
-    """From no features or from all of them, take the best move until none gains."""
+    """From no features or from all of them, take the best move until none gains.
+
+    One move changes little for most others, so a step judges only the moves that are new or were
+    best when last judged. All are judged again before the search ends.
+    """
     groups: list[Group] = [] if forward else [(i,) for i in range(len(judge.codes))]
     scores = sum(map(judge.term, groups), judge.log_prior)
+    gains: dict[Move, float] = {}
+
+    def after(move: Move) -> np.ndarray:
+        return sum(map(judge.term, move[1]), scores) - sum(map(judge.term, move[0]))
+
     while True:
-        losses = judge.losses(scores)
-        best, best_gain = None, _LEAST_GAIN * float(losses @ judge.shares)
-        for going, coming in moves(groups):
-            moved = sum(map(judge.term, coming), scores) - sum(map(judge.term, going))
+        losses, possible = judge.losses(scores), list(moves(groups))
+        known = sorted((move for move in possible if move in gains), key=lambda m: -gains[m])
+        stale = set(known[_SHORTLIST:])
+        judged = [move for move in possible if move not in stale]
+        for move in judged:
             # Dropping and joining have many ways to fit noise, so they must gain beyond doubt.
-            if (gain := judge.gain(losses, judge.losses(moved), bool(going))) > best_gain:
-                best, best_gain = (going, coming, moved), gain
-        if best is None:
+            gains[move] = judge.gain(losses, judge.losses(after(move)), cautious=bool(move[0]))
+        best = max(judged, key=gains.__getitem__, default=None)
+        if best is not None and gains[best] > _LEAST_GAIN * float(losses @ judge.shares):
+            scores = after(best)
+            groups = [group for group in groups if group not in best[0]] + list(best[1])
+        elif stale:
+            gains.clear()
+        else:
             return sorted(groups)
-        going, coming, scores = best
-        groups = [group for group in groups if group not in going] + list(coming)
