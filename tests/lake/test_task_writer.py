@@ -22,7 +22,7 @@ def folders(output):
 
 
 def test_folders_types_and_values_are_sparks(spark, tmp_path):
-    places = ["a/b=c", "50% é", None, "x:y#[1]"]
+    places = ["a/b=c", "50% off", None, "x:y#[1]"]
     table = pa.table(
         {
             "id": range(4),

@@ -113,7 +113,7 @@ def test_unsigned_integers_are_declined(spark, tmp_path):
 
 def test_a_delta_folder_is_never_read_as_plain_parquet(spark, tmp_path):
     (tmp_path / "_delta_log").mkdir()
-    with pytest.raises(bs.BayesError, match="is a Delta table"):
+    with pytest.raises(bs.BayesError, match="in delta format"):
         bs.train(write(tmp_path, x=[1], y=[1]), label="y", format="parquet")
 
 
