@@ -1,0 +1,121 @@
+"""What a release promises: its public names, and that its models open in every later one.
+
+`python tests/support/released.py` lists the present names, and saves each kind of model that has
+no fixture in the present format. It never changes a fixture, nor takes a name off the list.
+"""
+
+import inspect
+import json
+import sys
+from dataclasses import fields, is_dataclass
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from made_up import customers
+
+import bayes_spark as bs
+from bayes_spark.cli.main import COMMANDS
+from bayes_spark.learn.registry import CLASSIFIERS
+from bayes_spark.model.file_format import FORMAT
+
+FOLDER = Path(__file__).parents[1] / "compatibility"
+NAMES = FOLDER / "public_names.txt"
+
+#: The options of each saved model. Together they hold every part that a model file can have.
+KINDS = {name: {"classifier": name, "ignore": ["note", "path", "shop"]} for name in CLASSIFIERS} | {
+    "many-values": {"classifier": "tan", "features": ["plan", "shop"]},
+    "text": {"features": ["plan"], "text": ["note"], "sequence": ["path"]},
+    "hidden-markov": {"classifier": "naive", "features": ["plan"], "sequence": ["path"]}
+    | {"hidden_states": 2, "max_iterations": 3},
+    "hidden-variable": {
+        "network": {
+            "mood": {"states": ["calm", "cross"], "parents": ["churn"]},
+            "churn": {},
+            "plan": {"parents": ["mood"]},
+        },
+        "hidden": ["mood"],
+        "max_iterations": 3,
+    },
+    "em": {"classifier": "tan", "features": ["plan", "region"], "missing": "em"},
+    "calibrated": {"classifier": "naive", "features": ["plan", "age"], "calibrate": True}
+    | {"pseudo_counts": {"churn": {"yes": 3}}},
+}
+
+
+def training_rows():
+    table, rng = customers(600, days=2), np.random.default_rng(0)
+    churn = table["churn"].to_numpy() == "yes"
+    leaning = np.where(rng.random(len(table)) < 0.7, churn, ~churn)
+    more = {
+        "note": np.where(leaning, "wants to cancel", "happy to stay"),
+        "path": np.where(leaning, "abba", "abab"),
+        "shop": (rng.integers(0, 40, len(table)) * 2 + leaning).astype(str),
+    }
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | more)
+
+
+def read_rows(folder):
+    return pa.ipc.open_file(folder / "rows.arrow").read_all()
+
+
+def public_names():
+    """Functions and their arguments, classes and their members, flags, and score columns."""
+    import bayes_spark.ml
+
+    found = set()
+    for module in (bs, bayes_spark.ml):
+        for name in module.__all__:
+            found |= set(_described(f"{module.__name__}.{name}", getattr(module, name)))
+    for name in COMMANDS:
+        command = import_module(f"bayes_spark.cli.{name.replace('-', '_')}").COMMAND
+        flags = [flag for option in command.to_click(name, "").params for flag in option.opts]
+        found |= {f"bayes-spark {name} {flag}" for flag in flags}
+    rows = customers(100)
+    model = bs.train(rows, label="churn", classifier="naive")
+    scores = bs.score(model, rows, keep_columns=[], reasons=1, density=True, miss_cost={"yes": 2})
+    return found | {f"score column {field.name}: {field.type}" for field in scores.schema}
+
+
+def _described(name, value):
+    yield name
+    if inspect.isfunction(value):
+        arguments = inspect.signature(value).parameters
+        yield from (f"{name}({argument})" for argument in arguments if argument != "self")
+    elif value is bs.Model:
+        yield from (f"{name}.{member}" for member in _MODEL if _has(value, member))
+    elif inspect.isclass(value):
+        for member in (m for m in vars(value) if not m.startswith("_")):
+            yield from _described(f"{name}.{member}", vars(value)[member])
+
+
+_MODEL = ("arcs", "classes", "predict", "predict_proba", "trained_on", "version")
+
+
+def _has(cls, member):
+    return hasattr(cls, member) or (is_dataclass(cls) and member in {f.name for f in fields(cls)})
+
+
+def main():
+    listed = set(NAMES.read_text().splitlines()) if NAMES.exists() else set()
+    NAMES.write_text("\n".join(sorted(listed | public_names())) + "\n")
+    folder = FOLDER / f"format-{FORMAT}"
+    if not folder.exists():
+        folder.mkdir()
+        table = training_rows()
+        with pa.ipc.new_file(folder / "rows.arrow", table.schema) as file:
+            file.write_table(table)
+    rows = read_rows(folder)
+    for kind, options in KINDS.items():
+        if not (folder / kind).exists():
+            first_day = {"dt": "2026-01-01"}
+            model = bs.train(rows, label="churn", update_by="dt", partition=first_day, **options)
+            bs.save(model, folder / kind)
+            scores = model.predict_proba(rows.slice(0, 20))[:, 1].tolist()
+            (folder / kind / "_expected.json").write_text(json.dumps(scores) + "\n")
+            print(f"Saved {kind}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
