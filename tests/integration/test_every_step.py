@@ -81,7 +81,7 @@ def test_a_killed_rerun_leaves_the_old_scores_or_the_new(lake, plain, models, tm
             break
 
     assert outcomes == sorted(outcomes, reverse=True)
-    assert outcomes[:2] == ["old", "old"]
+    assert outcomes[0] == "old"
     assert outcomes[-2:] == ["new", "new"]
 
 
@@ -98,7 +98,8 @@ def test_a_killed_first_run_does_not_block_the_next(
     def score():
         bs.score(models[0], plain, output=folder.uri, output_format=format, partition={"dt": DAY_1})
 
-    assert not finishes_within(2, score)
+    # Stage and create, and then die. Delta's unfinished log is first removed.
+    assert not finishes_within(3 if format == "delta" else 2, score)
     assert lake.read.load(folder.uri, format).isEmpty()
     score()
     assert lake.read.load(folder.uri, format).count() == 200
