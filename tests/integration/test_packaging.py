@@ -23,7 +23,9 @@ def train_and_score(command_for, plain, folder, environment):
     train = [*command_for("train"), *shared, "--label", "churn", "--ignore", "id"]
     run(train, cwd=folder, env=environment)
     score = [*command_for("score"), *shared, "--output", folder / "scores"]
-    summary = json.loads(run(score, cwd=folder, env=environment))
+    # spark-submit sends a job's stderr to stdout too.
+    printed = "\n" + run(score, cwd=folder, env=environment)
+    summary, _ = json.JSONDecoder().raw_decode(printed, printed.index("\n{\n") + 1)
 
     scores = pq.read_table(folder / "scores")
     assert (summary["rows"], summary["input"]["source"]) == (600, "direct")
