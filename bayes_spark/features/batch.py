@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -147,6 +148,7 @@ def batch_rows(columns: int) -> int:
 
 def rebatch(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """The same rows in order: small batches joined, large ones split, empty ones dropped."""
+    _reuse_freed_memory()
     held: list[pa.RecordBatch] = []
     rows = size = 0
     for batch in batches:
@@ -162,6 +164,13 @@ def rebatch(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
                 yield from _joined(held)
                 held, rows, size = [], 0, 0
     yield from _joined(held)
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """glibc hands large freed blocks back to the system, and each batch's arrays then fault their
+    pages in again. It stops for blocks up to the largest that it has seen freed, at most 32 MB."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 def _joined(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
