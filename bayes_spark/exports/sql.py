@@ -41,6 +41,7 @@ def to_sql(model: Model, options: Exporting) -> str:
         [
             f"-- Scores with bayes-spark model {model.version} ({model.options.classifier}).",
             "-- A code is a value's place in the model's tables, and 0 adds no evidence.",
+            *_settings(options, len(program.stages)),
             "WITH " + ",\n".join(_stages(program, sql, options)),
             "SELECT\n" + _listed(_results(sql, chances, top, options.keep_columns), "  "),
             f"FROM stage_{len(program.stages) - 1}\n",
@@ -120,6 +121,13 @@ class _Sql:
         if np.array_equal(codes, np.arange(1, len(codes) + 1)):
             return place
         return self.syntax.at.format(array=self._parsed(np.append(0, codes), "INT"), index=place)
+
+
+def _settings(options: Exporting, stages: int) -> list[str]:
+    """Spark's analyser takes about ten rounds for each stage, and by default stops at 100."""
+    if options.dialect != "spark" or stages <= 8:
+        return []
+    return [f"-- Run this first: SET spark.sql.analyzer.maxIterations = {20 * stages}"]
 
 
 def _stages(program: Program, sql: _Sql, options: Exporting) -> list[str]:

@@ -1,5 +1,6 @@
 """Scores in parallel. The scorer travels once, in the function's closure."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from functools import partial
 
@@ -53,11 +54,13 @@ def stage_scores(
     # Each task's tally rides on its last row, and is observed on the way to Spark's writer.
     observation = Observation()
     work = partial(_score_and_tally, scorer, keys)
-    scores = batches.map(scorer.roots, work, plain.add("tally", "binary"))
-    observed = scores.observe(observation, F.collect_list("tally").alias("tallies"))
+    scores = batches.map(scorer.roots, work, plain.add("tally", "string"))
+    # As one string, since Spark 3.5 cannot hand an observed array to Python.
+    joined = F.concat_ws(" ", F.collect_list("tally"))
+    observed = scores.observe(observation, joined.alias("tallies"))
     destination.stage(observed.drop("tally").toDF(*schema.names), scorer.model.class_names)
-    tallies = observation.get.get("tallies")
-    return merged(map(unpack, tallies)) if tallies else None
+    tallies = (observation.get.get("tallies") or "").split()
+    return merged(unpack(b64decode(tally)) for tally in tallies) if tallies else None
 
 
 def _schema(scorer: Scorer, input_schema: StructType) -> StructType:
@@ -114,7 +117,7 @@ def _score_and_tally(
     for scores in map(scorer.decoded, tallying):
         for piece in (last_row, scores.slice(0, len(scores) - 1)):
             if piece is not None and len(piece):
-                yield _plainly_named(piece, tally=pa.nulls(len(piece), pa.binary()))
+                yield _plainly_named(piece, tally=pa.nulls(len(piece), pa.string()))
         last_row = scores.take([len(scores) - 1])
     if last_row is not None:
-        yield _plainly_named(last_row, tally=pa.array([tallying.total]))
+        yield _plainly_named(last_row, tally=pa.array([b64encode(tallying.total).decode()]))

@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timezone
 
 import duckdb
@@ -59,8 +60,29 @@ def test_spark_gives_our_probabilities(spark, trained, new_rows, tmp_path, class
     pq.write_table(new_rows, tmp_path / "rows.parquet")
     spark.read.parquet(str(tmp_path / "rows.parquet")).createOrReplaceTempView("new_rows")
     query = bs.export(model, to="sql", table="new_rows", keep_columns=["id"])
-    rows = sorted((row.asDict() for row in spark.sql(query).collect()), key=lambda row: row["id"])
+    rows = sorted((row.asDict() for row in in_spark(spark, query)), key=lambda row: row["id"])
     assert_same_scores(rows, model, new_rows)
+
+
+def in_spark(spark, query):
+    try:
+        for setting in re.findall("^-- Run this first: (.*)", query, re.M):
+            spark.sql(setting)
+        return spark.sql(query).collect()
+    finally:
+        spark.conf.unset("spark.sql.analyzer.maxIterations")
+
+
+def test_a_deep_tree_runs_in_spark_under_the_setting_that_its_query_names(spark, tmp_path):
+    rng = np.random.default_rng(0)
+    chain = np.cumsum(rng.random((20, 300)) < 0.1, axis=0) % 2
+    columns = {f"x{i}": pa.array(x > 0, mask=rng.random(300) < 0.1) for i, x in enumerate(chain)}
+    table = pa.table(columns | {"id": range(300), "label": rng.choice(["p", "q"], 300)})
+    model = bs.train(table, label="label", classifier="tan", smoothing="laplace")
+    pq.write_table(table[:20], tmp_path / "rows.parquet")
+    spark.read.parquet(str(tmp_path / "rows.parquet")).createOrReplaceTempView("input")
+    rows = in_spark(spark, bs.export(model, to="sql", keep_columns=["id"]))
+    assert_same_scores([row.asDict() for row in rows], model, table[:20])
 
 
 def test_struct_fields_zoned_times_and_integer_labels(spark, tmp_path):

@@ -19,7 +19,7 @@ THIRD = Bins("c", (0.0,), missing_is_value=True)
 def test_a_held_out_term_is_that_of_the_table_without_the_row(features):
     rng, size = np.random.default_rng(0), 600
     labels, weights = rng.integers(0, 3, size), rng.uniform(0.5, 2, size).astype(np.float32)
-    records = pa.record_batch(
+    records = pa.RecordBatch.from_pydict(
         {name: pa.array(rng.normal(labels - 1), mask=rng.random(size) < 0.1) for name in "abc"}
     )
     batch = Batch(records, Binding.of(Schema(records.schema)))
