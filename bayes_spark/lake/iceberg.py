@@ -34,7 +34,7 @@ def name_of(spark: SparkSession, uri: str) -> str:
             spark.conf.set(key, value)
         spark.catalog.tableExists(name)
     except Exception as error:
-        if "Cannot find catalog plugin class" not in str(error):
+        if "plugin class" not in str(error):
             raise
         raise BayesError(
             f"{redacted(uri)} needs Iceberg's connector, which this Spark session lacks. "
