@@ -1,6 +1,8 @@
 """The arcs that the user requires or forbids, as indices into a task's features."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -23,10 +25,28 @@ class ArcRules:
 
 
 def arc_rules(task: Task, max_parents: int) -> ArcRules:
+    """The rules among a classifier's features, all of which also have the class as a parent."""
     names = [feature.column for feature in task.features]
+    rules = read_rules(task.options.structure, names, partial(_places, task))
+    for child in np.flatnonzero(rules.required.sum(axis=0) > max_parents):
+        raise BayesError(
+            f'--structure requires {len(rules.parents(child))} parents of "{names[child]}", and '
+            f"this model allows {max_parents}. Remove arcs, or use kdb with more --max-parents."
+        )
+    return rules
+
+
+def read_rules(
+    structure: Sequence[str], names: Sequence[str], places: Callable[[str, bool], list[int]]
+) -> ArcRules:
+    """`places` finds a name among `names`, given whether its arc is required."""
     required, banned, banned_by_name = np.zeros((3, len(names), len(names)), bool)
-    for parent, arrow, child in map(split_arc, task.options.structure):
-        arcs = np.ix_(*(_ends(task, end, arrow == REQUIRED) for end in (parent, child)))
+    for parent, arrow, child in map(split_arc, structure):
+        ends = (
+            list(range(len(names))) if end == "*" else places(end, arrow == REQUIRED)
+            for end in (parent, child)
+        )
+        arcs = np.ix_(*ends)
         if arrow != REQUIRED:
             (banned if "*" in (parent, child) else banned_by_name)[arcs] = True
         elif fold(parent) == fold(child):
@@ -34,15 +54,13 @@ def arc_rules(task: Task, max_parents: int) -> ArcRules:
         else:
             required[arcs] = True
     np.fill_diagonal(required, False)
-    if task.options.structure:
-        _check(required, banned_by_name, names, max_parents)
+    if structure:
+        _check(required, banned_by_name, names)
     return ArcRules(required, banned & ~required | banned_by_name)
 
 
-def _ends(task: Task, name: str, is_required: bool) -> list[int]:
+def _places(task: Task, name: str, is_required: bool) -> list[int]:
     features = [fold(feature.column) for feature in task.features]
-    if name == "*":
-        return list(range(len(features)))
     if fold(name) in features:
         return [features.index(fold(name))]
     column = next((c for c in task.columns if fold(c.name) == fold(name)), None)
@@ -63,14 +81,9 @@ def _ends(task: Task, name: str, is_required: bool) -> list[int]:
     return []
 
 
-def _check(required: np.ndarray, banned: np.ndarray, names: list[str], max_parents: int) -> None:
+def _check(required: np.ndarray, banned: np.ndarray, names: Sequence[str]) -> None:
     for p, c in np.argwhere(required & banned):
         raise BayesError(f"--structure requires and forbids {names[p]}->{names[c]}. Remove one.")
-    for child in np.flatnonzero(required.sum(axis=0) > max_parents):
-        raise BayesError(
-            f'--structure requires {required[:, child].sum()} parents of "{names[child]}", and '
-            f"this model allows {max_parents}. Remove arcs, or use kdb with more --max-parents."
-        )
     if cycle := find_cycle([tuple(np.flatnonzero(column).tolist()) for column in required.T]):
         path = " -> ".join(names[v] for v in cycle)
         raise BayesError(f"--structure requires the cycle {path}. Remove one of its arcs.")

@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Bins, Categories, Feature
-from bayes_spark.features.schema import Column, kind_of
-from bayes_spark.features.spellings import twin_notices
-from bayes_spark.features.values import TYPES, text
+from bayes_spark.features.schema import Column
+from bayes_spark.features.values import text
+from bayes_spark.learn.assemble import assemble
 from bayes_spark.learn.calibrate import calibrated
 from bayes_spark.learn.encode import choose_feature, grow, why_unusable
 from bayes_spark.learn.knowledge import Knowledge, from_model, from_pseudo_counts
@@ -23,8 +22,7 @@ from bayes_spark.learn.smoothing import smoothing_for
 from bayes_spark.learn.survey import profile_by
 from bayes_spark.learn.task import Kept, Task
 from bayes_spark.model.block import Block
-from bayes_spark.model.model import Margin, Model
-from bayes_spark.model.priors import log_priors
+from bayes_spark.model.model import Model
 from bayes_spark.options.training import Training
 from bayes_spark.stats.classes import Classes, union
 from bayes_spark.stats.plan import Plan, ask, merged, through, together
@@ -110,7 +108,7 @@ def _fit(
     task.notices.extend(leakage_warnings(profile, (f.column for f in features)))
     task.notices.extend(settled.get("suggestions", ()))
     blocks = yield from _learn(task, dict(zip(sides, surveys, strict=True)))
-    return _assemble(task, blocks, features, label_type, ledger)
+    return assemble(task, blocks, features, label_type, ledger)
 
 
 def _learn(task: Task, surveys: Mapping[str, Any]) -> Plan[list[Block]]:
@@ -170,68 +168,3 @@ def _encode(
 def _discrete(columns: Sequence[Column], features: Sequence[Feature]) -> tuple[str, ...]:
     roles = {column.name: column.role for column in columns}
     return tuple(f.column for f in features if f.size > 1 and roles[f.column] != "gaussian")
-
-
-def _assemble(
-    task: Task,
-    blocks: Sequence[Block],
-    features: Sequence[Feature],
-    label_type: pa.DataType | None,
-    ledger: Ledger,
-) -> Model:
-    options, profile = task.options, task.profile
-    if options.priors is None:
-        with np.errstate(divide="ignore"):
-            log_prior = np.log(task.smoothing.prior(sum(task.imputed, profile.class_counts)))
-    else:
-        log_prior = log_priors(options.priors, task.classes)
-    if isinstance(prior_model := cast(Any, options.prior_model), Model):
-        options = replace(options, prior_model=prior_model.version)
-    read = {name for block in blocks for name in block.columns}
-    if not read:
-        task.notices.append("No column says anything about the label: every row gets the prior.")
-    task.notices.extend(twin_notices(features, options.label, task.classes))
-    margins = [
-        Margin(f, profile.margin(f), float(profile.columns[f.column].missing.sum()))
-        for f in features
-    ]
-    return Model(
-        options=options,
-        columns=tuple(_as_used(column, read, task) for column in task.columns),
-        classes=task.classes,
-        labels=_labels(task.classes, label_type),
-        class_counts=profile.class_counts,
-        rows=profile.rows,
-        unlabelled=profile.unlabelled,
-        log_prior=log_prior,
-        blocks=tuple(blocks),
-        margins=tuple(margins),
-        settled=task.settled if options.update_by else {},
-        notices=tuple(dict.fromkeys(task.notices)),
-        history=ledger.history(),
-    ).sealed()
-
-
-def _as_used(column: Column, read: set[str], task: Task) -> Column:
-    if column.name in read or column.role in ("label", "weight", "left out"):
-        return column
-    has_no_bins = column.role == "numeric" and column.name not in task.settled["features"]
-    why = "no cut separates the classes" if has_no_bins else "the classifier did not select it"
-    return replace(column, role="left out", note=why)
-
-
-def _labels(classes: Classes, label_type: pa.DataType | None) -> pa.Array:
-    """The classes in the label's own type, or in a wider one if a new class needs it."""
-    if label_type is None:
-        return pa.array(classes)
-    kind = kind_of(label_type)
-    labels = pa.array(classes, TYPES[kind])
-    if pa.types.is_dictionary(label_type):
-        label_type = label_type.value_type
-    if kind == "timestamp":
-        label_type = pa.timestamp("us", label_type.tz and "UTC")
-    try:
-        keeps_type = kind != "string" and not pa.types.is_unsigned_integer(label_type)
-        return labels.cast(label_type) if keeps_type else labels
-    except pa.ArrowInvalid:
-        return labels

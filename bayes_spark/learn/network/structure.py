@@ -1,19 +1,17 @@
 """Runs the structure search on the training table, under the user's constraints."""
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Feature
-from bayes_spark.inference.graph import find_cycle
+from bayes_spark.learn.arcs import read_rules
 from bayes_spark.learn.network.tables import CountVariables
 from bayes_spark.learn.task import Task
 from bayes_spark.network.scores import SCORES, Counting, Scorer
-from bayes_spark.network.search import Arc, Constraints, Graph, hill_climb, ordered_search
+from bayes_spark.network.search import Constraints, Graph, hill_climb, ordered_search
 from bayes_spark.network.target import position_of
-from bayes_spark.options.network import REQUIRED, split_arc
 from bayes_spark.options.training import Training
 from bayes_spark.stats.plan import Plan, ask
 
@@ -50,29 +48,16 @@ def _counted(search: Counting[Graph], features: tuple[Feature, ...]) -> Plan[Gra
 
 
 def _constraints(options: Training, names: Sequence[str]) -> Constraints:
-    required: set[Arc] = set()
-    forbidden: set[Arc] = set()
-    named_forbidden: set[Arc] = set()
-    for parent, arrow, child in map(split_arc, options.structure):
-        ends = [
-            range(len(names)) if end == "*" else [position_of(end, names, "--structure")]
-            for end in (parent, child)
-        ]
-        wild = "*" in (parent, child)
-        arcs = {(p, c) for p, c in product(*ends) if p != c or not wild}
-        (required if arrow == REQUIRED else forbidden if wild else named_forbidden).update(arcs)
-    for p, c in sorted(required & named_forbidden):
-        raise BayesError(f"--structure requires and forbids {names[p]}->{names[c]}. Remove one.")
-    rules = Constraints(
-        DEFAULT_MAX_PARENTS if options.max_parents is None else options.max_parents,
-        frozenset(required),
-        frozenset(forbidden - required | named_forbidden),
-        None if options.label is None else names.index(options.label),
+    rules = read_rules(
+        options.structure, names, lambda name, _: [position_of(name, names, "--structure")]
     )
-    if cycle := find_cycle(rules.start(len(names))):
-        path = " -> ".join(names[v] for v in cycle)
-        raise BayesError(f"--structure requires the cycle {path}. Remove one of its arcs.")
-    return rules
+    required, forbidden = (
+        frozenset(map(tuple, np.argwhere(arcs).tolist()))
+        for arcs in (rules.required, rules.forbidden)
+    )
+    most = DEFAULT_MAX_PARENTS if options.max_parents is None else options.max_parents
+    label = None if options.label is None else names.index(options.label)
+    return Constraints(most, required, forbidden, label)
 
 
 def _order(task: Task, names: Sequence[str], rules: Constraints) -> list[int]:

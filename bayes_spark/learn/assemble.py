@@ -1,0 +1,84 @@
+"""Makes a model of what a learner returned."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.features.encoding import Feature
+from bayes_spark.features.schema import Column, kind_of
+from bayes_spark.features.spellings import twin_notices
+from bayes_spark.features.values import TYPES
+from bayes_spark.learn.ledger import Ledger
+from bayes_spark.learn.task import Task
+from bayes_spark.model.block import Block
+from bayes_spark.model.model import Margin, Model
+from bayes_spark.model.priors import log_priors
+from bayes_spark.stats.classes import Classes
+
+
+def assemble(
+    task: Task,
+    blocks: Sequence[Block],
+    features: Sequence[Feature],
+    label_type: pa.DataType | None,
+    ledger: Ledger,
+) -> Model:
+    options, profile = task.options, task.profile
+    if options.priors is None:
+        with np.errstate(divide="ignore"):
+            log_prior = np.log(task.smoothing.prior(sum(task.imputed, profile.class_counts)))
+    else:
+        log_prior = log_priors(options.priors, task.classes)
+    if isinstance(prior_model := cast(Any, options.prior_model), Model):
+        options = replace(options, prior_model=prior_model.version)
+    read = {name for block in blocks for name in block.columns}
+    if not read:
+        task.notices.append("No column says anything about the label: every row gets the prior.")
+    task.notices.extend(twin_notices(features, options.label, task.classes))
+    margins = [
+        Margin(f, profile.margin(f), float(profile.columns[f.column].missing.sum()))
+        for f in features
+    ]
+    return Model(
+        options=options,
+        columns=tuple(_as_used(column, read, task) for column in task.columns),
+        classes=task.classes,
+        labels=_labels(task.classes, label_type),
+        class_counts=profile.class_counts,
+        rows=profile.rows,
+        unlabelled=profile.unlabelled,
+        log_prior=log_prior,
+        blocks=tuple(blocks),
+        margins=tuple(margins),
+        settled=task.settled if options.update_by else {},
+        notices=tuple(dict.fromkeys(task.notices)),
+        history=ledger.history(),
+    ).sealed()
+
+
+def _as_used(column: Column, read: set[str], task: Task) -> Column:
+    if column.name in read or column.role in ("label", "weight", "left out"):
+        return column
+    has_no_bins = column.role == "numeric" and column.name not in task.settled["features"]
+    why = "no cut separates the classes" if has_no_bins else "the classifier did not select it"
+    return replace(column, role="left out", note=why)
+
+
+def _labels(classes: Classes, label_type: pa.DataType | None) -> pa.Array:
+    """The classes in the label's own type, or in a wider one if a new class needs it."""
+    if label_type is None:
+        return pa.array(classes)
+    kind = kind_of(label_type)
+    labels = pa.array(classes, TYPES[kind])
+    if pa.types.is_dictionary(label_type):
+        label_type = label_type.value_type
+    if kind == "timestamp":
+        label_type = pa.timestamp("us", label_type.tz and "UTC")
+    try:
+        keeps_type = kind != "string" and not pa.types.is_unsigned_integer(label_type)
+        return labels.cast(label_type) if keeps_type else labels
+    except pa.ArrowInvalid:
+        return labels
