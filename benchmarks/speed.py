@@ -35,7 +35,7 @@ def fit_mllib(spark: SparkSession, table: Path) -> PipelineModel:
         QuantileDiscretizer(
             inputCols=DOUBLES, outputCols=binned, numBuckets=10, handleInvalid="keep"
         ),
-        OneHotEncoder(inputCols=indexed + binned, outputCols=hot, dropLast=False),
+        OneHotEncoder(inputCols=indexed + binned, outputCols=hot, handleInvalid="keep"),
         VectorAssembler(inputCols=hot, outputCol="features"),
         NaiveBayes(labelCol="class"),
     ]
