@@ -28,7 +28,7 @@ def arc_rules(task: Task, max_parents: int) -> ArcRules:
     """The rules among a classifier's features, all of which also have the class as a parent."""
     names = [feature.column for feature in task.features]
     rules = read_rules(task.options.structure, names, partial(_places, task))
-    for child in np.flatnonzero(rules.required.sum(axis=0) > max_parents):
+    for child in np.flatnonzero(rules.required.sum(axis=0) > max_parents).tolist():
         raise BayesError(
             f'--structure requires {len(rules.parents(child))} parents of "{names[child]}", and '
             f"this model allows {max_parents}. Remove arcs, or use kdb with more --max-parents."

@@ -52,7 +52,7 @@ def _constraints(options: Training, names: Sequence[str]) -> Constraints:
         options.structure, names, lambda name, _: [position_of(name, names, "--structure")]
     )
     required, forbidden = (
-        frozenset(map(tuple, np.argwhere(arcs).tolist()))
+        frozenset((parent, child) for parent, child in np.argwhere(arcs).tolist())
         for arcs in (rules.required, rules.forbidden)
     )
     most = DEFAULT_MAX_PARENTS if options.max_parents is None else options.max_parents
