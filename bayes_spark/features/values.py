@@ -80,7 +80,7 @@ def numbers(array: pa.Array) -> np.ndarray:
         return numbers(array.cast(pa.int64())) / 1e6
     if pa.types.is_date(array.type):
         array = array.cast(pa.int32())
-    return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return array.cast(pa.float64(), safe=False).fill_null(np.nan).to_numpy()
 
 
 def distinct(array: pa.Array) -> tuple[pa.Array, np.ndarray]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_spark.errors import GuardError
-from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.model.model import Margin, Model
 from bayes_spark.options.guards import Guards
 from bayes_spark.stats.classes import Classes, align, union
+from bayes_spark.stats.kernel import count_each
 from bayes_spark.stats.plan import Request
 from bayes_spark.stats.rows import Rows
 
@@ -48,7 +48,10 @@ class TakeCensus(Request[Census]):
         return [feature.column for feature in self.features]
 
     def measure(self, rows: Rows) -> Census:
-        columns = {f.column: _count(rows.batch, f, rows.weights) for f in self.features}
+        grouped = [feature.grouped for feature in self.features]
+        codes = [rows.batch.codes(feature) for feature in grouped]
+        tables = dict(count_each(rows, codes, [feature.size + 1 for feature in grouped]))
+        columns = {f.column: _seen(rows, f, tables[i]) for i, f in enumerate(self.features)}
         return Census(len(rows), rows.classes, rows.count(0, 1)[:, 0], columns)
 
 
@@ -112,9 +115,8 @@ def check_guards(guards: Guards, rows: int, drifts: Sequence[Drift]) -> None:
         raise GuardError("\n".join([*faults, advice]))
 
 
-def _count(batch: Batch, feature: Feature, weights: np.ndarray | None) -> np.ndarray:
-    grouped = feature.grouped
-    counts = np.bincount(batch.codes(grouped), weights, grouped.size + 1).astype(np.float64)
+def _seen(rows: Rows, feature: Feature, by_class: np.ndarray) -> np.ndarray:
+    counts, batch, weights = by_class.sum(axis=0), rows.batch, rows.weights
     if isinstance(feature, Bins):
         missing = counts[feature.missing_code]
     elif weights is None:

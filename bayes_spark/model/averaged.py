@@ -11,7 +11,7 @@ import numpy as np
 from bayes_spark.codec import stored
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Feature
-from bayes_spark.stats.kernel import combine, pack_features
+from bayes_spark.stats.packs import combine, pack_features
 
 DEPENDENCIES = "(dependencies)"
 #: Small features are looked up several at once, in tables of about this many cells in all.

@@ -8,7 +8,7 @@ import numpy as np
 from bayes_spark.codec import stored
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Feature
-from bayes_spark.stats.kernel import combine
+from bayes_spark.stats.packs import combine
 
 #: The name of the term that is the same for every row.
 CALIBRATION = "(calibration)"

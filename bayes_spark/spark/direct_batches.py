@@ -18,6 +18,7 @@ from bayes_spark.lake.arrow_storage import arrow_filesystem, arrow_path
 from bayes_spark.spark.batches import Work
 from bayes_spark.spark.row_groups import Piece, disagreement, read_piece, share_out
 from bayes_spark.spark.scan import NotDirect, plain_scan
+from bayes_spark.spark.tasks import in_tasks
 
 _BYTES_PER_TASK = 2**28
 _FOOTER_THREADS = 16
@@ -74,7 +75,7 @@ class DirectBatches:
     def map(self, columns: Sequence[str], work: Work, result: StructType) -> DataFrame:
         wanted = pa.schema(map(self.schema.field, columns))
         task = partial(_on_share, self.files, self.shares, wanted, work)
-        return self.spark.range(0, self.tasks, 1, self.tasks).mapInArrow(task, result)
+        return in_tasks(self.spark.range(0, self.tasks, 1, self.tasks), task, result)
 
     def pin(self) -> "DirectBatches":
         return self

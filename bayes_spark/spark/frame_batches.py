@@ -13,6 +13,7 @@ from pyspark.sql.types import StructType
 from bayes_spark.features.batch import rebatch
 from bayes_spark.lake.sql import quoted
 from bayes_spark.spark.batches import Work
+from bayes_spark.spark.tasks import in_tasks
 
 _GUESSED_TASKS = 256
 
@@ -37,11 +38,11 @@ class FrameBatches:
 
     def map(self, columns: Sequence[str], work: Work, result: StructType) -> DataFrame:
         if self.packed is not None:
-            return self.packed.mapInArrow(partial(_on_unpacked, work), result)
+            return in_tasks(self.packed, partial(_on_unpacked, work), result)
         # mapInArrow parses dots in names, so the columns cross under plain ones.
         aliased = [f"{quoted(name)} AS c{i}" for i, name in enumerate(columns)]
         selected = self.frame.selectExpr(*aliased or ["0 AS c0"])
-        return selected.mapInArrow(partial(_on_renamed, list(columns) or [""], work), result)
+        return in_tasks(selected, partial(_on_renamed, list(columns) or [""], work), result)
 
     def pin(self) -> "FrameBatches":
         packed = self.map(self.columns, _pack, StructType().add("batch", "binary"))

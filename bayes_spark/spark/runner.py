@@ -19,6 +19,7 @@ from bayes_spark.spark.direct_batches import DirectBatches
 from bayes_spark.spark.frame_batches import FrameBatches
 from bayes_spark.spark.progress import progress
 from bayes_spark.spark.scan import NotDirect
+from bayes_spark.spark.tasks import in_tasks
 from bayes_spark.stats.runner import Pass, Results
 
 log = logging.getLogger("bayes_spark")
@@ -57,7 +58,7 @@ class SparkSource:
         while remaining > FAN_IN:
             remaining = ceil(remaining / FAN_IN)
             spread = partials.repartition(remaining, F.spark_partition_id())
-            partials = spread.mapInArrow(_reduce, _PARTIAL)
+            partials = in_tasks(spread, _reduce, _PARTIAL)
         with progress(self.spark, f"Pass {self.passes}"):
             return Pass.merge(unpack(row[0]) for row in partials.collect())
 

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructField, StructType
 
 from bayes_spark.network.synthetic import Synthetic
+from bayes_spark.spark.tasks import in_tasks
 from bayes_spark.spark.types import spark_type
 
 _TASKS, _FEWEST_ROWS, _MOST_ROWS = 64, 250_000, 16_000_000
@@ -23,7 +24,7 @@ def synthetic_frame(
     # Plain names at first, since `mapInArrow` parses dots.
     fields = [StructField(f"c{i}", spark_type(f.type)) for i, f in enumerate(synthetic.schema)]
     numbers = spark.range(tasks, numPartitions=tasks)
-    drawn = numbers.mapInArrow(partial(_draw, synthetic, rows, tasks), StructType(fields))
+    drawn = in_tasks(numbers, partial(_draw, synthetic, rows, tasks), StructType(fields))
     return drawn.toDF(*synthetic.schema.names)
 
 

@@ -18,6 +18,8 @@ from bayes_spark.stats.value_counts import add_columns
 
 MAX_KEYS = 4096
 _PROBE_ROWS = 4 * MAX_KEYS
+#: Keys this close together each get a slot in an array, which is quicker than hashing them.
+_SLOTS_PER_ROW = 16
 _MAGNITUDE = np.int64(2**63 - 1)
 _LARGEST = np.finfo(np.float64).max
 
@@ -40,22 +42,22 @@ class Histogram:
 
     @classmethod
     def of(cls, rows: Rows, numbers: np.ndarray) -> "Histogram":
-        absent = np.isnan(numbers)
+        is_absent = np.isnan(numbers)
+        absent = np.flatnonzero(is_absent)
+        if len(absent) == len(numbers):
+            counts = rows.count(0, 1)
+            return cls(np.zeros(0, np.int64), 0, counts[:, :0], counts[:, 0], 0, np.inf, -np.inf)
         keys = _keys(numbers)
-        # The first rows need no larger a shift than all do, and make the hash table small.
-        shift = _shift_to_fit(keys[:_PROBE_ROWS][~absent[:_PROBE_ROWS]])
+        keys[absent] = keys[is_absent.argmin()]  # A stand-in that adds no key.
+        low, high = keys.min(), keys.max()
+        # The first rows need no larger a shift than all do, and leave few keys to tell apart.
+        shift = _shift_to_fit(keys[:_PROBE_ROWS])
         keys >>= shift
-        found, indices = distinct(pa.array(keys))
-        size = len(found)
-        counts = rows.count(np.where(absent, size, indices), size + 1)
-        used = np.flatnonzero(counts[:, :-1].any(axis=0))
-        low = float(np.fmin.reduce(numbers, initial=np.inf))
-        high = float(np.fmax.reduce(numbers, initial=-np.inf))
-        present = len(numbers) - int(np.count_nonzero(absent))
-        unsorted = cls(
-            found.to_numpy()[used], shift, counts[:, used], counts[:, -1], present, low, high
-        )
-        return unsorted._fitted()
+        found, indices = _distinct_keys(keys, int(low >> shift), int(high >> shift))
+        indices[absent] = len(found)
+        counts = rows.count(indices, len(found) + 1)
+        present, ends = len(numbers) - len(absent), _numbers(np.array([low, high])).tolist()
+        return cls(found, shift, counts[:, :-1], counts[:, -1], present, *ends)._fitted()
 
     def merge(self, other: "Histogram") -> "Histogram":
         shift = max(self.shift, other.shift)
@@ -122,6 +124,20 @@ def _keys(numbers: np.ndarray) -> np.ndarray:
 
 def _numbers(keys: np.ndarray) -> np.ndarray:
     return np.copysign(np.abs(keys).view(np.float64), keys)
+
+
+def _distinct_keys(keys: np.ndarray, low: int, high: int) -> tuple[np.ndarray, np.ndarray]:
+    """The keys that occur, and each row's index into them. Changes `keys`."""
+    if high - low >= _SLOTS_PER_ROW * len(keys):
+        found, indices = distinct(pa.array(keys))
+        return found.to_numpy(), indices.copy()
+    keys -= low
+    occurs = np.zeros(high - low + 1, bool)
+    occurs[keys] = True
+    slots = np.flatnonzero(occurs)
+    places = np.empty(len(occurs), np.min_scalar_type(len(slots)))
+    places[slots] = np.arange(len(slots))
+    return slots + low, places.take(keys)
 
 
 def _shift_to_fit(keys: np.ndarray) -> int:

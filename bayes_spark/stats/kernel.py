@@ -1,30 +1,44 @@
 """The counting kernel.
 
-Small features are packed into one mixed-radix code. One `bincount` of two packs then counts
-every pair between them, and each pair's table is a margin of the result.
+One `bincount` of a pack of small features counts each of them, and one of two packs counts every
+pair between them. Each table is then a margin of the result. `sizes` include code 0.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from math import isqrt, prod
 
 import numpy as np
 
+from bayes_spark.stats.packs import Codes, Pack, combine, pack_features
 from bayes_spark.stats.rows import Rows
 
 Family = tuple[int, ...]
-Codes = Mapping[int, np.ndarray]
 
-#: A table of two packs should stay in cache, and be small beside the rows that fill it.
-_PACKED_CELLS = 2**16
-_ROWS_PER_CELL = 4
+#: A table of packs should stay in cache, and be small beside the rows that fill it.
+_PAIR_CELLS, _ROWS_PER_PAIR_CELL = 2**16, 4
+_SINGLE_CELLS, _ROWS_PER_SINGLE_CELL = 2**12, 64
+
+
+def count_each(rows: Rows, codes: Codes, sizes: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each feature's index and its table, (classes, size), in no set order."""
+    classes = len(rows.classes)
+    limit = min(_SINGLE_CELLS, len(rows) // _ROWS_PER_SINGLE_CELL) // max(classes, 1)
+    for pack in pack_features(range(len(sizes)), sizes, limit):
+        span = prod(sizes[i] for i in pack)
+        rest = rows.count(combine(codes, sizes, pack), span)
+        for i in pack[:-1]:
+            joint = rest.reshape(classes, sizes[i], -1)
+            yield i, joint.sum(axis=2)
+            rest = joint.sum(axis=1)
+        yield pack[-1], rest
 
 
 def count_families(
     rows: Rows, codes: Codes, sizes: Sequence[int], families: Sequence[Family]
 ) -> np.ndarray:
-    """Each family's table, flattened side by side: (classes, cells). `sizes` include code 0."""
+    """Each family's table, flattened side by side: (classes, cells)."""
     classes = len(rows.classes)
     edges = [0, *accumulate(prod(sizes[i] for i in family) for family in families)]
     cells = np.zeros((classes, edges[-1]))
@@ -40,69 +54,65 @@ def count_families(
     return cells
 
 
-def combine(codes: Codes, sizes: Sequence[int], members: Sequence[int]) -> np.ndarray:
-    """The members' codes as one mixed-radix code, in the narrowest type that holds it."""
-    if not members:
-        return np.zeros(1, np.uint8)
-    span = prod(sizes[i] for i in members)
-    combined = codes[members[0]].astype(np.min_scalar_type(span) if span < 2**32 else np.int64)
-    for i in members[1:]:
-        combined *= sizes[i]
-        combined += codes[i]
-    return combined
-
-
 def _count_pairs(
     rows: Rows, codes: Codes, sizes: Sequence[int], pairs: set[Family]
 ) -> Iterator[tuple[Family, np.ndarray]]:
-    classes = len(rows.classes)
-    limit = isqrt(min(_PACKED_CELLS, len(rows) // _ROWS_PER_CELL) // classes)
-    packs = pack_features(sorted({i for pair in pairs for i in pair}), sizes, limit)
-    pack_of = {i: p for p, pack in enumerate(packs) for i in pack}
-    wanted: dict[int, dict[int, list[Family]]] = defaultdict(lambda: defaultdict(list))
-    for pair in pairs:
-        first, second = sorted(pack_of[i] for i in pair)
-        wanted[first][second].append(pair)
+    # Single precision is quicker, and exact for so few whole rows.
+    dtype = np.float32 if rows.weights is None and len(rows) <= 2**24 else np.float64
+    packs = [Pack(members, sizes, dtype) for members in _packed_for(rows, sizes, pairs)]
+    pack_of = {i: p for p, pack in enumerate(packs) for i in pack.members}
+    wanted: dict[tuple[int, int], list[Family]] = defaultdict(list)
+    for i, j in pairs:
+        p, q = pack_of[i], pack_of[j]
+        wanted[(p, q) if p < q else (q, p)].append((i, j))
 
-    packed = [combine(codes, sizes, pack) for pack in packs]
-    spans = [prod(sizes[i] for i in pack) for pack in packs]
-    margins = {i: _margin(pack, sizes, i) for pack in packs if pack[1:] for i in pack}
-    widest = max(spans, default=1)
+    for (p, q), block in _blocks(rows, codes, sizes, packs, sorted(wanted), dtype):
+        first, second = packs[p].places, packs[q].places
+        for i, j in wanted[p, q]:
+            if i in first:
+                yield (i, j), block[:, first[i], second[j]]
+            else:
+                yield (i, j), block[:, first[j], second[i]].swapaxes(1, 2)
+
+
+def _packed_for(rows: Rows, sizes: Sequence[int], pairs: set[Family]) -> list[list[int]]:
+    """Features that pair with all others are packed together, so that few packs must meet all."""
+    limit = isqrt(min(_PAIR_CELLS, len(rows) // _ROWS_PER_PAIR_CELL) // len(rows.classes))
+    partners = Counter(i for pair in pairs for i in pair)
+    hubs = {i for i, count in partners.items() if count == len(partners) - 1}
+    groups = sorted(hubs), sorted(partners.keys() - hubs)
+    return [pack for group in groups for pack in pack_features(group, sizes, limit)]
+
+
+def _blocks(
+    rows: Rows,
+    codes: Codes,
+    sizes: Sequence[int],
+    packs: Sequence[Pack],
+    wanted: Sequence[tuple[int, int]],
+    dtype: type,
+) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
+    """For two packs, (classes, codes of every member of one, codes of every member of the other)."""
+    classes, widest = len(rows.classes), max((pack.span for pack in packs), default=1)
     narrow = np.min_scalar_type(classes * widest * widest)
-    labels = rows.labels.astype(narrow)
-    index = np.empty(len(rows), np.intp)
-    for first, partners in wanted.items():
-        base = labels * narrow.type(spans[first]) + packed[first]
-        for second, members in partners.items():
-            np.copyto(index, base * narrow.type(spans[second]) + packed[second], "unsafe")
-            counted = np.bincount(index, rows.weights, classes * spans[first] * spans[second])
-            joint = counted.astype(np.float64).reshape(classes, spans[first], spans[second])
-            halves: dict[int, np.ndarray] = {}
-            for pair in members:
-                i, j = pair if pack_of[pair[0]] == first else pair[::-1]
-                if i not in halves:
-                    halves[i] = margins[i].T @ joint if i in margins else joint
-                table = halves[i] @ margins[j] if j in margins else halves[i]
-                yield pair, table if (i, j) == pair else table.transpose(0, 2, 1)
-
-
-def pack_features(features: Sequence[int], sizes: Sequence[int], limit: int) -> list[list[int]]:
-    """First fit, largest first, into packs of at most `limit` codes."""
-    packs: list[list[int]] = []
-    roomy: list[list[int]] = []
-    smallest = min((sizes[i] for i in features), default=1)
-    for i in sorted(features, key=lambda i: -sizes[i]):
-        pack = next((p for p in roomy if prod(sizes[j] for j in p) * sizes[i] <= limit), None)
-        if pack is None:
-            packs.append(pack := [])
-            roomy.append(pack)
-        pack.append(i)
-        if prod(sizes[j] for j in pack) * smallest > limit:
-            roomy.remove(pack)
-    return packs
-
-
-def _margin(pack: list[int], sizes: Sequence[int], member: int) -> np.ndarray:
-    """The 0/1 matrix, (codes of the pack, codes of the member), that sums the others out."""
-    shape = [sizes[i] for i in pack]
-    return np.eye(sizes[member])[np.indices(shape)[pack.index(member)].ravel()]
+    packed = [combine(codes, sizes, pack.members).astype(narrow) for pack in packs]
+    labels, index = rows.labels.astype(narrow), np.empty(len(rows), np.intp)
+    within = {p for p, q in wanted if p == q}
+    alone: dict[int, np.ndarray] = {}
+    base, in_base = labels, None
+    for p, q in wanted:
+        if p == q:
+            continue
+        first, second = packs[p], packs[q]
+        if in_base != p:
+            base, in_base = labels * narrow.type(first.span) + packed[p], p
+        np.copyto(index, base * narrow.type(second.span) + packed[q], "unsafe")
+        counted = np.bincount(index, rows.weights, classes * first.span * second.span)
+        joint: np.ndarray = counted.astype(dtype).reshape(classes, first.span, second.span)
+        yield (p, q), first.unpacked(second.unpacked(joint).swapaxes(1, 2)).swapaxes(1, 2)
+        for own, other_axis in ((p, 2), (q, 1)):
+            if own in within and own not in alone:
+                alone[own] = joint.sum(axis=other_axis)
+    for p in within:
+        counts = alone[p] if p in alone else rows.count(packed[p], packs[p].span)
+        yield (p, p), packs[p].unpacked(packs[p].indicators.T * counts[:, None])

@@ -87,9 +87,7 @@ class ProfileColumns(Request[Profile]):
 
     def measure(self, rows: Rows) -> Profile:
         total, rows = len(rows), rows.labelled
-        columns: dict[str, Any] = {}
-        for name in self.categorical:
-            columns[name] = ValueCounts.of(rows, name, self.limit)
+        columns: dict[str, Any] = ValueCounts.of_each(rows, self.categorical, self.limit)
         for name in self.numeric:
             columns[name] = Histogram.of(rows, rows.batch.numbers(name))
         for bins in self.binned:

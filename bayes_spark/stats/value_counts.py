@@ -1,5 +1,6 @@
 """How often each value of a column occurs in each class, in bounded memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +9,10 @@ import pyarrow.compute as pc
 
 from bayes_spark.codec import stored
 from bayes_spark.errors import BayesError
-from bayes_spark.features.encoding import Categories
+from bayes_spark.features.encoding import Categories, code_type
 from bayes_spark.features.values import distinct
 from bayes_spark.limits import MAX_COLUMN_CELLS
+from bayes_spark.stats.kernel import count_each
 from bayes_spark.stats.rows import Rows
 
 
@@ -46,13 +48,24 @@ class ValueCounts:
 
     @classmethod
     def of(cls, rows: Rows, column: str, limit: int | None) -> "ValueCounts":
-        array = rows.batch.column(column)
-        values, indices = distinct(array)
-        _check_cells(len(rows.classes), len(values), f'Column "{column}"')
-        counts = rows.count(indices, len(values) + 1)
-        present = len(array) - array.null_count
-        found = cls(values, counts[:, :-1], counts[:, -1], present, limit)
-        return found.select(found.totals > 0).bounded()
+        return cls.of_each(rows, [column], limit)[column]
+
+    @classmethod
+    def of_each(
+        cls, rows: Rows, columns: Sequence[str], limit: int | None
+    ) -> dict[str, "ValueCounts"]:
+        values, codes = [], []
+        for column in columns:
+            found, indices = distinct(rows.batch.column(column))
+            _check_cells(len(rows.classes), len(found), f'Column "{column}"')
+            values.append(found)
+            codes.append(indices.astype(code_type(len(found))))
+        counted = {}
+        for i, counts in count_each(rows, codes, [len(found) + 1 for found in values]):
+            present = len(rows) - rows.batch.column(columns[i]).null_count
+            own = cls(values[i], counts[:, :-1], counts[:, -1], present, limit)
+            counted[i] = own.select(own.totals > 0).bounded()
+        return {column: counted[i] for i, column in enumerate(columns)}
 
     @property
     def totals(self) -> np.ndarray:

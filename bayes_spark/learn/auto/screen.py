@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_spark.learn.weights import Fit, Outcomes, thin
 from bayes_spark.stats.counts import Family
-from bayes_spark.stats.kernel import combine
+from bayes_spark.stats.packs import combine
 
 #: The rows with the largest errors stand for the sample.
 _ROWS = 12_000

@@ -18,7 +18,7 @@ from bayes_spark.learn.task import Task
 from bayes_spark.learn.tuning import Tuning
 from bayes_spark.learn.weights import Penalty, fit_weights
 from bayes_spark.stats.counts import Family
-from bayes_spark.stats.kernel import combine
+from bayes_spark.stats.packs import combine
 from bayes_spark.stats.products import SumProducts
 
 _MAX_PARENTS = 5

@@ -1,0 +1,42 @@
+"""Runs work in Spark's Python workers."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import TYPE_CHECKING
+from zipimport import zipimporter
+
+import pyarrow as pa
+
+from bayes_spark.spark.batches import Work
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+    from pyspark.sql.types import StructType
+
+
+def in_tasks(frame: "DataFrame", work: Work, result: "StructType") -> "DataFrame":
+    """`mapInArrow`, less most of what Spark spends between two tasks of a worker."""
+    return frame.mapInArrow(partial(_run, work), result)
+
+
+def _run(work: Work, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    yield from work(batches)
+    _forget_zip_importers()
+    _spare_modules_from_collection()
+
+
+def _forget_zip_importers() -> None:
+    """Before a task, Spark has each of them read its archive's index again, its own jar's too.
+    Python makes one anew, from the index that it holds, when an import needs it."""
+    for path, finder in list(sys.path_importer_cache.items()):
+        if isinstance(finder, zipimporter):
+            del sys.path_importer_cache[path]
+
+
+@cache
+def _spare_modules_from_collection() -> None:
+    """After a task, Spark looks for garbage among all objects, and most are those of modules."""
+    gc.collect()
+    gc.freeze()
