@@ -9,7 +9,7 @@ from bayes_spark.lake.files import redacted
 from bayes_spark.model.model import Model
 from bayes_spark.network.convert import synthetic_of
 from bayes_spark.options.declare import build
-from bayes_spark.options.network import Sampling
+from bayes_spark.options.sampling import Sampling
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.session import session
 

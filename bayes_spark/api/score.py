@@ -13,9 +13,9 @@ from bayes_spark.api.models import Address
 from bayes_spark.api.networks import Source, model_to_score
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import rebatch
+from bayes_spark.features.partition_names import partition_name
 from bayes_spark.features.schema import Kind
 from bayes_spark.features.tables import is_pandas
-from bayes_spark.features.values import text
 from bayes_spark.lake.files import redacted
 from bayes_spark.lake.store import split_address
 from bayes_spark.metrics.drift import Census, check_guards, column_drift
@@ -151,7 +151,7 @@ def _write(
                 "Check the input, --where and --partition."
             )
         by_partition = {
-            ",".join(f"{k}={text(v)}" for k, v in zip(keys, key, strict=True)): census
+            partition_name(dict(zip(keys, key, strict=True))): census
             for key, census in tally.census.parts.items()
         }
         destination.publish({name: run | _seen(model, c) for name, c in by_partition.items()})

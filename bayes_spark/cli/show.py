@@ -11,13 +11,15 @@ if TYPE_CHECKING:
 
 
 def render(console: "Console", model: dict[str, Any], most: int | None = None) -> None:
+    from bayes_spark.features.partition_names import partition_name
+
     target = f'of "{model["label"]}"' if model["label"] else "density"
     console.print(f"Model {model['version']}: {model['classifier']} {target}", style="bold")
     console.print(_origin(model))
     if model["label"]:
         classes = [f"{c['name']} {c['prior']:.1%}" for c in model["classes"]]
         console.print(f"Classes: {some(classes, 12)}")
-    if keys := [",".join(f"{k}={v}" for k, v in p["key"].items()) for p in model["partitions"]]:
+    if keys := [partition_name(part["key"]) for part in model["partitions"]]:
         span = keys[0] if len(keys) == 1 else f"{keys[0]} to {keys[-1]}"
         console.print(f"Partitions: {len(keys):,}, {span}")
 

@@ -7,7 +7,8 @@ from typing import Any, Protocol
 from pyspark.sql import DataFrame
 
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.sql import Scope, describe
+from bayes_spark.features.partition_names import partition_name
+from bayes_spark.lake.sql import Scope
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Replacement:
     may_replace: bool
 
     def refusal(self, output: str) -> BayesError:
-        if scope := describe(self.scope):
+        if scope := partition_name(self.scope):
             return BayesError(
                 f"{output} has scores for {scope}. To replace all of them with the rows that "
                 "pass --where, add --overwrite."

@@ -10,27 +10,25 @@ import time
 import uuid
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from bayes_spark.errors import BayesError, ConflictError
+from bayes_spark.features.partition_names import partition_name
+from bayes_spark.lake.csv_output import CSV_OPTIONS, flatten, guard_formulas
 from bayes_spark.lake.destination import Replacement, misfit, model_versions, not_ours
 from bayes_spark.lake.files import Folder, data_files, is_hidden, redacted
-from bayes_spark.lake.flatten import flatten
 from bayes_spark.lake.log import Entry, Log
-from bayes_spark.lake.sql import NULL_FOLDER, describe, matches
+from bayes_spark.lake.partitions import folder_values
+from bayes_spark.lake.sql import matches
 from bayes_spark.lake.summaries import HOME, summary_file, write_summaries
 from bayes_spark.lake.task_writer import TaskWriter
 
 _PREFIX = "scores-"
 _SUCCESS = "_SUCCESS"
 _STALE_SECONDS = 2 * 24 * 3600
-_CSV = {"header": "true", "escape": '"', "multiLine": "true"} | {
-    f"ignore{side}WhiteSpace": "false" for side in ("Leading", "Trailing")
-}
 
 
 class FileScores:
@@ -57,15 +55,13 @@ class FileScores:
         files = [f"{self.folder.uri}/{file}" for file in self._replaced_files()]
         if not files:
             return []
-        old = self.spark.read.options(**_CSV).load(files, self.format)
+        old = self.spark.read.options(**CSV_OPTIONS).load(files, self.format)
         # The folders have decided for the partition columns, which the files do not hold.
         scope = {key: value for key, value in self.replacement.scope.items() if key in old.columns}
         return model_versions(old.where(matches(old, scope)))
 
     def stage(self, frame: DataFrame, classes: Sequence[str] = ()) -> None:
         if self.format == "csv":
-            from bayes_spark.lake.csv import guard_formulas
-
             frame = guard_formulas(flatten(frame, classes))
         self._schema = frame.schema
         self._check_layout(self._last)
@@ -133,11 +129,11 @@ class FileScores:
     def _write(self, frame: DataFrame, part: str) -> None:
         writer = frame.write.partitionBy(*self.replacement.partition_columns).format(self.format)
         if self.format == "csv":
-            writer = writer.options(**_CSV)
+            writer = writer.options(**CSV_OPTIONS)
         writer.save(f"{self.folder.uri}/{self.staging}/{part}")
 
     def _rows_outside_scope(self, files: list[str]) -> DataFrame:
-        reader = self.spark.read.options(basePath=self.folder.uri, **_CSV)
+        reader = self.spark.read.options(basePath=self.folder.uri, **CSV_OPTIONS)
         old = reader.load([f"{self.folder.uri}/{f}" for f in files], self.format, self._schema)
         outside = old.where(~F.expr(matches(old, self.replacement.scope)))
         if not self.replacement.may_replace and outside.count() < old.count():
@@ -215,7 +211,7 @@ class FileScores:
         for staged, path in entry["move"].items():
             self.folder.move(staged, path)
         for path in emptied - filled:
-            self.folder.delete(summary_file(_partition_name(path)))
+            self.folder.delete(summary_file(partition_name(folder_values(path))))
             while path and all(map(is_hidden, self.folder.children(path))):
                 self.folder.delete(path)
                 path = posixpath.dirname(path)
@@ -232,15 +228,6 @@ class FileScores:
                 self.folder.delete(f"{HOME}/staging/{run}")
 
 
-def _folder_values(folder: str) -> dict[str, str | None]:
-    pairs = (segment.partition("=") for segment in folder.split("/") if segment)
-    return {unquote(k): None if v == NULL_FOLDER else unquote(v) for k, _, v in pairs}
-
-
 def _in_scope(path: str, scope: dict[str, str | None]) -> bool:
-    values = _folder_values(posixpath.dirname(path))
+    values = folder_values(posixpath.dirname(path))
     return all(values[key] == (value or None) for key, value in scope.items() if key in values)
-
-
-def _partition_name(folder: str) -> str:
-    return describe(_folder_values(folder))

@@ -12,9 +12,6 @@ from typing import Any, Protocol
 
 from bayes_spark.errors import BayesError
 
-#: What a partition folder has in place of a null value.
-NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-
 
 class Folder(Protocol):
     """Paths are relative to the folder and use `/`. The empty path is the folder itself."""

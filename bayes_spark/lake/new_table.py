@@ -3,6 +3,7 @@
 from pyspark.sql import DataFrame
 
 from bayes_spark.errors import BayesError
+from bayes_spark.lake.csv_output import CSV_OPTIONS, guard_formulas
 from bayes_spark.lake.files import open_folder, redacted
 
 
@@ -23,11 +24,7 @@ def write_new_table(frame: DataFrame, uri: str, format: str | None) -> None:
         raise BayesError("An Iceberg table needs a catalog. Give --output table:catalog.db.name.")
     options = {}
     if format == "csv":
-        from bayes_spark.lake.csv import guard_formulas
-
-        frame = guard_formulas(frame)
-        options = {"header": "true", "escape": '"'}
-        options |= {f"ignore{side}WhiteSpace": "false" for side in ("Leading", "Trailing")}
+        frame, options = guard_formulas(frame), CSV_OPTIONS
     frame.write.options(**options).save(
         folder.uri, format, "append" if folder.exists() else "error"
     )

@@ -1,14 +1,17 @@
 """Names and partition values in Spark SQL."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
 
-from pyspark.sql import DataFrame
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.schema import fold
 from bayes_spark.features.values import text
-from bayes_spark.lake.files import NULL_FOLDER
+from bayes_spark.lake.partitions import NULL_FOLDER
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 #: Column to value as Spark casts it to a string; None is null.
 Scope = dict[str, str | None]
@@ -24,6 +27,10 @@ def literal(value: str | None, sql_type: str = "string") -> str:
     return f"TRY_CAST({string} AS {sql_type})"
 
 
+def scope_value(value: Any) -> str | None:
+    return None if value in (None, NULL_FOLDER) else text(value)
+
+
 def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
     """The user's key=value pairs under the frame's own names, each value in its one spelling."""
     types = dict(frame.dtypes)
@@ -35,7 +42,7 @@ def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
                 f'--partition names "{key}", which is not a column of the input. '
                 + suggest(key, types)
             )
-        given[name] = None if value in (None, NULL_FOLDER) else text(value)
+        given[name] = scope_value(value)
     if not given:
         return given
     casts = [f"CAST({literal(value, types[name])} AS string)" for name, value in given.items()]
@@ -51,7 +58,3 @@ def matches(frame: DataFrame, scope: Scope) -> str:
     types = dict(frame.dtypes)
     tests = [f"{quoted(name)} <=> {literal(value, types[name])}" for name, value in scope.items()]
     return " AND ".join(tests) or "true"
-
-
-def describe(scope: Scope) -> str:
-    return ",".join(f"{name}={text(value)}" for name, value in scope.items())

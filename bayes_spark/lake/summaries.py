@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
+from bayes_spark.features.partition_names import partition_name
 from bayes_spark.lake.files import Folder
 from bayes_spark.lake.log import to_json
-from bayes_spark.lake.sql import Scope, describe
+from bayes_spark.lake.sql import Scope
 
 #: Spark, Delta's VACUUM and Iceberg's clean-up all pass over a name that starts with "_".
 HOME = "_bayes_spark"
@@ -23,7 +24,7 @@ def write_summaries(folder: Folder, summaries: Mapping[str, Any]) -> None:
 
 
 def remove_summaries(folder: Folder, scope: Scope) -> None:
-    pairs = [describe({key: value}) for key, value in scope.items()]
+    pairs = [partition_name({key: value}) for key, value in scope.items()]
     for file in folder.children(_FOLDER):
         if all(f",{pair}," in f",{unquote(file.removesuffix('.json'))}," for pair in pairs):
             folder.delete(f"{_FOLDER}/{file}")

@@ -1,5 +1,6 @@
 """Opens an input: a path, a catalog table, a query or a DataFrame."""
 
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,8 @@ from bayes_spark.lake.catalog import Described, look_up
 from bayes_spark.lake.connectors import CONNECTORS
 from bayes_spark.lake.files import Folder, data_files, open_folder, redacted
 from bayes_spark.lake.formats import detect_format, enclosing_tables, glob_root, logged_format
-from bayes_spark.lake.sql import NULL_FOLDER, Scope, literal, matches, quoted, scope_of
+from bayes_spark.lake.partitions import NULL_FOLDER, folder_values
+from bayes_spark.lake.sql import Scope, literal, matches, quoted, scope_of
 from bayes_spark.options.reading import Reading
 
 
@@ -159,6 +161,5 @@ def _read_typed(
 
 def _folder_keys(frame: DataFrame, files: Sequence[str]) -> tuple[str, ...]:
     """The frame's columns that name `key=value` folders above a file."""
-    segments = [segment for file in files for segment in file.split("/")[:-1] if "=" in segment]
-    keys = dict.fromkeys(unquote(segment.partition("=")[0]) for segment in segments)
+    keys = [key for file in files for key in folder_values(posixpath.dirname(file))]
     return tuple(key for key in keys if key in frame.columns)

@@ -5,7 +5,6 @@ only those that a finished task reports are published, so a retried task adds no
 """
 
 import posixpath
-import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,14 +17,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import FileSystem
 
-from bayes_spark.features.values import distinct, text
+from bayes_spark.features.values import distinct
 from bayes_spark.lake.arrow_storage import arrow_filesystem, arrow_path
-from bayes_spark.lake.files import NULL_FOLDER
+from bayes_spark.lake.partitions import folder_name
 
 _CODECS = {"snappy": "snappy", "zstd": "zstd", "gzip": "gzip", "uncompressed": "none"}
 #: The types whose values Spark and `text` spell alike in a folder's name.
 _FOLDER_TYPES = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "date")
-_ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,7 @@ class TaskWriter:
         stored = [i for i, n in enumerate(batch.schema.names) if n not in self.partition_columns]
         for start, stop in pairwise([0, *(np.flatnonzero(changes) + 1), len(batch)]):
             keys = [(name, batch.column(name)[start].as_py()) for name in self.partition_columns]
-            yield "/".join(_folder(*key) for key in keys), batch.select(stored)[start:stop]
+            yield "/".join(folder_name(*key) for key in keys), batch.select(stored)[start:stop]
 
     def _write_file(self, path: str, batches: Iterator[pa.RecordBatch]) -> None:
         first = next(batches)
@@ -104,8 +102,3 @@ def _leaf_types(schema: pa.Schema) -> dict[str, str]:
     pq.write_metadata(schema, sink)
     stored = pq.read_metadata(pa.BufferReader(sink.getvalue())).schema
     return {leaf.path: leaf.physical_type for leaf in map(stored.column, range(len(stored)))}
-
-
-def _folder(name: str, value: Any) -> str:
-    key, spelled = (_ESCAPED.sub(lambda c: f"%{ord(c[0]):02X}", s) for s in (name, text(value)))
-    return f"{key}={NULL_FOLDER if value in (None, '') else spelled}"

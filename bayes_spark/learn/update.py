@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.partition_names import partition_name
 from bayes_spark.features.schema import Kind, fold
-from bayes_spark.features.values import text
 from bayes_spark.learn.ledger import Ledger, PartitionKey
 from bayes_spark.model.model import Model
 from bayes_spark.options.updating import Updating
@@ -26,8 +26,7 @@ def check_keys(model: Model, given: Mapping[str, Any], named_by: str) -> None:
 
 
 def describe(model: Model, key: PartitionKey) -> str:
-    pairs = zip(model.options.update_by, key, strict=True)
-    return ",".join(f"{name}={text(value)}" for name, value in pairs)
+    return partition_name(dict(zip(model.options.update_by, key, strict=True)))
 
 
 def needed_columns(model: Model) -> dict[str, Kind]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from bayes_spark.options.costs import CostOptions
 from bayes_spark.options.declare import names, option
-from bayes_spark.options.training import Training, parse_priors
+from bayes_spark.options.training import Training, priors_option
 
 #: The training options of which a cross-validation tries several values.
 GRID = ("classifier", "smoothing", "smoothing_strength")
@@ -32,9 +32,7 @@ class Evaluating(Judging):
         None, 'A column of row weights, or "" for none. Default: as in training, if it is there.'
     )
     by: tuple[str, ...] = option((), "Also measure each value of these columns apart.")
-    priors: str | dict[Any, float] | None = option(
-        None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
-    )
+    priors: str | dict[Any, float] | None = priors_option()
 
 
 @dataclass(frozen=True, kw_only=True)

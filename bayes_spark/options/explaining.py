@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayes_spark.options.declare import option
-from bayes_spark.options.training import parse_priors
+from bayes_spark.options.training import priors_option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +12,4 @@ class Explaining:
     positive: Any = option(
         None, "The class to give evidence for. Default: the prediction.", parse=lambda name: name
     )
-    priors: str | dict[Any, float] | None = option(
-        None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
-    )
+    priors: str | dict[Any, float] | None = priors_option()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bayes_spark.options.declare import option
-from bayes_spark.options.training import parse_priors
+from bayes_spark.options.training import priors_option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +20,4 @@ class Exporting:
     structs: tuple[str, ...] = option(
         (), "Columns that are structs, so that the SQL reads address.city as a field of address."
     )
-    priors: str | dict[Any, float] | None = option(
-        None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
-    )
+    priors: str | dict[Any, float] | None = priors_option()

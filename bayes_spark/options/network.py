@@ -1,4 +1,4 @@
-"""Options for general Bayesian networks: learning, querying and sampling them."""
+"""Options for learning general Bayesian networks."""
 
 import os
 import re
@@ -84,27 +84,3 @@ def parse_given(value: Any) -> dict[str, Any]:
             raise ValueError("variable=state, with each variable once")
         given[name] = state
     return given
-
-
-@dataclass(frozen=True, kw_only=True)
-class Querying:
-    given: dict[str, Any] = option({}, "The evidence, as variable=state.", parse=parse_given)
-    samples: int | None = option(
-        None, "Estimate the answer from this many samples. Default: exact.", at_least=1
-    )
-    sampler: Literal["likelihood-weighting", "rejection"] = option(
-        "likelihood-weighting", "How samples take the evidence into account."
-    )
-    seed: int = option(0, "The same seed gives the same samples.", at_least=0)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sampling:
-    rows: int = option(1000, "How many rows to draw.", at_least=1)
-    seed: int = option(0, "The same seed gives the same rows.", at_least=0)
-    output_format: Literal["parquet", "orc", "csv", "delta", "iceberg"] | None = option(
-        None, "The output's format. Default: csv or orc if its name ends so, else parquet."
-    )
-    tasks: int | None = option(
-        None, "How many tasks share the rows, each writing a file. Default: by size.", at_least=1
-    )

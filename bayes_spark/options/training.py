@@ -34,6 +34,11 @@ def parse_priors(value: Any) -> str | dict[Any, float]:
         raise ValueError("uniform, or class=probability for each class") from None
 
 
+def priors_option() -> Any:
+    help = "class=probability pairs, or uniform, to replace the base rate."
+    return option(None, help, parse=parse_priors)
+
+
 def parse_pseudo_counts(value: Any) -> dict[str, Any]:
     return parse_tables(value, "--pseudo-counts")
 
@@ -76,9 +81,7 @@ class Training(TextOptions, NetworkOptions):
     )
     use_unlabelled: bool = option(False, "Also learn from rows that have no label, by EM.")
     max_iterations: int = option(100, "The most passes that EM may take.", at_least=1)
-    priors: str | dict[Any, float] | None = option(
-        None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
-    )
+    priors: str | dict[Any, float] | None = priors_option()
     pseudo_counts: str | dict[str, Any] | None = option(
         None, "A TOML file of counts to add, by column, class and value.", parse=parse_pseudo_counts
     )

@@ -7,10 +7,16 @@ from bayes_spark.options.declare import option
 
 
 @dataclass(frozen=True, kw_only=True)
-class Writing:
+class Formatting:
     output_format: Literal["parquet", "orc", "csv", "delta", "iceberg"] | None = option(
-        None, "The output's format. Default: that of the existing output, else parquet."
+        None,
+        "The output's format. Default: that of an existing output; for a new one, csv or orc if "
+        "its name ends so, else parquet.",
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing(Formatting):
     overwrite: bool = option(
         False, "Replace existing scores: those of --partition if given, else all of them."
     )

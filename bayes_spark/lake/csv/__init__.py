@@ -3,10 +3,9 @@
     bytes -> text -> records -> cells -> survey -> schema     (first pass)
                                      \\-> typed batches        (every later pass)
 
-Only `scan`, `reader`, `rejects` and `formulas` use Spark. The rest needs NumPy and pyarrow alone.
+Only `scan`, `reader` and `rejects` use Spark. The rest needs NumPy and pyarrow alone.
 """
 
-from bayes_spark.lake.csv.formulas import guard_formulas
 from bayes_spark.lake.csv.reader import read_csv
 
-__all__ = ["guard_formulas", "read_csv"]
+__all__ = ["read_csv"]

@@ -1,10 +1,10 @@
 """The later passes: text to typed Arrow batches, under a schema that is already decided."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ from bayes_spark.lake.csv.forms import Form, among, has
 from bayes_spark.lake.csv.records import Fault, Observed, Piece, Records, read_records
 from bayes_spark.lake.csv.schema import TYPES, Schema
 from bayes_spark.lake.csv.survey import field_keys
+from bayes_spark.lake.partitions import folder_values
 from bayes_spark.options.csv import CsvOptions
 
 _MISSING_IN_TEXT = {
@@ -69,21 +70,12 @@ class Converter:
                 problem = f"is not {_NOUNS[column.kind]}"
                 faults.append(records.fault(row, column.name, value, problem))
                 good[row] = False
+        folders = {k.lower(): v for k, v in folder_values(posixpath.dirname(records.path)).items()}
         for name in self.schema.folders:
-            arrays.append(pa.repeat(pa.scalar(folder_value(records.path, name), pa.string()), rows))
+            arrays.append(pa.repeat(pa.scalar(folders.get(name.lower()), pa.string()), rows))
         batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema.arrow)
         faults.sort(key=lambda fault: fault.row or 0)
         return batch if good.all() else batch.filter(pa.array(good)), faults
-
-
-def folder_value(path: str, name: str) -> str | None:
-    """The value of the partition folder `name=value` in a file's path."""
-    values = [
-        unquote(folder.partition("=")[2])
-        for folder in path.split("/")[:-1]
-        if "=" in folder and unquote(folder.partition("=")[0]).lower() == name.lower()
-    ]
-    return values[-1] if values and values[-1] != "__HIVE_DEFAULT_PARTITION__" else None
 
 
 def refusal(fault: Fault, training: bool) -> BayesError:

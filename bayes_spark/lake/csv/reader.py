@@ -18,6 +18,7 @@ from bayes_spark.lake.csv.scan import Scan, open_scan
 from bayes_spark.lake.csv.schema import Wanted, decide_schema
 from bayes_spark.lake.csv.survey import Survey, survey_pieces
 from bayes_spark.lake.files import redacted
+from bayes_spark.lake.sql import quoted
 from bayes_spark.options.csv import CsvOptions
 
 if TYPE_CHECKING:
@@ -65,14 +66,12 @@ def read_csv(
     frame = scan.map(converter.batches, from_arrow_schema(schema.arrow))
     for name in scan.folders:
         if sql_type := _FOLDER_TYPES.get((hints.expected or {}).get(name, "")):
-            frame = frame.withColumn(
-                name, frame["`" + name.replace("`", "``") + "`"].cast(sql_type)
-            )
+            frame = frame.withColumn(name, frame[quoted(name)].cast(sql_type))
     return CsvTable(frame, notices, rejected)
 
 
 def _identifiers(predicate: str) -> list[str]:
-    return [quoted or bare for quoted, bare in re.findall(r"'[^']*'|`([^`]*)`|(\w+)", predicate)]
+    return [ticked or bare for ticked, bare in re.findall(r"'[^']*'|`([^`]*)`|(\w+)", predicate)]
 
 
 def _survey(scan: Scan, options: CsvOptions, known: Sequence[str]) -> Survey:

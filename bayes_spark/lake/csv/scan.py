@@ -22,6 +22,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.lake.csv.dialect import SAMPLE_ROWS, Dialect
 from bayes_spark.lake.csv.records import Piece, read_dialect
 from bayes_spark.lake.csv.text import is_wide, unpack
+from bayes_spark.lake.sql import quoted
 from bayes_spark.options.csv import CsvOptions
 
 if TYPE_CHECKING:
@@ -125,9 +126,7 @@ def _prune(files: DataFrame, folders: Sequence[str], filters: Sequence[Column | 
     from pyspark.errors import AnalysisException
 
     # A frame with those columns only: a filter on data named "length" must not see the file's.
-    probe = files.sparkSession.range(0).selectExpr(
-        *("'' AS `" + name.replace("`", "``") + "`" for name in folders)
-    )
+    probe = files.sparkSession.range(0).selectExpr(*(f"'' AS {quoted(name)}" for name in folders))
     terms: list[Column | str] = []
     for each in filters:
         terms += conjuncts(each) if isinstance(each, str) else [each]

@@ -10,7 +10,8 @@ import pytest
 import bayes_spark as bs
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hints import Hints
-from bayes_spark.lake.csv import guard_formulas, read_csv, scan
+from bayes_spark.lake.csv import read_csv, scan
+from bayes_spark.lake.csv_output import guard_formulas
 from bayes_spark.options.csv import CsvOptions
 
 pytestmark = pytest.mark.spark

@@ -1,0 +1,22 @@
+"""Partition folders, `key=value`, as Spark spells them."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from bayes_spark.features.values import text
+
+#: What a partition folder has in place of a null value.
+NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+_ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
+
+
+def folder_name(column: str, value: Any) -> str:
+    key, spelled = (_ESCAPED.sub(lambda c: f"%{ord(c[0]):02X}", s) for s in (column, text(value)))
+    return f"{key}={NULL_FOLDER if value in (None, '') else spelled}"
+
+
+def folder_values(folder: str) -> dict[str, str | None]:
+    """The keys and values along a folder's path. Of a repeated key, the innermost counts."""
+    pairs = (segment.split("=", 1) for segment in folder.split("/") if "=" in segment)
+    return {unquote(key): None if value == NULL_FOLDER else unquote(value) for key, value in pairs}
