@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bayes_spark.options.declare import option
+from bayes_spark.options.declare import option, pairs
 from bayes_spark.options.toml import read_toml
 
 
@@ -26,5 +26,7 @@ class CostOptions:
         parse=lambda value: parse_tables(value, "--costs"),
     )
     miss_cost: dict[str, Any] = option(
-        {}, "class=cost or class=column: what missing that class costs. Other errors cost 1."
+        {},
+        "class=cost or class=column: what missing that class costs. Other errors cost 1.",
+        parse=lambda value: pairs(value, free_keys=True),
     )

@@ -1,6 +1,7 @@
 """Options as dataclass fields, and their conversion from flags, TOML and Python values."""
 
 import os
+import re
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import field, fields
@@ -60,14 +61,20 @@ def names(value: Any) -> tuple[str, ...]:
     return tuple(str(part) for part in value)
 
 
-def pairs(value: Any) -> dict[str, Any]:
-    """A mapping, from `key=value,key=value`, a sequence of `key=value`, or a mapping."""
+def pairs(value: Any, *, free_keys: bool = False) -> dict[str, Any]:
+    """A mapping, from `key=value,key=value`, a sequence of `key=value`, or a mapping.
+
+    A value may hold commas and equals signs, as in `city=Paris, TX`. With `free_keys` it may not,
+    and a key may hold equals signs instead, as the class does in `<=50K=0.7`.
+    """
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, str):
+        value = names(value) if free_keys else re.split(r",(?=[^,=]+=)", value)
     found: dict[str, Any] = {}
-    for part in names(value):
-        key, equals, text = part.rpartition("=")
-        if not equals or not key:
+    for part in map(str, value):
+        key, equals, text = part.rpartition("=") if free_keys else part.partition("=")
+        if not equals or not key.strip():
             raise ValueError("key=value")
         if key.strip() in found:
             raise ValueError("each key once")

@@ -70,17 +70,3 @@ class NetworkOptions:
         (), "Variables that keep their tables. Default: those with one, unless all have one."
     )
     hidden: tuple[str, ...] = option((), "Variables of the given network that have no column.")
-
-
-def parse_given(value: Any) -> dict[str, Any]:
-    """Variable to state. Unlike other pairs, a state may hold commas and equals signs."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    parts = re.split(r",(?=[^,=]+=)", value) if isinstance(value, str) else value
-    given: dict[str, Any] = {}
-    for part in filter(None, parts):
-        name, equals, state = (text.strip() for text in str(part).partition("="))
-        if not equals or name in given:
-            raise ValueError("variable=state, with each variable once")
-        given[name] = state
-    return given

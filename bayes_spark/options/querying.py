@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bayes_spark.options.declare import option
-from bayes_spark.options.network import parse_given
 
 
 @dataclass(frozen=True, kw_only=True)
 class Querying:
-    given: dict[str, Any] = option({}, "The evidence, as variable=state.", parse=parse_given)
+    given: dict[str, Any] = option({}, "The evidence, as variable=state.")
     samples: int | None = option(
         None, "Estimate the answer from this many samples. Default: exact.", at_least=1
     )

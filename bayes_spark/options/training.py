@@ -19,7 +19,7 @@ def parse_missing(value: Any) -> dict[str, str]:
     """Column to policy, where `*` stands for every other column."""
     if not isinstance(value, Mapping):
         value = [part if "=" in part else f"*={part}" for part in names(value)]
-    policies = pairs(value)
+    policies = pairs(value, free_keys=True)
     if not set(policies.values()) <= set(_MISSING):
         raise ValueError(f"one of {', '.join(_MISSING)}, alone or as column=policy")
     return policies
@@ -29,7 +29,7 @@ def parse_priors(value: Any) -> str | dict[Any, float]:
     if value == "uniform":
         return "uniform"
     try:
-        return {name: float(probability) for name, probability in pairs(value).items()}
+        return {name: float(p) for name, p in pairs(value, free_keys=True).items()}
     except ValueError:
         raise ValueError("uniform, or class=probability for each class") from None
 

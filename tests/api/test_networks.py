@@ -110,7 +110,7 @@ def test_query_prints_a_posterior_given_states_with_commas_and_signs(cli, gate_f
     ("arguments", "message"),
     [
         (["--given", "or=TRUE,a=FALSE,b=FALSE"], "impossible"),
-        (["--given", "a"], "variable=state"),
+        (["--given", "a"], "key=value"),
         (["--sampler", "rejection"], "needs --samples"),
         (["--model", "elsewhere"], "either --network"),
         (["--network", "absent.bif"], "no network file"),
