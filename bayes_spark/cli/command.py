@@ -9,6 +9,7 @@ import click
 
 from bayes_spark.cli.config import read_config
 from bayes_spark.errors import BayesError
+from bayes_spark.learn.registry import CLASSIFIERS
 from bayes_spark.options.declare import flag, value_types
 from bayes_spark.spark.session import configure
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 INPUT = "The table: a path or URI, table:NAME or sql:QUERY."
 MODEL = "The model's folder or URI; M@VERSION names a fixed version."
+_CONFIG = "A TOML file of options. Flags win, and --no-NAME turns off a switch that it sets."
 _METAVARS = {int: "N", float: "X", tuple: "A,B", dict: "KEY=VALUE"}
 
 
@@ -41,7 +43,7 @@ class Command:
             *(option for group in self.groups for option in _flags(group)),
         ]
         shared = [
-            click.Option(["--config"], metavar="FILE", help="A TOML file of options; flags win."),
+            click.Option(["--config"], metavar="FILE", help=_CONFIG),
             click.Option(["--conf"], metavar="KEY=VALUE", multiple=True, help="A Spark setting."),
             click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as JSON."),
             click.Option(["--verbose"], is_flag=True, help="Show Spark's log and whole traces."),
@@ -71,18 +73,26 @@ class Command:
             self.render(console, summary)
 
 
+class _Switch(click.Option):
+    """Its --no- form, which overrides a config file, is left out of the help."""
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
+        return self.opts[0], self.help or ""
+
+
 def _flags(group: type) -> Iterator[click.Option]:
     types = value_types(group)
     # A class's own options come before those that it inherits.
     own = [name for cls in group.__mro__ for name in getattr(cls, "__annotations__", ())]
     for declared in sorted(fields(group), key=lambda f: own.index(f.name)):
         name, hint, help = flag(declared.name), types[declared.name], declared.metadata["help"]
+        if declared.name == "classifier":
+            help += f" Choose from: {', '.join(CLASSIFIERS)}."
         if isinstance(declared.default, str | int | float) and declared.default is not False:
             help += f" Default: {declared.default}."
         kind = get_origin(hint) or hint
         if hint is bool:
-            both = name if declared.default is False else f"{name}/--no-{name[2:]}"
-            yield click.Option([both], is_flag=True, default=None, help=help)
+            yield _Switch([f"{name}/--no-{name[2:]}"], is_flag=True, default=None, help=help)
         else:
             choices = "|".join(map(str, get_args(hint))) if kind is Literal else None
             repeats = kind in (tuple, dict) or declared.metadata["parse"] is not None

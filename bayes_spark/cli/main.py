@@ -48,6 +48,7 @@ def run(arguments: Sequence[str]) -> int:
         help="Bayesian classification for data lakes, on Apache Spark.",
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
+    click.version_option(package_name="bayes-spark", message="%(prog)s %(version)s")(group)
     log, handler = logging.getLogger("bayes_spark"), logging.StreamHandler(sys.stderr)
     level = log.level
     log.addHandler(handler)

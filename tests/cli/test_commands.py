@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -16,6 +17,28 @@ def test_each_command_has_help_and_a_function_of_its_name(cli, command):
     status, out, _ = cli(command, "--help")
     assert (status, "--config" in out, "--json" in out) == (0, True, True)
     assert callable(getattr(bs, command.replace("-", "_")))
+
+
+def test_help_lists_the_classifiers_and_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "bayes_spark", "train", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "multinet" in done.stdout
+    assert "--no-calibrate" not in done.stdout
+    assert not re.search("numpy|pyarrow|pyspark", done.stderr)
+
+
+def test_the_version_is_printed(cli):
+    status, out, _ = cli("--version")
+    assert status == 0
+    assert re.match(r"bayes-spark \d+\.\d+", out)
+
+
+@pytest.mark.parametrize(("flags", "overwrite"), [([], True), (["--no-overwrite"], False)])
+def test_a_flag_turns_off_a_switch_of_the_config(cli, tmp_path, monkeypatch, flags, overwrite):
+    (tmp_path / "job.toml").write_text("input = 't'\nmodel = 'm'\noutput = 'o'\noverwrite = true")
+    monkeypatch.setattr("bayes_spark.api.score.score", lambda *_, **options: options)
+    _, out, _ = cli("score", "--config", tmp_path / "job.toml", "--json", *flags)
+    assert json.loads(out) == {"output": "o", "overwrite": overwrite}
 
 
 def test_show_prints_roles_and_starts_no_spark(tmp_path):
