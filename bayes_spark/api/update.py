@@ -56,6 +56,14 @@ def _update(model: Model, data: Any, updating: Updating, reading: Reading, guard
     check_keys(model, reading.partition, "--partition")
     ledger = open_ledger(model, updating)
     kinds = needed_columns(model)
+    # An update's own `where` is not training's.
+    where = model.trained_on.get("training_where" if "parent" in model.trained_on else "where")
+    if where and data is not None and not reading.where:
+        log.warning(
+            'The model was trained with --where "%s", and this update has none, so it learns from '
+            "every row. If that filter still applies, run the update again with it.",
+            where,
+        )
     report: dict[str, Any] = {"rows": 0}
 
     def inspect() -> Plan[None]:
@@ -88,5 +96,6 @@ def _update(model: Model, data: Any, updating: Updating, reading: Reading, guard
     report |= {name: [describe(model, key) for key in keys] for name, keys in changes.items()}
     ancestors = (*model.trained_on.get("ancestors", ()), model.version)
     origin = {} if data is None else opened.origin
+    report |= {"training_where": where} if where else {}
     trained_on = origin | report | {"parent": model.version, "ancestors": ancestors}
     return replace(updated, trained_on=trained_on)

@@ -11,6 +11,9 @@ from bayes_spark.lake.files import Folder, redacted
 
 Entry = dict[str, Any]
 
+#: Raised whenever an older release would misread an entry. An entry that states none has 1.
+LOG_FORMAT = 1
+
 
 @dataclass(frozen=True)
 class Log:
@@ -26,17 +29,26 @@ class Log:
         return max(self.numbers(), default=0)
 
     def read(self, number: int) -> Entry:
+        name = f"{redacted(self.folder.uri)}/{self._file(number)}"
         try:
-            return json.loads(self.folder.read(self._file(number)) or b"")
-        except ValueError:
+            entry = json.loads(self.folder.read(self._file(number)) or b"")
+            is_newer = entry.get("log_format", 1) > LOG_FORMAT
+        except (ValueError, AttributeError, TypeError):
             raise BayesError(
-                f"{redacted(self.folder.uri)}/{self._file(number)} is damaged. "
+                f"{name} is damaged. "
                 "Restore it from a backup, or remove it to go back to the entry before."
             ) from None
+        if is_newer:
+            raise BayesError(
+                f"{name} has format {entry['log_format']}, and this bayes-spark reads formats up "
+                f"to {LOG_FORMAT}. Upgrade bayes-spark."
+            )
+        return entry
 
     def append(self, after: int, entry: Entry) -> bool:
         """Commit the entry, unless another has followed `after` in the meantime."""
-        stamped = {"time": datetime.now(timezone.utc).isoformat(timespec="seconds"), **entry}
+        time = datetime.now(timezone.utc).isoformat(timespec="seconds")
+        stamped = {"log_format": LOG_FORMAT, "time": time, **entry}
         return self.folder.create(self._file(after + 1), to_json(stamped))
 
     def _file(self, number: int) -> str:

@@ -9,23 +9,42 @@ The log entry is written last, so a reader never sees half a model.
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakSet
 
 from bayes_spark.errors import BayesError, ConflictError, suggest
 from bayes_spark.lake.files import Folder, is_hidden, redacted
 from bayes_spark.lake.log import Entry, Log
 from bayes_spark.model.file_format import read_model, write_model
+from bayes_spark.model.history import Partition
 from bayes_spark.model.model import Model
 
 _PARTS = ("log", "versions", "statistics")
+#: Models as a store gave them. One from an earlier release need not hash to its version today.
+_LOADED: WeakSet[Model] = WeakSet()
 
 
 def split_address(address: str) -> tuple[str, str | None]:
     """`M@VERSION` as (M, VERSION). An `@` before the last path segment is part of M."""
     match = re.fullmatch(r"((?:[\w+.-]+://[^/]*/|(?![\w+.-]+://)).+)@([^/@]+)", address)
     return (match[1], match[2]) if match else (address, None)
+
+
+@dataclass(frozen=True)
+class _Statistics:
+    """One partition's two files, read when called."""
+
+    folder: Folder
+    digest: str
+
+    def __call__(self) -> tuple[bytes, bytes]:
+        stem = f"statistics/{self.digest}"
+        return self.folder.read(f"{stem}.json") or b"", self.folder.read(f"{stem}.arrow") or b""
+
+    def write(self, tree: bytes, tables: bytes) -> None:
+        self.folder.write(f"statistics/{self.digest}.arrow", tables)
+        self.folder.write(f"statistics/{self.digest}.json", tree)
 
 
 class Store:
@@ -35,20 +54,23 @@ class Store:
         self.log = Log(folder, "log")
 
     def check_writable(self) -> None:
-        """Refuse a place that holds something else."""
+        """Refuse a place that holds something else, or a log that this release cannot read."""
+        if head := self.log.head():
+            self.log.read(head)
         foreign = [n for n in self.folder.children() if n not in _PARTS and not is_hidden(n)]
-        if self.folder.is_file() or (foreign and not self.log.head()):
+        if self.folder.is_file() or (foreign and not head):
             raise BayesError(f"{self.name} holds something other than models. Use a new folder.")
 
     def save(self, model: Model) -> None:
         """Store the model and make it current, unless that would undo another run's update."""
+        if model not in _LOADED and model.sealed().version != model.version:
+            raise BayesError(
+                f"This model is a changed copy of version {model.version}, so it was not saved. "
+                "Save the original, and give options such as priors when you score."
+            )
         self.check_writable()
         for partition in model.history:
-            stem = f"statistics/{partition.digest}"
-            if not self.folder.exists(f"{stem}.json"):
-                tree, tables = partition.packed()
-                self.folder.write(f"{stem}.arrow", tables)
-                self.folder.write(f"{stem}.json", tree)
+            self._save_statistics(partition)
         if not self._is_whole(model.version):
             document, tables = write_model(model)
             self.folder.write(f"versions/{model.version}/tables.arrow", tables)
@@ -62,9 +84,11 @@ class Store:
         entry = self._entry(version)
         model = self._read(entry["version"])
         history = tuple(
-            replace(part, read=partial(self._statistics, part.digest)) for part in model.history
+            replace(part, read=_Statistics(self.folder, part.digest)) for part in model.history
         )
-        return replace(model, history=history, trained_on=entry["trained_on"])
+        model = replace(model, history=history, trained_on=entry["trained_on"])
+        _LOADED.add(model)
+        return model
 
     def promote(self, version: str) -> Model:
         model = self.load(version)
@@ -82,6 +106,16 @@ class Store:
             listed = {"version": version, "current": version == current, "time": entry["time"]}
             found.setdefault(version, listed | {"trained_on": entry["trained_on"]})
         return list(found.values())
+
+    def _save_statistics(self, partition: Partition) -> None:
+        """Write those that come from elsewhere, over any damaged files of their name."""
+        if isinstance(partition.read, _Statistics):
+            if partition.read.folder.uri == self.folder.uri:
+                return
+            partition.statistics()  # Raises if the other store's files are missing or damaged.
+        stored = _Statistics(self.folder, partition.digest)
+        if (packed := partition.packed()) != stored():
+            stored.write(*packed)
 
     def _head_before(self, model: Model) -> int:
         head = self.log.head()
@@ -119,7 +153,3 @@ class Store:
             return self._read(version).version == version
         except BayesError:
             return False
-
-    def _statistics(self, digest: str) -> tuple[bytes, bytes]:
-        tree, tables = (self.folder.read(f"statistics/{digest}.{e}") for e in ("json", "arrow"))
-        return tree or b"", tables or b""

@@ -1,6 +1,7 @@
 """Keeps each partition's statistics while a model is trained or updated."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from bayes_spark.learn.task import Kept
@@ -11,9 +12,15 @@ from bayes_spark.stats.plan import Plan, Request, ask, merged
 PartitionKey = tuple[Any, ...]
 
 
-def by_value(key: PartitionKey) -> list[tuple[bool, Any]]:
-    """Sorts keys by their typed values, with null first."""
-    return [(value is not None, value) for value in key]
+def by_value(key: PartitionKey) -> list[tuple[Any, ...]]:
+    """Sorts keys by their typed values: null first, then text of digits as numbers."""
+
+    def rank(value: Any) -> tuple[Any, ...]:
+        if isinstance(value, str) and value.isdecimal():
+            return 1, int(value), value
+        return (0,) if value is None else (2, value)
+
+    return [rank(value) for value in key]
 
 
 class Ledger:
@@ -28,12 +35,13 @@ class Ledger:
         self.keys = keys
         self.window = window
         self._stored = {partition.key: partition for partition in history}
-        self._old = {key: partition.statistics() for key, partition in self._stored.items()}
+        # Read only if they count, so that damaged ones can be replaced.
+        self._old = cache(lambda key: self._stored[key].statistics())
         self._new: dict[PartitionKey, dict[str, Any]] = {}
 
     @property
     def counted(self) -> list[PartitionKey]:
-        known = sorted({*self._old, *self._new}, key=by_value)
+        known = sorted({*self._stored, *self._new}, key=by_value)
         return known[-self.window :] if self.window else known
 
     @property
@@ -46,7 +54,7 @@ class Ledger:
 
     def parts(self, name: str) -> list[Any]:
         """The named statistic of each partition that counts."""
-        return [(self._new.get(key) or self._old[key])[name] for key in self.counted]
+        return [(self._new.get(key) or self._old(key))[name] for key in self.counted]
 
     def resolve(self, request: Request[Any]) -> Plan[Any]:
         if not isinstance(request, Kept):

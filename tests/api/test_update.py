@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -66,6 +67,23 @@ def test_a_window_keeps_the_latest_by_value_and_reports_a_day_that_is_too_old():
     assert model.trained_on["dropped"] == ["day=8", "day=9"]
     late = bs.update(model, table, partition={"day": 9}, window=3)
     assert (late.trained_on["too_old"], late.version) == (["day=9"], model.version)
+
+
+def test_a_window_takes_text_of_digits_for_numbers():
+    table = TABLE.append_column("day", [(np.arange(len(TABLE)) % 3 + 8).astype(str)])
+    model = bs.train(table.filter(pc.not_equal(table["day"], "10")), update_by="day", **DISCRETE)
+    model = bs.update(model, table, partition={"day": "10"}, window=2)
+    assert [part.key for part in model.history] == [("9",), ("10",)]
+
+
+def test_every_update_without_trainings_filter_says_so(model, tmp_path, caplog):
+    bs.update(model, days(5))
+    bs.save(replace(model, trained_on={"where": "age > 30"}), tmp_path)
+    bs.update(tmp_path, window=3)
+    assert "--where" not in caplog.text
+    for _ in range(2):
+        bs.update(tmp_path, days(5))
+    assert caplog.text.count('trained with --where "age > 30"') == 2
 
 
 def test_a_new_class_and_a_new_value_are_learned_and_leave_with_their_day(model):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pyarrow as pa
@@ -6,6 +7,7 @@ import pytest
 from made_up import customers
 
 import bayes_spark as bs
+from bayes_spark import codec
 from bayes_spark.lake.files import LocalFolder, redacted
 from bayes_spark.lake.store import split_address
 
@@ -73,6 +75,48 @@ def test_damaged_statistics_stop_an_update_but_not_scoring(saved, tmp_path):
     assert len(bs.score(tmp_path, TABLE)) == 2000
     with pytest.raises(bs.BayesError, match=r"statistics .* damaged"):
         bs.update(tmp_path, window=2)
+
+
+def test_adding_partitions_again_mends_their_statistics(saved, tmp_path):
+    for file in (tmp_path / "statistics").glob("*.arrow"):
+        file.write_bytes(file.read_bytes()[:-40])
+    bs.update(tmp_path, TABLE)
+    assert bs.update(tmp_path, window=2).rows == 800
+
+
+def test_missing_statistics_are_not_copied_to_another_store(saved, tmp_path):
+    bs.save(bs.load(tmp_path), tmp_path / "whole")
+    shutil.rmtree(tmp_path / "statistics")
+    assert bs.update(tmp_path / "whole", window=2).rows == 800
+    with pytest.raises(bs.BayesError, match="missing or damaged"):
+        bs.save(bs.load(tmp_path), tmp_path / "copy")
+    assert not (tmp_path / "copy").exists()
+
+
+def test_a_changed_copy_is_not_saved_under_the_originals_version(saved, tmp_path):
+    with pytest.raises(bs.BayesError, match="changed copy"):
+        bs.save(bs.load(tmp_path).for_scoring("uniform"), tmp_path / "copy")
+
+
+def test_a_model_of_an_earlier_release_is_saved_under_its_version(tmp_path, monkeypatch):
+    model = bs.train(TABLE, label="churn", classifier="naive", model=tmp_path / "old")
+    monkeypatch.setattr(codec, "digest", lambda value: "the hash with a field added since")
+    bs.save(bs.load(tmp_path / "old"), tmp_path / "new")
+    assert bs.load(tmp_path / "new").version == model.version
+
+
+def test_a_log_entry_states_its_format_and_a_newer_one_is_refused(models, saved, tmp_path):
+    file = tmp_path / "log" / "00000001.json"
+    entry = json.loads(file.read_text())
+    assert entry.pop("log_format") == 1
+    file.write_text(json.dumps(entry))
+    assert bs.load(tmp_path).version == models[0].version
+    file.write_text(json.dumps(entry | {"log_format": 2}))
+    with pytest.raises(bs.BayesError, match=r"format 2.*Upgrade"):
+        bs.load(tmp_path)
+    with pytest.raises(bs.BayesError, match=r"format 2.*Upgrade"):
+        bs.save(models[1], tmp_path)
+    assert list(saved.parent.iterdir()) == [saved]
 
 
 @pytest.mark.parametrize("writes", range(4))
