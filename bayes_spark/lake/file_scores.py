@@ -17,12 +17,13 @@ from pyspark.sql.types import StructType
 
 from bayes_spark.errors import BayesError, ConflictError
 from bayes_spark.features.partition_names import partition_name
-from bayes_spark.lake.csv_output import CSV_OPTIONS, flatten, guard_formulas
+from bayes_spark.lake.csv_output import CSV_OPTIONS, flatten, guard_formulas, guarded
 from bayes_spark.lake.destination import Replacement, misfit, model_versions, not_ours
 from bayes_spark.lake.files import Folder, data_files, is_hidden, redacted
+from bayes_spark.lake.formats import format_for_new
 from bayes_spark.lake.log import Entry, Log
 from bayes_spark.lake.partitions import folder_values
-from bayes_spark.lake.sql import matches
+from bayes_spark.lake.sql import Scope, matches
 from bayes_spark.lake.summaries import HOME, summary_file, write_summaries
 from bayes_spark.lake.task_writer import TaskWriter
 
@@ -48,7 +49,7 @@ class FileScores:
 
         self._refuse_foreign()
         _, self._last = self._recover()
-        self.format = format or self._last.get("format", "parquet")
+        self.format = format or self._last.get("format") or format_for_new(folder.uri)
         self._replaced_files()
 
     def model_versions(self) -> list[str]:
@@ -57,12 +58,12 @@ class FileScores:
             return []
         old = self.spark.read.options(**CSV_OPTIONS).load(files, self.format)
         # The folders have decided for the partition columns, which the files do not hold.
-        scope = {key: value for key, value in self.replacement.scope.items() if key in old.columns}
+        scope = {key: value for key, value in self._stored_scope().items() if key in old.columns}
         return model_versions(old.where(matches(old, scope)))
 
     def stage(self, frame: DataFrame, classes: Sequence[str] = ()) -> None:
         if self.format == "csv":
-            frame = guard_formulas(flatten(frame, classes))
+            frame = guard_formulas(flatten(frame, classes), but=self.replacement.partition_columns)
         self._schema = frame.schema
         self._check_layout(self._last)
         self._write(frame, "new")
@@ -87,6 +88,7 @@ class FileScores:
             # These keys name no folder, so the other rows of the same files must be carried over.
             self._carried = self._replaced_files()
             if self._carried:
+                self._check_carried(self._carried)
                 self._write(self._rows_outside_scope(self._carried), "carried")
 
     def publish(self, summaries: dict[str, Any]) -> None:
@@ -135,15 +137,25 @@ class FileScores:
     def _rows_outside_scope(self, files: list[str]) -> DataFrame:
         reader = self.spark.read.options(basePath=self.folder.uri, **CSV_OPTIONS)
         old = reader.load([f"{self.folder.uri}/{f}" for f in files], self.format, self._schema)
-        outside = old.where(~F.expr(matches(old, self.replacement.scope)))
+        outside = old.where(~F.expr(matches(old, self._stored_scope())))
         if not self.replacement.may_replace and outside.count() < old.count():
             raise self.replacement.refusal(self.name)
         return outside
 
+    def _stored_scope(self) -> Scope:
+        """The scope as the output spells it: in a CSV file, formulas are guarded."""
+        scope, folders = self.replacement.scope, self.replacement.partition_columns
+        if self.format != "csv":
+            return scope
+        return dict(
+            (key, value) if key in folders else (guarded(key), value and guarded(value))
+            for key, value in scope.items()
+        )
+
     def _replaced_files(self) -> list[str]:
         """The files that may hold rows in the scope."""
         scope, columns = self.replacement.scope, self.replacement.partition_columns
-        files = [path for path in data_files(self.folder) if _in_scope(path, scope)]
+        files = list(data_files(self.folder, enter=lambda folder: _in_scope(folder, scope)))
         if files and not self.replacement.may_replace and set(scope) <= set(columns):
             raise self.replacement.refusal(self.name)
         return files
@@ -165,25 +177,29 @@ class FileScores:
             for key in ("format", "partition_columns")
             if last[key] != new[key]
         ]
-        before, now = (
-            {
-                name: t
-                for name, t in entry["columns"].items()
-                if name not in new["partition_columns"]
-            }
-            for entry in (last, new)
-        )
-        faults += [
-            f'its column "{name}" would change from {before[name]} to {now[name]}'
-            for name in now
-            if before.get(name, now[name]) != now[name] and self.format != "csv"
-        ]
-        # CSV is read by position, and carried rows are read with the new columns.
-        carries = set(self.replacement.scope) - set(new["partition_columns"])
-        if (carries and set(before) != set(now)) or (self.format == "csv" and [*before] != [*now]):
+        before, now = self._in_files(last["columns"]), self._in_files(new["columns"])
+        if self.format != "csv":
+            faults += _changed_types(before, now)
+        elif list(before) != list(now):  # CSV is read by position.
             faults.append(f"its columns {list(before)} would become {list(now)}")
         if faults:
             raise misfit(self.name, faults)
+
+    def _check_carried(self, files: list[str]) -> None:
+        """Carried rows are read with the new columns, and may be older than the last commit."""
+        if self.format == "csv":  # All of its files have the same columns.
+            return
+        paths = [f"{self.folder.uri}/{file}" for file in files]
+        old = self.spark.read.load(paths, self.format, mergeSchema=True)
+        before, now = self._in_files(dict(old.dtypes)), self._in_files(self._layout()["columns"])
+        faults = _changed_types(before, now)
+        if set(before) != set(now):
+            faults.append(f"its columns {list(before)} would become {list(now)}")
+        if faults:
+            raise misfit(self.name, faults)
+
+    def _in_files(self, types: dict[str, str]) -> dict[str, str]:
+        return {n: t for n, t in types.items() if n not in self.replacement.partition_columns}
 
     def _refuse_foreign(self) -> None:
         ours = self.folder.exists(HOME)
@@ -228,6 +244,14 @@ class FileScores:
                 self.folder.delete(f"{HOME}/staging/{run}")
 
 
-def _in_scope(path: str, scope: dict[str, str | None]) -> bool:
-    values = folder_values(posixpath.dirname(path))
+def _in_scope(folder: str, scope: Scope) -> bool:
+    values = folder_values(folder)
     return all(values[key] == (value or None) for key, value in scope.items() if key in values)
+
+
+def _changed_types(before: dict[str, str], now: dict[str, str]) -> list[str]:
+    return [
+        f'its column "{name}" would change from {before[name]} to {now[name]}'
+        for name in now
+        if before.get(name, now[name]) != now[name]
+    ]

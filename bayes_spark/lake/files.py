@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,12 +83,14 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def data_files(folder: Folder, path: str = "") -> Iterator[str]:
+def data_files(
+    folder: Folder, path: str = "", enter: Callable[[str], bool] = lambda subfolder: True
+) -> Iterator[str]:
     """The files that Spark would read below `path`, lazily and in order."""
     for name, is_folder in sorted(folder.children(path).items()):
-        if not is_hidden(name):
-            child = f"{path}/{name}" if path else name
-            yield from data_files(folder, child) if is_folder else [child]
+        child = f"{path}/{name}" if path else name
+        if not is_hidden(name) and (not is_folder or enter(child)):
+            yield from data_files(folder, child, enter) if is_folder else [child]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,11 @@ def glob_root(uri: str) -> str:
     return re.sub(r"(^|/)[^/]*[*?\[{].*", r"\1", uri) or "."
 
 
+def glob_escaped(path: str) -> str:
+    """A pattern that matches this path alone."""
+    return re.sub(r"([\[\]{}*?\\])", r"\\\1", path)
+
+
 def logged_format(folder: Folder) -> str | None:
     """The format of a table whose log, and not its folder, says which files hold its rows."""
     if folder.exists("_delta_log"):
@@ -42,17 +47,23 @@ def detect_format(folder: Folder, uri: str, given: str | None) -> str:
         return logged
     if given:
         return given
-    if by_name := _by_ending(uri):
+    # A folder's files say more than its name does.
+    if (folder.is_file() or glob_root(uri) != uri) and (by_name := format_by_ending(uri)):
         return by_name
     first = "" if folder.is_file() else next(data_files(folder), None)
     if first is None:
         raise BayesError(f"{redacted(uri)} holds no files, so there are no rows.")
     start = folder.read(first, 4) or b""
     by_content = next((f for magic, f in _BY_FIRST_BYTES.items() if start.startswith(magic)), None)
-    return _by_ending(first) or by_content or "csv"
+    return format_by_ending(first) or by_content or format_by_ending(uri) or "csv"
 
 
-def _by_ending(path: str) -> str | None:
+def format_for_new(uri: str) -> str:
+    """The format of a new output for which none is given."""
+    return next((f for f in ("csv", "orc") if uri.rstrip("/").lower().endswith(f".{f}")), "parquet")
+
+
+def format_by_ending(path: str) -> str | None:
     name = re.sub(r"\.(gz|bz2|zst|snappy|lz4)$", "", path.rstrip("/").lower())
     ending = name.rpartition(".")[2]
     return "csv" if ending in _TEXT else _BY_ENDING.get(ending)

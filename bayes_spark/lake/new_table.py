@@ -3,12 +3,26 @@
 from pyspark.sql import DataFrame
 
 from bayes_spark.errors import BayesError
+from bayes_spark.lake.connectors import CONNECTORS
 from bayes_spark.lake.csv_output import CSV_OPTIONS, guard_formulas
 from bayes_spark.lake.files import open_folder, redacted
+from bayes_spark.lake.formats import format_for_new
 
 
 def write_new_table(frame: DataFrame, uri: str, format: str | None) -> None:
-    spark, ending = frame.sparkSession, uri.rstrip("/").lower().rpartition(".")[2]
+    try:
+        _write(frame, uri, format)
+    except Exception as error:
+        if format not in CONNECTORS or "DATA_SOURCE_NOT_FOUND" not in str(error):
+            raise
+        raise BayesError(
+            f"{redacted(uri)} needs the {format} connector, which this Spark session lacks. "
+            f"Start Spark with the package and the settings in conf/{format}.conf."
+        ) from None
+
+
+def _write(frame: DataFrame, uri: str, format: str | None) -> None:
+    spark = frame.sparkSession
     taken = BayesError(f"{redacted(uri)} exists. Nothing was changed. Choose a new --output.")
     if uri.startswith("table:"):
         name = uri.removeprefix("table:")
@@ -19,12 +33,8 @@ def write_new_table(frame: DataFrame, uri: str, format: str | None) -> None:
     folder = open_folder(uri, spark)
     if folder.is_file() or folder.children():
         raise taken
-    format = format or (ending if ending in ("csv", "orc") else "parquet")
+    format = format or format_for_new(uri)
     if format == "iceberg":
         raise BayesError("An Iceberg table needs a catalog. Give --output table:catalog.db.name.")
-    options = {}
-    if format == "csv":
-        frame, options = guard_formulas(frame), CSV_OPTIONS
-    frame.write.options(**options).save(
-        folder.uri, format, "append" if folder.exists() else "error"
-    )
+    writer = guard_formulas(frame).write.options(**CSV_OPTIONS) if format == "csv" else frame.write
+    writer.save(folder.uri, format, "append" if folder.exists() else "error")

@@ -141,3 +141,33 @@ def test_csv_has_a_column_for_each_class_and_folders_keep_their_spelling(spark, 
     (file,) = (tmp_path / "out" / "zip=00123").glob("*.csv")
     scores = csv.read_csv(file).sort_by("id")
     assert scores["p_yes"].to_pylist() == pytest.approx(models[0].predict_proba(TABLE)[::3, 1])
+
+
+def test_carried_rows_never_lose_a_column(models, lake, output):
+    bs.score(models[0], lake, output=output, partition=DAY_2, keep_columns=["id", "plan"])
+    before, part = contents(output), DAY_1 | {"plan": "pro"}
+    with pytest.raises(bs.BayesError, match=r"do not fit.*spend"):
+        bs.score(models[1], lake, output=output, partition=part, keep_columns=["id"])
+    assert contents(output) == before
+
+
+def test_keys_that_look_like_formulas_replace_their_rows_in_csv(spark, models, tmp_path):
+    table = TABLE.slice(0, 6).append_column("channel", [["@web"] * 6])
+    table = table.append_column("tz", [["-05:00", "Z"] * 3])
+    lake, output = write_lake(table, tmp_path / "lake", by=["channel"]), tmp_path / "out.csv"
+    bs.score(models[0], lake, output=output)
+    bs.score(models[1], lake, output=output, partition={"channel": "@web", "tz": "-05:00"})
+    assert versions_by_id(output, "csv") == {i: models[1 - i % 2].version for i in range(6)}
+    assert (output / "channel=@web").is_dir()
+
+
+def test_a_day_lists_the_other_days_once(models, lake, output, monkeypatch):
+    children, listed = LocalFolder.children, []
+
+    def counted(folder, path=""):
+        listed.append(folder.root / path)
+        return children(folder, path)
+
+    monkeypatch.setattr(LocalFolder, "children", counted)
+    bs.score(models[1], lake, output=output, partition=DAY_2)
+    assert listed.count(output / "dt=2026-01-01") == 1

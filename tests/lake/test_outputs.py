@@ -3,7 +3,8 @@ import pytest
 from made_up import customers, write_lake
 
 import bayes_spark as bs
-from bayes_spark.lake.formats import enclosing_tables
+from bayes_spark.lake.files import LocalFolder
+from bayes_spark.lake.formats import detect_format, enclosing_tables
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +18,15 @@ def test_a_missing_connector_is_named_with_its_settings(spark, model, tmp_path, 
     with pytest.raises(bs.BayesError, match=f"conf/{format}.conf"):
         bs.score(model, table, output=tmp_path / "scores", output_format=format)
     assert not (tmp_path / "scores").exists()
+    place = tmp_path / "rows" if format == "delta" else "table:rows"
+    with pytest.raises(bs.BayesError, match=f"conf/{format}.conf"):
+        bs.sample(model, rows=1, output=place, output_format=format)
+
+
+def test_a_folders_files_say_its_format_whatever_its_name(tmp_path):
+    folder = LocalFolder(tmp_path / "scores.csv")
+    folder.write("part.parquet", b"PAR1")
+    assert detect_format(folder, folder.uri, None) == "parquet"
 
 
 def test_scores_go_to_a_new_catalog_table_and_replace_their_own(spark, model, tmp_path):

@@ -22,11 +22,12 @@ from bayes_spark.errors import BayesError
 from bayes_spark.lake.csv.dialect import SAMPLE_ROWS, Dialect
 from bayes_spark.lake.csv.records import Piece, read_dialect
 from bayes_spark.lake.csv.text import is_wide, unpack
+from bayes_spark.lake.formats import glob_escaped
 from bayes_spark.lake.sql import quoted
 from bayes_spark.options.csv import CsvOptions
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column, DataFrame, SparkSession
+    from pyspark.sql import DataFrame, SparkSession
 
 LARGE_BYTES = 2**24
 
@@ -83,7 +84,7 @@ def open_scan(
     uri: str,
     options: CsvOptions,
     known: Sequence[str],
-    filters: Sequence[Column | str],
+    filters: Sequence[str],
 ) -> Scan:
     files, folders = _list_files(spark, uri)
     chosen = _prune(files, folders, filters) if folders else files
@@ -104,7 +105,7 @@ def _list_files(spark: SparkSession, uri: str) -> tuple[DataFrame, tuple[str, ..
     from pyspark.errors import AnalysisException
     from pyspark.sql.types import StringType, StructField, StructType
 
-    for pattern in dict.fromkeys([uri, _literal(uri)]):  # a name such as "sales [2026].csv"
+    for pattern in dict.fromkeys([uri, glob_escaped(uri)]):  # a name such as "sales [2026].csv"
         try:
             files = spark.read.format("binaryFile").load(pattern)
             fields = files.schema.fields
@@ -121,17 +122,14 @@ def _list_files(spark: SparkSession, uri: str) -> tuple[DataFrame, tuple[str, ..
     raise BayesError(f"There is no file or folder at {uri}. Check the path.")
 
 
-def _prune(files: DataFrame, folders: Sequence[str], filters: Sequence[Column | str]) -> DataFrame:
+def _prune(files: DataFrame, folders: Sequence[str], filters: Sequence[str]) -> DataFrame:
     """Apply those filters that need nothing but partition columns."""
     from pyspark.errors import AnalysisException
 
     # A frame with those columns only: a filter on data named "length" must not see the file's.
     probe = files.sparkSession.range(0).selectExpr(*(f"'' AS {quoted(name)}" for name in folders))
-    terms: list[Column | str] = []
-    for each in filters:
-        terms += conjuncts(each) if isinstance(each, str) else [each]
-    for term in terms:
-        if re.search(r"(?i)\b(rand|randn|random|uuid)\(", str(term)):
+    for term in chain.from_iterable(map(conjuncts, filters)):
+        if re.search(r"(?i)\b(rand|randn|random|uuid)\(", term):
             continue
         try:
             _ = probe.where(term).schema
@@ -158,15 +156,11 @@ def conjuncts(predicate: str) -> list[str]:
     return [term.strip() for term in (*terms, predicate[start:])]
 
 
-def _literal(path: str) -> str:
-    return re.sub(r"([\[\]{}*?\\])", r"\\\1", path)
-
-
 def _lines(spark: SparkSession, paths: list[str], wide: bool) -> DataFrame:
     # Cut at \n alone, the lines of a wide file join again into exactly its bytes.
     reader = spark.read.option("lineSep", "\n") if wide else spark.read
     reader = reader.option("recursiveFileLookup", "true")  # no partition columns
-    return reader.text([_literal(path) for path in paths]).selectExpr(*_LINES)
+    return reader.text([glob_escaped(path) for path in paths]).selectExpr(*_LINES)
 
 
 def _open_large(
