@@ -13,13 +13,13 @@ from pyspark.sql.types import BooleanType, DoubleType, StringType, StructField, 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hints import Hints
 from bayes_spark.features.schema import NUMBERS, Kind
-from bayes_spark.features.values import text
+from bayes_spark.lake.added_columns import with_added_columns
 from bayes_spark.lake.catalog import Described, look_up
 from bayes_spark.lake.connectors import CONNECTORS
 from bayes_spark.lake.files import Folder, data_files, open_folder, redacted
 from bayes_spark.lake.formats import detect_format, enclosing_tables, glob_root, logged_format
-from bayes_spark.lake.partitions import NULL_FOLDER, folder_values
-from bayes_spark.lake.sql import Scope, literal, matches, quoted, scope_of
+from bayes_spark.lake.partitions import folder_values
+from bayes_spark.lake.sql import Scope, matches, scope_of
 from bayes_spark.options.reading import Reading
 
 
@@ -109,12 +109,7 @@ def _read_path(
     if found == "csv":
         from bayes_spark.lake.csv import read_csv
 
-        filters = [options.where] if options.where else []
-        filters += [
-            f"{quoted(key)} <=> {literal(None if value in (None, NULL_FOLDER) else text(value))}"
-            for key, value in options.partition.items()
-        ]
-        frame, notices, rejected = read_csv(spark, address, options, hints, filters)
+        frame, notices, rejected = read_csv(spark, address, options, hints)
     else:
         frame = _read_typed(spark, address, found, hints.expected or {})
     first = next(data_files(folder), "")
@@ -140,7 +135,7 @@ def _refuse_part_of_a_table(spark: SparkSession, folder: Folder) -> None:
 def _read_typed(
     spark: SparkSession, uri: str, format: str, expected: Mapping[str, Kind]
 ) -> DataFrame:
-    """Spark's reading, but where it infers a type that would change the meaning of a value."""
+    """Spark's reading, but where it would miss a column or change the meaning of a value."""
     frame = spark.read.load(uri, format, mode="FAILFAST")
     files = frame.inputFiles()
     types: dict[str, Any] = {}
@@ -153,8 +148,9 @@ def _read_typed(
         for name, dtype in frame.dtypes:
             if dtype == "string" and expected.get(name) in (*NUMBERS, "boolean"):
                 types[name] = BooleanType() if expected[name] == "boolean" else DoubleType()
-    fields = [StructField(f.name, types[f.name]) if f.name in types else f for f in frame.schema]
-    if not types or StructType(fields) == frame.schema:
+    schema = with_added_columns(frame, files) if format == "parquet" else frame.schema
+    fields = [StructField(f.name, types[f.name]) if f.name in types else f for f in schema]
+    if StructType(fields) == frame.schema:
         return frame
     return spark.read.load(uri, format, StructType(fields), mode="FAILFAST")
 

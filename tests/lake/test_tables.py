@@ -3,12 +3,15 @@
 import json
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from made_up import customers, write_lake
 from pyarrow import csv, orc
 
 import bayes_spark as bs
+from bayes_spark.lake.tables import read_table
+from bayes_spark.options.reading import Reading
 
 TABLE = customers(400)
 OPTIONS = {"label": "churn", "classifier": "naive", "ignore": ["dt"]}
@@ -41,6 +44,19 @@ def test_a_catalog_table_and_a_query_prune_partitions(spark, tmp_path):
     older = TABLE.filter(pc.greater(TABLE["age"], 30))
     assert_trains_like("sql:SELECT * FROM customers", older, where="age > 30")
     spark.sql("DROP TABLE customers")
+
+
+def test_a_column_that_later_days_gained_is_read(spark, tmp_path):
+    days = [
+        {"day": 1, "home": {"city": "Oslo"}},
+        {"day": 9, "home": {"city": "Rome"}},
+        {"day": 10, "home": {"city": "Bern", "zip": "3000"}, "plan": "pro"},
+    ]
+    for row in days:
+        lake = write_lake(pa.Table.from_pylist([row]), tmp_path / "lake 100%", by=["day"])
+    frame = read_table(spark, lake, Reading()).frame
+    found = sorted(map(tuple, frame.select("day", "home.zip", "plan").collect()))
+    assert found == [(1, None, None), (9, None, None), (10, "3000", "pro")]
 
 
 def test_a_json_field_that_is_null_all_day_is_missing(spark, tmp_path):

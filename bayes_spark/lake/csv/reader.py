@@ -18,11 +18,12 @@ from bayes_spark.lake.csv.scan import Scan, open_scan
 from bayes_spark.lake.csv.schema import Wanted, decide_schema
 from bayes_spark.lake.csv.survey import Survey, survey_pieces
 from bayes_spark.lake.files import redacted
-from bayes_spark.lake.sql import quoted
+from bayes_spark.lake.sql import literal, quoted, scope_value
 from bayes_spark.options.csv import CsvOptions
+from bayes_spark.options.reading import Reading
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column, DataFrame, SparkSession
+    from pyspark.sql import DataFrame, SparkSession
 
 #: Partition values are text, but for those that the model knows as something else.
 _FOLDER_TYPES = {"boolean": "boolean", "integer": "bigint", "float": "double", "date": "date"}
@@ -34,24 +35,20 @@ class CsvTable(NamedTuple):
     rejected: int  # rows set aside
 
 
-def read_csv(
-    spark: SparkSession,
-    uri: str,
-    options: CsvOptions,
-    hints: Hints,
-    filters: Sequence[Column | str] = (),
-) -> CsvTable:
+def read_csv(spark: SparkSession, uri: str, options: Reading, hints: Hints) -> CsvTable:
     """The table at `uri`. Where `hints` expect some columns, the others are left as text.
 
-    `filters` only choose which partition folders are read: the caller still applies them.
+    `where` and `partition` choose which folders are read, and the caller still applies them.
+    The columns that `where` names are typed, so that it compares them as it would in training.
     """
     from pyspark.sql.pandas.types import from_arrow_schema
 
     if options.rejects:
         check_destination(spark, options.rejects, uri)
+    filters = [options.where] if options.where else []
+    filters += [f"{quoted(k)} <=> {literal(scope_value(v))}" for k, v in options.partition.items()]
     scan = open_scan(spark, uri, options, list(hints.expected or ()), filters)
-    filtered = [name for each in filters for name in _identifiers(str(each))]
-    wanted = Wanted(**vars(hints), inferred=filtered, folders=scan.folders)
+    wanted = Wanted(**vars(hints), inferred=_identifiers(options.where or ""), folders=scan.folders)
     survey = _survey(scan, options, wanted.known)
     if any(file.path in survey.multiline and not file.in_order for file in scan.large.values()):
         scan = scan.in_order(survey.multiline)

@@ -12,7 +12,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.hints import Hints
 from bayes_spark.lake.csv import read_csv, scan
 from bayes_spark.lake.csv_output import guard_formulas
-from bayes_spark.options.csv import CsvOptions
+from bayes_spark.options.reading import Reading
 
 pytestmark = pytest.mark.spark
 
@@ -41,7 +41,7 @@ def test_partitions_keep_zeros_and_those_filtered_out_are_never_read(spark, tmp_
     write(root / "zip=00123/at=x/2.CSV.gz", gzip.compress(b"NET.DAY;n\r\n28.02.2026;2\r\n"))
     write(root / "zip=00124/at=x/book.csv", b"PK\x03\x04")
     frame, *_ = read_csv(
-        spark, str(root), CsvOptions(), Hints(), filters=["n > 0 AND zip = '00123'"]
+        spark, str(root), Reading(where="n > 0 AND zip = '00123'"), Hints()
     )
     assert frame.columns == ["n", "net.day", "zip", "at"]
     assert rows(frame) == [
@@ -51,11 +51,17 @@ def test_partitions_keep_zeros_and_those_filtered_out_are_never_read(spark, tmp_
     assert frame.inputFiles()
 
 
+def test_a_partition_key_that_the_model_lacks_stays_text(spark, tmp_path):
+    write(tmp_path / "a.csv", "n,dt\n1,2026-01-31\n")
+    options, hints = Reading(partition={"dt": "2026-01-31"}), Hints({"n": "integer"})
+    assert dict(read_csv(spark, str(tmp_path), options, hints).frame.dtypes)["dt"] == "string"
+
+
 def test_large_files_are_cut_among_tasks_and_keep_their_own_headers(spark, tmp_path, small_splits):
     write(tmp_path / "a.csv", "Title\nn,word\n" + "".join(f"{n},w{n}\n" for n in range(900)))
     second = "word;n\r\n" + "".join(f"é{n};{n},5\r\n" for n in range(500))
     write(tmp_path / "b.csv", second.encode("cp1252"))
-    frame, *_ = read_csv(spark, str(tmp_path), CsvOptions(), Hints())
+    frame, *_ = read_csv(spark, str(tmp_path), Reading(), Hints())
     expected = [(n, f"w{n}") for n in range(900)] + [(n + 0.5, f"é{n}") for n in range(500)]
     assert rows(frame) == sorted(expected)
     assert frame.rdd.getNumPartitions() > 2
@@ -71,7 +77,7 @@ def test_large_files_that_cannot_be_cut_at_any_line_are_read_in_order(
         tmp_path / "b.csv",
         ("n\ttext\r\n" + "".join(f"{n}\t{t}\r\n" for n, t in wide)).encode("utf-16"),
     )
-    frame, *_ = read_csv(spark, str(tmp_path), CsvOptions(), Hints())
+    frame, *_ = read_csv(spark, str(tmp_path), Reading(), Hints())
     assert rows(frame) == sorted(lines + wide)
 
 
@@ -104,7 +110,7 @@ def test_a_day_with_a_bad_row_is_refused_or_scored_with_rejects(spark, tmp_path)
 
 def test_a_missing_path_is_named(spark, tmp_path):
     with pytest.raises(BayesError, match=r"no file or folder at .*nothing\.csv"):
-        read_csv(spark, str(tmp_path / "nothing.csv"), CsvOptions(), Hints())
+        read_csv(spark, str(tmp_path / "nothing.csv"), Reading(), Hints())
 
 
 def test_formulas_become_text_and_negative_numbers_stay(spark):
