@@ -1,26 +1,49 @@
 """Writes a report or an export as one file, on any storage that Spark can reach."""
 
 import os
+from typing import Any
 
+from bayes_spark.api.addresses import open_address
 from bayes_spark.api.models import Address
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.files import open_folder, redacted, scheme
+from bayes_spark.lake.files import is_within, redacted
+from bayes_spark.lake.formats import format_by_ending
+from bayes_spark.lake.store import is_store_file
 from bayes_spark.spark.failures import plain_errors
-from bayes_spark.spark.session import existing_session, session
 
 
-def write_document(address: Address, text: str) -> None:
-    """A reader sees the old file or the new one, whole."""
-    uri = os.fspath(address)
-    parent, slash, name = uri.rpartition("/")
-    with plain_errors():
-        spark = existing_session() if scheme(uri) in ("", "file") else session()
-        folder = open_folder(parent + slash or ".", spark)
-        if not name or (folder.exists(name) and not folder.is_file(name)):
-            raise BayesError(f"--output {redacted(uri)} is a folder. Give the name of a file.")
-        try:
-            folder.write(name, text.encode())
-        except OSError as error:
-            raise BayesError(
-                f"Cannot write {redacted(uri)}: {error.strerror}. Give another --output."
-            ) from None
+class Document:
+    """Opening one refuses a place where it would harm data, a model or the input `data`."""
+
+    def __init__(self, address: Address, data: Any = None) -> None:
+        self._uri = os.fspath(address)
+        parent, slash, self._name = self._uri.rpartition("/")
+        self._folder = open_address(parent + slash or ".")
+        with plain_errors():
+            if fault := self._fault(data):
+                raise BayesError(f"--output {redacted(self._uri)} {fault}. Name another file.")
+
+    def write(self, text: str) -> None:
+        """A reader sees the old file or the new one, whole."""
+        with plain_errors():
+            try:
+                self._folder.write(self._name, text.encode())
+            except OSError as error:
+                raise BayesError(
+                    f"Cannot write {redacted(self._uri)}: {error.strerror}. Give another --output."
+                ) from None
+
+    def _fault(self, data: Any) -> str | None:
+        file = open_address(self._uri)
+        if not self._name or (file.exists() and not file.is_file()):
+            return "is a folder"
+        source = os.fspath(data) if isinstance(data, str | os.PathLike) else ""
+        is_path = source and not source.startswith(("table:", "sql:"))
+        if is_path and is_within(file, open_address(source)):
+            return "is the input, or lies within it"
+        if is_store_file(file.uri):
+            return "is one of a model's own files"
+        # An export may well be named .txt.
+        if format_by_ending(self._name) and not self._name.endswith(".txt") and file.exists():
+            return "exists, and is named like data"
+        return None

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from bayes_spark.api.documents import write_document
+from bayes_spark.api.documents import Document
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
 from bayes_spark.exports.graph import to_dot
@@ -31,5 +31,5 @@ def export(model: Model | Address, *, output: Address | None = None, **options: 
     else:
         text = to_dot(model) if form == "dot" else to_network(model).to_bif()
     if output is not None:
-        write_document(output, text)
+        Document(output).write(text)
     return text

@@ -3,13 +3,12 @@
 import os
 from typing import Any, TypeAlias
 
+from bayes_spark.api.addresses import keep_rejects_apart, open_address
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.files import open_folder, scheme
 from bayes_spark.lake.store import Store, split_address
 from bayes_spark.model.model import Model
 from bayes_spark.model.summary import summarise
 from bayes_spark.spark.failures import plain_errors
-from bayes_spark.spark.session import existing_session, session
 
 Address: TypeAlias = str | os.PathLike[str]
 
@@ -55,13 +54,13 @@ def as_model(model: Model | Address) -> Model:
 
 def open_store(address: Address) -> tuple[Store, str | None]:
     uri, version = split_address(os.fspath(address))
-    spark = existing_session() if scheme(uri) in ("", "file") else session()
-    return Store(open_folder(uri, spark)), version
+    return Store(open_address(uri)), version
 
 
-def writable_store(address: Address) -> Store:
+def writable_store(address: Address, rejects: str | None = None) -> Store:
     store, version = open_store(address)
     if version is not None:
         raise BayesError(f"A version never changes. Leave @{version} out of the model's address.")
+    keep_rejects_apart(rejects, store.folder.uri, "--model")
     store.check_writable()
     return store

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from bayes_spark.api.documents import write_document
+from bayes_spark.api.documents import Document
 from bayes_spark.api.evaluate import evaluate
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
@@ -33,6 +33,7 @@ def report(
     if data is None and (idle := [name for name in given if name not in ("positive", "priors")]):
         raise BayesError(f"{flag(idle[0])} is about the rows to measure. Give them with --input.")
     model = as_model(model)
+    document = None if output is None else Document(output, data)
     model = replace(model, log_prior=model.for_scoring(evaluating.priors).log_prior)
     chosen = featured_class(model)
     if evaluating.positive is not None:
@@ -41,8 +42,8 @@ def report(
     if data is not None:
         performance = performance_of(evaluate(model, data, **options), _source(data, reading))
     page = build_report(model, chosen, performance)
-    if output is not None:
-        write_document(output, page.html)
+    if document:
+        document.write(page.html)
     return page
 
 

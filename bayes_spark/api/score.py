@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from bayes_spark.api.addresses import keep_rejects_apart
 from bayes_spark.api.inputs import MemoryInput, SparkInput, open_input
-from bayes_spark.api.models import Address
+from bayes_spark.api.models import Address, open_store
 from bayes_spark.api.networks import Source, model_to_score
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import rebatch
@@ -17,7 +18,6 @@ from bayes_spark.features.partition_names import partition_name
 from bayes_spark.features.schema import Kind
 from bayes_spark.features.tables import is_pandas
 from bayes_spark.lake.files import redacted
-from bayes_spark.lake.store import split_address
 from bayes_spark.metrics.drift import Census, check_guards, column_drift
 from bayes_spark.metrics.tally import Tally
 from bayes_spark.model.binding import hints_for
@@ -46,8 +46,10 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
     and as the same kind of table for a pyarrow.Table or a pandas.DataFrame.
     """
     scoring, reading, writing, guards = build_all([Scoring, Reading, Writing, Guards], options)
-    if writing.same_version and (output is None or not isinstance(model, str | os.PathLike)):
-        raise BayesError("`same_version` needs `output`, and the model's address.")
+    for named_by, place in (("--output", output), ("--model", model)):
+        if isinstance(place, str | os.PathLike):
+            keep_rejects_apart(reading.rejects, os.fspath(place), named_by)
+    store = _store_of_versions(model, output, scoring) if writing.same_version else None
     chosen = model_to_score(model, scoring.target, data, reading).for_scoring(scoring.priors)
     chosen = chosen if scoring.density else through_blanket(chosen)
     outputs = outputs_for(chosen, scoring)
@@ -61,7 +63,7 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
         if isinstance(opened, MemoryInput):
             raise BayesError("`output` needs data that Spark reads. Write the result yourself.")
         destination = _open(opened, os.fspath(output), writing)
-        if writing.same_version and (earlier := _scored_with(destination, model, chosen)):
+        if store and (earlier := _scored_with(destination, store, chosen)):
             return score(earlier, data, output=output, **options)
         given = {name: value for name, value in options.items() if value is not None}
         summary = _write(bind(), opened, destination, keys, guards, given)
@@ -113,7 +115,19 @@ def _open(opened: SparkInput, uri: str, writing: Writing) -> "Destination":
     return open_destination(spark, uri, writing.output_format, replacement, table)
 
 
-def _scored_with(destination: "Destination", address: Any, loaded: Model) -> str | None:
+def _store_of_versions(model: Source, output: Address | None, scoring: Scoring) -> str:
+    """The absolute address at which `same_version` finds an earlier version."""
+    if output is None or not isinstance(model, str | os.PathLike):
+        raise BayesError("`same_version` needs `output`, and the model's address.")
+    if scoring.target is not None:
+        raise BayesError(
+            "--same-version cannot go with --target, whose scores name a version that is not "
+            "stored. Name the version to use as M@VERSION instead."
+        )
+    return open_store(model)[0].folder.uri
+
+
+def _scored_with(destination: "Destination", store: str, loaded: Model) -> str | None:
     """The address of the version that scored these rows before, if that is another one."""
     versions = destination.model_versions()
     if len(versions) > 1:
@@ -124,7 +138,7 @@ def _scored_with(destination: "Destination", address: Any, loaded: Model) -> str
     if versions in ([], [loaded.version]):
         return None
     log.info("These rows were scored by version %s before; using it again.", versions[0])
-    return f"{split_address(os.fspath(address))[0]}@{versions[0]}"
+    return f"{store}@{versions[0]}"
 
 
 def _write(

@@ -31,7 +31,7 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     training, reading = build_all([Training, Reading], with_prior_model(with_network(options)))
     learner(training.classifier)
     with plain_errors():
-        store = None if model is None else writable_store(model)
+        store = None if model is None else writable_store(model, reading.rejects)
     with open_input(data, reading, training_hints(training)) as opened:
         training = resolve(training, opened.schema)
         columns = assign_roles(training, opened.schema)

@@ -39,7 +39,7 @@ def update(model: Model | Address, data: Any = None, **options: Any) -> Model:
     if isinstance(model, Model):
         return _update(model, data, updating, reading, guards)
     with plain_errors():
-        store = writable_store(model)
+        store = writable_store(model, reading.rejects)
         attempts_left = _ATTEMPTS
         while True:
             updated = _update(store.load(), data, updating, reading, guards)

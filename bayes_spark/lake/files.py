@@ -53,8 +53,15 @@ def redacted(uri: str) -> str:
     return re.sub(r"(://)[^/@\s:]*:[^@\s]*@", r"\1", uri)
 
 
+def expand_home(uri: str) -> str:
+    """A path that starts with `~` as a local address; any other unchanged."""
+    path = os.path.expanduser(uri)
+    return uri if path == uri else f"file:{path}"
+
+
 def open_folder(uri: str, spark: Any = None) -> Folder:
     """A path without a scheme is on Spark's default file system, or local with no session."""
+    uri = expand_home(uri)
     if scheme(uri) != "file" and getattr(spark, "_jvm", None) is not None:
         from bayes_spark.lake.hadoop import HadoopFolder
 
@@ -81,6 +88,12 @@ def _without_hadoop(uri: str, spark: Any) -> Folder:
 def is_hidden(name: str) -> bool:
     """Whether Spark passes over this entry when it reads a table."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def is_within(inner: Folder, outer: Folder) -> bool:
+    """Whether `inner` is `outer`, or lies in it and is not hidden there."""
+    path, root = (folder.uri.rstrip("/") + "/" for folder in (inner, outer))
+    return path.startswith(root) and not is_hidden(path.removeprefix(root).partition("/")[0])
 
 
 def data_files(

@@ -25,6 +25,12 @@ _PARTS = ("log", "versions", "statistics")
 _LOADED: WeakSet[Model] = WeakSet()
 
 
+def is_store_file(uri: str) -> bool:
+    """Whether this is the name of a file that a store keeps, or will."""
+    names = r"log/\d{8}|versions/[0-9a-f]{16}/\w+|statistics/[0-9a-f]{16}"
+    return re.search(rf"/({names})\.(json|arrow)$", uri) is not None
+
+
 def split_address(address: str) -> tuple[str, str | None]:
     """`M@VERSION` as (M, VERSION). An `@` before the last path segment is part of M."""
     match = re.fullmatch(r"((?:[\w+.-]+://[^/]*/|(?![\w+.-]+://)).+)@([^/@]+)", address)

@@ -16,7 +16,7 @@ from bayes_spark.features.schema import NUMBERS, Kind
 from bayes_spark.lake.added_columns import with_added_columns
 from bayes_spark.lake.catalog import Described, look_up
 from bayes_spark.lake.connectors import CONNECTORS
-from bayes_spark.lake.files import Folder, data_files, open_folder, redacted
+from bayes_spark.lake.files import Folder, data_files, expand_home, open_folder, redacted
 from bayes_spark.lake.formats import detect_format, enclosing_tables, glob_root, logged_format
 from bayes_spark.lake.partitions import folder_values
 from bayes_spark.lake.sql import Scope, matches, scope_of
@@ -52,7 +52,7 @@ def read_table(
     elif data.startswith("table:"):
         table = _read_catalog(spark, data.removeprefix("table:"))
     else:
-        table = _read_path(spark, data, options, hints or Hints())
+        table = _read_path(spark, expand_home(data), options, hints or Hints())
 
     frame, origin = table.frame, dict(table.origin)
     if scope := scope_of(frame, options.partition):

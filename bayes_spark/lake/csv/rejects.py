@@ -12,7 +12,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.lake.csv.convert import Converter, refusal
 from bayes_spark.lake.csv.records import Fault, Piece
 from bayes_spark.lake.csv.scan import Scan
-from bayes_spark.lake.files import data_files, is_hidden, open_folder, redacted
+from bayes_spark.lake.files import data_files, is_within, open_folder, redacted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -25,8 +25,7 @@ _FAULTS = pa.schema(
 def check_destination(spark: SparkSession, rejects: str, source: str) -> None:
     """Rejects must not end up in the input, or in a table of anything else."""
     folder = open_folder(rejects, spark)
-    inside = (folder.uri + "/").removeprefix(open_folder(source, spark).uri + "/")
-    if inside != folder.uri + "/" and not is_hidden(inside):
+    if is_within(folder, open_folder(source, spark)):
         raise BayesError(f"--rejects {redacted(rejects)} is in the input. Give another folder.")
     if not folder.exists():
         return

@@ -1,0 +1,26 @@
+"""Opens the address of a model or of a single file, starting Spark only if it must."""
+
+from bayes_spark.errors import BayesError
+from bayes_spark.lake.files import Folder, is_within, open_folder, redacted, scheme
+from bayes_spark.spark.failures import plain_errors
+from bayes_spark.spark.session import existing_session, session
+
+
+def open_address(uri: str) -> Folder:
+    """A path without a scheme is local with no session, and else on Spark's default file system.
+
+    So a run opens its addresses before it starts Spark, and keeps what it opened.
+    """
+    with plain_errors():
+        return open_folder(uri, existing_session() if scheme(uri) in ("", "file") else session())
+
+
+def keep_rejects_apart(rejects: str | None, uri: str, named_by: str) -> None:
+    """Rejected rows among scores or models would make later runs refuse that place."""
+    if rejects:
+        folder, other = open_address(rejects), open_address(uri)
+        if is_within(folder, other) or is_within(other, folder):
+            raise BayesError(
+                f"--rejects {redacted(rejects)} is, holds or lies within {named_by}. "
+                "Give it a separate folder."
+            )
