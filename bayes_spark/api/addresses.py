@@ -15,10 +15,15 @@ def open_address(uri: str) -> Folder:
         return open_folder(uri, existing_session() if scheme(uri) in ("", "file") else session())
 
 
+def absolute(uri: str) -> str:
+    """The address in full. Never starts Spark."""
+    return open_address(uri).uri if scheme(uri) in ("", "file") else uri
+
+
 def keep_rejects_apart(rejects: str | None, uri: str, named_by: str) -> None:
     """Rejected rows among scores or models would make later runs refuse that place."""
     if rejects:
-        folder, other = open_address(rejects), open_address(uri)
+        folder, other = absolute(rejects), absolute(uri)
         if is_within(folder, other) or is_within(other, folder):
             raise BayesError(
                 f"--rejects {redacted(rejects)} is, holds or lies within {named_by}. "

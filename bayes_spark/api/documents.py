@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from bayes_spark.api.addresses import open_address
+from bayes_spark.api.addresses import absolute, open_address
 from bayes_spark.api.models import Address
 from bayes_spark.errors import BayesError
 from bayes_spark.lake.files import is_within, redacted
@@ -39,7 +39,7 @@ class Document:
             return "is a folder"
         source = os.fspath(data) if isinstance(data, str | os.PathLike) else ""
         is_path = source and not source.startswith(("table:", "sql:"))
-        if is_path and is_within(file, open_address(source)):
+        if is_path and is_within(file.uri, absolute(source)):
             return "is the input, or lies within it"
         if is_store_file(file.uri):
             return "is one of a model's own files"

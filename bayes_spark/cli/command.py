@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 INPUT = "The table: a path or URI, table:NAME or sql:QUERY."
 MODEL = "The model's folder or URI; M@VERSION names a fixed version."
-_CONFIG = "A TOML file of options. Flags win, and --no-NAME turns off a switch that it sets."
+_CONFIG = "A TOML file of options; flags win. --no-NAME turns off a switch that it sets."
 _METAVARS = {int: "N", float: "X", tuple: "A,B", dict: "KEY=VALUE"}
 
 

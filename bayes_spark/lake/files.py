@@ -90,9 +90,9 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def is_within(inner: Folder, outer: Folder) -> bool:
-    """Whether `inner` is `outer`, or lies in it and is not hidden there."""
-    path, root = (folder.uri.rstrip("/") + "/" for folder in (inner, outer))
+def is_within(inner: str, outer: str) -> bool:
+    """Whether one absolute address is the other, or lies in it and is not hidden there."""
+    path, root = (uri.rstrip("/") + "/" for uri in (inner, outer))
     return path.startswith(root) and not is_hidden(path.removeprefix(root).partition("/")[0])
 
 

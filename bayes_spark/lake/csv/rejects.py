@@ -25,7 +25,7 @@ _FAULTS = pa.schema(
 def check_destination(spark: SparkSession, rejects: str, source: str) -> None:
     """Rejects must not end up in the input, or in a table of anything else."""
     folder = open_folder(rejects, spark)
-    if is_within(folder, open_folder(source, spark)):
+    if is_within(folder.uri, open_folder(source, spark).uri):
         raise BayesError(f"--rejects {redacted(rejects)} is in the input. Give another folder.")
     if not folder.exists():
         return

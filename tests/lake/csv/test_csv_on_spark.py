@@ -40,9 +40,7 @@ def test_partitions_keep_zeros_and_those_filtered_out_are_never_read(spark, tmp_
     write(root / "zip=00123/at=a%3Ab c/1.csv", "n,net.day\n1,2026-01-31\n")
     write(root / "zip=00123/at=x/2.CSV.gz", gzip.compress(b"NET.DAY;n\r\n28.02.2026;2\r\n"))
     write(root / "zip=00124/at=x/book.csv", b"PK\x03\x04")
-    frame, *_ = read_csv(
-        spark, str(root), Reading(where="n > 0 AND zip = '00123'"), Hints()
-    )
+    frame, *_ = read_csv(spark, str(root), Reading(where="n > 0 AND zip = '00123'"), Hints())
     assert frame.columns == ["n", "net.day", "zip", "at"]
     assert rows(frame) == [
         (1, dt.date(2026, 1, 31), "00123", "a:b c"),
