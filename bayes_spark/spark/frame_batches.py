@@ -11,8 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from bayes_spark.features.batch import rebatch
-from bayes_spark.lake.sql import quoted
 from bayes_spark.spark.batches import Work
+from bayes_spark.spark.crossing import Crossing
 from bayes_spark.spark.tasks import in_tasks
 
 _GUESSED_TASKS = 256
@@ -39,10 +39,8 @@ class FrameBatches:
     def map(self, columns: Sequence[str], work: Work, result: StructType) -> DataFrame:
         if self.packed is not None:
             return in_tasks(self.packed, partial(_on_unpacked, work), result)
-        # mapInArrow parses dots in names, so the columns cross under plain ones.
-        aliased = [f"{quoted(name)} AS c{i}" for i, name in enumerate(columns)]
-        selected = self.frame.selectExpr(*aliased or ["0 AS c0"])
-        return in_tasks(selected, partial(_on_renamed, list(columns) or [""], work), result)
+        crossing = Crossing.of(self.frame, columns)
+        return in_tasks(crossing.send(self.frame), partial(_on_received, crossing, work), result)
 
     def pin(self) -> "FrameBatches":
         packed = self.map(self.columns, _pack, StructType().add("batch", "binary"))
@@ -53,10 +51,10 @@ class FrameBatches:
             self.packed.unpersist()
 
 
-def _on_renamed(
-    names: list[str], work: Work, batches: Iterator[pa.RecordBatch]
+def _on_received(
+    crossing: Crossing, work: Work, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    return work(rebatch(pa.RecordBatch.from_arrays(batch.columns, names) for batch in batches))
+    return work(rebatch(map(crossing.receive, batches)))
 
 
 def _pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -92,7 +92,7 @@ def _blocks(
     wanted: Sequence[tuple[int, int]],
     dtype: type,
 ) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
-    """For two packs, (classes, codes of every member of one, codes of every member of the other)."""
+    """For two packs, (classes, codes of one's members, codes of the other's members)."""
     classes, widest = len(rows.classes), max((pack.span for pack in packs), default=1)
     narrow = np.min_scalar_type(classes * widest * widest)
     packed = [combine(codes, sizes, pack.members).astype(narrow) for pack in packs]

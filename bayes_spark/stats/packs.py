@@ -1,4 +1,4 @@
-"""Several small features as one mixed-radix code, so that one step over the rows serves them all."""
+"""Several small features as one mixed-radix code, so that one step over the rows serves all."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property

@@ -7,6 +7,8 @@ from measuring import measure_in_parts
 
 from bayes_spark.features.encoding import Bins
 from bayes_spark.stats.counts import CountFamilies
+from bayes_spark.stats.kernel import count_each, count_families
+from bayes_spark.stats.rows import Rows
 
 SIZES = [2, 2, 3, 5, 2, 7, 40, 300, 4]
 
@@ -28,3 +30,28 @@ def test_packed_counts_equal_plain_counting(rows, weighted):
         expected = np.zeros((3, *(SIZES[i] + 1 for i in family)))
         np.add.at(expected, (labels, *(codes[i] for i in family)), weights)
         np.testing.assert_allclose(counts[family], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "families",
+    [
+        [(0, 1)],
+        [(1, 0), (4, 2), (8, 3)],
+        [(hub, i) for hub in (0, 1) for i in range(hub + 1, len(SIZES))],
+    ],
+)
+def test_some_pairs_and_each_feature_equal_plain_counting(families):
+    rng, sizes = np.random.default_rng(0), [size + 1 for size in SIZES]
+    codes = [rng.integers(0, size, 60_000).astype(np.min_scalar_type(size)) for size in sizes]
+    rows = Rows(None, (0, 1, 2), rng.integers(0, 3, 60_000), None)
+
+    def plainly(*family):
+        table = np.zeros((3, *(sizes[i] for i in family)))
+        np.add.at(table, (rows.labels, *(codes[i] for i in family)), 1)
+        return table.reshape(3, -1)
+
+    expected = np.hstack([plainly(*family) for family in families])
+    np.testing.assert_array_equal(count_families(rows, codes, sizes, families), expected)
+    alone = dict(count_each(rows, codes, sizes))
+    for i in range(len(sizes)):
+        np.testing.assert_array_equal(alone[i], plainly(i))

@@ -15,6 +15,7 @@ SHAPES = {
     "normal": lambda rng: rng.normal(size=ROWS),
     "log-normal": lambda rng: rng.lognormal(5, 3, ROWS),
     "epoch": lambda rng: 1.7e9 + rng.integers(0, 10**7, ROWS),
+    "close, with gaps": lambda rng: np.where(rng.random(ROWS) < 0.3, np.nan, rng.random(ROWS) - 3),
     "outliers": lambda rng: np.append(rng.random(ROWS - 4), [1e300, -1e300, np.inf, np.nan]),
 }
 
