@@ -1,7 +1,8 @@
 """Frozen dataclasses to readable JSON and back, with large arrays in an Arrow file.
 
-A class takes part by its `@stored` tag, so tags and field names are the file format. A field
-added later needs a default. Nothing is unpickled, and a file can name only tagged classes.
+A class takes part by its `@stored` tag, so tags, field names and defaults are the file format.
+A field that holds its default is not written, so one added later changes neither a file nor its
+digest until it is used. Nothing is unpickled, and a file can name only tagged classes.
 """
 
 import hashlib
@@ -9,10 +10,11 @@ import importlib
 import json
 import math
 import pkgutil
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Iterator
+from dataclasses import MISSING, fields
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,16 +37,30 @@ _SCALARS: dict[str, Callable[[str], Any]] = {
     "Decimal": Decimal,
     "float": float,
 }
+_RESERVED = ("array", "values", "map", *_SCALARS)
 
 
 def stored(tag: str) -> Callable[[type[T]], type[T]]:
     """Let a dataclass be stored, under a tag that never changes."""
 
     def register(cls: type[T]) -> type[T]:
+        if tag in _CLASSES or tag in _RESERVED:
+            raise ValueError(f'The tag "{tag}" is taken. Give {cls.__name__} another.')
         _CLASSES[tag], _TAGS[cls] = cls, tag
         return cls
 
     return register
+
+
+@cache
+def stored_fields(cls: type) -> dict[str, Any]:
+    """Each field that is stored, and its default as JSON, or MISSING where it has none."""
+    found = {}
+    for field in fields(cls):
+        if not field.metadata.get("transient"):
+            default = field.default if field.default_factory is MISSING else field.default_factory()
+            found[field.name] = default if default is MISSING else _encode(default, {})
+    return found
 
 
 def encode(value: Any) -> tuple[Any, bytes]:
@@ -62,14 +78,40 @@ def encode(value: Any) -> tuple[Any, bytes]:
 
 
 def decode(tree: Any, tables: bytes) -> Any:
-    table = pa.ipc.open_file(tables).read_all()
-    columns = zip(table.column_names, table.columns, strict=True)
-    return _decode(tree, {name: column.chunk(0).values for name, column in columns})
+    return _decode(tree, _read_arrays(tables))
 
 
 def digest(value: Any) -> str:
     """A hash of the content alone: the same on every machine and Arrow version."""
-    return _hash(json.dumps(_encode(value, {}), sort_keys=True).encode())
+    return tree_digest(_encode(value, {}))
+
+
+def tree_digest(tree: Any) -> str:
+    """The digest of what `tree` encodes. It covers the large arrays, whose names are hashes."""
+    return _hash(json.dumps(tree, sort_keys=True).encode())
+
+
+def is_intact(tree: Any, tables: bytes, expected: str) -> bool:
+    """Whether these are what was stored under a digest, however its classes have grown since."""
+    arrays = _read_arrays(tables)
+    return tree_digest(tree) == expected and all(
+        _encode_array(_decode(node, arrays), {}) == node for node in _large_arrays(tree)
+    )
+
+
+def _read_arrays(tables: bytes) -> dict[str, pa.Array]:
+    table = pa.ipc.open_file(tables).read_all()
+    columns = zip(table.column_names, table.columns, strict=True)
+    return {name: column.chunk(0).values for name, column in columns}
+
+
+def _large_arrays(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict) and node.get("$") in ("array", "values"):
+        if "table" in node:
+            yield node
+    elif isinstance(node, dict | list):
+        for item in node.values() if isinstance(node, dict) else node:
+            yield from _large_arrays(item)
 
 
 def _hash(content: bytes) -> str:
@@ -92,8 +134,11 @@ def _encode(value: Any, arrays: dict[str, pa.Array]) -> Any:
     if isinstance(value, np.ndarray | pa.Array):
         return _encode_array(value, arrays)
     if type(value) in _TAGS:
-        kept = [f.name for f in fields(value) if not f.metadata.get("transient")]
-        return {"$": _TAGS[type(value)]} | {n: _encode(getattr(value, n), arrays) for n in kept}
+        node = {"$": _TAGS[type(value)]}
+        for name, default in stored_fields(type(value)).items():
+            if (member := _encode(getattr(value, name), arrays)) != default:
+                node[name] = member
+        return node
     for cls in (datetime, date, Decimal, float):
         if isinstance(value, cls):
             return {"$": cls.__name__, "text": str(value)}
@@ -131,7 +176,12 @@ def _decode(node: Any, arrays: dict[str, pa.Array]) -> Any:
     members = {key: _decode(item, arrays) for key, item in node.items() if key != "$"}
     if tag == "map":
         return dict(members["items"])
-    return members if tag is None else _class(tag)(**members)
+    if tag is None:
+        return members
+    cls = _class(tag)
+    if unknown := members.keys() - stored_fields(cls).keys():
+        raise _too_new(f'"{min(unknown)}" in its "{tag}" part')
+    return cls(**members)
 
 
 def _class(tag: str) -> type:
@@ -143,5 +193,9 @@ def _class(tag: str) -> type:
                 return _CLASSES[tag]
             importlib.import_module(f"bayes_spark.{package}.{module.name}")
     if tag not in _CLASSES:
-        raise BayesError(f'The model has a "{tag}" part, which needs a newer bayes-spark. Upgrade.')
+        raise _too_new(f'a "{tag}" part')
     return _CLASSES[tag]
+
+
+def _too_new(part: str) -> BayesError:
+    return BayesError(f"The model has {part}, which needs a newer bayes-spark. Upgrade.")

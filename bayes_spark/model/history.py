@@ -28,7 +28,7 @@ class Partition:
     def of(cls, key: tuple[Any, ...], rows: int, statistics: Mapping[str, Any]) -> "Partition":
         tree, tables = codec.encode(dict(statistics))
         packed: Any = partial(tuple, (json.dumps(tree).encode(), tables))
-        return cls(key, rows, codec.digest(dict(statistics)), packed)
+        return cls(key, rows, codec.tree_digest(tree), packed)
 
     def packed(self) -> tuple[bytes, bytes]:
         """JSON, and the Arrow file of its large tables."""
@@ -36,11 +36,11 @@ class Partition:
         return self.read()
 
     def statistics(self) -> dict[str, Any]:
-        tree, tables = self.packed()
+        document, tables = self.packed()
         with suppress(ValueError, KeyError, OSError):
-            statistics = codec.decode(json.loads(tree), tables)
-            if codec.digest(statistics) == self.digest:
-                return statistics
+            tree = json.loads(document)
+            if codec.is_intact(tree, tables, self.digest):
+                return codec.decode(tree, tables)
         raise BayesError(
             f"The model's stored statistics {self.digest} are missing or damaged. Restore them, "
             f"or --drop the partition {', '.join(map(text, self.key))} and add it again."
