@@ -9,9 +9,10 @@ from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hints import Hints
 from bayes_spark.lake.files import open_folder, redacted, scheme
+from bayes_spark.limits import MAX_NETWORK_BYTES
 from bayes_spark.model.binding import hints_for
 from bayes_spark.model.model import Model
-from bayes_spark.network.files import MAX_FILE_BYTES, parse_variables
+from bayes_spark.network.files import parse_variables
 from bayes_spark.network.network import Network
 from bayes_spark.network.target import for_target
 from bayes_spark.network.variables import Variable, definitions_of
@@ -81,7 +82,7 @@ def read_network_file(uri: str) -> tuple[Variable, ...]:
     with plain_errors():
         spark = existing_session() if scheme(uri) in ("", "file") else session()
         file = open_folder(uri, None if os.path.isfile(uri) else spark)
-        content = file.read("", MAX_FILE_BYTES + 1) if file.is_file() else None
+        content = file.read("", MAX_NETWORK_BYTES + 1) if file.is_file() else None
     if content is None:
         raise BayesError(f"There is no network file at {redacted(uri)}. Check the address.")
     return parse_variables(content, redacted(uri))

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_spark.exports.program import LOG_ZERO, NotExact, Program, double, log_add, total
 from bayes_spark.inference.tree import NO_PARENT
+from bayes_spark.limits import MAX_SQL_COMBINATIONS, MAX_SQL_CORRELATED_COLUMNS
 from bayes_spark.model.averaged import DEPENDENCIES, AveragedBlock
 from bayes_spark.model.block import Block
 from bayes_spark.model.discriminant import DiscriminantBlock
@@ -22,7 +23,6 @@ from bayes_spark.model.weighted import IMPOSSIBLE, WeightedBlock
 Terms = Iterator[tuple[str, str]]
 #: Anything below this has a log of 0 in it.
 _RULED_OUT = double(LOG_ZERO / 1e6)
-_MOST_CORRELATED, _MOST_COMBINATIONS = 64, 4096
 
 
 def posterior(model: Model, program: Program) -> str:
@@ -80,8 +80,10 @@ def _discriminant(block: DiscriminantBlock, p: Program) -> Terms:
 def _gaussian(block: GaussianBlock, p: Program) -> Terms:
     """The correlations are factored for each row, a column at a time, passing over the missing."""
     classes, size = block.means.shape
-    if block.correlations is not None and size > _MOST_CORRELATED:
-        raise NotExact(f"correlates {size} columns, and the limit here is {_MOST_CORRELATED}")
+    if block.correlations is not None and size > MAX_SQL_CORRELATED_COLUMNS:
+        raise NotExact(
+            f"correlates {size} columns, and the limit here is {MAX_SQL_CORRELATED_COLUMNS}"
+        )
     earlier: list[tuple[str, str]] = []
     for j, column in enumerate(block.columns):
         number = p.number(column)
@@ -158,9 +160,9 @@ def _averaged(block: AveragedBlock, p: Program) -> Terms:
 def _joint(block: JointBlock, p: Program) -> Terms:
     """Each row scans the combinations for those that agree with what it has."""
     classes, size = block.shares.shape
-    if size > _MOST_COMBINATIONS:
+    if size > MAX_SQL_COMBINATIONS:
         raise NotExact(
-            f"has a table of {size:,} combinations, and the limit here is {_MOST_COMBINATIONS:,}"
+            f"has a table of {size:,} combinations, and the limit here is {MAX_SQL_COMBINATIONS:,}"
         )
     features = [branch.feature for branch in block.naive.branches]
     alone = p.vector(classes, "c", total(term for _, term in terms(block.naive, p)))

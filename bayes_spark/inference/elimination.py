@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from bayes_spark.inference.planning import BUDGET, Plan, barren, plan_rows
+from bayes_spark.inference.planning import Plan, barren, plan_rows
 from bayes_spark.inference.tables import Tables
 
 _LOG_TINY = -690.0  # a product above this is still a normal double
@@ -15,12 +15,7 @@ _CHUNK_ENTRIES = 3_000_000  # table entries in work at once
 
 
 def log_joint(
-    tables: Tables,
-    codes: np.ndarray,
-    targets: Sequence[int] = (),
-    *,
-    up_to_scale: bool = False,
-    budget: int = BUDGET,
+    tables: Tables, codes: np.ndarray, targets: Sequence[int] = (), *, up_to_scale: bool = False
 ) -> np.ndarray:
     """log P(targets, evidence), as (*target states, rows), for codes shaped (variables, rows).
 
@@ -28,7 +23,7 @@ def log_joint(
     a constant, which saves all work beyond the observed Markov blanket of the targets.
     """
     result = np.zeros((*(tables.sizes[v] for v in targets), codes.shape[1]))
-    for rows, plan in plan_rows(tables, codes, targets, normalised=up_to_scale, budget=budget):
+    for rows, plan in plan_rows(tables, codes, targets, normalised=up_to_scale):
         shape = [tables.sizes[v] if v in plan.targets else 1 for v in targets]
         for chunk in _chunks(rows, plan):
             elimination = _Elimination(tables, plan, codes.take(chunk, axis=1))
@@ -37,31 +32,29 @@ def log_joint(
 
 
 def posterior(
-    tables: Tables, codes: np.ndarray, targets: Sequence[int], *, budget: int = BUDGET
+    tables: Tables, codes: np.ndarray, targets: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """P(targets | evidence) as (*target states, rows), and whether each row is possible.
 
     An impossible row holds zeros.
     """
-    log_scores = log_joint(tables, codes, targets, up_to_scale=True, budget=budget)
+    log_scores = log_joint(tables, codes, targets, up_to_scale=True)
     flat = log_scores.reshape(prod(log_scores.shape[:-1]), -1)
     log_total = _log_sum(flat, (0,))
     possible = np.isfinite(log_total)
     return np.exp(log_scores - np.where(possible, log_total, 0.0)), possible
 
 
-def expected_counts(
-    tables: Tables, codes: np.ndarray, weights: np.ndarray, *, budget: int = BUDGET
-) -> list[np.ndarray]:
+def expected_counts(tables: Tables, codes: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
     """EM's expectation step: counts shaped like each table.
 
     An impossible row counts for nothing. Nor does a row count for a variable when that and all
     its descendants are missing: it would only echo the present table and slow convergence.
     """
     counts = [np.zeros(table.shape) for table in tables.probabilities]
-    weights = weights * np.isfinite(log_joint(tables, codes, up_to_scale=True, budget=budget))
+    weights = weights * np.isfinite(log_joint(tables, codes, up_to_scale=True))
     informative = ~barren(tables, codes == 0)
-    for rows, plan in plan_rows(tables, codes, (), normalised=False, budget=budget):
+    for rows, plan in plan_rows(tables, codes, (), normalised=False):
         for chunk in _chunks(rows, plan):
             elimination = _Elimination(tables, plan, codes.take(chunk, axis=1))
             for factor, belief in elimination.family_beliefs():

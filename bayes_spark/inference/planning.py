@@ -14,8 +14,8 @@ import numpy as np
 
 from bayes_spark.errors import BayesError
 from bayes_spark.inference.tables import Tables
+from bayes_spark.limits import MAX_INFERENCE_ENTRIES
 
-BUDGET = 50_000_000  # table entries for one row: under a second and under a gigabyte
 _WORTH_SPLITTING = 8_000_000  # table entries for one group; below this, planning is the cost
 _CHEAP_ROW = 100  # table entries for one row; below this, moving the rows is the cost
 
@@ -53,7 +53,7 @@ def barren(tables: Tables, missing: np.ndarray, targets: Collection[int] = ()) -
 
 
 def plan_rows(
-    tables: Tables, codes: np.ndarray, targets: Sequence[int], *, normalised: bool, budget: int
+    tables: Tables, codes: np.ndarray, targets: Sequence[int], *, normalised: bool
 ) -> Iterator[tuple[np.ndarray, Plan]]:
     """Row numbers and a plan for them. The product of a row's plans is P(targets, evidence).
 
@@ -74,17 +74,17 @@ def plan_rows(
             if not part:
                 continue
             partial = {v for v in free if absent[v] < len(rows)}
-            plan = _plan(tables, part, free, targets, partial, budget)
+            plan = _plan(tables, part, free, targets, partial)
             pivots = [v for v in plan.partial if v not in targets]
             costly = plan.cost > _CHEAP_ROW and plan.cost * len(rows) > _WORTH_SPLITTING
-            if pivots and (costly or plan.cost > budget):
+            if pivots and (costly or plan.cost > MAX_INFERENCE_ENTRIES):
                 has_pivot = ~missing[_heaviest(tables, plan, pivots), rows]
                 pending += [(rows[has_pivot], plan.factors), (rows[~has_pivot], plan.factors)]
-            elif plan.cost > budget:
+            elif plan.cost > MAX_INFERENCE_ENTRIES:
                 raise BudgetError(
                     f"Exact inference here needs more than {plan.cost:,} table entries for one "
-                    f"row, and the budget is {budget:,}. Estimate the answer by sampling "
-                    "(query --samples 100000), or use a network with fewer parents."
+                    f"row, and the budget is {MAX_INFERENCE_ENTRIES:,}. Estimate the answer by "
+                    "sampling (query --samples 100000), or use a network with fewer parents."
                 )
             else:
                 yield rows, plan
@@ -94,7 +94,7 @@ def check_budget(tables: Tables, observed: Sequence[bool], targets: Sequence[int
     """Refuse before any row is read, if even a row with all the `observed` would cost too much."""
     row = np.array(observed, np.uint8)[:, None]
     row[list(targets)] = 0
-    list(plan_rows(tables, row, targets, normalised=False, budget=BUDGET))
+    list(plan_rows(tables, row, targets, normalised=False))
 
 
 def _independent_parts(tables: Tables, factors: Iterable[int], free: set[int]) -> list[list[int]]:
@@ -122,7 +122,6 @@ def _plan(
     free: set[int],
     targets: Sequence[int],
     partial: set[int],
-    budget: int,
 ) -> Plan:
     neighbours: dict[int, set[int]] = defaultdict(set)
     for factor in factors:
@@ -136,8 +135,8 @@ def _plan(
     for clique in _min_fill(neighbours, tables.sizes, kept):
         cliques.append(clique)
         cost += prod(tables.sizes[v] for v in clique)
-        if cost > budget:  # this plan will never run, and ordering a dense graph is slow
-            break
+        if cost > MAX_INFERENCE_ENTRIES:
+            break  # this plan will never run, and ordering a dense graph is slow
     observed_in_some = tuple(v for v in variables if v in partial)
     return Plan(tuple(factors), tuple(cliques), kept, observed_in_some, cost)
 

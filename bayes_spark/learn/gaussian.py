@@ -13,13 +13,13 @@ from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn import naive
 from bayes_spark.learn.task import Learner, SideLearner, Task
+from bayes_spark.limits import MAX_CORRELATED_COLUMNS
 from bayes_spark.model.block import Block
 from bayes_spark.model.gaussian import GaussianBlock
 from bayes_spark.options.training import Covariance, Training
 from bayes_spark.stats.moments import MeasureMoments, Moments
 from bayes_spark.stats.plan import Plan, done
 
-MAX_CORRELATED_COLUMNS = 1_000
 #: The least variance, as a share of the column's own, and the least eigenvalue of correlations.
 _FLOOR = 1e-9
 _CORRELATED = ("full", "tied")

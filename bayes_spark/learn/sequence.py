@@ -11,6 +11,7 @@ from bayes_spark.features.tokens import Tokenizer
 from bayes_spark.learn.baum_welch import baum_welch
 from bayes_spark.learn.task import Kept, SideLearner, Task
 from bayes_spark.learn.vocabulary import HEADROOM, choose_vocabularies
+from bayes_spark.limits import MAX_HIDDEN_STATES, MAX_SEQUENCE_CELLS
 from bayes_spark.model.block import Block
 from bayes_spark.model.sequence import ChainBlock
 from bayes_spark.options.training import Training
@@ -18,15 +19,11 @@ from bayes_spark.stats.plan import Plan, ask, together
 from bayes_spark.stats.token_counts import CountTokens, TokenCounts, TokenSurvey
 from bayes_spark.stats.transitions import CountTransitions
 
-#: The most cells in a column's tables, over all classes.
-_CELLS = 2**22
-_MOST_STATES = 256
-
 
 def survey(columns: Sequence[Column], options: Training) -> CountTokens:
-    if (options.hidden_states or 0) > _MOST_STATES:
+    if (options.hidden_states or 0) > MAX_HIDDEN_STATES:
         raise BayesError(
-            f"--hidden-states is {options.hidden_states:,}, and the limit is {_MOST_STATES}: "
+            f"--hidden-states is {options.hidden_states:,}, and the limit is {MAX_HIDDEN_STATES}: "
             "the work grows with its square. Give fewer."
         )
     tokenizers = tuple(Tokenizer(column.name, characters=True) for column in columns)
@@ -35,7 +32,7 @@ def survey(columns: Sequence[Column], options: Training) -> CountTokens:
 
 def learn(task: Task, columns: Sequence[Column], found: TokenSurvey) -> Plan[Sequence[Block]]:
     request, states = survey(columns, task.options), task.options.hidden_states
-    cells = _CELLS // len(task.classes)
+    cells = MAX_SEQUENCE_CELLS // len(task.classes)
     most = min(task.options.max_values, cells // states if states else isqrt(cells))
     alphabets = yield from choose_vocabularies(task, "sequence", request, found, most)
     fit = baum_welch if states else _chain

@@ -11,6 +11,7 @@ import pyarrow as pa
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.schema import Schema
+from bayes_spark.limits import MAX_EVALUATED_GROUPS
 from bayes_spark.metrics.labels import NO_CLASS, match_labels
 from bayes_spark.metrics.outcomes import Outcomes
 from bayes_spark.metrics.spending import Priced
@@ -21,7 +22,6 @@ from bayes_spark.stats.keyed import ByColumns, ByKey, members
 from bayes_spark.stats.plan import Request, merged
 from bayes_spark.stats.rows import Rows
 
-MAX_GROUPS = 1_000
 _CONFUSION_CELLS = 2**24
 #: Rows are taken in slices whose (classes, rows) arrays have at most this many cells.
 _SLICE_CELLS = 2**22
@@ -114,7 +114,7 @@ def group_members(rows: Rows, by: tuple[str, ...], classes: int) -> dict[Any, np
 
 
 def check_group_count(groups: int, classes: int) -> None:
-    limit = min(MAX_GROUPS, _CONFUSION_CELLS // classes**2)
+    limit = min(MAX_EVALUATED_GROUPS, _CONFUSION_CELLS // classes**2)
     if groups > limit:
         raise BayesError(
             f"--by makes at least {groups:,} groups, and the limit here is {limit:,}. "

@@ -13,12 +13,10 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.cuts import quantile_splits
 from bayes_spark.features.hashing import hash_rows, mix
 from bayes_spark.features.values import text
+from bayes_spark.limits import MAX_FOLDS, MAX_PERIODS
 from bayes_spark.stats.keyed import Key, by_values
 from bayes_spark.stats.plan import Plan, Request, ask
 from bayes_spark.stats.rows import Rows
-
-MAX_FOLDS = 100
-MAX_PERIODS = 20_000
 
 
 @dataclass(frozen=True)

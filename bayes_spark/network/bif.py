@@ -11,8 +11,8 @@ from urllib.parse import unquote
 import numpy as np
 
 from bayes_spark.errors import BayesError, suggest
+from bayes_spark.limits import MAX_TABLE_ENTRIES
 from bayes_spark.network.variables import (
-    MAX_TABLE_ENTRIES,
     DefinitionError,
     Variable,
     declare,

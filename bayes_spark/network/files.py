@@ -4,17 +4,16 @@ from pathlib import Path
 
 from bayes_spark.decoding import decode_text
 from bayes_spark.errors import BayesError
+from bayes_spark.limits import MAX_NETWORK_BYTES
 from bayes_spark.network.bif import parse_bif
 from bayes_spark.network.variables import Variable, declare
-
-MAX_FILE_BYTES = 64 * 2**20
 
 
 def read_variables(path: str | Path) -> tuple[Variable, ...]:
     """The variables in a local file. A TOML file may leave states and tables for training."""
     try:
         with Path(path).expanduser().open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            content = file.read(MAX_NETWORK_BYTES + 1)
     except OSError as error:
         raise BayesError(
             f"Cannot read the network {path}: {error.strerror}. Give a .bif or .toml file."
@@ -24,10 +23,10 @@ def read_variables(path: str | Path) -> tuple[Variable, ...]:
 
 def parse_variables(content: bytes, source: str) -> tuple[Variable, ...]:
     """The variables in a file's content, which is TOML if `source` ends so, and otherwise BIF."""
-    if len(content) > MAX_FILE_BYTES:
+    if len(content) > MAX_NETWORK_BYTES:
         raise BayesError(
-            f"{source} is larger than the limit for a network file, {MAX_FILE_BYTES >> 20} MiB. "
-            "Check that it is the right file."
+            f"{source} is larger than the limit for a network file, "
+            f"{MAX_NETWORK_BYTES >> 20} MiB. Check that it is the right file."
         )
     parse = _parse_toml if source.lower().endswith(".toml") else parse_bif
     return parse(decode_text(content), source)

@@ -15,6 +15,7 @@ from bayes_spark.inference import graph
 from bayes_spark.inference.elimination import posterior
 from bayes_spark.inference.sampling import estimate
 from bayes_spark.inference.tables import Tables
+from bayes_spark.limits import MAX_QUERY_STATES
 from bayes_spark.network.bif_writer import format_bif
 from bayes_spark.network.files import read_variables
 from bayes_spark.network.synthetic import Synthetic
@@ -27,7 +28,6 @@ from bayes_spark.network.variables import (
 )
 
 SAMPLERS = ("likelihood-weighting", "rejection")
-MAX_JOINT_STATES = 1_000_000
 
 
 class Posterior(dict):
@@ -206,10 +206,10 @@ class Network:
         if not targets or len(set(targets)) < len(targets):
             raise BayesError(f"The targets are {list(names)}. Name at least one, and each once.")
         combinations = prod(self.tables.sizes[v] for v in targets)
-        if combinations > MAX_JOINT_STATES:
+        if combinations > MAX_QUERY_STATES:
             raise BayesError(
                 f"The targets have {combinations:,} joint states, and the limit is "
-                f"{MAX_JOINT_STATES:,}. Ask for fewer, or draw rows with sample."
+                f"{MAX_QUERY_STATES:,}. Ask for fewer, or draw rows with sample."
             )
         return targets
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.inference.graph import find_cycle
+from bayes_spark.limits import MAX_TABLE_ENTRIES, MAX_TABLE_PARENTS
 
-MAX_TABLE_ENTRIES = 10_000_000
-MAX_PARENTS = 24  # NumPy 1 allows an array 32 axes
 _SUM_TOLERANCE = 5e-4  # allows for entries rounded to four places
 _KEYS = ("states", "parents", "table")
 
@@ -119,10 +118,10 @@ def table_shape(variable: Variable, parents: Sequence[Variable]) -> tuple[int, .
             problem = f'its table needs the states of "{member.name}". List them.'
             raise DefinitionError(variable.name, problem)
     shape = tuple(len(member.states) for member in (*parents, variable))
-    if len(parents) > MAX_PARENTS or prod(shape) > MAX_TABLE_ENTRIES:
+    if len(parents) > MAX_TABLE_PARENTS or prod(shape) > MAX_TABLE_ENTRIES:
         raise DefinitionError(
             variable.name,
-            f"its table is too large: the limits are {MAX_PARENTS} parents and "
+            f"its table is too large: the limits are {MAX_TABLE_PARENTS} parents and "
             f"{MAX_TABLE_ENTRIES:,} entries. Give it fewer parents.",
         )
     return shape

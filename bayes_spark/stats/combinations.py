@@ -11,14 +11,11 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Feature, code_type
 from bayes_spark.features.hashing import mix
 from bayes_spark.features.values import distinct
+from bayes_spark.limits import MAX_COMBINATION_CELLS, MAX_COMBINATIONS
 from bayes_spark.stats.classes import Classes, align, union
 from bayes_spark.stats.plan import Request
 from bayes_spark.stats.rows import Rows
 from bayes_spark.stats.value_counts import add_columns
-
-MAX_COMBINATIONS = 1_000_000
-#: Of the combinations times the classes, or times the columns.
-MAX_CELLS = 32_000_000
 
 
 def key_parts(count: int) -> np.ndarray:
@@ -95,7 +92,7 @@ def _gathered(
 
 
 def _check_size(size: int, classes: Classes, features: tuple[Feature, ...]) -> None:
-    limit = min(MAX_COMBINATIONS, MAX_CELLS // max(len(classes), len(features)))
+    limit = min(MAX_COMBINATIONS, MAX_COMBINATION_CELLS // max(len(classes), len(features)))
     if size > limit:
         raise BayesError(
             f"The {len(features):,} columns have more than {limit:,} combinations of values, the "

@@ -165,6 +165,6 @@ def test_a_file_that_is_too_large_or_absent_is_refused(tmp_path, monkeypatch):
     with pytest.raises(BayesError, match="Cannot read"):
         Network.read(tmp_path / "lawn.bif")
     (tmp_path / "lawn.bif").write_text(LAWN)
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(files, "MAX_NETWORK_BYTES", 100)
     with pytest.raises(BayesError, match="larger than the limit"):
         Network.read(tmp_path / "lawn.bif")

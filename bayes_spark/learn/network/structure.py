@@ -9,6 +9,7 @@ from bayes_spark.features.encoding import Feature
 from bayes_spark.learn.arcs import read_rules
 from bayes_spark.learn.network.tables import CountVariables
 from bayes_spark.learn.task import Task
+from bayes_spark.limits import MAX_LEARNED_VARIABLES
 from bayes_spark.network.scores import SCORES, Counting, Scorer
 from bayes_spark.network.search import Constraints, Graph, hill_climb, ordered_search
 from bayes_spark.network.target import position_of
@@ -16,14 +17,14 @@ from bayes_spark.options.training import Training
 from bayes_spark.stats.plan import Plan, ask
 
 DEFAULT_MAX_PARENTS = 4
-MAX_VARIABLES = 300  # each round counts about the square of this many families
 
 
 def learn_parents(task: Task, features: Sequence[Feature]) -> Plan[tuple[tuple[int, ...], ...]]:
-    if len(features) > MAX_VARIABLES:
+    if len(features) > MAX_LEARNED_VARIABLES:
         raise BayesError(
             f"There are {len(features):,} variables, and a structure can be learned for "
-            f"{MAX_VARIABLES}. Choose some with --features, or give the structure with --network."
+            f"{MAX_LEARNED_VARIABLES}. Choose some with --features, or give the structure with "
+            "--network."
         )
     options, names = task.options, [feature.column for feature in features]
     rules = _constraints(options, names)

@@ -15,8 +15,8 @@ from bayes_spark.learn.em import unconverged
 from bayes_spark.learn.encode import missing_policy
 from bayes_spark.learn.smoothing import Hierarchical, Smoothing
 from bayes_spark.learn.task import Kept, Task
+from bayes_spark.limits import MAX_TABLE_ENTRIES
 from bayes_spark.model.network import Hidden
-from bayes_spark.network.variables import MAX_TABLE_ENTRIES
 from bayes_spark.stats.classes import NO_LABEL
 from bayes_spark.stats.counts import CountFamilies, Counts
 from bayes_spark.stats.plan import Plan, ask
