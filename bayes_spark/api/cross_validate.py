@@ -7,7 +7,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from bayes_spark.api.evaluate import columns_of
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.knowledge import with_prior_model
 from bayes_spark.api.networks import with_network
@@ -48,7 +47,7 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
         folding = _resolved(folding, schema)
         candidates = [_candidate(training, folding, schema) for training in trainings]
         read = [c.name for one in candidates for c in one.columns if c.role != "left out"]
-        read += columns_of(schema, amounts, "A cost", NUMBERS)
+        read += schema.names_of(amounts, "A cost", NUMBERS)
         read += _split_by(folding) or _identifying(schema)
         content = tuple(dict.fromkeys(read))
         binding = Binding.of(schema, {name: schema.fields[name].kind for name in content})
@@ -95,12 +94,12 @@ def _split_by(folding: Folding) -> list[str]:
 
 
 def _resolved(folding: Folding, schema: Schema) -> Folding:
-    named = columns_of(schema, filter(None, [folding.fold_column]), "--fold-column")
+    named = schema.names_of(filter(None, [folding.fold_column]), "--fold-column")
     return replace(
         folding,
         fold_column=next(iter(named), None),
-        group_column=columns_of(schema, folding.group_column, "--group-column"),
-        time_column=columns_of(schema, folding.time_column, "--time-column"),
+        group_column=schema.names_of(folding.group_column, "--group-column"),
+        time_column=schema.names_of(folding.time_column, "--time-column"),
     )
 
 

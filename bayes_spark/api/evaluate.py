@@ -1,13 +1,12 @@
 """Evaluation."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import NUMBERS, SIMPLE, Kind, Schema
+from bayes_spark.features.schema import NUMBERS, Kind
 from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
 from bayes_spark.metrics.labels import positive_class
@@ -41,7 +40,7 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
             notices.append(f'The input lacks the weight "{weight}", so each row counts once.')
             weight = None
         elif weight:
-            (weight,) = columns_of(schema, [weight], "--weight", NUMBERS)
+            (weight,) = schema.names_of([weight], "--weight", NUMBERS)
             notices.append(f'Rows are weighted by "{weight}".')
         for name in label:
             if not schema.find(name):
@@ -49,7 +48,7 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
                     f'The input lacks the label "{name}", so there is nothing to compare the '
                     "predictions with. Name the column of true classes with --label."
                 )
-        by = columns_of(schema, evaluating.by, "--by")
+        by = schema.names_of(evaluating.by, "--by")
         binding = bind(model, schema, model.features | label)
         # Labels stay as they are written, so that each spelling can be reported.
         spellings = {name: known for name, known in binding.spellings.items() if name not in label}
@@ -64,20 +63,6 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
         )
         result = opened.run(plan, target)
     return replace(result, notices=(*result.notices, *notices), input=opened.origin)
-
-
-def columns_of(
-    schema: Schema, names: Iterable[str], named_by: str, kinds: tuple[str, ...] = SIMPLE
-) -> tuple[str, ...]:
-    """The named columns under the input's own names, each checked to be of one of `kinds`."""
-    fields = [schema.require(name, named_by) for name in names]
-    for field in fields:
-        if field.kind not in (*kinds, "null"):
-            raise BayesError(
-                f'{named_by} names "{field.name}", of type {field.type}; expected '
-                f"{', '.join(kinds[:-1])} or {kinds[-1]}. Cast it, or choose another column."
-            )
-    return tuple(dict.fromkeys(field.name for field in fields))
 
 
 def _label(model: Model, options: Evaluating) -> dict[str, Kind]:

@@ -1,7 +1,7 @@
 """Explaining one row."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -10,14 +10,13 @@ from bayes_spark.api.inputs import MemoryInput, open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.model.binding import bind, hints_for
-from bayes_spark.model.explanation import Explanation, explain_row
+from bayes_spark.model.explanation import ExplainRows, Explanation
 from bayes_spark.model.model import Model
 from bayes_spark.model.reasons import positive_index
 from bayes_spark.options.declare import build_all
 from bayes_spark.options.explaining import Explaining
 from bayes_spark.options.reading import Reading
-from bayes_spark.stats.plan import Request, ask
-from bayes_spark.stats.rows import Rows
+from bayes_spark.stats.plan import ask
 from bayes_spark.stats.runner import Target
 
 
@@ -28,7 +27,7 @@ def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
     """
     explaining, reading = build_all([Explaining, Reading], options)
     model = as_model(model).for_scoring(explaining.priors)
-    request = _Explain(model, positive_index(model, explaining.positive))
+    request = ExplainRows(model, positive_index(model, explaining.positive))
     if isinstance(data, Mapping):
         data = _one_row(model, data)
     with open_input(data, reading, hints_for(model, model.features)) as opened:
@@ -53,25 +52,3 @@ def _one_row(model: Model, values: Mapping[str, Any]) -> pa.Table:
         if name not in known:
             raise BayesError(f'The model has no column "{name}". {suggest(name, known)}')
     return pa.table({name: [values.get(name)] for name in known})
-
-
-@dataclass(frozen=True)
-class _Explained:
-    rows: tuple[Explanation, ...]
-
-    def merge(self, other: "_Explained") -> "_Explained":
-        return _Explained(self.rows + other.rows)
-
-
-@dataclass(frozen=True)
-class _Explain(Request[_Explained]):
-    model: Model
-    positive: int | None
-
-    @property
-    def columns(self) -> Iterable[str]:
-        return self.model.features
-
-    def measure(self, rows: Rows) -> _Explained:
-        each = (rows.batch.take(slice(i, i + 1)) for i in range(len(rows)))
-        return _Explained(tuple(explain_row(self.model, row, self.positive) for row in each))

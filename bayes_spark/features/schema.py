@@ -44,6 +44,13 @@ class Field:
     type: pa.DataType
     kind: Kind
 
+    def check_kind(self, kinds: tuple[str, ...], named_by: str) -> None:
+        if self.kind not in kinds:
+            raise BayesError(
+                f'{named_by} names "{self.name}", of type {self.type}; expected '
+                f"{', '.join(kinds[:-1])} or {kinds[-1]}. Cast it, or choose another column."
+            )
+
 
 def kind_of(dtype: pa.DataType) -> Kind:
     is_ = pa.types
@@ -101,6 +108,16 @@ class Schema:
                 + suggest(name, self.fields)
             )
         return found
+
+    def names_of(
+        self, names: Iterable[str], named_by: str, kinds: tuple[str, ...] = SIMPLE
+    ) -> tuple[str, ...]:
+        """The named columns under the input's own names. Each is empty, or of one of `kinds`."""
+        fields = [self.require(name, named_by) for name in names]
+        for field in fields:
+            if field.kind != "null":
+                field.check_kind(kinds, named_by)
+        return tuple(dict.fromkeys(field.name for field in fields))
 
     def expand(self, names: Iterable[str], named_by: str) -> list[Field]:
         """The named fields, where a struct's name stands for all the fields in it."""

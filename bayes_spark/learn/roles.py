@@ -53,11 +53,7 @@ def assign_roles(options: Training, schema: Schema) -> tuple[Column, ...]:
             return
         if given.setdefault(name, role) != role:
             raise BayesError(f'Column "{name}" is given as both {given[name]} and {role}.')
-        if schema.fields[name].kind not in kinds:
-            raise BayesError(
-                f'{flag(role)} names "{name}", of type {schema.fields[name].type}; expected '
-                f"{', '.join(kinds[:-1])} or {kinds[-1]}. Cast it, or choose another column."
-            )
+        schema.fields[name].check_kind(kinds, flag(role))
 
     claim(options.label, "label", SIMPLE)
     claim(options.weight, "weight", NUMBERS)

@@ -1,5 +1,6 @@
 """One row's whole way from the prior to the posterior."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,8 @@ from bayes_spark.model.model import Model
 from bayes_spark.model.reasons import contrast, weigh
 from bayes_spark.model.scorer import Scored
 from bayes_spark.model.wording import Wording, as_written
+from bayes_spark.stats.plan import Request
+from bayes_spark.stats.rows import Rows
 
 _BAR = 12
 
@@ -71,6 +74,30 @@ class Explanation:
             weight = [f"{step.evidence:+.3f}", _bar(step.evidence / unit)]
             rows.append([_printable(step.feature), _printable(value), *weight, *_standing(total)])
         return [*rows, ["Posterior", "", "", "", *_standing(self.log_odds)]]
+
+
+@dataclass(frozen=True)
+class Explained:
+    rows: tuple[Explanation, ...]
+
+    def merge(self, other: "Explained") -> "Explained":
+        return Explained(self.rows + other.rows)
+
+
+@dataclass(frozen=True)
+class ExplainRows(Request[Explained]):
+    """Explains each row in turn, so it is for a few rows only."""
+
+    model: Model
+    positive: int | None
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return self.model.features
+
+    def measure(self, rows: Rows) -> Explained:
+        each = (rows.batch.take(slice(i, i + 1)) for i in range(len(rows)))
+        return Explained(tuple(explain_row(self.model, row, self.positive) for row in each))
 
 
 def explain_row(model: Model, row: Batch, positive: int | None) -> Explanation:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from bayes_spark.codec import TRANSIENT, stored
 from bayes_spark.features.batch import Batch
@@ -14,7 +13,6 @@ from bayes_spark.inference.elimination import log_joint
 from bayes_spark.inference.marginal import marginal
 from bayes_spark.inference.tables import Tables
 from bayes_spark.model.model import Model
-from bayes_spark.model.scorer import Output, Scored
 
 REST = "(rest of the network)"
 
@@ -175,20 +173,3 @@ def through_blanket(model: Model) -> Model:
         replace(b, blanket_only=True) if isinstance(b, NetworkBlock) else b for b in model.blocks
     )
     return replace(model, blocks=tuple(blocks))
-
-
-@dataclass(frozen=True)
-class Impossible:
-    """Flags the rows to which the network gives probability 0. Their scores are the prior."""
-
-    fields = (pa.field("impossible", pa.bool_()),)
-    columns = ()
-
-    def arrays(self, scored: Scored) -> Sequence[pa.Array]:
-        return [pa.array(np.isneginf(scored.log_joint).all(axis=0))]
-
-
-def impossible_output(model: Model) -> list[Output]:
-    """The flag, if the model has a network that rules anything out."""
-    networks = [block for block in model.blocks if isinstance(block, NetworkBlock)]
-    return [Impossible()] if any(block.tables.with_zeros for block in networks) else []

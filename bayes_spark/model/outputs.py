@@ -1,11 +1,17 @@
 """The score columns that the options ask for, in their order."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
 from bayes_spark.model.decisions import Costs, Decision
 from bayes_spark.model.density import Density, check_density
 from bayes_spark.model.model import Model
-from bayes_spark.model.network import impossible_output
+from bayes_spark.model.network import NetworkBlock
 from bayes_spark.model.reasons import Reasons
-from bayes_spark.model.scorer import Output, Prediction, Version
+from bayes_spark.model.scorer import Output, Prediction, Scored, Version
 from bayes_spark.options.scoring import Scoring
 
 
@@ -19,3 +25,20 @@ def outputs_for(model: Model, options: Scoring) -> list[Output]:
         check_density(model)
         outputs.append(Density())
     return [*outputs, *impossible_output(model), Version()]
+
+
+@dataclass(frozen=True)
+class Impossible:
+    """Flags the rows to which the network gives probability 0. Their scores are the prior."""
+
+    fields = (pa.field("impossible", pa.bool_()),)
+    columns = ()
+
+    def arrays(self, scored: Scored) -> Sequence[pa.Array]:
+        return [pa.array(np.isneginf(scored.log_joint).all(axis=0))]
+
+
+def impossible_output(model: Model) -> list[Output]:
+    """The flag, if the model has a network that rules anything out."""
+    networks = [block for block in model.blocks if isinstance(block, NetworkBlock)]
+    return [Impossible()] if any(block.tables.with_zeros for block in networks) else []

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.errors import BayesError, suggest
+from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import Column, Kind, Schema, fold, kind_of
 from bayes_spark.inference.marginal import marginal
 from bayes_spark.inference.planning import check_budget
@@ -16,6 +16,7 @@ from bayes_spark.model.network import Hidden, NetworkBlock, Node, tables_of
 from bayes_spark.network.columns import categories_for
 from bayes_spark.network.convert import nodes_of, values_of
 from bayes_spark.network.network import Network
+from bayes_spark.network.variables import position_of
 from bayes_spark.options.training import Training
 
 _REFERENCE_ROWS = 20_000
@@ -43,19 +44,6 @@ def for_target(source: Model | Network, target: str, schema: Schema) -> Model:
     notices = [f"The input lacks {', '.join(absent)}: summed out as missing."] if absent else []
     trained = source.margins if isinstance(source, Model) else _sampled_margins(nodes)
     return _classifier(nodes, label, kinds, trained, notices)
-
-
-def position_of(name: str, variables: Sequence[str], named_by: str) -> int:
-    """Where a variable is, whatever the case of its name."""
-    if name in variables:
-        return variables.index(name)
-    folded = [fold(variable) for variable in variables]
-    if folded.count(fold(name)) != 1:
-        raise BayesError(
-            f'{named_by} names "{name}", which is not a variable of the network. '
-            + suggest(name, variables)
-        )
-    return folded.index(fold(name))
 
 
 def _read_from(

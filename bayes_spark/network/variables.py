@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayes_spark.errors import BayesError, suggest
+from bayes_spark.features.schema import fold
 from bayes_spark.inference.graph import find_cycle
 from bayes_spark.limits import MAX_TABLE_ENTRIES, MAX_TABLE_PARENTS
 
@@ -41,6 +42,19 @@ class Variable:
 def state_name(value: Any) -> str:
     """The name of the state that a Python or TOML value stands for."""
     return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
+
+
+def position_of(name: str, variables: Sequence[str], named_by: str) -> int:
+    """Where a variable is, whatever the case of its name."""
+    if name in variables:
+        return variables.index(name)
+    folded = [fold(variable) for variable in variables]
+    if folded.count(fold(name)) != 1:
+        raise BayesError(
+            f'{named_by} names "{name}", which is not a variable of the network. '
+            + suggest(name, variables)
+        )
+    return folded.index(fold(name))
 
 
 def declare(definitions: Mapping[str, Mapping[str, Any]]) -> tuple[Variable, ...]:

@@ -118,5 +118,5 @@ def _families(
 
 
 def _max_parents(task: Task) -> int:
-    given = getattr(task.options, "max_parents", None)
+    given = task.options.max_parents
     return _MAX_PARENTS if given is None else given

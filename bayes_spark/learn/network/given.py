@@ -13,9 +13,7 @@ from bayes_spark.learn.network.tables import Outline
 from bayes_spark.learn.task import Task
 from bayes_spark.model.network import Hidden, state_names
 from bayes_spark.network.columns import categories_for
-from bayes_spark.network.files import read_variables
-from bayes_spark.network.target import position_of
-from bayes_spark.network.variables import Variable, declare, definitions_of
+from bayes_spark.network.variables import Variable, declare, definitions_of, position_of
 from bayes_spark.options.declare import flag
 from bayes_spark.options.training import Training
 
@@ -25,8 +23,7 @@ def prepare(options: Training, schema: Schema) -> Training:
     _check_combination(options)
     if options.network is None:
         return options
-    source = options.network
-    variables = read_variables(source) if isinstance(source, str) else declare(source)
+    variables = _declared(options)
     hidden = _named(options.hidden, variables, "--hidden")
     fixed = _fixed(options, variables)
     names = {v.name: v.name if v in hidden else _column_of(v, schema) for v in variables}
@@ -62,8 +59,7 @@ def prepare(options: Training, schema: Schema) -> Training:
 
 
 def given_variables(task: Task) -> list[Outline]:
-    assert isinstance(task.options.network, Mapping), "`prepare` has read the file"
-    variables = declare(task.options.network)
+    variables = _declared(task.options)
     position = {variable.name: v for v, variable in enumerate(variables)}
     outlines = []
     for variable in variables:
@@ -72,6 +68,11 @@ def given_variables(task: Task) -> list[Outline]:
         states = variable.states or state_names(feature)
         outlines.append(Outline(feature, states, parents, variable.table))
     return outlines
+
+
+def _declared(options: Training) -> tuple[Variable, ...]:
+    assert isinstance(options.network, Mapping), "`api` has read the file"
+    return declare(options.network)
 
 
 def _check_combination(options: Training) -> None:

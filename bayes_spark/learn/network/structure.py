@@ -7,12 +7,12 @@ import numpy as np
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Feature
 from bayes_spark.learn.arcs import read_rules
+from bayes_spark.learn.network.scores import SCORES, Counting, Scorer
+from bayes_spark.learn.network.search import Constraints, Graph, hill_climb, ordered_search
 from bayes_spark.learn.network.tables import CountVariables
 from bayes_spark.learn.task import Task
 from bayes_spark.limits import MAX_LEARNED_VARIABLES
-from bayes_spark.network.scores import SCORES, Counting, Scorer
-from bayes_spark.network.search import Constraints, Graph, hill_climb, ordered_search
-from bayes_spark.network.target import position_of
+from bayes_spark.network.variables import position_of
 from bayes_spark.options.training import Training
 from bayes_spark.stats.plan import Plan, ask
 

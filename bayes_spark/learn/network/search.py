@@ -11,7 +11,7 @@ from functools import partial
 from random import Random
 
 from bayes_spark.inference.graph import ancestral_set, find_cycle
-from bayes_spark.network.scores import MAX_SCOPE_CELLS, Counting, Scope, Scorer, scope_of
+from bayes_spark.learn.network.scores import MAX_SCOPE_CELLS, Counting, Scope, Scorer, scope_of
 
 Graph = tuple[frozenset[int], ...]  # the parents of each variable
 Arc = tuple[int, int]  # (parent, child)
