@@ -9,10 +9,10 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, Kind
 from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
-from bayes_spark.metrics.labels import positive_class
 from bayes_spark.model.binding import bind, hints_for
 from bayes_spark.model.decisions import Costs
 from bayes_spark.model.model import Model
+from bayes_spark.model.priors import positive_class
 from bayes_spark.options.declare import build_all
 from bayes_spark.options.evaluating import Evaluating
 from bayes_spark.options.reading import Reading

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -74,7 +73,7 @@ class _Sql:
             key = self.number(feature.column)
         found = self._code(key, values, feature.lookup(values))
         if kind == "string":
-            forms, meant = Spellings(self._spellings.get(feature.column, values)).by_folded
+            forms, meant = Spellings(self.model.vocabularies.get(feature.column, values)).by_folded
             respelt = self._code(self.dialect.folded.format(key), forms, feature.lookup(meant))
             found = f"coalesce(nullif({found}, 0), {respelt})"
         return self.case([(f"{key} IS NULL", str(feature.missing_code))], found)
@@ -94,11 +93,6 @@ class _Sql:
         is_nested = any(name.startswith(f"{struct}.") for struct in self.structs)
         path = name.split(".") if is_nested else [name]
         return ".".join([_INPUT, *map(self.dialect.name, path)])
-
-    @cached_property
-    def _spellings(self) -> dict[str, pa.Array]:
-        features = [margin.feature for margin in self.model.margins]
-        return {f.column: f.values for f in features if isinstance(f, Categories)}
 
     def _code(self, key: str, values: pa.Array, codes: np.ndarray) -> str:
         """The code of the value that equals `key`, or 0."""

@@ -20,10 +20,10 @@ from bayes_spark.metrics.assess import AssessApart
 from bayes_spark.metrics.comparison import Comparison, FoldSize, Result
 from bayes_spark.metrics.figures import Metrics, baseline_of, metrics_of
 from bayes_spark.metrics.folds import ByHash, ByTime, ByValue, Fold, folds_of, forward_in_time
-from bayes_spark.metrics.labels import positive_class
 from bayes_spark.metrics.repeats import COMMON, CollectDistinct, CountDistinct, deal
 from bayes_spark.model.decisions import Costs
 from bayes_spark.model.model import Model
+from bayes_spark.model.priors import positive_class
 from bayes_spark.options.evaluating import Folding, Judging
 from bayes_spark.options.training import Training
 from bayes_spark.stats.classes import Classes

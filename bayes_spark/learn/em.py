@@ -81,7 +81,7 @@ class Expect(Request[Expected]):
         totals = [np.zeros(branch.table.shape) for branch in branches]
         imputed, log_likelihood = np.zeros(len(self.classes)), 0.0
         possible = self._possible(rows)
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        weights = rows.weights_or_ones
         for chunk, batch in rows.batch.chunks(len(self.classes)):
             labels = rows.labels[chunk]
             shares, logs = self._responsibilities(batch, possible[:, labels])

@@ -57,7 +57,7 @@ class Expect(Request[Expectations]):
             if value not in self.classes:  # It occurs only in a partition that is too old to count.
                 continue
             own, place = rows.take(np.flatnonzero(rows.labels == label)), self.classes.index(value)
-            weights = np.ones(len(own)) if own.weights is None else own.weights
+            weights = own.weights_or_ones
             for span, tokens in self.tokenizer.pieces(own.batch, self.models.symbols_at_once):
                 steps = Steps.of(tokens.lookup(alphabet), tokens.rows)
                 counts, fit = expected_counts(self.models[place : place + 1], steps, weights[span])

@@ -11,7 +11,7 @@ from bayes_spark.features.tokens import Tokenizer
 from bayes_spark.learn.smoothing import Smoothing, normalised
 from bayes_spark.learn.task import SideLearner, Task
 from bayes_spark.learn.vocabulary import HEADROOM, choose_vocabularies
-from bayes_spark.model.block import Block
+from bayes_spark.model.block import Block, finite_log
 from bayes_spark.model.text import TextBlock
 from bayes_spark.options.text import EventModel
 from bayes_spark.options.training import Training
@@ -51,18 +51,13 @@ def estimate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The log weight of each word, (classes, words), and of a text with none, (classes,)."""
     if event_model == "multinomial":
-        return _log(smoothing.margin(counts)), np.zeros(len(counts))
+        return finite_log(smoothing.margin(counts)), np.zeros(len(counts))
     if event_model == "complement":
-        return -_log(smoothing.margin(counts.sum(axis=0) - counts)), np.zeros(len(counts))
+        return -finite_log(smoothing.margin(counts.sum(axis=0) - counts)), np.zeros(len(counts))
     outcomes = np.stack([counts, np.maximum(documents[:, None] - counts, 0)], axis=-1)
     pooled = normalised(outcomes.sum(axis=0, keepdims=True) + 0.5)
-    present, absent = np.moveaxis(_log(smoothing.conditional(outcomes, pooled)), -1, 0)
+    present, absent = np.moveaxis(finite_log(smoothing.conditional(outcomes, pooled)), -1, 0)
     return present - absent, absent.sum(axis=1)
-
-
-def _log(probabilities: np.ndarray) -> np.ndarray:
-    # Weights are subtracted as well as added, so even an unsmoothed zero must stay finite.
-    return np.log(np.maximum(probabilities, np.finfo(float).tiny))
 
 
 def _table(counted: TokenCounts) -> tuple[pa.Array, np.ndarray]:

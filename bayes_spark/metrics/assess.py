@@ -17,7 +17,7 @@ from bayes_spark.metrics.outcomes import Outcomes
 from bayes_spark.metrics.spending import Priced
 from bayes_spark.model.binding import bind
 from bayes_spark.model.decisions import Costs
-from bayes_spark.model.model import Model
+from bayes_spark.model.model import Model, impossible_rows
 from bayes_spark.stats.keyed import ByColumns, ByKey, members
 from bayes_spark.stats.plan import Request, merged
 from bayes_spark.stats.rows import Rows
@@ -86,7 +86,7 @@ class Assess(Request[Assessment]):
 
         parts = group_members(rows, self.by, len(posterior))
         groups = ByKey({key: outcomes(among).one_of(len(parts)) for key, among in parts.items()})
-        impossible = int(np.isneginf(log_joint.max(axis=0)).sum())
+        impossible = int(impossible_rows(log_joint).sum())
         return Assessment(outcomes(slice(None)), groups, +labels, impossible)
 
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 from bayes_spark.errors import BayesError
 from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import text
-from bayes_spark.model.priors import class_index
 from bayes_spark.stats.classes import Classes
 
 NO_CLASS = -1
@@ -50,15 +49,6 @@ def label_notices(column: str, seen: Mapping[Any, int], classes: Classes) -> lis
         if i != NO_CLASS and label != classes[i]
     ]
     return notices + [f"{unlabelled:,} rows had no label, and were left out."] * bool(unlabelled)
-
-
-def positive_class(name: Any, classes: Classes, class_counts: np.ndarray) -> int | None:
-    """The named class or, of two, the one that people usually look for."""
-    if name is not None:
-        return class_index(name, classes, "--positive")
-    if len(classes) != 2:
-        return None
-    return 0 if isinstance(classes[0], str) and class_counts[0] < class_counts[1] else 1
 
 
 def _listed(values: list[Any], most: int = 5) -> str:

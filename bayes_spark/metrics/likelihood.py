@@ -60,7 +60,7 @@ class SumLogDensity(Request[LogSums]):
 
     def measure(self, rows: Rows) -> LogSums:
         logs = log_density(Scored(self.model, rows.batch))
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        weights = rows.weights_or_ones
         groups = {
             key: LogSum.of(logs[among], weights[among])
             for key, among in group_members(rows, self.by, 1).items()

@@ -61,7 +61,7 @@ class Priced:
         actual: np.ndarray,
         positive: int | None,
     ) -> "Priced":
-        batch, weights = rows.batch, np.ones(len(rows)) if rows.weights is None else rows.weights
+        batch, weights = rows.batch, rows.weights_or_ones
         always_prior = np.broadcast_to(prior[:, None], posterior.shape)
         return cls(
             costs.incurred(actual, batch) * weights,

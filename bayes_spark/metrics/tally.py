@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from bayes_spark.metrics.drift import Census, TakeCensus
+from bayes_spark.model.model import impossible_rows
 from bayes_spark.model.scorer import Scored
 from bayes_spark.stats.keyed import ByColumns, ByKey, Keyed
 from bayes_spark.stats.rows import Rows
@@ -20,7 +19,7 @@ class Tally:
     @classmethod
     def of(cls, scored: Scored, keys: tuple[str, ...]) -> "Tally":
         request = Keyed(TakeCensus.of(scored.model), ByColumns(keys))
-        impossible = int(np.isneginf(scored.log_joint.max(axis=0)).sum())
+        impossible = int(impossible_rows(scored.log_joint).sum())
         return cls(request.measure(Rows.of(scored.batch, None, None)), impossible)
 
     def merge(self, other: "Tally") -> "Tally":

@@ -69,10 +69,7 @@ def centred_log_odds(scored: Scored) -> np.ndarray:
 
 
 def log_odds(scored: Scored) -> np.ndarray:
-    """Against the most probable class. A row that every class finds impossible has the prior's."""
-    joint = scored.log_joint
-    joint = np.where(np.isneginf(joint.max(axis=0)), scored.model.log_prior[:, None], joint)
-    return np.maximum(joint - joint.max(axis=0), _LEAST_LOG_ODDS)
+    return np.maximum(scored.model.log_odds(scored.log_joint), _LEAST_LOG_ODDS)
 
 
 @dataclass(frozen=True)

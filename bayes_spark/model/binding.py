@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from bayes_spark.features.batch import Binding
-from bayes_spark.features.encoding import Categories
 from bayes_spark.features.hints import Hints
 from bayes_spark.features.schema import Kind, Schema
 from bayes_spark.features.spellings import Spellings
@@ -32,6 +31,4 @@ def bind(model: "Model", schema: Schema, kinds: Mapping[str, Kind] | None = None
 
 
 def _known(model: "Model") -> dict[str, pa.Array]:
-    features = [margin.feature for margin in model.margins]
-    known = {f.column: f.values for f in features if isinstance(f, Categories)}
-    return known | ({model.options.label: model.labels} if model.options.label else {})
+    return model.vocabularies | ({model.options.label: model.labels} if model.options.label else {})

@@ -65,6 +65,11 @@ class Worded(Protocol):
         """What the report draws."""
 
 
+def finite_log(probabilities: np.ndarray) -> np.ndarray:
+    """The log, but about -708 for 0: for terms that are subtracted, which must not give NaN."""
+    return np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
+
+
 def parts(value: Any) -> Iterator[Any]:
     """Every dataclass within `value`: blocks, the blocks that they wrap, and their features."""
     if isinstance(value, tuple | list):

@@ -9,7 +9,7 @@ import numpy as np
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import MISSING, Categories
 from bayes_spark.features.schema import ORDERED
-from bayes_spark.model.model import Model
+from bayes_spark.model.model import Model, impossible_rows
 from bayes_spark.model.reasons import contrast, weigh
 from bayes_spark.model.scorer import Scored
 from bayes_spark.model.wording import Wording, as_written
@@ -112,7 +112,7 @@ def explain_row(model: Model, row: Batch, positive: int | None) -> Explanation:
         value = wording.values(name, row, *sides)[0].as_py()
         steps.append(Step(name, value, weight, _note(model, name, row, value)))
     (ours,), (theirs,) = favoured, against
-    impossible = bool(np.isneginf(scored.log_joint).all())
+    impossible = bool(impossible_rows(scored.log_joint)[0])
     final = model.log_prior if impossible else scored.log_joint[:, 0]
     return Explanation(
         model_version=model.version,

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from bayes_spark import codec
 from bayes_spark.features.batch import Batch, rebatch
-from bayes_spark.features.encoding import Feature
+from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.schema import Column, Kind, Schema
 from bayes_spark.features.tables import to_arrow
 from bayes_spark.features.values import text
@@ -86,6 +86,12 @@ class Model:
         read = {name for block in self.blocks for name in block.columns}
         return {column.name: column.kind for column in self.columns if column.name in read}
 
+    @cached_property
+    def vocabularies(self) -> dict[str, pa.Array]:
+        """The known values of each categorical column."""
+        features = [margin.feature for margin in self.margins]
+        return {f.column: f.values for f in features if isinstance(f, Categories)}
+
     def kinds(self, *names: str | None) -> dict[str, Kind]:
         """The features, and these other columns of the training table."""
         return self.features | {c.name: c.kind for c in self.columns if c.name in names}
@@ -125,12 +131,21 @@ class Model:
             joint[:, rows] = total
         return joint
 
-    def posterior(self, log_joint: np.ndarray) -> np.ndarray:
-        """(classes, rows). A row that every class finds impossible gets the prior."""
+    def log_odds(self, log_joint: np.ndarray) -> np.ndarray:
+        """(classes, rows), against the most probable class. An impossible row has the prior's."""
         peak = log_joint.max(axis=0)
-        if (impossible := np.isneginf(peak)).any():
-            log_joint = np.where(impossible, self.log_prior[:, None], log_joint)
+        if np.isneginf(peak).any():
+            log_joint = np.where(impossible_rows(log_joint), self.log_prior[:, None], log_joint)
             peak = log_joint.max(axis=0)
-        odds = np.exp(log_joint - peak)
+        return log_joint - peak
+
+    def posterior(self, log_joint: np.ndarray) -> np.ndarray:
+        """(classes, rows)."""
+        odds = np.exp(self.log_odds(log_joint))
         odds /= odds.sum(axis=0)
         return odds
+
+
+def impossible_rows(log_joint: np.ndarray) -> np.ndarray:
+    """(rows,): whether every class finds the row impossible."""
+    return np.isneginf(log_joint.max(axis=0))

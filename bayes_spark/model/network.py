@@ -8,11 +8,15 @@ import numpy as np
 
 from bayes_spark.codec import TRANSIENT, stored
 from bayes_spark.features.batch import Batch
-from bayes_spark.features.encoding import Feature, code_type
+from bayes_spark.features.encoding import Categories, Feature, code_type
+from bayes_spark.features.schema import Column
+from bayes_spark.features.values import TYPES
 from bayes_spark.inference.elimination import log_joint
 from bayes_spark.inference.marginal import marginal
 from bayes_spark.inference.tables import Tables
+from bayes_spark.model.block import finite_log
 from bayes_spark.model.model import Model
+from bayes_spark.stats.classes import Classes
 
 REST = "(rest of the network)"
 
@@ -58,6 +62,11 @@ class Node:
 
 def tables_of(nodes: Sequence[Node]) -> Tables:
     return Tables(tuple(node.parents for node in nodes), tuple(node.table for node in nodes))
+
+
+def label_feature(label: Column, classes: Classes) -> Categories:
+    """The label as a variable, whose states are the classes."""
+    return Categories(label.name, pa.array(classes, TYPES[label.kind]), len(classes))
 
 
 def state_names(feature: Feature) -> tuple[str, ...]:
@@ -155,16 +164,11 @@ class NetworkBlock:
         for node, family in zip(self.nodes, self.tables.families, strict=True):
             if self.label in node.parents:
                 table = np.moveaxis(node.table, family.index(self.label), 0)
-                yield [v for v in family if v != self.label], _finite_log(table)
-
-
-def _finite_log(probabilities: np.ndarray) -> np.ndarray:
-    # Only the last term carries minus infinity, so that no subtraction gives NaN.
-    return np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
+                yield [v for v in family if v != self.label], finite_log(table)
 
 
 def _log_given(joint: np.ndarray) -> np.ndarray:
-    return _finite_log(joint) - _finite_log(joint.sum(axis=0))
+    return finite_log(joint) - finite_log(joint.sum(axis=0))
 
 
 def through_blanket(model: Model) -> Model:

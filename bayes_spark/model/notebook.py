@@ -6,17 +6,16 @@ import numpy as np
 
 from bayes_spark.model.evidence import Evidence, evidence_of
 from bayes_spark.model.model import Model
+from bayes_spark.model.priors import positive_class
 
 _COLUMNS, _VALUES = 10, 3
 _LEFT = 'style="text-align:left"'
 
 
 def featured_class(model: Model) -> int:
-    """The class that people ask about: of two, true, the greater number or the rarer name."""
-    counts = model.class_counts
-    if len(counts) == 2:
-        return int(not isinstance(model.classes[0], str) or counts[1] <= counts[0])
-    return int(counts.argmax())
+    """The class that people ask about: of two the positive one, and else the commonest."""
+    positive = positive_class(None, model.classes, model.class_counts)
+    return int(model.class_counts.argmax()) if positive is None else positive
 
 
 def to_html(model: Model) -> str:

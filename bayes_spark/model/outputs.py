@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
 from bayes_spark.model.decisions import Costs, Decision
 from bayes_spark.model.density import Density, check_density
-from bayes_spark.model.model import Model
+from bayes_spark.model.model import Model, impossible_rows
 from bayes_spark.model.network import NetworkBlock
 from bayes_spark.model.reasons import Reasons
 from bayes_spark.model.scorer import Output, Prediction, Scored, Version
@@ -35,7 +34,7 @@ class Impossible:
     columns = ()
 
     def arrays(self, scored: Scored) -> Sequence[pa.Array]:
-        return [pa.array(np.isneginf(scored.log_joint).all(axis=0))]
+        return [pa.array(impossible_rows(scored.log_joint))]
 
 
 def impossible_output(model: Model) -> list[Output]:

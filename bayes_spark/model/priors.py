@@ -22,6 +22,15 @@ def class_index(name: Any, classes: Classes, named_by: str) -> int:
     )
 
 
+def positive_class(name: Any, classes: Classes, class_counts: np.ndarray) -> int | None:
+    """The named class or, of two, the one that people usually look for."""
+    if name is not None:
+        return class_index(name, classes, "--positive")
+    if len(classes) != 2:
+        return None
+    return 0 if isinstance(classes[0], str) and class_counts[0] < class_counts[1] else 1
+
+
 def log_priors(priors: str | Mapping[Any, float], classes: Classes) -> np.ndarray:
     """(classes,). One class may be left out, and then has what remains."""
     if isinstance(priors, str):

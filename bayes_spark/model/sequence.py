@@ -12,7 +12,7 @@ from bayes_spark.codec import stored
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.tokens import Tokenizer
 from bayes_spark.inference.markov import Steps, Tables, log_likelihoods
-from bayes_spark.model.block import Listing
+from bayes_spark.model.block import Listing, finite_log
 from bayes_spark.model.strongest import strongest
 from bayes_spark.stats.transitions import contexts
 
@@ -75,7 +75,7 @@ class ChainBlock:
 
     @cached_property
     def _finite(self) -> np.ndarray:
-        return np.maximum(self._by_cell, np.log(np.finfo(float).tiny))
+        return _flat(finite_log(self.table))
 
     def _names(self, cells: np.ndarray) -> pa.Array:
         names = pa.concat_arrays([pa.array(["?"]), self.symbols, pa.array(["(start)"])])

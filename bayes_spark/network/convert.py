@@ -12,7 +12,14 @@ from bayes_spark.features.schema import NUMBERS
 from bayes_spark.features.values import TYPES, numbers, text
 from bayes_spark.inference.tree import NO_PARENT
 from bayes_spark.model.model import Model
-from bayes_spark.model.network import Hidden, NetworkBlock, Node, state_names, tables_of
+from bayes_spark.model.network import (
+    Hidden,
+    NetworkBlock,
+    Node,
+    label_feature,
+    state_names,
+    tables_of,
+)
 from bayes_spark.model.tree import Branch, TreeBlock
 from bayes_spark.network.network import Network
 from bayes_spark.network.synthetic import Synthetic
@@ -78,8 +85,7 @@ def state_for(node: Node, value: Any) -> Any:
 
 def _label_node(model: Model) -> Node:
     label = next(column for column in model.columns if column.role == "label")
-    values = model.labels.cast(TYPES[label.kind])
-    feature = Categories(label.name, values, len(values))
+    feature = label_feature(label, model.classes)
     return Node(feature, tuple(model.class_names), (), np.exp(model.log_prior))
 
 

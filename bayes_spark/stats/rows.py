@@ -58,6 +58,10 @@ class Rows:
     def labelled(self) -> "Rows":
         return self if self._with_labels is None else self._with_labels
 
+    @property
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def count(self, codes: np.ndarray | int, size: int) -> np.ndarray:
         """The weight of labelled rows at each code below `size`: (classes, size)."""
         cells = self.labels * size

@@ -13,7 +13,7 @@ from bayes_spark.learn.network.structure import learn_parents
 from bayes_spark.learn.network.tables import Outline, fit_tables
 from bayes_spark.learn.task import Learner, Task
 from bayes_spark.model.block import Block
-from bayes_spark.model.network import NetworkBlock, Node, state_names
+from bayes_spark.model.network import NetworkBlock, Node, label_feature, state_names
 from bayes_spark.stats.plan import Plan
 
 
@@ -21,7 +21,8 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
     if task.options.network:
         outlines = given_variables(task)
     else:
-        features = [*_label_feature(task), *(feature.grouped for feature in task.features)]
+        labels = [label_feature(c, task.classes) for c in task.columns if c.role == "label"]
+        features = [*labels, *(feature.grouped for feature in task.features)]
         if "network_parents" not in task.settled:
             task.settled["network_parents"] = yield from learn_parents(task, features)
         families = zip(features, task.settled["network_parents"], strict=True)
@@ -31,14 +32,6 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
     tables = yield from fit_tables(task, outlines)
     nodes = [Node(o.feature, o.states, o.parents, t) for o, t in zip(outlines, tables, strict=True)]
     return [_block(task, tuple(nodes))]
-
-
-def _label_feature(task: Task) -> list[Feature]:
-    return [
-        Categories(column.name, pa.array(task.classes, TYPES[column.kind]), len(task.classes))
-        for column in task.columns
-        if column.role == "label"
-    ]
 
 
 def _block(task: Task, nodes: tuple[Node, ...]) -> NetworkBlock:

@@ -8,10 +8,10 @@ import pyarrow as pa
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.schema import Column, Schema
-from bayes_spark.features.values import TYPES, text
+from bayes_spark.features.values import text
 from bayes_spark.learn.network.tables import Outline
 from bayes_spark.learn.task import Task
-from bayes_spark.model.network import Hidden, state_names
+from bayes_spark.model.network import Hidden, label_feature, state_names
 from bayes_spark.network.columns import categories_for
 from bayes_spark.network.variables import Variable, declare, definitions_of, position_of
 from bayes_spark.options.declare import flag
@@ -116,9 +116,8 @@ def _feature(variable: Variable, task: Task) -> Feature:
         return Hidden(name, len(variable.states))
     column = next(column for column in task.columns if column.name == name)
     if column.role == "label":
-        classes = pa.array(task.classes, TYPES[column.kind])
-        own = Categories(name, classes, len(classes))
-        return _stated(variable, column, classes) if variable.states else own
+        own = label_feature(column, task.classes)
+        return _stated(variable, column, own.values) if variable.states else own
     if variable.states and column.role == "categorical":
         return _stated(variable, column, task.profile.columns[name].values)
     for feature in task.features:

@@ -57,7 +57,7 @@ class ExpectCounts(CountVariables):
         codes = np.array(
             [rows.batch.codes(f) for f in self.features], code_type(max(self.tables.sizes))
         )
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        weights = rows.weights_or_ones
         counts = expected_counts(self.tables, codes, weights)
         cells = [np.pad(counts[family[-1]], (1, 0)).ravel() for family in self.families]
         return Counts(NO_LABEL, self.features, self.families, np.concatenate(cells)[None])
