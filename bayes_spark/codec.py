@@ -95,7 +95,7 @@ def is_intact(tree: Any, tables: bytes, expected: str) -> bool:
     """Whether these are what was stored under a digest, however its classes have grown since."""
     arrays = _read_arrays(tables)
     return tree_digest(tree) == expected and all(
-        _encode_array(_decode(node, arrays), {}) == node for node in _large_arrays(tree)
+        _array_name(_decode(node, arrays)) == node["table"] for node in _large_arrays(tree)
     )
 
 
@@ -150,14 +150,20 @@ def _encode_array(value: Any, arrays: dict[str, pa.Array]) -> Any:
         node = {"$": "array", "dtype": value.dtype.name, "shape": list(value.shape)}
         if value.size <= _INLINE_CELLS and np.isfinite(value).all():
             return node | {"cells": value.tolist()}
-        name = _hash(value.dtype.name.encode() + value.tobytes())
+        name = _array_name(value)
         arrays[name] = pa.array(value.ravel())
         return node | {"table": name}
     if len(value) <= _INLINE_CELLS and str(value.type) in _INLINE_TYPES:
         return {"$": "values", "dtype": str(value.type), "cells": value.to_pylist()}
-    name = _hash(json.dumps([str(value.type), value.to_pylist()], default=str).encode())
+    name = _array_name(value)
     arrays[name] = value
     return {"$": "values", "table": name}
+
+
+def _array_name(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return _hash(value.dtype.name.encode() + value.tobytes())
+    return _hash(json.dumps([str(value.type), value.to_pylist()], default=str).encode())
 
 
 def _decode(node: Any, arrays: dict[str, pa.Array]) -> Any:

@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.encoding import Categories, Feature
-from bayes_spark.features.values import TYPES
+from bayes_spark.features.encoding import Categories
 from bayes_spark.learn.network.given import given_variables, prepare
 from bayes_spark.learn.network.structure import learn_parents
 from bayes_spark.learn.network.tables import Outline, fit_tables
