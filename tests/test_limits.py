@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+from made_up import customers
 
 import bayes_spark as bs
 from bayes_spark import limits
@@ -52,6 +53,13 @@ def test_past_the_pair_budget_the_most_informative_columns_are_the_parents(
     model = bs.train(pa.table({**columns, "y": label}), label="y", classifier="tan", root="signal")
     assert {parent for parent, _ in model.arcs} == {"signal"}
     assert any("pair budget" in notice for notice in model.notices)
+
+
+def test_where_no_parent_fits_the_pair_budget_aode_is_naive_bayes(monkeypatch):
+    monkeypatch.setattr(pairs, "MAX_PAIR_CELLS", 1)
+    rows = customers(300)
+    aode, naive = (bs.train(rows, label="churn", classifier=name) for name in ("aode", "naive"))
+    np.testing.assert_array_equal(aode.predict_proba(rows), naive.predict_proba(rows))
 
 
 def test_the_page_of_limits_states_each_figure():

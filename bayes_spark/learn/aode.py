@@ -30,7 +30,8 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
         if weight > 0
     ]
     features = tuple(feature.grouped for feature in task.features)
-    return [naive_block(task), AveragedBlock(features, tuple(estimators))] if estimators else []
+    naive = naive_block(task)
+    return [naive, AveragedBlock(features, tuple(estimators))] if estimators else [naive]
 
 
 def _log_ratios(task: Task, pairs: Counts, parent: int) -> np.ndarray:
