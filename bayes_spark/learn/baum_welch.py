@@ -23,7 +23,6 @@ from bayes_spark.stats.token_counts import TokenCounts
 
 #: Learning stops when a round gains less log likelihood than this for each symbol.
 _TOLERANCE = 2e-5
-_MOST_PASSES = 50
 _SEED, _STARTS, _SAMPLE_ROUNDS = 0, 6, 60
 #: The sample has about this many symbols of each class, cut into windows: short ones are quick.
 _SAMPLE_SYMBOLS, _WINDOW, _LEAST_ROWS = 6000, 50, 4
@@ -35,7 +34,7 @@ def baum_welch(task: Task, tokenizer: Tokenizer, alphabet: TokenCounts) -> Plan[
     enough = _TOLERANCE * alphabet.total
     models = yield from _first_models(task, tokenizer, alphabet, task.settled.get(name))
     before = -np.inf
-    for _ in range(_MOST_PASSES):
+    for _ in range(task.options.max_iterations):
         found = yield from ask(Kept(name, Expect(tokenizer, symbols, task.classes, models)))
         models = _maximise(found.tables(task.classes, symbols), shares)
         if found.log_likelihood - before <= enough:
@@ -44,7 +43,8 @@ def baum_welch(task: Task, tokenizer: Tokenizer, alphabet: TokenCounts) -> Plan[
     else:
         task.notices.append(
             f'The hidden Markov models of "{tokenizer.column}" had not converged after '
-            f"{_MOST_PASSES} passes. Fewer --hidden-states converge sooner."
+            f"{task.options.max_iterations} passes. Raise --max-iterations, or give fewer "
+            "--hidden-states."
         )
     task.settled[name] = found
     return HiddenMarkovBlock(tokenizer, alphabet.tokens.values, models)

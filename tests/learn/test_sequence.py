@@ -10,7 +10,6 @@ from bayes_spark.features import batch
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.schema import Schema
 from bayes_spark.inference.markov import Steps, Tables, expected_counts, log_likelihoods
-from bayes_spark.learn import baum_welch
 
 LETTERS = np.array(list("acgt"))
 KNOWN = Tables(
@@ -171,9 +170,9 @@ def test_a_column_that_is_empty_at_first_is_learned_on_an_update(hidden_states):
     ]
 
 
-def test_running_out_of_passes_is_reported(monkeypatch):
-    monkeypatch.setattr(baum_welch, "_MOST_PASSES", 1)
-    assert "had not converged" in train(sampled(), hidden_states=2).notices[0]
+def test_running_out_of_passes_is_reported():
+    model = train(sampled(), hidden_states=2, max_iterations=1)
+    assert "had not converged after 1 passes" in model.notices[0]
 
 
 def test_the_alphabet_is_bounded():
