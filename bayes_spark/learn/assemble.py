@@ -15,6 +15,7 @@ from bayes_spark.learn.ledger import Ledger
 from bayes_spark.learn.task import Task
 from bayes_spark.model.block import Block
 from bayes_spark.model.model import Margin, Model
+from bayes_spark.model.network import NetworkBlock
 from bayes_spark.model.priors import log_priors
 from bayes_spark.stats.classes import Classes
 
@@ -28,8 +29,7 @@ def assemble(
 ) -> Model:
     options, profile = task.options, task.profile
     if options.priors is None:
-        with np.errstate(divide="ignore"):
-            log_prior = np.log(task.smoothing.prior(sum(task.imputed, profile.class_counts)))
+        log_prior = _learned_log_prior(task, blocks)
     else:
         log_prior = log_priors(options.priors, task.classes)
     if isinstance(prior_model := cast(Any, options.prior_model), Model):
@@ -38,6 +38,7 @@ def assemble(
     if not read:
         task.notices.append("No column says anything about the label: every row gets the prior.")
     task.notices.extend(twin_notices(features, options.label, task.classes))
+    features = [task.stated.get(feature.column, feature) for feature in features]
     margins = [
         Margin(f, profile.margin(f), float(profile.columns[f.column].missing.sum()))
         for f in features
@@ -57,6 +58,14 @@ def assemble(
         notices=tuple(dict.fromkeys(task.notices)),
         history=ledger.history(),
     ).sealed()
+
+
+def _learned_log_prior(task: Task, blocks: Sequence[Block]) -> np.ndarray:
+    for block in blocks:
+        if isinstance(block, NetworkBlock):
+            return block.log_base
+    with np.errstate(divide="ignore"):
+        return np.log(task.smoothing.prior(sum(task.imputed, task.profile.class_counts)))
 
 
 def _as_used(column: Column, read: set[str], task: Task) -> Column:

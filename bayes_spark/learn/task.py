@@ -27,7 +27,8 @@ class Task:
     `features` are the categorical and binned columns with at least two states, and stay the same
     columns on every update. `side_blocks` model the other roles' columns. A learner writes its
     lasting choices to `settled`, finds them there on an update, and adds to `notices`.
-    One that counts unlabelled rows adds their weight by class to `imputed`.
+    One that counts unlabelled rows adds their weight by class to `imputed`. One that is told a
+    column's values puts that feature in `stated`, so that none of them counts as unseen.
     """
 
     options: Training
@@ -39,6 +40,7 @@ class Task:
     settled: dict[str, Any] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     imputed: list[np.ndarray] = field(default_factory=list)
+    stated: dict[str, Feature] = field(default_factory=dict)
 
     @property
     def classes(self) -> Classes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_spark.codec import TRANSIENT, stored
 from bayes_spark.features.batch import Batch
-from bayes_spark.features.encoding import Categories, Feature, code_type
+from bayes_spark.features.encoding import Categories, Feature, Groups, code_type
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import TYPES
 from bayes_spark.inference.elimination import log_joint
@@ -48,12 +48,16 @@ class Hidden:
 @stored("network_node")
 @dataclass(frozen=True)
 class Node:
-    """`table` is (*parent states, states), and `states` name the feature's codes."""
+    """`table` is (*parent states, states), and `states` name the feature's codes.
+
+    `detail` is P(value | its state), (values,), where the feature's values share a group.
+    """
 
     feature: Feature
     states: tuple[str, ...]
     parents: tuple[int, ...]
     table: np.ndarray
+    detail: np.ndarray | None = None
 
     @property
     def name(self) -> str:
@@ -82,7 +86,7 @@ def state_names(feature: Feature) -> tuple[str, ...]:
 @stored("network")
 @dataclass(frozen=True)
 class NetworkBlock:
-    """The terms add up to log P(class, observed values) less `log_base`, the model's own prior.
+    """The terms add up to log P(class, observed values) less `log_base`, the network's own prior.
 
     `label` is the label's node, if there is one, and `class_states` each class's state in it.
     With `blanket_only`, they leave out whatever cannot change the posterior.
@@ -124,15 +128,26 @@ class NetworkBlock:
         for variable in self._observable:
             codes[variable] = batch.codes(self.nodes[variable].feature)
         if self.label is None:
-            yield REST, log_joint(self.tables, codes)[None]
+            yield REST, log_joint(self.tables, codes)[None] + self._log_detail(batch)
             return
         joint = log_joint(self.tables, codes, [self.label], up_to_scale=self.blanket_only)
         rest = joint[list(self.class_states)] - self.log_base[:, None]
+        if not self.blanket_only:
+            rest += self._log_detail(batch)
         for name, variables, log_table in self._direct_evidence:
             term = log_table[(slice(None), *codes[variables])]
             rest -= term
             yield name, term
         yield REST, rest
+
+    def _log_detail(self, batch: Batch) -> np.ndarray:
+        """(rows,): log P(values | their states), which is the same in every class."""
+        total = np.zeros(len(batch))
+        for node in self.nodes:
+            if node.detail is not None and isinstance(node.feature, Groups):
+                by_code = np.pad(np.log(node.detail), (1, 0))
+                total += by_code.take(batch.codes(node.feature.categories))
+        return total
 
     @cached_property
     def _observable(self) -> list[int]:

@@ -13,6 +13,8 @@ from bayes_spark.model.reasons import Reasons
 from bayes_spark.model.scorer import Output, Prediction, Scored, Version
 from bayes_spark.options.scoring import Scoring
 
+_LEAVE_ZEROS = ("none", "constant-prior")
+
 
 def outputs_for(model: Model, options: Scoring) -> list[Output]:
     outputs: list[Output] = [Prediction(model.labels, tuple(model.class_names))]
@@ -23,7 +25,9 @@ def outputs_for(model: Model, options: Scoring) -> list[Output]:
     if options.density:
         check_density(model)
         outputs.append(Density())
-    return [*outputs, *impossible_output(model), Version()]
+    if _may_rule_out(model):
+        outputs.append(Impossible())
+    return [*outputs, Version()]
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,11 @@ class Impossible:
         return [pa.array(impossible_rows(scored.log_joint))]
 
 
-def impossible_output(model: Model) -> list[Output]:
-    """The flag, if the model has a network that rules anything out."""
-    networks = [block for block in model.blocks if isinstance(block, NetworkBlock)]
-    return [Impossible()] if any(block.tables.with_zeros for block in networks) else []
+def _may_rule_out(model: Model) -> bool:
+    """Whether the options let a network's tables hold a 0. Its counts have no say, so that an
+    update never changes the score columns."""
+    nodes = [n for block in model.blocks if isinstance(block, NetworkBlock) for n in block.nodes]
+    if nodes and model.options.smoothing in _LEAVE_ZEROS:
+        return True
+    fixed = set(model.options.fixed)
+    return any(node.name in fixed and not node.table.all() for node in nodes)

@@ -27,7 +27,7 @@ from bayes_spark.network.variables import Variable
 
 
 def to_network(model: Model) -> Network:
-    """The network that gives the model's posteriors. The label is one of its variables."""
+    """The network that gives the model's posteriors. Any label is one of its variables."""
     return network_of(nodes_of(model))
 
 
@@ -49,13 +49,14 @@ def nodes_of(model: Model) -> tuple[Node, ...]:
             "has weighted, averaged, backed-off, Gaussian or text parts. Train naive, tan or "
             "network on categorical and binned columns."
         )
-    nodes = [_label_node(model)]
+    nodes = [] if model.options.label is None else [_label_node(model)]
+    label = (0,) if nodes else ()
     for tree in trees:
         positions: list[int] = []
         for branch in tree.branches:
-            parents = (0,) if branch.parent == NO_PARENT else (0, positions[branch.parent])
+            parent = () if branch.parent == NO_PARENT else (positions[branch.parent],)
             positions.append(len(nodes))
-            nodes += _branch_nodes(branch, parents, len(nodes))
+            nodes += _branch_nodes(branch, label, parent, len(nodes))
     return tuple(nodes)
 
 
@@ -89,16 +90,23 @@ def _label_node(model: Model) -> Node:
     return Node(feature, tuple(model.class_names), (), np.exp(model.log_prior))
 
 
-def _branch_nodes(branch: Branch, parents: tuple[int, ...], position: int) -> list[Node]:
-    """A feature's node or, where values share a group, one for the group and one for the value."""
-    feature, groups = branch.feature, branch.feature.grouped
-    table = branch.table if parents[1:] else branch.table[:, 0]
+def _branch_nodes(
+    branch: Branch, label: tuple[int, ...], parent: tuple[int, ...], position: int
+) -> list[Node]:
+    """A feature's node or, where values share a group, one for the group and one for the value.
+
+    `label` and `parent` each hold that node's position, or are empty.
+    """
+    feature, groups, parents = branch.feature, branch.feature.grouped, (*label, *parent)
+    classes = slice(None) if label else 0
+    table = branch.table[classes, slice(None) if parent else 0]
     if branch.detail is None:
         return [Node(groups, state_names(groups), parents, table)]
     in_group = feature.translate(groups)[1:] == np.arange(1, groups.size + 1)[:, None]
+    by_value = (branch.detail[:, None] * in_group)[classes]
     return [
         Node(Hidden(f"{feature.column} (group)", groups.size), state_names(groups), parents, table),
-        Node(feature, state_names(feature), (0, position), branch.detail[:, None] * in_group),
+        Node(feature, state_names(feature), (*label, position), by_value),
     ]
 
 

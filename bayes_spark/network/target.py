@@ -42,8 +42,13 @@ def for_target(source: Model | Network, target: str, schema: Schema) -> Model:
     nodes = tuple(_hidden(node) if node.name in absent else node for node in nodes)
     check_budget(tables_of(nodes), [node.name not in absent for node in nodes], [label])
     notices = [f"The input lacks {', '.join(absent)}: summed out as missing."] if absent else []
-    trained = source.margins if isinstance(source, Model) else _sampled_margins(nodes)
-    return _classifier(nodes, label, kinds, trained, notices)
+    options = Training(classifier="network", label=nodes[label].name)
+    if isinstance(source, Model):
+        options = replace(options, smoothing=source.options.smoothing, fixed=source.options.fixed)
+        margins = source.margins
+    else:
+        options, margins = replace(options, fixed=tuple(source.variables)), _sampled_margins(nodes)
+    return _classifier(options, nodes, label, kinds, margins, notices)
 
 
 def _read_from(
@@ -76,6 +81,7 @@ def _sampled_margins(nodes: Sequence[Node]) -> tuple[Margin, ...]:
 
 
 def _classifier(
+    options: Training,
     nodes: tuple[Node, ...],
     label: int,
     kinds: dict[str, Kind],
@@ -92,7 +98,7 @@ def _classifier(
     block = NetworkBlock(nodes, label, tuple(states), np.where(prior > 0, log_prior, 0.0))
     columns = [Column(name, kinds[name], "categorical") for name in block.columns]
     return Model(
-        options=Training(classifier="network", label=target),
+        options=options,
         columns=(Column(target, kind_of(values.type), "label"), *columns),
         classes=tuple(values.take(states).to_pylist()),
         labels=values.take(states),

@@ -151,3 +151,16 @@ def test_the_density_of_a_row_is_the_probability_of_its_known_values(label):
         values = known(row, label)
         states = tuple(str(value).lower() for value in values.values())
         assert np.exp(found) == pytest.approx(bs.query(model, list(values))[states])
+
+
+@pytest.mark.parametrize("classifier", ["naive", "tan"])
+def test_a_model_without_a_label_is_a_network_of_its_columns(classifier):
+    town = np.arange(len(ROWS)) % 40 + 40 * (ROWS["fever"].to_numpy() == "high")
+    rows = ROWS.select(["ill", "fever"]).append_column("town", pa.array(town.astype(str)))
+    model = bs.train(rows, classifier=classifier)
+    joint, few = bs.query(model, rows.column_names), rows.slice(0, 40)
+    expected = np.exp(bs.score(model, few, density=True)["log_density"].to_numpy())
+    assert [joint[tuple(row.values())] for row in few.to_pylist()] == pytest.approx(expected)
+    assert parse_bif(bs.export(model, to="bif"))
+    assert set(bs.sample(model, rows=5).column_names) == set(rows.column_names)
+    assert len(bs.score(model, few, target="ill")) == len(few)

@@ -145,3 +145,59 @@ def test_a_constant_or_empty_column_keeps_its_place_in_a_given_network():
 def test_a_table_with_nothing_that_varies_is_refused():
     with pytest.raises(bs.BayesError, match="no network to learn"):
         train(pa.table({"a": ["x", "x"]}))
+
+
+def densities(model, rows):
+    return np.exp(bs.score(model, rows, density=True)["log_density"].to_numpy())
+
+
+@pytest.mark.parametrize("label", [None, "y"])
+def test_values_that_share_a_state_share_its_probability(label):
+    towns = np.arange(100).astype(str)
+    rows = pa.table({"town": towns.repeat(20), "y": np.arange(2000) % 2})
+    model = train(rows, label=label, features="town")
+    np.testing.assert_allclose(densities(model, pa.table({"town": towns})), 0.01, rtol=0.02)
+
+
+def test_a_stated_value_that_training_never_saw_is_not_unseen():
+    network = {
+        "y": {"states": ["no", "yes"]},
+        "x": {"states": ["a", "b", "c"], "parents": ["y"], "table": [[0.5, 0.3, 0.2]] * 2},
+    }
+    rows = pa.table({"x": ["a", "b"] * 50, "y": ["no", "yes"] * 50, "day": [0] * 100})
+    first = train(rows, network=network, label="y", update_by="day")
+    stated = pa.table({"x": ["c"]})
+    for model in first, bs.update(first, rows, partition={"day": 0}):
+        assert model.version == first.version
+        assert densities(model, stated) == pytest.approx([0.2])
+        assert {step.note for step in bs.explain(model, stated).steps} == {""}
+        bs.score(model, stated, max_unseen=0)
+    with pytest.raises(bs.GuardError):
+        bs.score(first, pa.table({"x": ["d"]}), max_unseen=0)
+    assert "NaN" not in first._repr_html_() and bs.report(first).html
+
+
+@pytest.mark.parametrize("label", ["smokes", "ill"])
+def test_priors_replace_the_prior_that_fixed_tables_give(label):
+    network = TRUTH.definitions() | {"smokes": {"states": [True, False], "table": [0.99, 0.01]}}
+    model = train(ROWS, network=network, fixed="smokes", label=label)
+    blank = pa.table({name: pa.nulls(1) for name in model.features})
+    np.testing.assert_allclose(model.predict_proba(blank)[0], np.exp(model.log_prior))
+    assert bs.score(model, blank, priors="uniform")["confidence"][0].as_py() == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("target", [None, "x"])
+@pytest.mark.parametrize("smoothing", ["none", "hierarchical"])
+def test_an_update_never_changes_the_score_columns(smoothing, target):
+    rows = pa.table({"x": list("abba"), "y": list("uvuv"), "day": [0, 0, 1, 1]})
+    options = {"network": {"y": {}, "x": {"parents": ["y"]}}, "label": "y", "update_by": "day"}
+    first = train(rows, smoothing=smoothing, partition={"day": 0}, **options)
+    for model in first, bs.update(first, rows, partition={"day": 1}):
+        columns = bs.score(model, rows, target=target).column_names
+        assert ("impossible" in columns) == (smoothing == "none")
+
+
+def test_a_fixed_table_with_a_zero_flags_impossible_rows():
+    network = SHAPE | {"smokes": {"states": [True, False], "table": [0, 1]}}
+    scores = bs.score(train(ROWS, network=network, label="ill"), ROWS.slice(0, 20))
+    assert scores["impossible"].to_pylist() == scores["smokes"].to_pylist()

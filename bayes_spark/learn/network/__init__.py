@@ -6,13 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.encoding import Categories
+from bayes_spark.features.encoding import Categories, Feature, Groups
+from bayes_spark.inference.marginal import marginal
 from bayes_spark.learn.network.given import given_variables, prepare
 from bayes_spark.learn.network.structure import learn_parents
 from bayes_spark.learn.network.tables import Outline, fit_tables
+from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Learner, Task
-from bayes_spark.model.block import Block
-from bayes_spark.model.network import NetworkBlock, Node, label_feature, state_names
+from bayes_spark.model.block import Block, finite_log
+from bayes_spark.model.network import NetworkBlock, Node, label_feature, state_names, tables_of
 from bayes_spark.stats.plan import Plan
 
 
@@ -29,8 +31,20 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
     if not outlines:
         raise BayesError("No column has two categories or bins, so there is no network to learn.")
     tables = yield from fit_tables(task, outlines)
-    nodes = [Node(o.feature, o.states, o.parents, t) for o, t in zip(outlines, tables, strict=True)]
-    return [_block(task, tuple(nodes))]
+    nodes = tuple(
+        Node(
+            outline.feature, outline.states, outline.parents, table, _detail(task, outline.feature)
+        )
+        for outline, table in zip(outlines, tables, strict=True)
+    )
+    return [_block(task, nodes)]
+
+
+def _detail(task: Task, feature: Feature) -> np.ndarray | None:
+    if not isinstance(feature, Groups):
+        return None
+    own, shared = np.split(task.margin(feature.categories).sum(axis=0), [feature.size - 1])
+    return np.concatenate([np.ones_like(own), task.smoothing.prior(shared)])
 
 
 def _block(task: Task, nodes: tuple[Node, ...]) -> NetworkBlock:
@@ -42,9 +56,9 @@ def _block(task: Task, nodes: tuple[Node, ...]) -> NetworkBlock:
     states = feature.lookup(pa.array(task.classes, feature.values.type)) - 1
     if not any(label in node.parents for node in nodes) and not nodes[label].parents:
         task.notices.append("No arc touches the label: every row gets the same probabilities.")
-    base_rate = task.smoothing.prior(task.profile.class_counts)
-    log_base = np.log(np.where(base_rate > 0, base_rate, 1.0))
-    return NetworkBlock(nodes, label, tuple(states.tolist()), log_base)
+    # Not the data's base rate, from which fixed tables may be far.
+    prior = normalised(marginal(tables_of(nodes), [label])[states])
+    return NetworkBlock(nodes, label, tuple(states.tolist()), finite_log(prior))
 
 
 LEARNER = Learner(learn, needs_label=False, prepare=prepare)

@@ -119,7 +119,8 @@ def _feature(variable: Variable, task: Task) -> Feature:
         own = label_feature(column, task.classes)
         return _stated(variable, column, own.values) if variable.states else own
     if variable.states and column.role == "categorical":
-        return _stated(variable, column, task.profile.columns[name].values)
+        task.stated[name] = _stated(variable, column, task.profile.columns[name].values)
+        return task.stated[name]
     for feature in task.features:
         if feature.column == name:
             return feature.grouped
