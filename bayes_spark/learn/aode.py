@@ -46,4 +46,4 @@ def _log_ratios(task: Task, pairs: Counts, parent: int) -> np.ndarray:
         return np.log(np.concatenate(tables, axis=2))
 
 
-LEARNER = Learner(learn)
+LEARNER = Learner(learn, takes=("parent_weights", "pseudo_counts", "prior_model"))

@@ -10,6 +10,7 @@ import numpy as np
 from bayes_spark.codec import stored
 from bayes_spark.errors import BayesError
 from bayes_spark.learn.held_out import held_out_terms
+from bayes_spark.learn.registry import learner
 from bayes_spark.learn.task import Task
 from bayes_spark.learn.tuning import Tuning, draw
 from bayes_spark.learn.weights import Penalty, fit_weights
@@ -35,7 +36,7 @@ def calibrated(
     """The blocks under weights that are fitted on the terms of models that `train` makes."""
     if task.options.label is None:
         raise BayesError("--calibrate fits weights to a label. Give --label, or leave it out.")
-    if not any(block.columns for block in blocks) or task.options.classifier == "auto":
+    if not any(block.columns for block in blocks) or learner(task.options.classifier).is_calibrated:
         return list(blocks)
     if "calibration" not in task.settled:
         # A fold's model may read a column that this one leaves out.

@@ -14,6 +14,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn.leakage import is_warning
+from bayes_spark.learn.roles import ignored_options
 from bayes_spark.learn.train import train
 from bayes_spark.metrics import comparison
 from bayes_spark.metrics.assess import AssessApart
@@ -164,6 +165,8 @@ def _result(options: Training, folds: Sequence[Metrics], sizes: Sequence[FoldSiz
 
 def _notices(parts: Mapping[Any, Profile], key: Key, models: Sequence[Model]) -> tuple[str, ...]:
     notices = [notice for model in models for notice in model.notices if is_warning(notice)]
+    ignored = ignored_options(models[0].options)
+    notices += [notice for notice in ignored if all(notice in model.notices for model in models)]
     if unlabelled := sum(labels.unlabelled for labels in parts.values()):
         notices.append(f"{unlabelled:,} rows had no label, and were not judged.")
     if None in parts and parts[None].rows:

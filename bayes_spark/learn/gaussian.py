@@ -12,6 +12,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn import naive
+from bayes_spark.learn.registry import learner
 from bayes_spark.learn.task import Learner, SideLearner, Task
 from bayes_spark.limits import MAX_CORRELATED_COLUMNS
 from bayes_spark.model.block import Block
@@ -26,8 +27,7 @@ _CORRELATED = ("full", "tied")
 
 
 def covariance_form(options: Training) -> Covariance:
-    is_naive = options.classifier in ("naive", "selective")
-    return options.covariance or ("diagonal" if is_naive else "full")
+    return options.covariance or learner(options.classifier).covariance
 
 
 def survey(columns: Sequence[Column], options: Training) -> MeasureMoments:

@@ -107,4 +107,4 @@ def _log_table(task: Task, counts: Counts, family: Family) -> np.ndarray:
         return np.log(table)
 
 
-LEARNER = Learner(learn)
+LEARNER = Learner(learn, takes=("max_parents", "structure"))

@@ -21,4 +21,6 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
     return [MultinetBlock(tuple(trees))]
 
 
-LEARNER = Learner(learn, needs_label=False)
+LEARNER = Learner(
+    learn, needs_label=False, takes=("root", "structure", "pseudo_counts", "prior_model")
+)

@@ -18,4 +18,9 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
     return [naive_block(task)]
 
 
-LEARNER = Learner(learn, needs_label=False)
+LEARNER = Learner(
+    learn,
+    needs_label=False,
+    covariance="diagonal",
+    takes=("em", "use_unlabelled", "pseudo_counts", "prior_model"),
+)

@@ -30,5 +30,11 @@ def learner(name: str) -> "Learner":
     return import_module(f"{__package__}.{CLASSIFIERS[name]}").LEARNER
 
 
+def takers(option: str) -> str:
+    """The classifiers that honour an option, in words. This imports them all."""
+    *others, last = (name for name in CLASSIFIERS if option in learner(name).takes)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
 def side_learner(role: str) -> "SideLearner":
     return import_module(f"{__package__}.{SIDE_ROLES[role]}").SIDE_LEARNER

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, ORDERED, SIMPLE, Column, Field, Role, Schema
-from bayes_spark.learn.registry import learner
+from bayes_spark.learn.registry import learner, takers
 from bayes_spark.options.declare import flag
 from bayes_spark.options.training import Training
 
@@ -15,13 +15,19 @@ _KINDS_FOR_ROLE: dict[Role, tuple[str, ...]] = {
     "text": ("string", "list", "vector"),
     "sequence": ("string", "list"),
 }
-#: Options that only some classifiers honour.
-_TAKEN_BY = {
-    "structure": ("tan", "kdb", "multinet", "network"),
-    "use_unlabelled": ("naive", "tan"),
-    "pseudo_counts": ("naive", "tan", "multinet", "aode"),
-    "prior_model": ("naive", "tan", "multinet", "aode"),
-}
+#: Options that only some classifiers take. The others refuse these, and "em" in `missing`,
+_REFUSED = ("structure", "use_unlabelled", "pseudo_counts", "prior_model")
+#: and ignore these with a notice, since one set of options may go to several classifiers.
+_IGNORED = (
+    "root",
+    "search",
+    "parent_weights",
+    "max_parents",
+    "order",
+    "structure_score",
+    "fixed",
+    "hidden",
+)
 
 
 def resolve(options: Training, schema: Schema) -> Training:
@@ -68,15 +74,25 @@ def is_named(column: str, options: Training) -> bool:
     return any(column in getattr(options, role) for role in _KINDS_FOR_ROLE)
 
 
+def ignored_options(options: Training) -> list[str]:
+    """A notice for each option that is set, and that means nothing to this classifier."""
+    takes, defaults = learner(options.classifier).takes, Training()
+    return [
+        f"{flag(name)} was ignored: it is for --classifier {takers(name)}."
+        for name in _IGNORED
+        if name not in takes and getattr(options, name) != getattr(defaults, name)
+    ]
+
+
 def _check_combination(options: Training) -> None:
     has_em = "em" in options.missing.values()
-    given = {flag(name): takers for name, takers in _TAKEN_BY.items() if getattr(options, name)}
-    given |= {"--missing em": ("naive", "tan", "network")} if has_em else {}
-    for name, takers in given.items():
-        if options.classifier not in takers:
+    given = {name: flag(name) for name in _REFUSED if getattr(options, name)}
+    given |= {"em": "--missing em"} if has_em else {}
+    for name, written in given.items():
+        if name not in learner(options.classifier).takes:
             raise BayesError(
-                f"{name} is not for the {options.classifier} classifier. "
-                f"Use --classifier {', '.join(takers[:-1])} or {takers[-1]}."
+                f"{written} is not for the {options.classifier} classifier. "
+                f"Use --classifier {takers(name)}."
             )
     if options.prior_strength is not None and not options.prior_model:
         raise BayesError("--prior-strength says what --prior-model is worth. Give that too.")

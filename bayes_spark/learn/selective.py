@@ -26,4 +26,4 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
     return [naive_block(task, selected)]
 
 
-LEARNER = Learner(learn)
+LEARNER = Learner(learn, covariance="diagonal", takes=("search",))

@@ -70,4 +70,4 @@ def _moves(judge: Judge) -> Callable[[list[Group]], Iterator[Move]]:
     return moves
 
 
-LEARNER = Learner(learn)
+LEARNER = Learner(learn, takes=("search",))

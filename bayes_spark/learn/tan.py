@@ -89,4 +89,8 @@ def _root(task: Task) -> int:
     return names.index(fold(task.options.root))
 
 
-LEARNER = Learner(learn, needs_label=False)
+LEARNER = Learner(
+    learn,
+    needs_label=False,
+    takes=("root", "structure", "em", "use_unlabelled", "pseudo_counts", "prior_model"),
+)

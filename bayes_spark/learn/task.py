@@ -13,7 +13,7 @@ from bayes_spark.inference.tree import NO_PARENT
 from bayes_spark.learn.smoothing import Smoothing, normalised
 from bayes_spark.model.block import Block
 from bayes_spark.model.tree import Branch
-from bayes_spark.options.training import Training
+from bayes_spark.options.training import Covariance, Training
 from bayes_spark.stats.classes import Classes
 from bayes_spark.stats.plan import Plan, Request, S
 from bayes_spark.stats.profile import Profile
@@ -99,7 +99,12 @@ class Learner:
     bins: Literal["mdl", "quantile"] = "mdl"
     missing: str = "marginalize"
     number_role: Role = "numeric"
+    covariance: Covariance = "full"
     needs_label: bool = True
+    #: Those it honours of the options that only some do, which `roles.py` lists.
+    takes: tuple[str, ...] = ()
+    #: Whether it weighs its own evidence, which leaves nothing for `calibrate` to do.
+    is_calibrated: bool = False
     #: Whether `learn` returns `task.side_blocks` in some form; otherwise they join its blocks.
     takes_side_blocks: bool = False
     #: Adjusts the resolved options to the input, before roles are assigned.

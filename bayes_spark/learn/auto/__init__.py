@@ -67,4 +67,11 @@ def _side_terms(task: Task, tuning: Tuning) -> Plan[dict[str, np.ndarray]]:
     return held_out_terms(task, tuning, partial(train, options, columns, None, task.classes))
 
 
-LEARNER = Learner(learn, bins="quantile", missing="value", takes_side_blocks=True)
+LEARNER = Learner(
+    learn,
+    bins="quantile",
+    missing="value",
+    takes_side_blocks=True,
+    takes=("max_parents",),
+    is_calibrated=True,
+)

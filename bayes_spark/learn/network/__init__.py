@@ -61,4 +61,9 @@ def _block(task: Task, nodes: tuple[Node, ...]) -> NetworkBlock:
     return NetworkBlock(nodes, label, tuple(states.tolist()), finite_log(prior))
 
 
-LEARNER = Learner(learn, needs_label=False, prepare=prepare)
+LEARNER = Learner(
+    learn,
+    needs_label=False,
+    prepare=prepare,
+    takes=("max_parents", "structure", "order", "structure_score", "fixed", "hidden", "em"),
+)
