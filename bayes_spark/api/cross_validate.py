@@ -8,9 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from bayes_spark.api.inputs import open_input
-from bayes_spark.api.knowledge import with_prior_model
-from bayes_spark.api.networks import with_network
-from bayes_spark.api.train import training_hints
+from bayes_spark.api.train import training_hints, with_sources_read
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.hints import Hints
@@ -35,10 +33,10 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
 
     `classifier`, `smoothing` and `smoothing_strength` may be lists; every combination is tried.
     """
-    groups = [Candidates, Folding, Judging, Reading]
-    grid, folding, judging, reading = build_all(groups, with_network(options))
+    options = with_sources_read(options)
+    grid, folding, judging, reading = build_all([Candidates, Folding, Judging, Reading], options)
     _check(grid, folding, options)
-    trainings = _trainings(grid, with_prior_model(options))
+    trainings = _trainings(grid, options)
     amounts = _amounts(judging)
     given = training_hints(trainings[0])
     hints = Hints(None, [*given.categories, *_split_by(folding)], [*given.numbers, *amounts])
@@ -72,7 +70,7 @@ def _trainings(grid: Candidates, given: dict[str, Any]) -> list[Training]:
     declared = {field.name for field in fields(Training)}
     shared = {name: value for name, value in given.items() if name in declared}
     trainings = [
-        build(Training, with_network(shared | dict(zip(GRID, values, strict=True))))
+        build(Training, shared | dict(zip(GRID, values, strict=True)))
         for values in product(*(getattr(grid, name) or [None] for name in GRID))
     ]
     for training in trainings:

@@ -1,16 +1,15 @@
 """Training."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from bayes_spark.api.inputs import open_input
-from bayes_spark.api.knowledge import with_prior_model
-from bayes_spark.api.models import Address, writable_store
+from bayes_spark.api.models import Address, as_model, writable_store
 from bayes_spark.api.networks import with_network
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.hints import Hints
-from bayes_spark.features.schema import Column, Schema
+from bayes_spark.features.schema import Column, Kind
 from bayes_spark.learn import train as plans
 from bayes_spark.learn.registry import learner
 from bayes_spark.learn.roles import assign_roles, resolve
@@ -19,6 +18,7 @@ from bayes_spark.options.declare import build_all
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
 from bayes_spark.spark.failures import plain_errors
+from bayes_spark.stats.plan import together
 from bayes_spark.stats.runner import Target
 
 
@@ -28,20 +28,37 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     `data` is a Spark DataFrame, a path, `table:NAME` or `sql:QUERY`; a pyarrow.Table or a
     pandas.DataFrame is learned in process. The options are those of `bayes-spark train`.
     """
-    training, reading = build_all([Training, Reading], with_prior_model(with_network(options)))
+    training, reading = build_all([Training, Reading], with_sources_read(options))
     learner(training.classifier)
     with plain_errors():
         store = None if model is None else writable_store(model)
-    with open_input(data, reading, training_hints(training)) as opened:
-        training = resolve(training, opened.schema)
-        columns = assign_roles(training, opened.schema)
-        label_type = opened.schema.fields[training.label].type if training.label else None
-        plan = plans.train(training, columns, label_type)
-        trained = opened.run(plan, training_target(training, columns, opened.schema))
-        trained = replace(trained, trained_on=opened.origin | {"rows": trained.rows})
+        (trained,) = train_together(data, [training], reading)
         if store:
             store.save(trained)
     return trained
+
+
+def with_sources_read(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Training options that hold the network and the prior model, in place of their addresses."""
+    options = with_network(options)
+    if options.get("prior_model") is not None:
+        options["prior_model"] = as_model(options["prior_model"])
+    return options
+
+
+def train_together(data: Any, settings: Sequence[Training], reading: Reading) -> list[Model]:
+    """A model for each setting, in shared passes. All have the same label and weight."""
+    with open_input(data, reading, training_hints(settings[0])) as opened:
+        schema = opened.schema
+        training, read = [], {}
+        for options in (resolve(setting, schema) for setting in settings):
+            columns = assign_roles(options, schema)
+            label_type = schema.fields[options.label].type if options.label else None
+            training.append(plans.train(options, columns, label_type))
+            read |= _columns_read(options, columns)
+        target = Target(Binding.of(schema, read), options.label, options.weight)
+        models = opened.run(together(training), target)
+    return [replace(model, trained_on=opened.origin | {"rows": model.rows}) for model in models]
 
 
 def training_hints(options: Training) -> Hints:
@@ -52,6 +69,5 @@ def training_hints(options: Training) -> Hints:
     return Hints(categories=categories, numbers=numbers)
 
 
-def training_target(options: Training, columns: Iterable[Column], schema: Schema) -> Target:
-    read = {c.name: c.kind for c in columns if c.role != "left out" or c.name in options.update_by}
-    return Target(Binding.of(schema, read), options.label, options.weight)
+def _columns_read(options: Training, columns: Iterable[Column]) -> dict[str, Kind]:
+    return {c.name: c.kind for c in columns if c.role != "left out" or c.name in options.update_by}

@@ -3,25 +3,19 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 from pyspark.ml import Estimator
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from bayes_spark.api.inputs import open_input
-from bayes_spark.api.networks import with_network
-from bayes_spark.api.train import training_target
-from bayes_spark.learn.roles import assign_roles, resolve
-from bayes_spark.learn.train import train
+from bayes_spark.api.train import train_together, with_sources_read
 from bayes_spark.ml.fitted import FittedStage
 from bayes_spark.ml.params import StageParams
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
-from bayes_spark.stats.plan import together
 
 #: Spark's validators leave the column that they split by in the training rows.
 _SPLIT_COLUMN = re.compile(r"(CrossValidator|TrainValidationSplit)_[0-9a-f]+_rand")
@@ -52,7 +46,7 @@ class Stage(Estimator, StageParams, DefaultParamsReadable, DefaultParamsWritable
             groups.setdefault(stage._reads(), []).append(i)
         fitted = []
         for members in groups.values():
-            models = _train_together([stages[i] for i in members], dataset)
+            models = _train([stages[i] for i in members], dataset)
             fitted += [(i, stages[i]._wrap(m)) for i, m in zip(members, models, strict=True)]
         # A list's iterator is safe to share among a validator's threads.
         return iter(fitted)
@@ -65,17 +59,8 @@ class Stage(Estimator, StageParams, DefaultParamsReadable, DefaultParamsWritable
         return self._copyValues(self._fitted(model))._resetUid(self.uid)
 
 
-def _train_together(stages: Sequence[Stage], dataset: DataFrame) -> list[Model]:
+def _train(stages: Sequence[Stage], dataset: DataFrame) -> list[Model]:
     label, weight, *_ = stages[0]._reads()
     given = [stage._options() | {"label": label, "weight": weight} for stage in stages]
-    settings = [build(Training, with_network(options)) for options in given]
-    with open_input(stages[0]._prepare(dataset), Reading()) as opened:
-        schema, plans, read = opened.schema, [], []
-        for options in (resolve(options, schema) for options in settings):
-            columns = assign_roles(options, schema)
-            plans.append(train(options, columns, schema.require(label, "labelCol").type))
-            read.append(training_target(options, columns, schema))
-        names = [name for target in read for name in target.binding.fields]
-        target = replace(read[0], binding=read[0].binding.with_columns(schema, names, "A setting"))
-        models = opened.run(together(plans), target)
-        return [replace(m, trained_on=opened.origin | {"rows": m.rows}) for m in models]
+    settings = [build(Training, with_sources_read(options)) for options in given]
+    return train_together(stages[0]._prepare(dataset), settings, Reading())
