@@ -13,7 +13,7 @@ from bayes_spark.limits import MAX_NETWORK_BYTES
 from bayes_spark.model.binding import hints_for
 from bayes_spark.model.model import Model
 from bayes_spark.network.files import parse_variables
-from bayes_spark.network.network import Network
+from bayes_spark.network.network import Network, network_from
 from bayes_spark.network.target import for_target
 from bayes_spark.network.variables import Variable, definitions_of
 from bayes_spark.options.reading import Reading
@@ -32,7 +32,7 @@ def as_network_or_model(source: Source) -> Network | Model:
     if isinstance(source, str | os.PathLike):
         address = os.fspath(source)
         if address.lower().endswith((".bif", ".toml")) or os.path.isfile(address):
-            return Network.of(read_network_file(address))
+            return network_from(read_network_file(address))
     return as_model(source)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 from bayes_spark.api.models import Address
 from bayes_spark.api.networks import Source, either
 from bayes_spark.lake.files import redacted
-from bayes_spark.model.model import Model
 from bayes_spark.network.convert import synthetic_of
 from bayes_spark.options.declare import build
 from bayes_spark.options.network import Sampling
@@ -28,7 +27,7 @@ def sample(
     """
     sampling, source = build(Sampling, options), either(network, model)
     seed = sampling.seed
-    synthetic = synthetic_of(source, seed) if isinstance(source, Model) else source.synthetic(seed)
+    synthetic = synthetic_of(source, seed)
     if output is None:
         return synthetic.table(range(sampling.rows))
 

@@ -21,7 +21,7 @@ from bayes_spark.model.network import (
     tables_of,
 )
 from bayes_spark.model.tree import Branch, TreeBlock
-from bayes_spark.network.network import Network
+from bayes_spark.network.network import Network, network_from, synthetic_from
 from bayes_spark.network.synthetic import Synthetic
 from bayes_spark.network.variables import Variable
 
@@ -32,7 +32,7 @@ def to_network(model: Model) -> Network:
 
 
 def network_of(nodes: tuple[Node, ...]) -> Network:
-    return Network.of(
+    return network_from(
         Variable(node.name, node.states, tuple(nodes[p].name for p in node.parents), node.table)
         for node in nodes
     )
@@ -65,8 +65,10 @@ def values_of(node: Node) -> pa.Array:
     return node.feature.values if isinstance(node.feature, Categories) else pa.array(node.states)
 
 
-def synthetic_of(model: Model, seed: int) -> Synthetic:
-    nodes = nodes_of(model)
+def synthetic_of(source: Model | Network, seed: int) -> Synthetic:
+    if isinstance(source, Network):
+        return synthetic_from(source, seed)
+    nodes = nodes_of(source)
     read = [(v, node) for v, node in enumerate(nodes) if not isinstance(node.feature, Hidden)]
     return Synthetic(tables_of(nodes), {node.name: (v, values_of(node)) for v, node in read}, seed)
 

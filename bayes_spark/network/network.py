@@ -1,6 +1,6 @@
 """`Network`: a Bayesian network of named, discrete variables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from math import prod
 from numbers import Integral
@@ -65,23 +65,14 @@ class Network:
             if variable.table is None:
                 problem = "it has no table. Give one, or fit it with train --classifier network."
                 raise DefinitionError(variable.name, problem)
-            parents.append(tuple(map(self.position, variable.parents)))
+            parents.append(tuple(map(self._position, variable.parents)))
             tables.append(variable.table)
         self.tables = Tables(tuple(parents), tuple(tables))
 
     @classmethod
-    def of(cls, variables: Iterable[Variable]) -> "Network":
-        return cls(
-            {
-                v.name: {"states": v.states, "parents": v.parents, "table": v.table}
-                for v in variables
-            }
-        )
-
-    @classmethod
     def read(cls, path: str | Path) -> "Network":
         """Read a BIF file, or a TOML file if the name ends in `.toml`."""
-        return cls.of(read_variables(path))
+        return cls(_as_given(read_variables(path)))
 
     def definitions(self) -> dict[str, dict[str, Any]]:
         """What the constructor takes: change a copy of this to make another network."""
@@ -110,8 +101,11 @@ class Network:
 
     def __getitem__(self, name: str) -> Variable:
         """A variable's `states`, `parents` and `table`."""
-        self.position(name)
+        self._position(name)
         return self._variables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
 
     def __contains__(self, name: object) -> bool:
         return name in self._variables
@@ -122,33 +116,16 @@ class Network:
     def __repr__(self) -> str:
         return f"<Network of {len(self._variables)} variables and {len(self.arcs)} arcs>"
 
-    def position(self, name: str) -> int:
-        """A variable's number in `tables`."""
-        if name not in self._positions:
-            hint = suggest(str(name), self._positions)
-            raise BayesError(f'The network has no variable "{name}". {hint}')
-        return self._positions[name]
-
-    def code(self, name: str, value: Any) -> int:
-        """A state's code, counted from 1. Numbers and booleans stand for states of that name."""
-        states, state = self[name].states, state_name(value)
-        if state in states:
-            return states.index(state) + 1
-        folded = [known.lower() for known in states]
-        if state in ("true", "false") and folded.count(state) == 1:
-            return folded.index(state) + 1
-        raise BayesError(f'"{name}" has no state "{state}". {suggest(state, states)}')
-
     def markov_blanket(self, name: str) -> list[str]:
         """The variables that, once known, leave all others irrelevant to this one."""
-        blanket = graph.markov_blanket(self.tables.parents, self.position(name))
+        blanket = graph.markov_blanket(self.tables.parents, self._position(name))
         return [other for other, i in self._positions.items() if i in blanket]
 
     def d_separated(self, first: str, second: str, given: str | Iterable[str] = ()) -> bool:
         """Whether the graph alone makes two variables independent once `given` are known."""
-        known = {self.position(name) for name in ([given] if isinstance(given, str) else given)}
+        known = {self._position(name) for name in ([given] if isinstance(given, str) else given)}
         return graph.d_separated(
-            self.tables.parents, self.position(first), self.position(second), known
+            self.tables.parents, self._position(first), self._position(second), known
         )
 
     def query(
@@ -194,15 +171,27 @@ class Network:
         """Synthetic rows of state names: those from number `start` in the seed's endless table."""
         start = whole_number("start", start, least=0)
         numbers = range(start, start + whole_number("rows", rows, least=0))
-        return self.synthetic(seed).table(numbers)
+        return synthetic_from(self, seed).table(numbers)
 
-    def synthetic(self, seed: int) -> Synthetic:
-        states = {name: pa.array(v.states, pa.string()) for name, v in self._variables.items()}
-        columns = {name: (self.position(name), values) for name, values in states.items()}
-        return Synthetic(self.tables, columns, whole_number("seed", seed, least=0))
+    def _position(self, name: str) -> int:
+        """A variable's number in `tables`."""
+        if name not in self._positions:
+            hint = suggest(str(name), self._positions)
+            raise BayesError(f'The network has no variable "{name}". {hint}')
+        return self._positions[name]
+
+    def _code(self, name: str, value: Any) -> int:
+        """A state's code, counted from 1. Numbers and booleans stand for states of that name."""
+        states, state = self[name].states, state_name(value)
+        if state in states:
+            return states.index(state) + 1
+        folded = [known.lower() for known in states]
+        if state in ("true", "false") and folded.count(state) == 1:
+            return folded.index(state) + 1
+        raise BayesError(f'"{name}" has no state "{state}". {suggest(state, states)}')
 
     def _targets(self, names: Sequence[str]) -> list[int]:
-        targets = [self.position(name) for name in names]
+        targets = [self._position(name) for name in names]
         if not targets or len(set(targets)) < len(targets):
             raise BayesError(f"The targets are {list(names)}. Name at least one, and each once.")
         combinations = prod(self.tables.sizes[v] for v in targets)
@@ -217,7 +206,7 @@ class Network:
         if not isinstance(given, Mapping):
             raise BayesError(f"`given` is {given!r}. Map each known variable to its state.")
         known = {name: value for name, value in given.items() if value is not None}
-        return {self.position(name): self.code(name, value) for name, value in known.items()}
+        return {self._position(name): self._code(name, value) for name, value in known.items()}
 
     def _exact(self, targets: Sequence[int], evidence: Mapping[int, int]) -> np.ndarray:
         codes = np.zeros((len(self._variables), 1), np.intp)
@@ -234,6 +223,20 @@ class Network:
                 "Correct or remove one of these values."
             )
         return probabilities
+
+
+def network_from(variables: Iterable[Variable]) -> Network:
+    return Network(_as_given(variables))
+
+
+def synthetic_from(network: Network, seed: int) -> Synthetic:
+    states = (pa.array(network[name].states, pa.string()) for name in network)
+    columns = dict(zip(network, enumerate(states), strict=True))
+    return Synthetic(network.tables, columns, whole_number("seed", seed, least=0))
+
+
+def _as_given(variables: Iterable[Variable]) -> dict[str, dict[str, Any]]:
+    return {v.name: {"states": v.states, "parents": v.parents, "table": v.table} for v in variables}
 
 
 def whole_number(name: str, value: Any, *, least: int) -> int:

@@ -9,6 +9,7 @@ from clinic import TRUTH, sampled, with_gaps
 import bayes_spark as bs
 from bayes_spark.network.bif import parse_bif
 from bayes_spark.network.convert import to_network
+from bayes_spark.network.network import network_from
 
 ROWS = sampled(5000)
 GATE = bs.Network(
@@ -82,7 +83,7 @@ def test_a_model_written_as_bif_gives_the_model_s_posteriors(classifier):
     options = {"priors": "uniform", "structure": "*!->ill"} if classifier == "network" else {}
     model = bs.train(rows, label="ill", classifier=classifier, **options)
     network = to_network(model)
-    assert bs.Network.of(parse_bif(network.to_bif())) == network
+    assert network_from(parse_bif(network.to_bif())) == network
     rows = rows.slice(0, 25).select(list(model.features))
     for row, expected in zip(rows.to_pylist(), model.predict_proba(rows), strict=True):
         if classifier == "network" and row["town"] not in network["town"].states:

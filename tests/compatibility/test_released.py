@@ -1,10 +1,13 @@
 """A released name keeps working, and a released model keeps opening. See docs/development.md."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
-from released import FOLDER, KINDS, NAMES, public_names, read_rows
+import tomli
+from released import FOLDER, KINDS, LISTS, read_rows
 
 import bayes_spark as bs
 from bayes_spark.model.file_format import FORMAT
@@ -12,10 +15,22 @@ from bayes_spark.model.file_format import FORMAT
 SAVED = sorted(file.parent for file in FOLDER.glob("format-*/*/_expected.json"))
 
 
-def test_the_public_names_are_those_listed():
-    listed, offered = set(NAMES.read_text().splitlines()), public_names()
-    assert not listed - offered, "a released name is gone"
+@pytest.mark.parametrize("file", LISTS, ids=lambda file: file.stem)
+def test_the_names_and_stored_defaults_are_those_listed(file):
+    listed, offered = set(file.read_text().splitlines()), LISTS[file]()
+    assert not listed - offered, "a released name is gone, or a stored default has changed"
     assert not offered - listed, "list new names with: python tests/support/released.py"
+
+
+def test_type_checkers_see_every_public_name():
+    source = Path(bs.__file__).read_text()
+    imported = re.findall(r"from bayes_spark\.(\S+) import (\w+) as", source)
+    assert {name: module for module, name in imported} == bs._PUBLIC
+
+
+def test_the_version_is_the_package_s():
+    project = tomli.loads((FOLDER.parents[1] / "pyproject.toml").read_text())["project"]
+    assert bs.__version__ == project["version"]
 
 
 def test_every_kind_of_model_is_saved_in_the_present_format():

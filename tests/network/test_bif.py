@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from bayes_spark.errors import BayesError
 from bayes_spark.network import files
 from bayes_spark.network.bif import parse_bif
-from bayes_spark.network.network import Network
+from bayes_spark.network.network import Network, network_from
 
 STANDARD = ["asia", "child", "alarm", "insurance", "hailfinder", "hepar2", "win95pts"]
 AWKWARD = ["3", "18", "007", "None", "(0, 5]", "[0, 5)", "", "a|b", 'a "b";', "table", "é", "1.5"]
@@ -33,7 +33,7 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=3
 
 
 def parsed(text):
-    return Network.of(parse_bif(text))
+    return network_from(parse_bif(text))
 
 
 def chain(names, states):

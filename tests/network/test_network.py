@@ -150,3 +150,7 @@ def test_sampled_rows_hold_state_names_and_continue_from_any_row(outage):
     rows = outage.sample(200, seed=3)
     assert set(rows["tickets"].to_pylist()) == {"none", "few", "many"}
     assert outage.sample(50, seed=3, start=150) == rows.slice(150)
+
+
+def test_a_network_iterates_over_its_variables(outage):
+    assert list(outage) == outage.variables

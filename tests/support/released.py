@@ -1,31 +1,34 @@
 """What a release promises: its public names, and that its models open in every later one.
 
-`python tests/support/released.py` lists the present names, and saves each kind of model that has
-no fixture in the present format. It never changes a fixture, nor takes a name off the list.
+`python tests/support/released.py` lists the present names and stored fields, and saves each kind of
+model that has no fixture in the present format. It never changes a fixture, nor shortens a list.
 """
 
 import inspect
 import json
+import pkgutil
 import sys
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import numpy as np
 import pyarrow as pa
 from made_up import customers
 
 import bayes_spark as bs
+from bayes_spark import codec
 from bayes_spark.cli.main import COMMANDS
 from bayes_spark.learn.registry import CLASSIFIERS
 from bayes_spark.model.file_format import FORMAT
 
 FOLDER = Path(__file__).parents[1] / "compatibility"
-NAMES = FOLDER / "public_names.txt"
 
 #: The options of each saved model. Together they hold every part that a model file can have.
 KINDS = {name: {"classifier": name, "ignore": ["note", "path", "shop"]} for name in CLASSIFIERS} | {
     "many-values": {"classifier": "tan", "features": ["plan", "shop"]},
+    "many-states": {"classifier": "network", "features": ["plan", "shop"]},
     "text": {"features": ["plan"], "text": ["note"], "sequence": ["path"]},
     "hidden-markov": {"classifier": "naive", "features": ["plan"], "sequence": ["path"]}
     | {"hidden_states": 2, "max_iterations": 3},
@@ -61,10 +64,10 @@ def read_rows(folder):
 
 
 def public_names():
-    """Functions and their arguments, classes and their members, flags, and score columns."""
+    """Functions and their arguments, classes and their members, results, flags and score columns."""
     import bayes_spark.ml
 
-    found = set()
+    found = {"bayes_spark.__version__"} if bs.__version__ else set()
     for module in (bs, bayes_spark.ml):
         for name in module.__all__:
             found |= set(_described(f"{module.__name__}.{name}", getattr(module, name)))
@@ -75,7 +78,30 @@ def public_names():
     rows = customers(100)
     model = bs.train(rows, label="churn", classifier="naive")
     scores = bs.score(model, rows, keep_columns=[], reasons=1, density=True, miss_cost={"yes": 2})
-    return found | {f"score column {field.name}: {field.type}" for field in scores.schema}
+    network = bs.train(rows, label="churn", classifier="network", features="plan", smoothing="none")
+    columns = [*scores.schema, *bs.score(network, rows, keep_columns=[]).schema]
+    found |= {f"score column {field.name}: {field.type}" for field in columns}
+    return found | set(
+        _fields("bayes_spark.Network[name]", get_type_hints(bs.Network.__getitem__)["return"])
+    )
+
+
+def stored_fields():
+    """Each tag's fields and their defaults, which a file leaves out and so relies on."""
+    for package in ("model", "stats", "features", "learn"):
+        path = import_module(f"bayes_spark.{package}").__path__
+        for module in pkgutil.walk_packages(path, f"bayes_spark.{package}."):
+            import_module(module.name)
+    found = set()
+    for tag, cls in codec._CLASSES.items():
+        for name, default in codec.stored_fields(cls).items():
+            found.add(f"{tag}.{name}")
+            if default is not MISSING:
+                found.add(f"{tag}.{name} = {json.dumps(default)}")
+    return found
+
+
+LISTS = {FOLDER / "public_names.txt": public_names, FOLDER / "stored_fields.txt": stored_fields}
 
 
 def _described(name, value):
@@ -88,6 +114,18 @@ def _described(name, value):
     elif inspect.isclass(value):
         for member in (m for m in vars(value) if not m.startswith("_")):
             yield from _described(f"{name}.{member}", vars(value)[member])
+        yield from _fields(name, value)
+
+
+def _fields(name, hint, within=()):
+    """The fields of a result, and of the results in those, each by its path."""
+    if is_dataclass(hint) and hint not in within:
+        hints = get_type_hints(hint)
+        for field in fields(hint):
+            yield f"{name}.{field.name}"
+            yield from _fields(f"{name}.{field.name}", hints[field.name], (*within, hint))
+    for argument in get_args(hint):
+        yield from _fields(name, argument, within)
 
 
 _MODEL = ("arcs", "classes", "predict", "predict_proba", "trained_on", "version")
@@ -98,8 +136,9 @@ def _has(cls, member):
 
 
 def main():
-    listed = set(NAMES.read_text().splitlines()) if NAMES.exists() else set()
-    NAMES.write_text("\n".join(sorted(listed | public_names())) + "\n")
+    for file, present in LISTS.items():
+        listed = set(file.read_text().splitlines()) if file.exists() else set()
+        file.write_text("\n".join(sorted(listed | present())) + "\n")
     folder = FOLDER / f"format-{FORMAT}"
     if not folder.exists():
         folder.mkdir()
