@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from bayes_spark.codec import TRANSIENT, stored
 from bayes_spark.features.batch import Batch

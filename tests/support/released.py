@@ -64,7 +64,7 @@ def read_rows(folder):
 
 
 def public_names():
-    """Functions and their arguments, classes and their members, results, flags and score columns."""
+    """Functions and their arguments, classes and their members, flags, and score columns."""
     import bayes_spark.ml
 
     found = {"bayes_spark.__version__"} if bs.__version__ else set()
