@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from bayes_spark.api.inputs import log, open_input
@@ -55,10 +56,10 @@ def model_to_score(source: Source, target: str | None, data: Any, reading: Readi
 
 def _retargeted(found: Network | Model, target: str, data: Any, reading: Reading) -> Model:
     if isinstance(found, Network):
-        opening = open_input(data, reading, Hints(categories=found.variables))
+        hints = Hints(categories=found.variables)
     else:
-        opening = open_input(data, reading, hints_for(found, found.kinds(found.options.label)))
-    with opening as opened:
+        hints = hints_for(found, found.kinds(found.options.label))
+    with open_input(data, reading, replace(hints, schema_only=True)) as opened:
         model = for_target(found, target, opened.schema)
     for notice in model.notices:
         log.info("%s", notice)

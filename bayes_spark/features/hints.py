@@ -18,3 +18,5 @@ class Hints:
     numbers: Collection[str] = ()
     #: Columns in which the model knows NA as a value.
     codes: Collection[str] = ()
+    #: Whether only the schema is wanted, so that unreadable rows are left for a later reading.
+    schema_only: bool = False

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow as pa
@@ -7,6 +8,7 @@ import pytest
 from clinic import TRUTH, sampled, with_gaps
 
 import bayes_spark as bs
+from bayes_spark.api import networks
 from bayes_spark.network.bif import parse_bif
 from bayes_spark.network.convert import to_network
 from bayes_spark.network.network import network_from
@@ -165,3 +167,10 @@ def test_a_model_without_a_label_is_a_network_of_its_columns(classifier):
     assert parse_bif(bs.export(model, to="bif"))
     assert set(bs.sample(model, rows=5).column_names) == set(rows.column_names)
     assert len(bs.score(model, few, target="ill")) == len(few)
+
+
+def test_finding_a_target_s_columns_leaves_unreadable_rows_to_the_scoring(monkeypatch):
+    opened = Mock(wraps=networks.open_input)
+    monkeypatch.setattr(networks, "open_input", opened)
+    bs.score(TRUTH, ROWS.slice(0, 5), target="ill")
+    assert opened.call_args.args[-1].schema_only

@@ -59,7 +59,8 @@ def read_csv(
     time_zone = spark.conf.get("spark.sql.session.timeZone") or "UTC"
     converter = Converter(schema, options, wanted.known, time_zone)
     notices = list(schema.notices)
-    if rejected := settle_faults(scan, converter) if schema.suspect else 0:
+    needs_settling = schema.suspect and not hints.schema_only
+    if rejected := settle_faults(scan, converter) if needs_settling else 0:
         where = redacted(options.rejects or "")
         notices.append(f"Set aside {rejected:,} unreadable row(s) in {where}.")
     frame = scan.map(converter.batches, from_arrow_schema(schema.arrow))
