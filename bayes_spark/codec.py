@@ -133,9 +133,10 @@ def _encode(value: Any, arrays: dict[str, pa.Array]) -> Any:
         return {"$": "map", "items": _encode(list(value.items()), arrays)}
     if isinstance(value, np.ndarray | pa.Array):
         return _encode_array(value, arrays)
-    if type(value) in _TAGS:
-        node = {"$": _TAGS[type(value)]}
-        for name, default in stored_fields(type(value)).items():
+    cls: type = type(value)
+    if cls in _TAGS:
+        node = {"$": _TAGS[cls]}
+        for name, default in stored_fields(cls).items():
             if (member := _encode(getattr(value, name), arrays)) != default:
                 node[name] = member
         return node

@@ -49,8 +49,8 @@ def with_sources_read(options: Mapping[str, Any]) -> dict[str, Any]:
 def train_together(data: Any, settings: Sequence[Training], reading: Reading) -> list[Model]:
     """A model for each setting, in shared passes. All have the same label and weight."""
     with open_input(data, reading, training_hints(settings[0])) as opened:
-        schema = opened.schema
-        training, read = [], {}
+        schema, training = opened.schema, []
+        read: dict[str, Kind] = {}
         for options in (resolve(setting, schema) for setting in settings):
             columns = assign_roles(options, schema)
             label_type = schema.fields[options.label].type if options.label else None

@@ -5,9 +5,9 @@ import pytest
 
 from bayes_spark.inference.graph import find_cycle
 from bayes_spark.inference.sampling import forward_sample
+from bayes_spark.learn.network import scores
 from bayes_spark.learn.network.scores import Scorer, bdeu, bic, k2
 from bayes_spark.learn.network.search import Constraints, hill_climb, ordered_search
-from bayes_spark.network import scores
 
 DISK, POWER, DOWN, TICKETS, SEASON = range(5)
 TRUE_ARCS = {(DISK, DOWN), (POWER, DOWN), (DOWN, TICKETS)}
