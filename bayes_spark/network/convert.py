@@ -57,6 +57,8 @@ def nodes_of(model: Model) -> tuple[Node, ...]:
             parent = () if branch.parent == NO_PARENT else (positions[branch.parent],)
             positions.append(len(nodes))
             nodes += _branch_nodes(branch, label, parent, len(nodes))
+    if not nodes:
+        raise BayesError("This model has no label and reads no column. Train on columns that vary.")
     return tuple(nodes)
 
 

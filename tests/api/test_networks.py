@@ -174,3 +174,8 @@ def test_finding_a_target_s_columns_leaves_unreadable_rows_to_the_scoring(monkey
     monkeypatch.setattr(networks, "open_input", opened)
     bs.score(TRUTH, ROWS.slice(0, 5), target="ill")
     assert opened.call_args.args[-1].schema_only
+
+
+def test_a_model_of_no_variable_is_refused():
+    with pytest.raises(bs.BayesError, match="reads no column"):
+        bs.sample(bs.train(pa.table({"a": ["x", "x"]}), classifier="naive"))

@@ -90,7 +90,7 @@ def test_little_memory_costs_passes_and_changes_nothing(outage, codes, monkeypat
 def test_alarm_is_recovered_in_few_passes_with_nothing_counted_twice(alarm):
     codes = forward_sample(alarm.tables, range(30_000), seed=0)
     arcs, batches = run(hill_climb(Scorer(alarm.tables.sizes, bic), Constraints(4)), codes)
-    true = undirected(map(alarm.position, arc) for arc in alarm.arcs)
+    true = undirected(map(alarm.variables.index, arc) for arc in alarm.arcs)
     assert len(undirected(arcs) & true) >= 44 and len(undirected(arcs) - true) <= 5
     scopes = [scope for batch in batches for scope in batch]
     assert len(batches) < 25 and len(scopes) == len(set(scopes))
