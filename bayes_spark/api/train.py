@@ -31,7 +31,7 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     training, reading = build_all([Training, Reading], with_sources_read(options))
     learner(training.classifier)
     with plain_errors():
-        store = None if model is None else writable_store(model)
+        store = None if model is None else writable_store(model, reading.rejects)
         (trained,) = train_together(data, [training], reading)
         if store:
             store.save(trained)

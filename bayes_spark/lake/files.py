@@ -4,16 +4,13 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from bayes_spark.errors import BayesError
-
-#: What a partition folder has in place of a null value.
-NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Folder(Protocol):
@@ -56,8 +53,15 @@ def redacted(uri: str) -> str:
     return re.sub(r"(://)[^/@\s:]*:[^@\s]*@", r"\1", uri)
 
 
+def expand_home(uri: str) -> str:
+    """A path that starts with `~` as a local address; any other unchanged."""
+    path = os.path.expanduser(uri)
+    return uri if path == uri else f"file:{path}"
+
+
 def open_folder(uri: str, spark: Any = None) -> Folder:
     """A path without a scheme is on Spark's default file system, or local with no session."""
+    uri = expand_home(uri)
     if scheme(uri) != "file" and getattr(spark, "_jvm", None) is not None:
         from bayes_spark.lake.hadoop import HadoopFolder
 
@@ -86,12 +90,20 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def data_files(folder: Folder, path: str = "") -> Iterator[str]:
+def is_within(inner: str, outer: str) -> bool:
+    """Whether one absolute address is the other, or lies in it and is not hidden there."""
+    path, root = (uri.rstrip("/") + "/" for uri in (inner, outer))
+    return path.startswith(root) and not is_hidden(path.removeprefix(root).partition("/")[0])
+
+
+def data_files(
+    folder: Folder, path: str = "", enter: Callable[[str], bool] = lambda subfolder: True
+) -> Iterator[str]:
     """The files that Spark would read below `path`, lazily and in order."""
     for name, is_folder in sorted(folder.children(path).items()):
-        if not is_hidden(name):
-            child = f"{path}/{name}" if path else name
-            yield from data_files(folder, child) if is_folder else [child]
+        child = f"{path}/{name}" if path else name
+        if not is_hidden(name) and (not is_folder or enter(child)):
+            yield from data_files(folder, child, enter) if is_folder else [child]
 
 
 @dataclass(frozen=True)

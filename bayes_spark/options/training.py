@@ -19,7 +19,7 @@ def parse_missing(value: Any) -> dict[str, str]:
     """Column to policy, where `*` stands for every other column."""
     if not isinstance(value, Mapping):
         value = [part if "=" in part else f"*={part}" for part in names(value)]
-    policies = pairs(value)
+    policies = pairs(value, free_keys=True)
     if not set(policies.values()) <= set(_MISSING):
         raise ValueError(f"one of {', '.join(_MISSING)}, alone or as column=policy")
     return policies
@@ -29,9 +29,14 @@ def parse_priors(value: Any) -> str | dict[Any, float]:
     if value == "uniform":
         return "uniform"
     try:
-        return {name: float(probability) for name, probability in pairs(value).items()}
+        return {name: float(p) for name, p in pairs(value, free_keys=True).items()}
     except ValueError:
         raise ValueError("uniform, or class=probability for each class") from None
+
+
+def priors_option() -> Any:
+    help = "class=probability pairs, or uniform, to replace the base rate."
+    return option(None, help, parse=parse_priors)
 
 
 def parse_pseudo_counts(value: Any) -> dict[str, Any]:
@@ -76,9 +81,7 @@ class Training(TextOptions, NetworkOptions):
     )
     use_unlabelled: bool = option(False, "Also learn from rows that have no label, by EM.")
     max_iterations: int = option(100, "The most passes that EM may take.", at_least=1)
-    priors: str | dict[Any, float] | None = option(
-        None, "class=probability pairs, or uniform, to replace the base rate.", parse=parse_priors
-    )
+    priors: str | dict[Any, float] | None = priors_option()
     pseudo_counts: str | dict[str, Any] | None = option(
         None, "A TOML file of counts to add, by column, class and value.", parse=parse_pseudo_counts
     )
