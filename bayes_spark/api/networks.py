@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from bayes_spark.api.inputs import log, open_input
@@ -9,10 +10,11 @@ from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hints import Hints
 from bayes_spark.lake.files import open_folder, redacted, scheme
+from bayes_spark.limits import MAX_NETWORK_BYTES
 from bayes_spark.model.binding import hints_for
 from bayes_spark.model.model import Model
-from bayes_spark.network.files import MAX_FILE_BYTES, parse_variables
-from bayes_spark.network.network import Network
+from bayes_spark.network.files import parse_variables
+from bayes_spark.network.network import Network, network_from
 from bayes_spark.network.target import for_target
 from bayes_spark.network.variables import Variable, definitions_of
 from bayes_spark.options.reading import Reading
@@ -31,7 +33,7 @@ def as_network_or_model(source: Source) -> Network | Model:
     if isinstance(source, str | os.PathLike):
         address = os.fspath(source)
         if address.lower().endswith((".bif", ".toml")) or os.path.isfile(address):
-            return Network.of(read_network_file(address))
+            return network_from(read_network_file(address))
     return as_model(source)
 
 
@@ -54,10 +56,10 @@ def model_to_score(source: Source, target: str | None, data: Any, reading: Readi
 
 def _retargeted(found: Network | Model, target: str, data: Any, reading: Reading) -> Model:
     if isinstance(found, Network):
-        opening = open_input(data, reading, Hints(categories=found.variables))
+        hints = Hints(categories=found.variables)
     else:
-        opening = open_input(data, reading, hints_for(found, found.kinds(found.options.label)))
-    with opening as opened:
+        hints = hints_for(found, found.kinds(found.options.label))
+    with open_input(data, reading, replace(hints, schema_only=True)) as opened:
         model = for_target(found, target, opened.schema)
     for notice in model.notices:
         log.info("%s", notice)
@@ -81,7 +83,7 @@ def read_network_file(uri: str) -> tuple[Variable, ...]:
     with plain_errors():
         spark = existing_session() if scheme(uri) in ("", "file") else session()
         file = open_folder(uri, None if os.path.isfile(uri) else spark)
-        content = file.read("", MAX_FILE_BYTES + 1) if file.is_file() else None
+        content = file.read("", MAX_NETWORK_BYTES + 1) if file.is_file() else None
     if content is None:
         raise BayesError(f"There is no network file at {redacted(uri)}. Check the address.")
     return parse_variables(content, redacted(uri))

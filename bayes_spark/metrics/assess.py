@@ -11,17 +11,17 @@ import pyarrow as pa
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.schema import Schema
+from bayes_spark.limits import MAX_EVALUATED_GROUPS
 from bayes_spark.metrics.labels import NO_CLASS, match_labels
 from bayes_spark.metrics.outcomes import Outcomes
 from bayes_spark.metrics.spending import Priced
 from bayes_spark.model.binding import bind
 from bayes_spark.model.decisions import Costs
-from bayes_spark.model.model import Model
+from bayes_spark.model.model import Model, impossible_rows
 from bayes_spark.stats.keyed import ByColumns, ByKey, members
 from bayes_spark.stats.plan import Request, merged
 from bayes_spark.stats.rows import Rows
 
-MAX_GROUPS = 1_000
 _CONFUSION_CELLS = 2**24
 #: Rows are taken in slices whose (classes, rows) arrays have at most this many cells.
 _SLICE_CELLS = 2**22
@@ -86,7 +86,7 @@ class Assess(Request[Assessment]):
 
         parts = group_members(rows, self.by, len(posterior))
         groups = ByKey({key: outcomes(among).one_of(len(parts)) for key, among in parts.items()})
-        impossible = int(np.isneginf(log_joint.max(axis=0)).sum())
+        impossible = int(impossible_rows(log_joint).sum())
         return Assessment(outcomes(slice(None)), groups, +labels, impossible)
 
 
@@ -114,7 +114,7 @@ def group_members(rows: Rows, by: tuple[str, ...], classes: int) -> dict[Any, np
 
 
 def check_group_count(groups: int, classes: int) -> None:
-    limit = min(MAX_GROUPS, _CONFUSION_CELLS // classes**2)
+    limit = min(MAX_EVALUATED_GROUPS, _CONFUSION_CELLS // classes**2)
     if groups > limit:
         raise BayesError(
             f"--by makes at least {groups:,} groups, and the limit here is {limit:,}. "

@@ -1,5 +1,6 @@
 """One row's whole way from the prior to the posterior."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,12 @@ import numpy as np
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import MISSING, Categories
 from bayes_spark.features.schema import ORDERED
-from bayes_spark.model.model import Model
+from bayes_spark.model.model import Model, impossible_rows
 from bayes_spark.model.reasons import contrast, weigh
 from bayes_spark.model.scorer import Scored
 from bayes_spark.model.wording import Wording, as_written
+from bayes_spark.stats.plan import Request
+from bayes_spark.stats.rows import Rows
 
 _BAR = 12
 
@@ -73,6 +76,30 @@ class Explanation:
         return [*rows, ["Posterior", "", "", "", *_standing(self.log_odds)]]
 
 
+@dataclass(frozen=True)
+class Explained:
+    rows: tuple[Explanation, ...]
+
+    def merge(self, other: "Explained") -> "Explained":
+        return Explained(self.rows + other.rows)
+
+
+@dataclass(frozen=True)
+class ExplainRows(Request[Explained]):
+    """Explains each row in turn, so it is for a few rows only."""
+
+    model: Model
+    positive: int | None
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return self.model.features
+
+    def measure(self, rows: Rows) -> Explained:
+        each = (rows.batch.take(slice(i, i + 1)) for i in range(len(rows)))
+        return Explained(tuple(explain_row(self.model, row, self.positive) for row in each))
+
+
 def explain_row(model: Model, row: Batch, positive: int | None) -> Explanation:
     """The steps are in order of size, whichever class they favour."""
     scored, wording = Scored(model, row), Wording.of(model)
@@ -85,7 +112,7 @@ def explain_row(model: Model, row: Batch, positive: int | None) -> Explanation:
         value = wording.values(name, row, *sides)[0].as_py()
         steps.append(Step(name, value, weight, _note(model, name, row, value)))
     (ours,), (theirs,) = favoured, against
-    impossible = bool(np.isneginf(scored.log_joint).all())
+    impossible = bool(impossible_rows(scored.log_joint)[0])
     final = model.log_prior if impossible else scored.log_joint[:, 0]
     return Explanation(
         model_version=model.version,

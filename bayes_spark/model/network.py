@@ -9,12 +9,15 @@ import pyarrow as pa
 
 from bayes_spark.codec import TRANSIENT, stored
 from bayes_spark.features.batch import Batch
-from bayes_spark.features.encoding import Feature, code_type
+from bayes_spark.features.encoding import Categories, Feature, Groups, code_type
+from bayes_spark.features.schema import Column
+from bayes_spark.features.values import TYPES
 from bayes_spark.inference.elimination import log_joint
 from bayes_spark.inference.marginal import marginal
 from bayes_spark.inference.tables import Tables
+from bayes_spark.model.block import finite_log
 from bayes_spark.model.model import Model
-from bayes_spark.model.scorer import Output, Scored
+from bayes_spark.stats.classes import Classes
 
 REST = "(rest of the network)"
 
@@ -46,12 +49,16 @@ class Hidden:
 @stored("network_node")
 @dataclass(frozen=True)
 class Node:
-    """`table` is (*parent states, states), and `states` name the feature's codes."""
+    """`table` is (*parent states, states), and `states` name the feature's codes.
+
+    `detail` is P(value | its state), (values,), where the feature's values share a group.
+    """
 
     feature: Feature
     states: tuple[str, ...]
     parents: tuple[int, ...]
     table: np.ndarray
+    detail: np.ndarray | None = None
 
     @property
     def name(self) -> str:
@@ -60,6 +67,11 @@ class Node:
 
 def tables_of(nodes: Sequence[Node]) -> Tables:
     return Tables(tuple(node.parents for node in nodes), tuple(node.table for node in nodes))
+
+
+def label_feature(label: Column, classes: Classes) -> Categories:
+    """The label as a variable, whose states are the classes."""
+    return Categories(label.name, pa.array(classes, TYPES[label.kind]), len(classes))
 
 
 def state_names(feature: Feature) -> tuple[str, ...]:
@@ -75,7 +87,7 @@ def state_names(feature: Feature) -> tuple[str, ...]:
 @stored("network")
 @dataclass(frozen=True)
 class NetworkBlock:
-    """The terms add up to log P(class, observed values) less `log_base`, the model's own prior.
+    """The terms add up to log P(class, observed values) less `log_base`, the network's own prior.
 
     `label` is the label's node, if there is one, and `class_states` each class's state in it.
     With `blanket_only`, they leave out whatever cannot change the posterior.
@@ -117,15 +129,26 @@ class NetworkBlock:
         for variable in self._observable:
             codes[variable] = batch.codes(self.nodes[variable].feature)
         if self.label is None:
-            yield REST, log_joint(self.tables, codes)[None]
+            yield REST, log_joint(self.tables, codes)[None] + self._log_detail(batch)
             return
         joint = log_joint(self.tables, codes, [self.label], up_to_scale=self.blanket_only)
         rest = joint[list(self.class_states)] - self.log_base[:, None]
+        if not self.blanket_only:
+            rest += self._log_detail(batch)
         for name, variables, log_table in self._direct_evidence:
             term = log_table[(slice(None), *codes[variables])]
             rest -= term
             yield name, term
         yield REST, rest
+
+    def _log_detail(self, batch: Batch) -> np.ndarray:
+        """(rows,): log P(values | their states), which is the same in every class."""
+        total = np.zeros(len(batch))
+        for node in self.nodes:
+            if node.detail is not None and isinstance(node.feature, Groups):
+                by_code = np.pad(np.log(node.detail), (1, 0))
+                total += by_code.take(batch.codes(node.feature.categories))
+        return total
 
     @cached_property
     def _observable(self) -> list[int]:
@@ -157,16 +180,11 @@ class NetworkBlock:
         for node, family in zip(self.nodes, self.tables.families, strict=True):
             if self.label in node.parents:
                 table = np.moveaxis(node.table, family.index(self.label), 0)
-                yield [v for v in family if v != self.label], _finite_log(table)
-
-
-def _finite_log(probabilities: np.ndarray) -> np.ndarray:
-    # Only the last term carries minus infinity, so that no subtraction gives NaN.
-    return np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
+                yield [v for v in family if v != self.label], finite_log(table)
 
 
 def _log_given(joint: np.ndarray) -> np.ndarray:
-    return _finite_log(joint) - _finite_log(joint.sum(axis=0))
+    return finite_log(joint) - finite_log(joint.sum(axis=0))
 
 
 def through_blanket(model: Model) -> Model:
@@ -175,20 +193,3 @@ def through_blanket(model: Model) -> Model:
         replace(b, blanket_only=True) if isinstance(b, NetworkBlock) else b for b in model.blocks
     )
     return replace(model, blocks=tuple(blocks))
-
-
-@dataclass(frozen=True)
-class Impossible:
-    """Flags the rows to which the network gives probability 0. Their scores are the prior."""
-
-    fields = (pa.field("impossible", pa.bool_()),)
-    columns = ()
-
-    def arrays(self, scored: Scored) -> Sequence[pa.Array]:
-        return [pa.array(np.isneginf(scored.log_joint).all(axis=0))]
-
-
-def impossible_output(model: Model) -> list[Output]:
-    """The flag, if the model has a network that rules anything out."""
-    networks = [block for block in model.blocks if isinstance(block, NetworkBlock)]
-    return [Impossible()] if any(block.tables.with_zeros for block in networks) else []

@@ -1,12 +1,19 @@
 """The score columns that the options ask for, in their order."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
 from bayes_spark.model.decisions import Costs, Decision
 from bayes_spark.model.density import Density, check_density
-from bayes_spark.model.model import Model
-from bayes_spark.model.network import impossible_output
+from bayes_spark.model.model import Model, impossible_rows
+from bayes_spark.model.network import NetworkBlock
 from bayes_spark.model.reasons import Reasons
-from bayes_spark.model.scorer import Output, Prediction, Version
+from bayes_spark.model.scorer import Output, Prediction, Scored, Version
 from bayes_spark.options.scoring import Scoring
+
+_LEAVE_ZEROS = ("none", "constant-prior")
 
 
 def outputs_for(model: Model, options: Scoring) -> list[Output]:
@@ -18,4 +25,27 @@ def outputs_for(model: Model, options: Scoring) -> list[Output]:
     if options.density:
         check_density(model)
         outputs.append(Density())
-    return [*outputs, *impossible_output(model), Version()]
+    if _may_rule_out(model):
+        outputs.append(Impossible())
+    return [*outputs, Version()]
+
+
+@dataclass(frozen=True)
+class Impossible:
+    """Flags the rows to which the network gives probability 0. Their scores are the prior."""
+
+    fields = (pa.field("impossible", pa.bool_()),)
+    columns = ()
+
+    def arrays(self, scored: Scored) -> Sequence[pa.Array]:
+        return [pa.array(impossible_rows(scored.log_joint))]
+
+
+def _may_rule_out(model: Model) -> bool:
+    """Whether the options let a network's tables hold a 0. Its counts have no say, so that an
+    update never changes the score columns."""
+    nodes = [n for block in model.blocks if isinstance(block, NetworkBlock) for n in block.nodes]
+    if nodes and model.options.smoothing in _LEAVE_ZEROS:
+        return True
+    fixed = set(model.options.fixed)
+    return any(node.name in fixed and not node.table.all() for node in nodes)

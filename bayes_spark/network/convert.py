@@ -12,20 +12,27 @@ from bayes_spark.features.schema import NUMBERS
 from bayes_spark.features.values import TYPES, numbers, text
 from bayes_spark.inference.tree import NO_PARENT
 from bayes_spark.model.model import Model
-from bayes_spark.model.network import Hidden, NetworkBlock, Node, state_names, tables_of
+from bayes_spark.model.network import (
+    Hidden,
+    NetworkBlock,
+    Node,
+    label_feature,
+    state_names,
+    tables_of,
+)
 from bayes_spark.model.tree import Branch, TreeBlock
-from bayes_spark.network.network import Network
+from bayes_spark.network.network import Network, network_from, synthetic_from
 from bayes_spark.network.synthetic import Synthetic
 from bayes_spark.network.variables import Variable
 
 
 def to_network(model: Model) -> Network:
-    """The network that gives the model's posteriors. The label is one of its variables."""
+    """The network that gives the model's posteriors. Any label is one of its variables."""
     return network_of(nodes_of(model))
 
 
 def network_of(nodes: tuple[Node, ...]) -> Network:
-    return Network.of(
+    return network_from(
         Variable(node.name, node.states, tuple(nodes[p].name for p in node.parents), node.table)
         for node in nodes
     )
@@ -42,13 +49,16 @@ def nodes_of(model: Model) -> tuple[Node, ...]:
             "has weighted, averaged, backed-off, Gaussian or text parts. Train naive, tan or "
             "network on categorical and binned columns."
         )
-    nodes = [_label_node(model)]
+    nodes = [] if model.options.label is None else [_label_node(model)]
+    label = (0,) if nodes else ()
     for tree in trees:
         positions: list[int] = []
         for branch in tree.branches:
-            parents = (0,) if branch.parent == NO_PARENT else (0, positions[branch.parent])
+            parent = () if branch.parent == NO_PARENT else (positions[branch.parent],)
             positions.append(len(nodes))
-            nodes += _branch_nodes(branch, parents, len(nodes))
+            nodes += _branch_nodes(branch, label, parent, len(nodes))
+    if not nodes:
+        raise BayesError("This model has no label and reads no column. Train on columns that vary.")
     return tuple(nodes)
 
 
@@ -57,8 +67,10 @@ def values_of(node: Node) -> pa.Array:
     return node.feature.values if isinstance(node.feature, Categories) else pa.array(node.states)
 
 
-def synthetic_of(model: Model, seed: int) -> Synthetic:
-    nodes = nodes_of(model)
+def synthetic_of(source: Model | Network, seed: int) -> Synthetic:
+    if isinstance(source, Network):
+        return synthetic_from(source, seed)
+    nodes = nodes_of(source)
     read = [(v, node) for v, node in enumerate(nodes) if not isinstance(node.feature, Hidden)]
     return Synthetic(tables_of(nodes), {node.name: (v, values_of(node)) for v, node in read}, seed)
 
@@ -78,21 +90,27 @@ def state_for(node: Node, value: Any) -> Any:
 
 def _label_node(model: Model) -> Node:
     label = next(column for column in model.columns if column.role == "label")
-    values = model.labels.cast(TYPES[label.kind])
-    feature = Categories(label.name, values, len(values))
+    feature = label_feature(label, model.classes)
     return Node(feature, tuple(model.class_names), (), np.exp(model.log_prior))
 
 
-def _branch_nodes(branch: Branch, parents: tuple[int, ...], position: int) -> list[Node]:
-    """A feature's node or, where values share a group, one for the group and one for the value."""
-    feature, groups = branch.feature, branch.feature.grouped
-    table = branch.table if parents[1:] else branch.table[:, 0]
+def _branch_nodes(
+    branch: Branch, label: tuple[int, ...], parent: tuple[int, ...], position: int
+) -> list[Node]:
+    """A feature's node or, where values share a group, one for the group and one for the value.
+
+    `label` and `parent` each hold that node's position, or are empty.
+    """
+    feature, groups, parents = branch.feature, branch.feature.grouped, (*label, *parent)
+    classes = slice(None) if label else 0
+    table = branch.table[classes, slice(None) if parent else 0]
     if branch.detail is None:
         return [Node(groups, state_names(groups), parents, table)]
     in_group = feature.translate(groups)[1:] == np.arange(1, groups.size + 1)[:, None]
+    by_value = (branch.detail[:, None] * in_group)[classes]
     return [
         Node(Hidden(f"{feature.column} (group)", groups.size), state_names(groups), parents, table),
-        Node(feature, state_names(feature), (0, position), branch.detail[:, None] * in_group),
+        Node(feature, state_names(feature), (*label, position), by_value),
     ]
 
 

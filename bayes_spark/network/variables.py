@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from bayes_spark.errors import BayesError, suggest
+from bayes_spark.features.schema import fold
 from bayes_spark.inference.graph import find_cycle
+from bayes_spark.limits import MAX_TABLE_ENTRIES, MAX_TABLE_PARENTS
 
-MAX_TABLE_ENTRIES = 10_000_000
-MAX_PARENTS = 24  # NumPy 1 allows an array 32 axes
 _SUM_TOLERANCE = 5e-4  # allows for entries rounded to four places
 _KEYS = ("states", "parents", "table")
 
@@ -42,6 +42,19 @@ class Variable:
 def state_name(value: Any) -> str:
     """The name of the state that a Python or TOML value stands for."""
     return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
+
+
+def position_of(name: str, variables: Sequence[str], named_by: str) -> int:
+    """Where a variable is, whatever the case of its name."""
+    if name in variables:
+        return variables.index(name)
+    folded = [fold(variable) for variable in variables]
+    if folded.count(fold(name)) != 1:
+        raise BayesError(
+            f'{named_by} names "{name}", which is not a variable of the network. '
+            + suggest(name, variables)
+        )
+    return folded.index(fold(name))
 
 
 def declare(definitions: Mapping[str, Mapping[str, Any]]) -> tuple[Variable, ...]:
@@ -119,10 +132,10 @@ def table_shape(variable: Variable, parents: Sequence[Variable]) -> tuple[int, .
             problem = f'its table needs the states of "{member.name}". List them.'
             raise DefinitionError(variable.name, problem)
     shape = tuple(len(member.states) for member in (*parents, variable))
-    if len(parents) > MAX_PARENTS or prod(shape) > MAX_TABLE_ENTRIES:
+    if len(parents) > MAX_TABLE_PARENTS or prod(shape) > MAX_TABLE_ENTRIES:
         raise DefinitionError(
             variable.name,
-            f"its table is too large: the limits are {MAX_PARENTS} parents and "
+            f"its table is too large: the limits are {MAX_TABLE_PARENTS} parents and "
             f"{MAX_TABLE_ENTRIES:,} entries. Give it fewer parents.",
         )
     return shape

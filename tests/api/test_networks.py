@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow as pa
@@ -7,8 +8,10 @@ import pytest
 from clinic import TRUTH, sampled, with_gaps
 
 import bayes_spark as bs
+from bayes_spark.api import networks
 from bayes_spark.network.bif import parse_bif
 from bayes_spark.network.convert import to_network
+from bayes_spark.network.network import network_from
 
 ROWS = sampled(5000)
 GATE = bs.Network(
@@ -82,7 +85,7 @@ def test_a_model_written_as_bif_gives_the_model_s_posteriors(classifier):
     options = {"priors": "uniform", "structure": "*!->ill"} if classifier == "network" else {}
     model = bs.train(rows, label="ill", classifier=classifier, **options)
     network = to_network(model)
-    assert bs.Network.of(parse_bif(network.to_bif())) == network
+    assert network_from(parse_bif(network.to_bif())) == network
     rows = rows.slice(0, 25).select(list(model.features))
     for row, expected in zip(rows.to_pylist(), model.predict_proba(rows), strict=True):
         if classifier == "network" and row["town"] not in network["town"].states:
@@ -151,3 +154,28 @@ def test_the_density_of_a_row_is_the_probability_of_its_known_values(label):
         values = known(row, label)
         states = tuple(str(value).lower() for value in values.values())
         assert np.exp(found) == pytest.approx(bs.query(model, list(values))[states])
+
+
+@pytest.mark.parametrize("classifier", ["naive", "tan"])
+def test_a_model_without_a_label_is_a_network_of_its_columns(classifier):
+    town = np.arange(len(ROWS)) % 40 + 40 * (ROWS["fever"].to_numpy() == "high")
+    rows = ROWS.select(["ill", "fever"]).append_column("town", pa.array(town.astype(str)))
+    model = bs.train(rows, classifier=classifier)
+    joint, few = bs.query(model, rows.column_names), rows.slice(0, 40)
+    expected = np.exp(bs.score(model, few, density=True)["log_density"].to_numpy())
+    assert [joint[tuple(row.values())] for row in few.to_pylist()] == pytest.approx(expected)
+    assert parse_bif(bs.export(model, to="bif"))
+    assert set(bs.sample(model, rows=5).column_names) == set(rows.column_names)
+    assert len(bs.score(model, few, target="ill")) == len(few)
+
+
+def test_finding_a_target_s_columns_leaves_unreadable_rows_to_the_scoring(monkeypatch):
+    opened = Mock(wraps=networks.open_input)
+    monkeypatch.setattr(networks, "open_input", opened)
+    bs.score(TRUTH, ROWS.slice(0, 5), target="ill")
+    assert opened.call_args.args[-1].schema_only
+
+
+def test_a_model_of_no_variable_is_refused():
+    with pytest.raises(bs.BayesError, match="reads no column"):
+        bs.sample(bs.train(pa.table({"a": ["x", "x"]}), classifier="naive"))

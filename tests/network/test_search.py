@@ -5,9 +5,9 @@ import pytest
 
 from bayes_spark.inference.graph import find_cycle
 from bayes_spark.inference.sampling import forward_sample
-from bayes_spark.network import scores
-from bayes_spark.network.scores import Scorer, bdeu, bic, k2
-from bayes_spark.network.search import Constraints, hill_climb, ordered_search
+from bayes_spark.learn.network import scores
+from bayes_spark.learn.network.scores import Scorer, bdeu, bic, k2
+from bayes_spark.learn.network.search import Constraints, hill_climb, ordered_search
 
 DISK, POWER, DOWN, TICKETS, SEASON = range(5)
 TRUE_ARCS = {(DISK, DOWN), (POWER, DOWN), (DOWN, TICKETS)}
@@ -90,7 +90,7 @@ def test_little_memory_costs_passes_and_changes_nothing(outage, codes, monkeypat
 def test_alarm_is_recovered_in_few_passes_with_nothing_counted_twice(alarm):
     codes = forward_sample(alarm.tables, range(30_000), seed=0)
     arcs, batches = run(hill_climb(Scorer(alarm.tables.sizes, bic), Constraints(4)), codes)
-    true = undirected(map(alarm.position, arc) for arc in alarm.arcs)
+    true = undirected(map(alarm.variables.index, arc) for arc in alarm.arcs)
     assert len(undirected(arcs) & true) >= 44 and len(undirected(arcs) - true) <= 5
     scopes = [scope for batch in batches for scope in batch]
     assert len(batches) < 25 and len(scopes) == len(set(scopes))

@@ -15,8 +15,8 @@ from bayes_spark.learn.em import unconverged
 from bayes_spark.learn.encode import missing_policy
 from bayes_spark.learn.smoothing import Hierarchical, Smoothing
 from bayes_spark.learn.task import Kept, Task
+from bayes_spark.limits import MAX_TABLE_ENTRIES
 from bayes_spark.model.network import Hidden
-from bayes_spark.network.variables import MAX_TABLE_ENTRIES
 from bayes_spark.stats.classes import NO_LABEL
 from bayes_spark.stats.counts import CountFamilies, Counts
 from bayes_spark.stats.plan import Plan, ask
@@ -57,7 +57,7 @@ class ExpectCounts(CountVariables):
         codes = np.array(
             [rows.batch.codes(f) for f in self.features], code_type(max(self.tables.sizes))
         )
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        weights = rows.weights_or_ones
         counts = expected_counts(self.tables, codes, weights)
         cells = [np.pad(counts[family[-1]], (1, 0)).ravel() for family in self.families]
         return Counts(NO_LABEL, self.features, self.families, np.concatenate(cells)[None])
