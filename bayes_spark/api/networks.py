@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from bayes_spark.api.addresses import open_address
 from bayes_spark.api.inputs import log, open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hints import Hints
-from bayes_spark.lake.files import open_folder, redacted, scheme
+from bayes_spark.lake.files import open_folder, redacted
 from bayes_spark.limits import MAX_NETWORK_BYTES
 from bayes_spark.model.binding import hints_for
 from bayes_spark.model.model import Model
@@ -19,7 +20,6 @@ from bayes_spark.network.target import for_target
 from bayes_spark.network.variables import Variable, definitions_of
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.failures import plain_errors
-from bayes_spark.spark.session import existing_session, session
 
 Source: TypeAlias = Network | Model | Address | Mapping[str, Any]
 
@@ -81,8 +81,8 @@ def with_network(options: Mapping[str, Any]) -> dict[str, Any]:
 def read_network_file(uri: str) -> tuple[Variable, ...]:
     """The variables in a file on any storage that Spark can reach."""
     with plain_errors():
-        spark = existing_session() if scheme(uri) in ("", "file") else session()
-        file = open_folder(uri, None if os.path.isfile(uri) else spark)
+        # spark-submit's --files puts it on local disk, whatever the default file system is.
+        file = open_folder(uri) if os.path.isfile(uri) else open_address(uri)
         content = file.read("", MAX_NETWORK_BYTES + 1) if file.is_file() else None
     if content is None:
         raise BayesError(f"There is no network file at {redacted(uri)}. Check the address.")

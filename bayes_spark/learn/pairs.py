@@ -31,9 +31,10 @@ def candidate_parents(task: Task) -> tuple[int, ...]:
         task.settled["candidate_parents"] = tuple(sorted(ranked[: sum(fits)]))
     parents = task.settled["candidate_parents"]
     if len(parents) < len(task.features):
+        outcome = f"only the {len(parents):,} most informative are candidate parents"
         task.notices.append(
-            f"All pairs of {len(task.features):,} columns are past the pair budget, so only the "
-            f"{len(parents):,} most informative are candidate parents."
+            f"All pairs of {len(task.features):,} columns are past the pair budget, so "
+            f"{outcome if parents else 'none has a parent'}."
         )
     return parents
 

@@ -43,5 +43,5 @@ class Partition:
                 return codec.decode(tree, tables)
         raise BayesError(
             f"The model's stored statistics {self.digest} are missing or damaged. Restore them, "
-            f"or --drop the partition {', '.join(map(text, self.key))} and add it again."
+            f"or update with the rows of the partition {', '.join(map(text, self.key))} again."
         )

@@ -16,7 +16,8 @@ from pyspark.sql.types import StructType
 from bayes_spark.features.batch import rebatch
 from bayes_spark.lake.arrow_storage import arrow_filesystem, arrow_path
 from bayes_spark.spark.batches import Work
-from bayes_spark.spark.row_groups import Piece, disagreement, read_piece, share_out
+from bayes_spark.spark.footers import FooterCheck
+from bayes_spark.spark.row_groups import Piece, read_piece, share_out
 from bayes_spark.spark.scan import NotDirect, plain_scan
 from bayes_spark.spark.tasks import in_tasks
 
@@ -46,12 +47,13 @@ class DirectBatches:
         if files is None:
             raise NotDirect("pyarrow cannot open its storage")
         stored = pa.schema(field for field in wanted if field.name not in scan.partition_columns)
+        check = FooterCheck(stored, scan.rebases_dates)
 
         def row_groups(file: tuple[str, dict]) -> list[tuple[Piece, int]]:
             path = arrow_path(file[0])
             try:
                 footer = pq.read_metadata(path, filesystem=files)
-                problem = disagreement(footer, stored, scan.rebases_dates)
+                problem = check.disagreement(footer)
             except (OSError, pa.ArrowException):
                 problem = f"pyarrow cannot read {path}"
             if problem:

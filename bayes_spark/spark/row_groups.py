@@ -1,4 +1,4 @@
-"""Reads Parquet row groups with pyarrow, as Spark would, and tells where it would not."""
+"""Reads Parquet row groups with pyarrow, as Spark would, and shares them out among tasks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,9 +10,7 @@ import pyarrow.parquet as pq
 from pyarrow.fs import FileSystem
 
 from bayes_spark.features.batch import batch_rows
-from bayes_spark.features.schema import kind_of
 
-_LEGACY_KEYS = (b"org.apache.spark.legacyDateTime", b"org.apache.spark.legacyINT96")
 #: Strings that take less room than this are stored as a dictionary, and are read as one.
 _DICTIONARY_BYTES_PER_ROW = 4
 
@@ -43,41 +41,6 @@ def read_piece(files: FileSystem, piece: Piece, wanted: pa.Schema) -> Iterator[p
             for batch in parquet.iter_batches(size, [group], stored, use_threads=False):
                 arrays = [_column(batch, field, piece.partition) for field in wanted]
                 yield pa.RecordBatch.from_arrays(arrays, wanted.names) if arrays else batch
-
-
-def disagreement(footer: pq.FileMetaData, wanted: pa.Schema, rebases_dates: bool) -> str | None:
-    """How pyarrow might read these columns of a file otherwise than Spark, if it might."""
-    schema = footer.schema.to_arrow_schema()
-    by_name: dict[str, list[pa.Field]] = {}
-    for field in schema:
-        by_name.setdefault(field.name.lower(), []).append(field)
-    notes = footer.metadata or {}
-    is_old_spark = notes.get(b"org.apache.spark.version", b"9") < b"3.1"
-    is_legacy = rebases_dates or is_old_spark or any(key in notes for key in _LEGACY_KEYS)
-    for field in wanted:
-        found = by_name.get(field.name.lower(), [])
-        if [f.name for f in found] != [field.name]:
-            return f'a file lacks "{field.name}", or spells it otherwise'
-        if not _reads_alike(found[0].type, field.type):
-            return f'a file stores "{field.name}" as {found[0].type}'
-        if is_legacy and any(word in str(field.type) for word in ("date32", "timestamp")):
-            return f'"{field.name}" may be in the legacy calendar'
-    return None
-
-
-def _reads_alike(found: pa.DataType, wanted: pa.DataType) -> bool:
-    if pa.types.is_dictionary(found):
-        found = found.value_type
-    kind = kind_of(wanted)
-    if kind_of(found) != kind:
-        return False
-    if pa.types.is_struct(found) and pa.types.is_struct(wanted):
-        same_names = [f.name for f in found] == [f.name for f in wanted]
-        children = zip(found, wanted, strict=False)
-        return same_names and all(_reads_alike(a.type, b.type) for a, b in children)
-    if kind == "list":
-        return _reads_alike(found.value_type, wanted.value_type)
-    return kind in ("string", "timestamp") or found == wanted
 
 
 def _repetitive(footer: pq.FileMetaData, group: int, wanted: pa.Schema) -> list[str]:

@@ -68,8 +68,7 @@ class SampleRows(Request[Sample]):
 
     def measure(self, rows: Rows) -> Sample:
         hashes = hash_rows(rows.batch, self.names)
-        ones = np.ones(len(rows))
-        weights = ones if rows.weights is None else rows.weights
+        weights, ones = rows.weights_or_ones, np.ones(len(rows))
         kept, weights, copies = _smallest(rows.labels, hashes, weights, ones, self.per_class)
         batch = rows.batch.take(kept)
         table = pa.table({name: _plain(batch.column(name)) for name in self.names})
