@@ -15,6 +15,9 @@ import bayes_spark as bs
 from benchmarks.measure import TABLES, measure, start_spark
 from benchmarks.standard_table import one_day, standard_table
 
+#: One for each file of the 40M rows.
+_LARGE_TASKS = 80
+
 
 def categories(rows: int, classes: int, sizes: list[int]) -> pa.Table:
     """Strings that each follow the label a fifth of the time, and are otherwise skewed noise."""
@@ -56,7 +59,13 @@ SHAPES: dict[str, Callable[[], Path]] = {
 }
 
 
-def shapes(chosen: dict[str, Path]) -> None:
+def read_into_memory(table: Path) -> None:
+    """So that the first classifier does not wait for the disk on behalf of the second."""
+    for file in table.rglob("*.parquet"):
+        file.read_bytes()
+
+
+def shapes(chosen: dict[str, Path], repeats: int) -> None:
     print("| Table | Classifier | Train, s | Score, s | Task MB | Driver MB |")
     print("|---|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
@@ -67,9 +76,11 @@ def shapes(chosen: dict[str, Path]) -> None:
         small = standard_table(20_000)
         score(bs.train(small, label="label", classifier="tan"), small)
         for shape, table in chosen.items():
+            read_into_memory(table)
             for classifier in ("naive", "tan"):
-                training = measure(partial(bs.train, table, label="label", classifier=classifier))
-                scoring = measure(partial(score, training.result, table))
+                train = partial(bs.train, table, label="label", classifier=classifier)
+                training = measure(train, repeats)
+                scoring = measure(partial(score, training.result, table), repeats)
                 print(
                     f"| {shape} | {classifier} | {training.seconds:.1f} | {scoring.seconds:.1f} "
                     f"| {max(training.task_mb, scoring.task_mb):.0f} "
@@ -80,18 +91,28 @@ def shapes(chosen: dict[str, Path]) -> None:
 
 def tasks(counts: list[int]) -> None:
     """The direct source makes a task for each core, so tell it of more cores than there are."""
-    table = SHAPES["standard, 1M rows in 5,000 files"]()
-    print("\n| Tasks | Naive Bayes training, s | Driver MB |\n|--:|--:|--:|")
-    for count in counts:
+    small, large = "standard, 1M rows in 5,000 files", "standard, 40M rows"
+    runs = [(small, count, "naive") for count in counts]
+    runs += [(large, _LARGE_TASKS, classifier) for classifier in ("naive", "tan")]
+    print("| Table | Classifier | Tasks | Passes | Shuffled, MB | Train, s | Driver MB |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    for shape, count, classifier in runs:
         spark = start_spark(settings={"spark.default.parallelism": str(count)})
-        found = measure(partial(bs.train, table, label="label", classifier="naive"))
-        print(f"| {count:,} | {found.seconds:.1f} | {found.driver_mb:.0f} |", flush=True)
+        found = measure(partial(bs.train, SHAPES[shape](), label="label", classifier=classifier))
+        executor = spark._jsc.sc().statusStore().executorList(True).head()
+        print(
+            f"| {shape} | {classifier} | {count:,} | {found.result.trained_on['passes']} "
+            f"| {executor.totalShuffleWrite() / 1e6:.1f} | {found.seconds:.1f} "
+            f"| {found.driver_mb:.0f} |",
+            flush=True,
+        )
         spark.stop()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--only", default="", help="the tables with this in their name")
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--tasks", type=int, nargs="+", help="vary the tasks instead: 20 2000")
     arguments = parser.parse_args()
     if arguments.tasks:
@@ -99,7 +120,7 @@ def main() -> None:
         return
     chosen = {name: make() for name, make in SHAPES.items() if arguments.only in name}
     start_spark()
-    shapes(chosen)
+    shapes(chosen, arguments.repeats)
 
 
 if __name__ == "__main__":

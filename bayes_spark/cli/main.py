@@ -7,6 +7,8 @@ from importlib import import_module
 
 import click
 
+from bayes_spark import __version__
+from bayes_spark.cli.quick_start import skip_pandas
 from bayes_spark.errors import BayesError
 
 #: Each command's module in this package has a `COMMAND`, and is imported only when it is run.
@@ -48,7 +50,7 @@ def run(arguments: Sequence[str]) -> int:
         help="Bayesian classification for data lakes, on Apache Spark.",
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    click.version_option(package_name="bayes-spark", message="%(prog)s %(version)s")(group)
+    click.version_option(__version__, message="%(prog)s %(version)s")(group)
     log, handler = logging.getLogger("bayes_spark"), logging.StreamHandler(sys.stderr)
     level = log.level
     log.addHandler(handler)
@@ -80,4 +82,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main(command: str | None = None) -> None:
     """The console script; a spark-submit job passes its own command."""
-    sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))
+    arguments = [command, *sys.argv[1:]] if command else sys.argv[1:]
+    if arguments:
+        skip_pandas(arguments[0])
+    sys.exit(run(arguments))

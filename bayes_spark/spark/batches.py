@@ -1,16 +1,13 @@
 """What the two ways of reading have in common: tasks that receive Arrow batches."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
 
-import pyarrow as pa
+from bayes_spark.lake.tasks import Work
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructType
-
-#: All of one task's batches in, and its result out.
-Work: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 
 class Batches(Protocol):

@@ -15,11 +15,10 @@ from pyspark.sql.types import StructType
 
 from bayes_spark.features.batch import rebatch
 from bayes_spark.lake.arrow_storage import arrow_filesystem, arrow_path
-from bayes_spark.spark.batches import Work
+from bayes_spark.lake.tasks import Work, in_tasks
 from bayes_spark.spark.footers import FooterCheck
 from bayes_spark.spark.row_groups import Piece, read_piece, share_out
 from bayes_spark.spark.scan import NotDirect, plain_scan
-from bayes_spark.spark.tasks import in_tasks
 
 _BYTES_PER_TASK = 2**28
 _FOOTER_THREADS = 16

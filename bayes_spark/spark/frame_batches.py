@@ -11,9 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from bayes_spark.features.batch import rebatch
-from bayes_spark.spark.batches import Work
+from bayes_spark.lake.tasks import Work, in_tasks
 from bayes_spark.spark.crossing import Crossing
-from bayes_spark.spark.tasks import in_tasks
 
 _GUESSED_TASKS = 256
 

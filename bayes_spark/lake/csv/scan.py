@@ -24,6 +24,7 @@ from bayes_spark.lake.csv.records import Piece, read_dialect
 from bayes_spark.lake.csv.text import is_wide, unpack
 from bayes_spark.lake.formats import glob_escaped
 from bayes_spark.lake.sql import quoted
+from bayes_spark.lake.tasks import in_tasks
 from bayes_spark.options.csv import CsvOptions
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class Scan:
             _lines(spark, [f.path], f.wide).coalesce(1) for f in large.values() if f.in_order
         ]
         source = reduce(lambda a, b: a.union(b), frames)
-        return source.mapInArrow(lambda batches: work(_pieces(batches, large)), schema)
+        return in_tasks(source, lambda batches: work(_pieces(batches, large)), schema)
 
 
 def open_scan(

@@ -5,7 +5,7 @@ from zipfile import ZipFile
 WORKER = """
 import sys
 from zipimport import zipimporter
-from bayes_spark.spark.tasks import _run
+from bayes_spark.lake.tasks import _run
 
 sys.path.append(sys.argv[1])
 import shipped.first

@@ -2,18 +2,19 @@
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 from zipimport import zipimporter
 
 import pyarrow as pa
 
-from bayes_spark.spark.batches import Work
-
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructType
+
+#: All of one task's batches in, and its result out.
+Work: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 
 def in_tasks(frame: "DataFrame", work: Work, result: "StructType") -> "DataFrame":
