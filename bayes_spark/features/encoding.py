@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MISSING = "missing"
 OTHER = "other values"
-_COMPARED_CUTS = 48
+_COMPARED_CUTS, _ROWS_PER_CUT = 160, 100
 
 
 class Feature(Protocol):
@@ -170,7 +170,7 @@ class Bins:
     def lookup(self, numbers: np.ndarray) -> np.ndarray:
         dtype = code_type(self.size)
         present = numbers == numbers
-        if len(self.cuts) > _COMPARED_CUTS:
+        if len(self.cuts) > min(_COMPARED_CUTS, len(numbers) // _ROWS_PER_CUT):
             codes = ((np.searchsorted(self.cuts, numbers, "right") + 1) * present).astype(dtype)
         else:
             # Comparisons have no branch to mispredict, and beat a binary search on few cuts.

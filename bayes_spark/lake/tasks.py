@@ -1,4 +1,4 @@
-"""Runs work in Spark's Python workers."""
+"""Runs work in Spark's Python workers, which are reused, and may run the caller's tasks too."""
 
 import gc
 import sys
@@ -23,7 +23,13 @@ def in_tasks(frame: "DataFrame", work: Work, result: "StructType") -> "DataFrame
 
 
 def _run(work: Work, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    yield from work(batches)
+    # Arrow's own allocator returns each batch's pages to the system, and must then fault them in.
+    pool = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield from work(batches)
+    finally:
+        pa.set_memory_pool(pool)
     _forget_zip_importers()
     _spare_modules_from_collection()
 
