@@ -9,6 +9,8 @@ from zipimport import zipimporter
 
 import pyarrow as pa
 
+from bayes_spark.lake.inlet import Inlet
+
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructType
@@ -18,7 +20,7 @@ Work: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 
 def in_tasks(frame: "DataFrame", work: Work, result: "StructType") -> "DataFrame":
-    """`mapInArrow`, less most of what Spark spends between two tasks of a worker."""
+    """`mapInArrow`, with no stall, and without most of what Spark spends between two tasks."""
     return frame.mapInArrow(partial(_run, work), result)
 
 
@@ -27,7 +29,10 @@ def _run(work: Work, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBat
     pool = pa.default_memory_pool()
     pa.set_memory_pool(pa.system_memory_pool())
     try:
-        yield from work(batches)
+        inlet = Inlet(batches)
+        for result in work(inlet):
+            with inlet.sending():
+                yield result
     finally:
         pa.set_memory_pool(pool)
     _forget_zip_importers()
