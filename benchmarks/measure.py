@@ -16,6 +16,7 @@ from pyspark.sql import SparkSession
 ROOT = Path(__file__).parents[1]
 #: Generated tables stay here between runs.
 TABLES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "bayes-spark" / "tables"
+_LONG_SECONDS = 20
 
 
 def start_spark(driver_memory: str = "8g", settings: dict[str, str] | None = None) -> SparkSession:
@@ -46,7 +47,7 @@ class Measured:
 
 
 def measure(work: Callable[[], Any], repeats: int = 1) -> Measured:
-    """The run of median time, with the highest memory of all runs."""
+    """The run of median time, with the highest memory of all runs. A long one runs once."""
     peaks = {"task": 0, "driver": 0}
     finished = threading.Event()
 
@@ -67,6 +68,8 @@ def measure(work: Callable[[], Any], repeats: int = 1) -> Measured:
             started = time.perf_counter()
             result = work()
             runs.append(time.perf_counter() - started)
+            if runs[0] > _LONG_SECONDS:
+                break
     finally:
         finished.set()
         sampler.join()

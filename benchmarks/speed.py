@@ -107,7 +107,7 @@ def steps(spark: SparkSession, table: Path, scratch: str) -> Iterator[Step]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--rows", type=int, default=4_000_000)
-    parser.add_argument("--repeats", type=int, default=3, help="of the direct source's steps")
+    parser.add_argument("--repeats", type=int, default=3, help="of each step under 20 s")
     parser.add_argument("--skip", default="", help="leave out steps with these words: MLlib,auto")
     arguments = parser.parse_args()
     skipped = [word for word in arguments.skip.split(",") if word]
@@ -125,8 +125,7 @@ def main() -> None:
             if any(word in name for word in skipped):
                 continue
             small[1]()
-            is_slow = any(word in name for word in ("MLlib", "DataFrame", "cross", "kept"))
-            results[name] = found = measure(work, 1 if is_slow else arguments.repeats)
+            results[name] = found = measure(work, arguments.repeats)
             compared = _compare(found, results, peer) if peer else ""
             print(
                 f"| {name} | {found.seconds:.1f} | {compared} "
