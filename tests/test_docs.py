@@ -109,7 +109,8 @@ def test_the_examples_run(page, spark, world, cli, tmp_path, monkeypatch):
     }
     for language, text in examples(page):
         if language == "python":
-            code = compile(text, page.name, "exec")
+            # The JVM keeps the folder that it started in, and would save a stage in the checkout.
+            code = compile(text.replace('.save("', f'.save("{Path.cwd()}/'), page.name, "exec")
             if not NEEDS_A_SERVICE.search(text):
                 exec(code, names)
         else:
