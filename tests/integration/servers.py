@@ -61,19 +61,7 @@ def install(folder, *requirements):
     uv = Path(script("environment", "dev")) / "bin/uv"
     pins = ROOT / f"requirements/{os.environ.get('BAYES_SPARK_ENVIRONMENT', 'dev')}.txt"
     run([uv, "venv", "--python", sys.executable, folder])
-    run(
-        [
-            uv,
-            "pip",
-            "install",
-            "--compile-bytecode",
-            "--python",
-            folder,
-            "--constraints",
-            pins,
-            *requirements,
-        ]
-    )
+    run([ROOT / "scripts/install", uv, folder, "--constraints", pins, *requirements])
     return folder
 
 
