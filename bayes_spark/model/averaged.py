@@ -15,7 +15,7 @@ from bayes_spark.stats.packs import combine, pack_features
 
 DEPENDENCIES = "(dependencies)"
 #: Small features are looked up several at once, in tables of about this many cells in all.
-_PACKED_CELLS = 2**23
+_PACKED_CELLS = 2**21
 
 
 @stored("estimator")
@@ -47,18 +47,16 @@ class AveragedBlock:
     def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
         codes = {i: batch.codes(feature) for i, feature in enumerate(self.features)}
         packed = [combine(codes, self._sizes, pack) for pack in self._packs]
-        shape = len(batch), len(self.estimators[0].log_ratios)
+        shape = len(batch), self._tables[0][0].shape[1]
         peak, total, weights = np.full(shape, -1e300), np.zeros(shape), np.zeros(len(batch))
         for estimator, tables in zip(self.estimators, self._tables, strict=True):
             parent = codes[estimator.parent]
             logs = _look_up(tables, packed, parent, self._sizes[estimator.parent])
-            higher = np.maximum(peak, logs)
-            total *= np.exp(peak - higher)
-            total += estimator.weight * np.exp(logs - higher)
-            peak = higher
+            peak = _add(total, peak, estimator.weight, logs)
             weights += estimator.weight * (parent > 0)
+        classes = len(self.estimators[0].log_ratios)
         with np.errstate(divide="ignore", invalid="ignore"):
-            mean = peak.T + np.log(total.T / weights)
+            mean = peak.T[:classes] + np.log(total.T[:classes] / weights)
         yield DEPENDENCIES, np.where(weights > 0, mean, 0)
 
     @cached_property
@@ -77,8 +75,11 @@ class AveragedBlock:
         starts = list(accumulate(self._sizes))[:-1]
         tables = []
         for estimator in self.estimators:
+            ratios = estimator.log_ratios
+            if len(ratios) == 3:  # NumPy takes rows of four numbers in half the time.
+                ratios = np.pad(ratios, ((0, 1), (0, 0), (0, 0)))
             # A missing parent gets no say in the mean.
-            padded = np.pad(estimator.log_ratios, ((0, 0), (1, 0), (0, 0)), constant_values=-np.inf)
+            padded = np.pad(ratios, ((0, 0), (1, 0), (0, 0)), constant_values=-np.inf)
             children = np.split(padded.T, starts)
             tables.append([_sums([children[i] for i in pack]) for pack in self._packs])
         return tables
@@ -102,3 +103,18 @@ def _look_up(
         cells += parent
         total += table.take(cells, axis=0, out=found, mode="clip")
     return total
+
+
+def _add(total: np.ndarray, peak: np.ndarray, weight: float, logs: np.ndarray) -> np.ndarray:
+    """Add `weight * exp(logs)` to the sum `total * exp(peak)`, and return its new peak.
+
+    Changes all three arrays.
+    """
+    higher = np.maximum(peak, logs)
+    for part in (peak, logs):
+        part -= higher
+        np.exp(part, out=part)
+    total *= peak
+    logs *= weight
+    total += logs
+    return higher

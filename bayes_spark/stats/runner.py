@@ -1,6 +1,6 @@
 """Runs a plan: each round of requests is fused into one pass over a source of batches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -41,18 +41,23 @@ class Pass:
         return self.target.binding.roots(names)
 
     def measure(self, batches: Iterable[pa.RecordBatch]) -> Results | None:
-        return self.merge(map(self.measure_one, batches))
+        return self.merge(map(self._answers, batches))
 
-    def measure_one(self, records: pa.RecordBatch) -> Results:
+    def _answers(self, records: pa.RecordBatch) -> Iterator[Any]:
         rows = self.target.rows(records)
-        return [request.answer(rows) for request in self.requests]
+        return (request.answer(rows) for request in self.requests)
 
     @staticmethod
-    def merge(partials: Iterable[Results]) -> Results | None:
-        total = None
+    def merge(partials: Iterable[Iterable[Any]]) -> Results | None:
+        """One statistic at a time, so that a pass of many requests holds little but their totals."""
+        totals = None
         for part in partials:
-            total = [a.merge(b) for a, b in zip(total, part, strict=True)] if total else part
-        return total
+            if totals is None:
+                totals = list(part)
+            else:
+                for i, statistic in enumerate(part):
+                    totals[i] = totals[i].merge(statistic)
+        return totals
 
 
 class Source(Protocol):
@@ -87,6 +92,5 @@ def _measure(requests: Sequence[Request[Any]], source: Source, target: Target) -
     if not requests:
         return []
     one_pass = Pass(tuple(requests), target)
-    if results := source.run(one_pass):
-        return results
-    return one_pass.measure_one(pa.RecordBatch.from_pylist([], source.schema.arrow))
+    results = source.run(one_pass)
+    return results or one_pass.measure([pa.RecordBatch.from_pylist([], source.schema.arrow)]) or []
