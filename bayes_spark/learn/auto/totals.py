@@ -33,7 +33,9 @@ def count(
 ) -> Plan[Totals]:
     """One pass. The profile already has each vocabulary, however large, on its own."""
     families = list(families)
-    profiled = {f for f in families if len(f) == 1 and isinstance(views[f[0]], Categories)}
+    # Every partition must count the same families, though a vocabulary gains or loses its groups.
+    first = task.settled["auto"].views if "auto" in task.settled else views
+    profiled = {f for f in families if len(f) == 1 and isinstance(first[f[0]], Categories)}
     wanted = dict.fromkeys(tuple(sorted(f)) for f in families if f not in profiled)
     request = CountFamilies(tuple(view.grouped for view in views), tuple(wanted))
     counts, products = yield [Kept("families", request), Kept("products", SumProducts(scales))]

@@ -263,3 +263,15 @@ def test_spark_learns_the_model_that_one_process_does(spark, tmp_path, options):
     on_spark = bs.train(write_lake(table, tmp_path / "lake"), **options)
     in_process = train(table.drop_columns("dt"), **options)
     assert on_spark.predict_proba(table) == pytest.approx(in_process.predict_proba(table), abs=1e-9)
+
+
+@pytest.mark.parametrize(("first", "second"), [(63, 64), (70, 60)])
+def test_an_update_may_take_a_column_across_the_limit_of_groups(first, second):
+    def day(number, shops):
+        shop = np.repeat(np.arange(shops), 30)
+        return pa.table({"shop": letters(100 + shop), "y": shop % 2, "dt": [number] * len(shop)})
+
+    both = bs.update(train(day(1, first), update_by="dt"), day(2, second))
+    latest = bs.update(both, drop={"dt": 1})
+    for model in (both, latest):
+        np.testing.assert_array_equal(model.predict(day(3, 60)), day(3, 60)["y"])
