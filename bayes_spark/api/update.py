@@ -91,6 +91,7 @@ def _update(model: Model, data: Any, updating: Updating, reading: Reading, guard
         "added": [key for key in ledger.arrived if key in after - before],
         "replaced": [key for key in ledger.arrived if key in after & before],
         "too_old": [key for key in ledger.arrived if key not in after],
+        "unlabelled": [key for key in ledger.arrived if key in after and not ledger.teaches(key)],
         "dropped": [part.key for part in model.history if part.key not in after],
     }
     report |= {name: [describe(model, key) for key in keys] for name, keys in changes.items()}

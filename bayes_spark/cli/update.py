@@ -17,6 +17,7 @@ _CHANGES = {
     "replaced": "Replaced",
     "dropped": "Dropped",
     "too_old": "Older than the window, and not counted",
+    "unlabelled": "No labels, so nothing learned and no place in the window",
 }
 
 

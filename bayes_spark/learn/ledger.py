@@ -8,6 +8,7 @@ from bayes_spark.learn.task import Kept
 from bayes_spark.model.history import Partition
 from bayes_spark.stats.keyed import ByColumns, Keyed
 from bayes_spark.stats.plan import Plan, Request, ask, merged
+from bayes_spark.stats.profile import ProfileColumns
 
 PartitionKey = tuple[Any, ...]
 
@@ -27,13 +28,19 @@ class Ledger:
     """Answers a kept request from the new rows and the stored statistics of the other partitions.
 
     A partition that the new rows hold replaces the stored one; only the latest `window` count.
+    One with no labelled rows takes no place in the window, unless the model `uses_unlabelled`.
     """
 
     def __init__(
-        self, keys: tuple[str, ...], history: Iterable[Partition] = (), window: int | None = None
+        self,
+        keys: tuple[str, ...],
+        history: Iterable[Partition] = (),
+        window: int | None = None,
+        uses_unlabelled: bool = False,
     ) -> None:
         self.keys = keys
         self.window = window
+        self.uses_unlabelled = uses_unlabelled
         self._stored = {partition.key: partition for partition in history}
         # Read only if they count, so that damaged ones can be replaced.
         self._old = cache(lambda key: self._stored[key].statistics())
@@ -42,11 +49,19 @@ class Ledger:
     @property
     def counted(self) -> list[PartitionKey]:
         known = sorted({*self._stored, *self._new}, key=by_value)
-        return known[-self.window :] if self.window else known
+        if not self.window:
+            return known
+        places = [i for i, key in enumerate(known) if self.teaches(key)]
+        return known[places[-self.window] :] if len(places) >= self.window else known
 
     @property
     def arrived(self) -> list[PartitionKey]:
         return sorted(self._new, key=by_value)
+
+    def teaches(self, key: PartitionKey) -> bool:
+        """Whether the model learns anything from the partition's rows."""
+        part = self._new[key]["profile"] if key in self._new else self._stored[key]
+        return self.uses_unlabelled or part.rows > 0
 
     def record(self, name: str, parts: Mapping[PartitionKey, Any]) -> None:
         for key, statistic in parts.items():
@@ -61,8 +76,13 @@ class Ledger:
             return (yield from ask(request))
         if not self.keys:
             return (yield from ask(request.request))
-        by_key = yield from ask(Keyed(request.request, ByColumns(self.keys)))
-        self.record(request.name, by_key.parts)
+        wanted = {request.name: request.request}
+        if self.window and not self._new:
+            # The window needs the labels now, and the whole profile is not recorded yet.
+            wanted["profile"] = ProfileColumns()
+        answers = yield [Keyed(one, ByColumns(self.keys)) for one in wanted.values()]
+        for name, by_key in zip(wanted, answers, strict=True):
+            self.record(name, by_key.parts)
         parts = self.parts(request.name)
         return merged(map(request.request.adopt, parts)) if parts else None
 

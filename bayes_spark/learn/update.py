@@ -49,4 +49,4 @@ def open_ledger(model: Model, options: Updating) -> Ledger:
         if len(history) == len(model.history):
             first, last = (describe(model, model.history[i].key) for i in (0, -1))
             raise BayesError(f"The model has no partition {wanted}. It has {first} to {last}.")
-    return Ledger(model.options.update_by, history, options.window)
+    return Ledger(model.options.update_by, history, options.window, model.options.use_unlabelled)

@@ -176,3 +176,22 @@ def test_an_update_that_loses_a_race_builds_on_the_winner(model, tmp_path, monke
     monkeypatch.setattr(Store, "save", let_another_run_first)
     bs.update(tmp_path, days(5))
     assert [part.key[0].day for part in bs.load(tmp_path).history] == [2, 3, 4, 5]
+
+
+def without_labels(table):
+    return table.set_column(6, "churn", pa.nulls(len(table), pa.string()))
+
+
+@pytest.mark.parametrize("options", [{}, {"text": "region"}])
+def test_a_day_with_no_labels_takes_no_place_in_the_window(options):
+    first = bs.train(days(1, 2, 3), update_by="dt", **DISCRETE, **options)
+    model = bs.update(first, pa.concat_tables([days(3), without_labels(days(4, 5))]), window=3)
+    assert model.trained_on["unlabelled"] == ["dt=2026-01-04", "dt=2026-01-05"]
+    assert_same_scores(model, first)
+    assert bs.update(model, days(4), window=3).trained_on["dropped"] == ["dt=2026-01-01"]
+
+
+def test_a_day_with_no_labels_has_its_place_where_the_model_learns_from_it():
+    first = bs.train(days(1, 2), update_by="dt", use_unlabelled=True, max_iterations=2, **DISCRETE)
+    model = bs.update(first, pa.concat_tables([days(2), without_labels(days(3))]), window=2)
+    assert [part.rows for part in model.history] == [600, 0]
