@@ -106,6 +106,17 @@ def text(value: Any) -> str:
     return str(value)
 
 
+def by_value(key: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    """Sorts keys by their typed values: null first, then text of digits as numbers."""
+
+    def rank(value: Any) -> tuple[Any, ...]:
+        if isinstance(value, str) and value.isdecimal():
+            return 1, int(value), value
+        return (0,) if value is None else (2, value)
+
+    return [rank(value) for value in key]
+
+
 def _without_nan(array: pa.Array) -> pa.Array:
     nan = pc.is_nan(array)
     return pc.if_else(nan, None, array) if pc.any(nan).as_py() else array

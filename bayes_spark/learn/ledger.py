@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
+from bayes_spark.features.values import by_value
 from bayes_spark.learn.task import Kept
 from bayes_spark.model.history import Partition
 from bayes_spark.stats.keyed import ByColumns, Keyed
@@ -11,17 +12,6 @@ from bayes_spark.stats.plan import Plan, Request, ask, merged
 from bayes_spark.stats.profile import ProfileColumns
 
 PartitionKey = tuple[Any, ...]
-
-
-def by_value(key: PartitionKey) -> list[tuple[Any, ...]]:
-    """Sorts keys by their typed values: null first, then text of digits as numbers."""
-
-    def rank(value: Any) -> tuple[Any, ...]:
-        if isinstance(value, str) and value.isdecimal():
-            return 1, int(value), value
-        return (0,) if value is None else (2, value)
-
-    return [rank(value) for value in key]
 
 
 class Ledger:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bayes_spark.errors import BayesError
 from bayes_spark.features.cuts import quantile_splits
 from bayes_spark.features.hashing import hash_rows, mix
-from bayes_spark.features.values import text
+from bayes_spark.features.values import by_value, text
 from bayes_spark.limits import MAX_FOLDS, MAX_PERIODS
 from bayes_spark.stats.keyed import Key, by_values
 from bayes_spark.stats.plan import Plan, Request, ask
@@ -72,7 +72,8 @@ class ByTime:
 
     def assign(self, rows: Rows) -> tuple[list[Any], np.ndarray]:
         periods, indices = _periods(rows, self.columns)
-        runs = [0 if None in period else bisect_right(self.starts, period) for period in periods]
+        starts = [by_value(start) for start in self.starts]
+        runs = [0 if None in p else bisect_right(starts, by_value(p)) for p in periods]
         return [None, *self.starts], np.array(runs, np.intp)[indices]
 
     def name(self, start: tuple[Any, ...]) -> str:
@@ -109,7 +110,7 @@ class _CountPeriods(Request[_Periods]):
 def forward_in_time(columns: tuple[str, ...], folds: int) -> Plan[ByTime]:
     """One more run than folds, of about equal size, since the first is only trained on."""
     counts = (yield from ask(_CountPeriods(columns))).rows
-    periods = sorted(counts)
+    periods = sorted(counts, key=by_value)
     if len(periods) <= folds:
         raise BayesError(
             f"{folds} folds forward in time need {folds + 1} periods with labelled rows, and "
@@ -128,9 +129,10 @@ def folds_of(key: Key, labelled: Sequence[Any], parts: Sequence[Any]) -> list[Fo
             f"The labelled rows fall in {len(labelled)} fold, and cross-validation needs two. "
             "Give more rows, or a --fold-column or --group-column with more values."
         )
-    parts, labelled = sorted(parts), sorted(labelled)
     if isinstance(key, ByTime):
-        return [Fold(key.name(p), tuple(q for q in parts if q < p), p) for p in labelled[1:]]
+        parts, labelled = sorted(parts, key=by_value), sorted(labelled, key=by_value)
+        return [Fold(key.name(p), tuple(parts[: parts.index(p)]), p) for p in labelled[1:]]
+    parts, labelled = sorted(parts), sorted(labelled)
     return [Fold(text(p), tuple(q for q in parts if q != p), p) for p in labelled]
 
 

@@ -143,6 +143,16 @@ def test_forward_in_time_trains_on_the_past_alone():
     assert_equals_separate_runs(result.best, splits, ignore="dt")
 
 
+def test_forward_in_time_takes_text_of_digits_for_numbers():
+    month = np.arange(900) % 12 + 1
+    table = TABLE.append_column("month", [month.astype(str)])
+    result = bs.cross_validate(table, label="churn", classifier="tan", time_column="month", folds=3)
+    assert [fold.name for fold in result.folds] == ["4 to 6", "7 to 9", "10 to 12"]
+    run = (month - 1) // 3
+    splits = [(table.filter(run < now), table.filter(run == now)) for now in (1, 2, 3)]
+    assert_equals_separate_runs(result.best, splits, ignore="month")
+
+
 @pytest.mark.parametrize("classifier", ["naive", "tan", "auto"])
 def test_a_class_with_one_row_is_in_every_folds_model(classifier, passes):
     labels = pa.array(["odd", *TABLE["churn"].to_pylist()[1:200]])
