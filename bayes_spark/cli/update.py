@@ -36,6 +36,8 @@ def render(console: "Console", model: dict[str, Any]) -> None:
     for key, title in _CHANGES.items():
         if report[key]:
             console.print(f"{title}: {some(report[key])}")
+    for notice in model["notices"]:
+        console.print(notice)
     print_drift(console, report.get("columns", []))
 
 

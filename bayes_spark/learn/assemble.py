@@ -1,6 +1,6 @@
 """Makes a model of what a learner returned."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -10,8 +10,9 @@ import pyarrow as pa
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.schema import Column, kind_of
 from bayes_spark.features.spellings import twin_notices
-from bayes_spark.features.values import TYPES
+from bayes_spark.features.values import TYPES, text
 from bayes_spark.learn.ledger import Ledger
+from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Task
 from bayes_spark.model.block import Block
 from bayes_spark.model.model import Margin, Model
@@ -30,8 +31,10 @@ def assemble(
     options, profile = task.options, task.profile
     if options.priors is None:
         log_prior = _learned_log_prior(task, blocks)
-    else:
+    elif isinstance(options.priors, str):
         log_prior = log_priors(options.priors, task.classes)
+    else:
+        log_prior = _stated_log_prior(task, options.priors)
     if isinstance(prior_model := cast(Any, options.prior_model), Model):
         options = replace(options, prior_model=prior_model.version)
     read = {name for block in blocks for name in block.columns}
@@ -66,6 +69,31 @@ def _learned_log_prior(task: Task, blocks: Sequence[Block]) -> np.ndarray:
             return block.log_base
     with np.errstate(divide="ignore"):
         return np.log(task.smoothing.prior(sum(task.imputed, task.profile.class_counts)))
+
+
+def _stated_log_prior(task: Task, priors: Mapping[Any, float]) -> np.ndarray:
+    """On an update a new class has its share of the rows, and the stated ones divide the rest."""
+    if "log_priors" not in task.settled:
+        logs = log_priors(priors, task.classes).tolist()
+        task.settled["log_priors"] = dict(zip(task.classes, logs, strict=True))
+    stated = task.settled["log_priors"]
+    if stated.keys() == set(task.classes):
+        return np.array([stated[value] for value in task.classes])
+    shares = normalised(task.profile.class_counts)
+    is_stated = np.array([value in stated for value in task.classes])
+    given = np.exp([stated[value] for value in task.classes if value in stated])
+    shares[is_stated] = normalised(given) * shares[is_stated].sum()
+    changes = [f'"{text(value)}" has no rows now' for value in stated if value not in task.classes]
+    changes += [
+        f'"{text(value)}" is new and has its share of the rows, {share:.3g}'
+        for value, share in zip(task.classes, shares, strict=True)
+        if value not in stated
+    ]
+    task.notices.append(
+        f"The classes differ from those of --priors: {'; '.join(changes)}. The stated priors keep "
+        "their ratios. To state others, give --priors when you score, or train again."
+    )
+    return np.log(shares)
 
 
 def _as_used(column: Column, read: set[str], task: Task) -> Column:
