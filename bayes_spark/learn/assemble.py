@@ -12,6 +12,7 @@ from bayes_spark.features.schema import Column, kind_of
 from bayes_spark.features.spellings import twin_notices
 from bayes_spark.features.values import TYPES, text
 from bayes_spark.learn.ledger import Ledger
+from bayes_spark.learn.registry import learner
 from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Task
 from bayes_spark.model.block import Block
@@ -67,8 +68,11 @@ def _learned_log_prior(task: Task, blocks: Sequence[Block]) -> np.ndarray:
     for block in blocks:
         if isinstance(block, NetworkBlock):
             return block.log_base
+    counts = sum(task.imputed, task.profile.class_counts)
+    if learner(task.options.classifier).rescales_weights:
+        counts = counts * task.to_rows
     with np.errstate(divide="ignore"):
-        return np.log(task.smoothing.prior(sum(task.imputed, task.profile.class_counts)))
+        return np.log(task.smoothing.prior(counts))
 
 
 def _stated_log_prior(task: Task, priors: Mapping[Any, float]) -> np.ndarray:

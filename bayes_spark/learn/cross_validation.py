@@ -15,6 +15,7 @@ from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn.leakage import is_warning
 from bayes_spark.learn.roles import ignored_options
+from bayes_spark.learn.smoothing import small_weights
 from bayes_spark.learn.train import train
 from bayes_spark.metrics import comparison
 from bayes_spark.metrics.assess import AssessApart
@@ -165,6 +166,8 @@ def _result(options: Training, folds: Sequence[Metrics], sizes: Sequence[FoldSiz
 
 def _notices(parts: Mapping[Any, Profile], key: Key, models: Sequence[Model]) -> tuple[str, ...]:
     notices = [notice for model in models for notice in model.notices if is_warning(notice)]
+    small = small_weights(models[0].options)
+    notices += [small for model in models if small in model.notices]
     ignored = ignored_options(models[0].options)
     notices += [notice for notice in ignored if all(notice in model.notices for model in models)]
     if unlabelled := sum(labels.unlabelled for labels in parts.values()):

@@ -46,6 +46,11 @@ class Task:
     def classes(self) -> Classes:
         return self.profile.classes
 
+    @property
+    def to_rows(self) -> float:
+        """The factor that raises the mean weight to 1, where it is lower."""
+        return max(self.profile.rows / float(self.profile.class_counts.sum()), 1.0)
+
     def margin(self, feature: Feature) -> np.ndarray:
         """The counts of a feature's states: (classes, size)."""
         return self.profile.margin(feature)[:, 1:]
@@ -105,6 +110,8 @@ class Learner:
     takes: tuple[str, ...] = ()
     #: Whether it weighs its own evidence, which leaves nothing for `calibrate` to do.
     is_calibrated: bool = False
+    #: Whether it takes a row with a small weight for a whole observation.
+    rescales_weights: bool = False
     #: Whether `learn` returns `task.side_blocks` in some form; otherwise they join its blocks.
     takes_side_blocks: bool = False
     #: Adjusts the resolved options to the input, before roles are assigned.

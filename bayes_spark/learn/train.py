@@ -19,7 +19,7 @@ from bayes_spark.learn.ledger import Ledger
 from bayes_spark.learn.prose import find_prose, suggest_text
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
 from bayes_spark.learn.roles import ignored_options
-from bayes_spark.learn.smoothing import smoothing_for
+from bayes_spark.learn.smoothing import SMALL_WEIGHT, small_weights, smoothing_for
 from bayes_spark.learn.survey import profile_by
 from bayes_spark.learn.task import Kept, Task
 from bayes_spark.model.block import Block
@@ -125,6 +125,8 @@ def _learn(task: Task, surveys: Mapping[str, Any]) -> Plan[list[Block]]:
     chosen = learner(task.options.classifier)
     blocks = [*(yield from chosen.learn(task))]
     blocks += [] if chosen.takes_side_blocks else task.side_blocks
+    if task.to_rows * SMALL_WEIGHT > 1 and (task.side_blocks or not chosen.rescales_weights):
+        task.notices.append(small_weights(task.options))
     if task.options.calibrate:
         return (yield from calibrated(task, blocks, train))
     return blocks

@@ -74,4 +74,5 @@ LEARNER = Learner(
     takes_side_blocks=True,
     takes=("max_parents",),
     is_calibrated=True,
+    rescales_weights=True,
 )

@@ -57,7 +57,8 @@ def _scales(task: Task, bins: Bins) -> list[Bins]:
     if max(histogram.counts.sum(), histogram.rows) > _MANY_ROWS:
         methods += [(quantile_splits, _FINEST), (mdl_splits, _SUPERVISED)]
     most = task.options.max_bins or _FINEST
-    cuts = [histogram.cuts(split(histogram.counts, min(size, most))) for split, size in methods]
+    counts = histogram.counts * task.to_rows
+    cuts = [histogram.cuts(split(counts, min(size, most))) for split, size in methods]
     return [replace(bins, cuts=own) for own in dict.fromkeys(cuts)]
 
 
@@ -69,6 +70,7 @@ def _missing_says_something(task: Task, feature: Feature) -> bool:
     if missing.sum() > _OFTEN_MISSING * task.profile.class_counts.sum():
         return True
     counts = np.column_stack([missing, np.maximum(task.profile.class_counts - missing, 0)])
+    counts = counts * task.to_rows
     return bool(log_bayes_factors(counts, counts.sum(axis=0) / counts.sum()).max() > 1)
 
 

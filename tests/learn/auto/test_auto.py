@@ -181,6 +181,17 @@ def test_sampling_weights_are_not_taken_for_more_evidence(scale):
     assert log_loss(weighted, fresh) < 1.04 * log_loss(train(table, label="churn"), fresh)
 
 
+def test_weights_that_sum_to_one_give_the_model_of_weights_that_average_one():
+    table = customers(2000).drop_columns(["id", "dt"])
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, 2000)
+    small, usual = (
+        train(table.append_column("w", [weights / total]), label="churn", weight="w")
+        for total in (weights.sum(), weights.mean())
+    )
+    assert small.predict_proba(table) == pytest.approx(usual.predict_proba(table), abs=0.01)
+    assert small.notices == usual.notices
+
+
 def test_learns_from_a_table_that_is_already_counted():
     counted = pa.table(parity(0)).select(["a", "b", "y"]).group_by(["a", "b", "y"])
     model = train(counted.aggregate([([], "count_all")]), weight="count_all")
