@@ -48,7 +48,10 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
         read += schema.names_of(amounts, "A cost", NUMBERS)
         read += _split_by(folding) or _identifying(schema)
         content = tuple(dict.fromkeys(read))
-        binding = Binding.of(schema, {name: schema.fields[name].kind for name in content})
+        kinds = {name: schema.fields[name].kind for name in content}
+        kinds |= {c.name: c.kind for c in candidates[0].columns if c.name in kinds}
+        kinds |= schema.whole_decimals(filter(None, [folding.fold_column, *folding.time_column]))
+        binding = Binding.of(schema, kinds)
         binding = binding.with_columns(schema, amounts, "A cost")
         first = candidates[0].options
         plan = plans.cross_validate(candidates, folding, judging, tuple(binding.fields))

@@ -49,7 +49,7 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
                     "predictions with. Name the column of true classes with --label."
                 )
         by = schema.names_of(evaluating.by, "--by")
-        binding = bind(model, schema, model.features | label)
+        binding = bind(model, schema, schema.whole_decimals(by) | model.features | label)
         # Labels stay as they are written, so that each spelling can be reported.
         spellings = {name: known for name, known in binding.spellings.items() if name not in label}
         binding = replace(binding, spellings=spellings)

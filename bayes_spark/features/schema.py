@@ -72,6 +72,12 @@ def kind_of(dtype: pa.DataType) -> Kind:
     return next((kind for kind, holds in tests.items() if holds), "other")
 
 
+def exact_kind(dtype: pa.DataType) -> Kind:
+    """The kind for values that are names, such as classes. A double would merge long ones."""
+    values = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
+    return "integer" if pa.types.is_decimal(values) and values.scale == 0 else kind_of(dtype)
+
+
 def fold(name: str) -> str:
     """A name without its case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
@@ -118,6 +124,11 @@ class Schema:
             if field.kind != "null":
                 field.check_kind(kinds, named_by)
         return tuple(dict.fromkeys(field.name for field in fields))
+
+    def whole_decimals(self, names: Iterable[str]) -> dict[str, Kind]:
+        """Those of these columns that are decimals, and are read as integers to serve as names."""
+        exact = {name: exact_kind(self.fields[name].type) for name in names}
+        return {name: kind for name, kind in exact.items() if kind != self.fields[name].kind}
 
     def expand(self, names: Iterable[str], named_by: str) -> list[Field]:
         """The named fields, where a struct's name stands for all the fields in it."""

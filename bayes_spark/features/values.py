@@ -56,6 +56,11 @@ def conform(array: pa.Array, kind: Kind, name: str) -> pa.Array:
     try:
         return _cast(array, found, kind)
     except pa.ArrowInvalid as error:
+        if found == "decimal" and kind == "integer" and array.type.scale == 0:
+            raise BayesError(
+                f'Column "{name}" holds a whole number of more than 64 bits, which is too long '
+                "for a class, a category or a key. Cast the column to a string."
+            ) from None
         raise BayesError(
             f'Column "{name}" was {kind} in training and is {found} here ({error}). '
             "Cast it, or train again."

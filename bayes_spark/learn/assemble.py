@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.features.encoding import Feature
-from bayes_spark.features.schema import Column, kind_of
+from bayes_spark.features.schema import Column, exact_kind, kind_of
 from bayes_spark.features.spellings import twin_notices
 from bayes_spark.features.values import TYPES, text
 from bayes_spark.learn.ledger import Ledger
@@ -113,7 +113,8 @@ def _labels(classes: Classes, label_type: pa.DataType | None) -> pa.Array:
     if label_type is None:
         return pa.array(classes)
     kind = kind_of(label_type)
-    labels = pa.array(classes, TYPES[kind])
+    is_whole_decimal = kind != exact_kind(label_type)
+    labels = pa.array(classes, pa.decimal128(38) if is_whole_decimal else TYPES[kind])
     if pa.types.is_dictionary(label_type):
         label_type = label_type.value_type
     if kind == "timestamp":

@@ -1,9 +1,20 @@
 """Which column plays which role, from the schema and the options alone."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import NUMBERS, ORDERED, SIMPLE, Column, Field, Role, Schema
+from bayes_spark.features.schema import (
+    NUMBERS,
+    ORDERED,
+    SIMPLE,
+    Column,
+    Field,
+    Kind,
+    Role,
+    Schema,
+    exact_kind,
+)
 from bayes_spark.learn.registry import learner, takers
 from bayes_spark.options.declare import flag
 from bayes_spark.options.training import Training
@@ -28,6 +39,7 @@ _IGNORED = (
     "fixed",
     "hidden",
 )
+_ROUNDED = "told apart by their first 15 digits"
 
 
 def resolve(options: Training, schema: Schema) -> Training:
@@ -84,6 +96,19 @@ def ignored_options(options: Training) -> list[str]:
     ]
 
 
+def rounding_notices(columns: Iterable[Column]) -> list[str]:
+    return [
+        f'Column "{column.name}" is a decimal whose values are {_ROUNDED}. If some differ only '
+        "later, cast it to a string."
+        for column in columns
+        if column.note == _ROUNDED
+    ]
+
+
+def _is_too_fine(field: Field, kind: Kind) -> bool:
+    return kind == "decimal" and getattr(field.type, "value_type", field.type).precision > 15
+
+
 def _check_combination(options: Training) -> None:
     has_em = "em" in options.missing.values()
     given = {name: flag(name) for name in _REFUSED if getattr(options, name)}
@@ -105,12 +130,13 @@ def _check_combination(options: Training) -> None:
 
 def _column(field: Field, given: dict[str, Role], options: Training, schema: Schema) -> Column:
     name, kind = field.name, field.kind
-    if given.get(name) in ("label", "weight"):
-        return Column(name, kind, given[name])
-    if name in options.ignore:
+    if given.get(name) in ("label", "categorical") or name in options.update_by:
+        kind = exact_kind(field.type)
+    if name in options.ignore and given.get(name) not in ("label", "weight"):
         return Column(name, kind, "left out", "named in --ignore")
     if name in given:
-        return Column(name, kind, given[name])
+        may_merge = given[name] in ("label", "categorical") and _is_too_fine(field, kind)
+        return Column(name, kind, given[name], _ROUNDED if may_merge else "")
     if options.features and name not in options.features:
         return Column(name, kind, "left out", "not named in --features")
     if not options.features and name in (*schema.partition_columns, *options.update_by):

@@ -18,7 +18,7 @@ from bayes_spark.learn.leakage import leakage_warnings
 from bayes_spark.learn.ledger import Ledger
 from bayes_spark.learn.prose import find_prose, suggest_text
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
-from bayes_spark.learn.roles import ignored_options
+from bayes_spark.learn.roles import ignored_options, rounding_notices
 from bayes_spark.learn.smoothing import SMALL_WEIGHT, small_weights, smoothing_for
 from bayes_spark.learn.survey import profile_by
 from bayes_spark.learn.task import Kept, Task
@@ -107,6 +107,7 @@ def _fit(
     discrete = tuple(f for f in features if f.column in settled["features"])
     task = Task(options, columns, profile, discrete, smoothing, settled=settled)
     task.notices.extend(ignored_options(options))
+    task.notices.extend(rounding_notices(columns))
     task.notices.extend(leakage_warnings(profile, (f.column for f in features)))
     task.notices.extend(settled.get("suggestions", ()))
     blocks = yield from _learn(task, dict(zip(sides, surveys, strict=True)))

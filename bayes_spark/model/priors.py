@@ -1,6 +1,8 @@
 """Class priors that the user gives, and classes as the user names them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,15 @@ from bayes_spark.stats.classes import Classes
 
 
 def class_index(name: Any, classes: Classes, named_by: str) -> int:
-    """The position of a class, given as its value or as its text."""
+    """The position of a class, given as its value, as its text or as an equal number."""
     names = [text(value) for value in classes]
     if text(name) in names:
         return names.index(text(name))
     if name in classes:
         return classes.index(name)
+    if isinstance(classes[0], int | float):
+        with suppress(InvalidOperation, ValueError):
+            return [Decimal(written) for written in names].index(Decimal(text(name)))
     raise BayesError(
         f'{named_by} names "{text(name)}", which is not a class. {suggest(text(name), names)}'
     )
