@@ -184,4 +184,4 @@ def _check(model: Model, tally: Tally | None, guards: Guards) -> dict[str, Any]:
 
 
 def _seen(model: Model, census: Census) -> dict[str, Any]:
-    return {"rows": census.rows, "columns": [asdict(d) for d in column_drift(model, census)]}
+    return {"rows": census.rows, "drift": [asdict(d) for d in column_drift(model, census)]}

@@ -64,7 +64,7 @@ def _update(model: Model, data: Any, updating: Updating, reading: Reading, guard
             "every row. If that filter still applies, run the update again with it.",
             where,
         )
-    report: dict[str, Any] = {"rows": 0}
+    report: dict[str, Any] = {"rows": 0, "drift": []}
 
     def inspect() -> Plan[None]:
         census = yield from ask(TakeCensus.of(model))
@@ -76,7 +76,7 @@ def _update(model: Model, data: Any, updating: Updating, reading: Reading, guard
                 "There are no labelled rows to add, so the model is unchanged. "
                 "Check the input, --where and --partition."
             )
-        report.update(rows=census.rows, columns=[asdict(drift) for drift in drifts])
+        report.update(rows=census.rows, drift=[asdict(drift) for drift in drifts])
 
     plans: list[Plan[Any]] = [] if data is None else [inspect()]
     rows = pa.table({name: pa.nulls(0) for name in kinds}) if data is None else data

@@ -28,7 +28,7 @@ def render(console: "Console", summary: dict[str, Any]) -> None:
         console.print(f"Partitions: {some(summary['partitions'])}")
     if summary["impossible_rows"]:
         console.print(f"{summary['impossible_rows']:,} rows fit no class, and got the prior.")
-    print_drift(console, summary["columns"])
+    print_drift(console, summary["drift"])
 
 
 COMMAND = Command(

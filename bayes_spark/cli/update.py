@@ -38,7 +38,7 @@ def render(console: "Console", model: dict[str, Any]) -> None:
             console.print(f"{title}: {some(report[key])}")
     for notice in model["notices"]:
         console.print(notice)
-    print_drift(console, report.get("columns", []))
+    print_drift(console, report["drift"])
 
 
 COMMAND = Command(

@@ -208,3 +208,9 @@ def test_stated_priors_keep_their_ratios_as_classes_come_and_go(priors, tmp_path
     left = bs.update(joined, window=1)
     assert np.exp(left.log_prior) == pytest.approx([0.5, 0.5])
     assert '"no" has no rows now' in left.notices[-1]
+
+
+def test_an_update_reports_drift_as_an_evaluation_does(model):
+    *features, label = bs.update(model, days(5)).trained_on["drift"]
+    assert features == list(bs.evaluate(model, days(5)).to_dict()["drift"])
+    assert label["column"] == "churn"
