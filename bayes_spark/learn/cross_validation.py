@@ -23,6 +23,7 @@ from bayes_spark.metrics.comparison import Comparison, FoldSize, Result
 from bayes_spark.metrics.figures import Metrics, baseline_of, metrics_of
 from bayes_spark.metrics.folds import ByHash, ByTime, ByValue, Fold, folds_of, forward_in_time
 from bayes_spark.metrics.repeats import COMMON, CollectDistinct, CountDistinct, deal
+from bayes_spark.metrics.spending import unknown_amounts
 from bayes_spark.model.decisions import Costs
 from bayes_spark.model.model import Model
 from bayes_spark.model.priors import positive_class
@@ -137,6 +138,10 @@ def _compare(
         baseline_of(assessment.whole, positive, np.exp(model.log_prior))
         for assessment, model in zip(assessments[: len(folds)], models, strict=False)
     ]
+    notices = _notices(known[_LABELS].parts, key, models)
+    spendings = [assessment.whole.spending for assessment in assessments[: len(folds)]]
+    if unknown := sum(spending.unknown for spending in spendings if spending):
+        notices += (unknown_amounts(unknown),)
     return Comparison(
         **comparison.metrics_alone(results[0]),
         results=tuple(results),
@@ -145,7 +150,7 @@ def _compare(
         method=method,
         classes=tuple(map(text, total.classes)),
         positive=None if positive is None else text(total.classes[positive]),
-        notices=_notices(known[_LABELS].parts, key, models),
+        notices=notices,
     )
 
 

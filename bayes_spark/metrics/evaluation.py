@@ -15,7 +15,13 @@ from bayes_spark.metrics.figures import CalibrationBin, ClassMetrics, Curves, Li
 from bayes_spark.metrics.labels import label_notices
 from bayes_spark.metrics.likelihood import LogSum, SumLogDensity
 from bayes_spark.metrics.outcomes import Outcomes
-from bayes_spark.metrics.spending import ActionCost, CostCurve, action_costs, cost_curve
+from bayes_spark.metrics.spending import (
+    ActionCost,
+    CostCurve,
+    action_costs,
+    cost_curve,
+    unknown_amounts,
+)
 from bayes_spark.model.density import check_density
 from bayes_spark.model.model import Model
 from bayes_spark.stats.keyed import ByKey
@@ -86,7 +92,7 @@ def evaluate_classifier(request: Assess, label: str) -> Plan[Evaluation]:
         if request.positive is not None:
             by_threshold = cost_curve(spending, request.costs.actions)
         if spending.unknown:
-            notices.append(f"{spending.unknown:,} rows lack an amount, and are not in the cost.")
+            notices.append(unknown_amounts(spending.unknown))
     curves = zip(model.class_names, map(figures.curves_of, assessment.whole.rankings), strict=True)
     return replace(
         evaluation_of(assessment.whole, request),

@@ -109,6 +109,10 @@ class CostCurve:
     below: str
 
 
+def unknown_amounts(rows: int) -> str:
+    return f"{rows:,} rows lack an amount, and are not in the cost."
+
+
 def action_costs(spending: Spending, actions: tuple[str, ...]) -> tuple[ActionCost, ...]:
     if not (weight := spending.taken[0].sum()):
         return ()

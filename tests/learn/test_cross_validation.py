@@ -163,6 +163,12 @@ def test_a_class_with_one_row_is_in_every_folds_model(classifier, passes):
         assert judged.request.model.predict_proba(table).sum(axis=1) == pytest.approx(1)
 
 
+def test_rows_that_lack_an_amount_are_counted_once():
+    options = {"classifier": ["naive", "tan"], "miss_cost": {"yes": "spend"}, "folds": 2}
+    notices = bs.cross_validate(TABLE, label="churn", **options).notices
+    assert f"{TABLE['spend'].null_count} rows lack an amount, and are not in the cost." in notices
+
+
 def test_costs_decide_the_ranking():
     table = TABLE.append_column("worth", [np.full(900, 5.0)])
     options = {"label": "churn", "classifier": "naive,tan", "ignore": "worth"}
