@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -31,9 +32,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class MemoryInput:
+    """`rows` are the positions that the table's rows have in the caller's."""
+
     table: pa.Table
     schema: Schema
     origin: dict[str, Any]
+    rows: np.ndarray | slice
 
     def run(self, plan: Plan[T], target: Target) -> T:
         return run(plan, MemorySource(self.table, self.schema), target)
@@ -98,11 +102,14 @@ def _in_memory(table: pa.Table, options: Reading) -> MemoryInput:
         raise BayesError("`where` is Spark SQL. Filter an in-memory table before you pass it.")
     schema = Schema(table.schema)
     origin: dict[str, Any] = {"input": "a table in memory", "source": "in process"}
+    if not options.partition:
+        return MemoryInput(table, schema, origin, slice(None))
+    chosen = np.ones(len(table), bool)
     for key, value in options.partition.items():
         name = schema.require(key, "--partition").path[0]
-        table = table.filter(_equals(table[name], value, name))
+        chosen &= _equals(table[name], value, name).fill_null(False).to_numpy()
         origin.setdefault("partition", {})[name] = text(value)
-    return MemoryInput(table, schema, origin)
+    return MemoryInput(table.filter(chosen), schema, origin, np.flatnonzero(chosen))
 
 
 def _equals(column: pa.ChunkedArray, value: Any, name: str) -> pa.ChunkedArray:

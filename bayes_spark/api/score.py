@@ -59,7 +59,7 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
         keys = tuple(dict.fromkeys([*opened.schema.partition_columns, *named]))
         bind = partial(Scorer.of, chosen, opened.schema, outputs, scoring.keep_columns, keys)
         if output is None:
-            return _returned(bind(), opened, data, reading, guards)
+            return _returned(bind(), opened, data, guards)
         if isinstance(opened, MemoryInput):
             raise BayesError("`output` needs data that Spark reads. Write the result yourself.")
         destination = _open(opened, os.fspath(output), writing)
@@ -70,12 +70,10 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
         return summary | {"output": redacted(os.fspath(output))}
 
 
-def _returned(
-    scorer: Scorer, opened: MemoryInput | SparkInput, data: Any, reading: Reading, guards: Guards
-) -> Any:
+def _returned(scorer: Scorer, opened: MemoryInput | SparkInput, data: Any, guards: Guards) -> Any:
     if isinstance(opened, MemoryInput):
         table = _in_process(scorer, opened.table, guards)
-        return _like(data, table, reading) if is_pandas(data) else table
+        return _like(data, opened, table, scorer.kept.names) if is_pandas(data) else table
     if guards != Guards():
         raise BayesError("A lazy DataFrame has no guards. Give `output`, or leave them out.")
     from bayes_spark.spark.scoring import score_lazily
@@ -93,15 +91,12 @@ def _in_process(scorer: Scorer, table: pa.Table, guards: Guards) -> pa.Table:
     return pa.Table.from_batches(parts, scorer.schema)
 
 
-def _like(data: Any, scores: pa.Table, reading: Reading) -> Any:
+def _like(data: Any, opened: MemoryInput, scores: pa.Table, kept: list[str]) -> Any:
     """The scores as pandas, with the kept columns and the index as the caller had them."""
-    frame = scores.to_pandas(maps_as_pydicts="strict")
-    if not reading.partition:
-        frame.index = data.index
-        for name in data.columns.intersection(frame.columns):
-            if scores.schema.get_field_index(name) < scores.schema.get_field_index("prediction"):
-                frame[name] = data[name].array
-    return frame
+    places = [opened.schema.arrow.get_field_index(name) for name in kept]
+    frame = data.iloc[opened.rows, places].set_axis(kept, axis="columns")
+    added = scores.drop_columns(kept).to_pandas(maps_as_pydicts="strict")
+    return frame.assign(**{name: column.array for name, column in added.items()})
 
 
 def _open(opened: SparkInput, uri: str, writing: Writing) -> "Destination":

@@ -22,6 +22,8 @@ NUMBERS = ("integer", "float", "decimal")
 ORDERED = (*NUMBERS, "date", "timestamp")
 SIMPLE = ("string", "boolean", *ORDERED)
 _VECTOR_FIELDS = ["type", "size", "indices", "values"]
+#: In an Arrow field's metadata: why its values could not be converted.
+UNREADABLE = b"bayes_spark.unreadable"
 
 
 @stored("column")
@@ -43,8 +45,17 @@ class Field:
     path: tuple[str, ...]
     type: pa.DataType
     kind: Kind
+    fault: str = ""
+
+    def check_readable(self) -> None:
+        if self.fault:
+            raise BayesError(
+                f'Column "{self.name}" cannot be read: {self.fault}. '
+                "Give its values one type, or train without it by --ignore."
+            )
 
     def check_kind(self, kinds: tuple[str, ...], named_by: str) -> None:
+        self.check_readable()
         if self.kind not in kinds:
             raise BayesError(
                 f'{named_by} names "{self.name}", of type {self.type}; expected '
@@ -92,16 +103,23 @@ class Schema:
         self.fields: dict[str, Field] = {}
         self._folded: dict[str, list[Field]] = {}
         top_level = set(arrow.names)
-        for path, dtype in _leaves(arrow, ()):
+        for path, leaf in _leaves(arrow, ()):
             name = ".".join(path)
             if len(path) > 1 and name in top_level:
                 name = ".".join(f"`{part}`" for part in path)
             if name in self.fields:
                 raise BayesError(f'The input has two columns named "{name}". Rename one.')
-            self.fields[name] = Field(name, path, dtype, kind_of(dtype))
+            fault = (leaf.metadata or {}).get(UNREADABLE, b"").decode()
+            self.fields[name] = Field(name, path, leaf.type, kind_of(leaf.type), fault)
             self._folded.setdefault(fold(name), []).append(self.fields[name])
 
     def find(self, name: str) -> Field | None:
+        """The field to read under this name, if the input has one."""
+        if found := self._match(name):
+            found.check_readable()
+        return found
+
+    def _match(self, name: str) -> Field | None:
         """The field of this name, or the only one that differs by case and spacing alone."""
         alike = self._folded.get(fold(name), [])
         return self.fields.get(name) or (alike[0] if len(alike) == 1 else None)
@@ -134,8 +152,8 @@ class Schema:
         """The named fields, where a struct's name stands for all the fields in it."""
         found = []
         for name in names:
-            within = [] if self.find(name) else self._within(name)
-            found += within or [self.require(name, named_by)]
+            match = self._match(name)
+            found += [match] if match else self._within(name) or [self.require(name, named_by)]
         return found
 
     def _within(self, name: str) -> list[Field]:
@@ -145,9 +163,9 @@ class Schema:
 
 def _leaves(
     parent: Iterable[pa.Field], path: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
+) -> Iterator[tuple[tuple[str, ...], pa.Field]]:
     for child in parent:
         if pa.types.is_struct(child.type) and kind_of(child.type) != "vector":
             yield from _leaves(child.type, (*path, child.name))
         else:
-            yield (*path, child.name), child.type
+            yield (*path, child.name), child

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import UNREADABLE
 
 
 def is_pandas(data: Any) -> bool:
@@ -26,9 +27,21 @@ def to_arrow(data: Any) -> pa.Table:
             f"Expected a pyarrow.Table or a pandas.DataFrame, and got {type(data).__name__}. "
             "For a Spark DataFrame, use bayes_spark.score."
         )
+    columns = [_column(str(name), series) for name, series in data.items()]
+    schema = pa.schema([field for field, _ in columns])
+    return pa.Table.from_arrays([array for _, array in columns], schema=schema)
+
+
+def _column(name: str, series: Any) -> tuple[pa.Field, pa.Array]:
+    """A column that Arrow cannot hold keeps its place, and is refused only if it is read."""
+    pandas = sys.modules["pandas"]
+    if isinstance(series.dtype, pandas.SparseDtype):
+        series = series.sparse.to_dense()
+    if isinstance(getattr(series.dtype, "categories", None), pandas.IntervalIndex):
+        series = series.cat.rename_categories(str)
     try:
-        return pa.Table.from_pandas(data, preserve_index=False)
-    except (pa.ArrowException, ValueError) as error:
-        raise BayesError(
-            f"The DataFrame cannot be read: {error}. Give each column one name and one type."
-        ) from None
+        array = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+        field = pa.field(name, pa.binary(), metadata={UNREADABLE: str(error)})
+        return field, pa.nulls(len(series), field.type)
+    return pa.field(name, array.type), array

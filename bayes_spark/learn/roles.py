@@ -141,6 +141,7 @@ def _column(field: Field, given: dict[str, Role], options: Training, schema: Sch
         return Column(name, kind, "left out", "not named in --features")
     if not options.features and name in (*schema.partition_columns, *options.update_by):
         return Column(name, kind, "left out", "a partition column")
+    field.check_readable()
     if kind in ORDERED:
         return Column(name, kind, learner(options.classifier).number_role)
     if kind in SIMPLE:
