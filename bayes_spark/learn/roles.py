@@ -49,6 +49,7 @@ def resolve(options: Training, schema: Schema) -> Training:
     for name in ("features", "ignore", "update_by", *_KINDS_FOR_ROLE):
         if given := getattr(options, name):
             resolved[name] = tuple(field.name for field in schema.expand(given, flag(name)))
+    schema.names_of(resolved.get("update_by", ()), "--update-by")
     for name in ("label", "weight", "root"):
         if (given := getattr(options, name)) is not None:
             resolved[name] = schema.require(given, flag(name)).name

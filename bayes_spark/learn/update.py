@@ -1,11 +1,15 @@
 """Adds, replaces and removes partitions of a model that keeps statistics for each."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
+
+import pyarrow as pa
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.partition_names import partition_name
 from bayes_spark.features.schema import Kind, fold
+from bayes_spark.features.values import TYPES, text
 from bayes_spark.learn.ledger import Ledger, PartitionKey
 from bayes_spark.model.model import Model
 from bayes_spark.options.updating import Updating
@@ -44,9 +48,22 @@ def open_ledger(model: Model, options: Updating) -> Ledger:
     history = list(model.history)
     if options.drop:
         given = {fold(name): value for name, value in options.drop.items()}
-        wanted = describe(model, tuple(given[fold(name)] for name in model.options.update_by))
+        kinds = needed_columns(model)
+        key = tuple(_as_key(given[fold(name)], kinds[name]) for name in model.options.update_by)
+        wanted = describe(model, key)
         history = [part for part in history if describe(model, part.key) != wanted]
         if len(history) == len(model.history):
             first, last = (describe(model, model.history[i].key) for i in (0, -1))
             raise BayesError(f"The model has no partition {wanted}. It has {first} to {last}.")
     return Ledger(model.options.update_by, history, options.window, model.options.use_unlabelled)
+
+
+def _as_key(value: Any, kind: Kind) -> Any:
+    """The value as a partition's key has it, or else as it was given."""
+    if kind in TYPES:
+        # A time with an offset is read in UTC, in which keys are kept.
+        zoned = [pa.timestamp("us", "UTC")] if kind == "timestamp" else []
+        for dtype in (TYPES[kind], *zoned):
+            with suppress(pa.ArrowException):
+                return pa.scalar(text(value)).cast(dtype).cast(TYPES[kind]).as_py()
+    return value

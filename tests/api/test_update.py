@@ -1,5 +1,5 @@
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -214,3 +214,18 @@ def test_an_update_reports_drift_as_an_evaluation_does(model):
     *features, label = bs.update(model, days(5)).trained_on["drift"]
     assert features == list(bs.evaluate(model, days(5)).to_dict()["drift"])
     assert label["column"] == "churn"
+
+
+@pytest.mark.parametrize("key", [pa.array([b"a"] * 3000), pa.array([[1]] * 3000)])
+def test_a_key_of_no_simple_type_is_refused(key):
+    with pytest.raises(bs.BayesError, match='--update-by names "key", of type'):
+        bs.train(TABLE.append_column("key", key), update_by="key", **DISCRETE)
+
+
+@pytest.mark.parametrize(
+    "day", ["2026-01-01", date(2026, 1, 1), datetime(2026, 1, 1), "2026-01-01T01:00:00+01:00"]
+)
+def test_a_timestamp_key_is_dropped_under_any_spelling(day):
+    table = TABLE.set_column(7, "dt", TABLE["dt"].cast(pa.timestamp("us")))
+    model = bs.update(bs.train(table, update_by="dt", **DISCRETE), drop={"dt": day})
+    assert model.trained_on["dropped"] == ["dt=2026-01-01 00:00:00"]
