@@ -15,6 +15,11 @@ Address: TypeAlias = str | os.PathLike[str]
 
 def save(model: Model, uri: Address) -> None:
     """Store the model at `uri` as a new version, and make it current."""
+    if not isinstance(model, Model):
+        raise BayesError(
+            f"Expected a trained model and then its address, and got a {type(model).__name__} "
+            "first. Call bs.save(model, address)."
+        )
     with plain_errors():
         writable_store(uri).save(model)
 
@@ -53,6 +58,11 @@ def as_model(model: Model | Address) -> Model:
 
 
 def open_store(address: Address) -> tuple[Store, str | None]:
+    if not isinstance(address, str | os.PathLike):
+        raise BayesError(
+            f"Expected a model's address, and got a {type(address).__name__}. Give a path or a "
+            "URI, and check the order of the arguments."
+        )
     uri, version = split_address(os.fspath(address))
     return Store(open_address(uri)), version
 

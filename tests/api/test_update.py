@@ -229,3 +229,14 @@ def test_a_timestamp_key_is_dropped_under_any_spelling(day):
     table = TABLE.set_column(7, "dt", TABLE["dt"].cast(pa.timestamp("us")))
     model = bs.update(bs.train(table, update_by="dt", **DISCRETE), drop={"dt": day})
     assert model.trained_on["dropped"] == ["dt=2026-01-01 00:00:00"]
+
+
+def test_arguments_in_the_wrong_place_are_refused(model, tmp_path):
+    for call in (
+        lambda: bs.save(tmp_path, model),
+        lambda: bs.save(model, None),
+        lambda: bs.update(TABLE, model),
+        lambda: bs.load(None),
+    ):
+        with pytest.raises(bs.BayesError, match=r"Expected a .*address"):
+            call()
