@@ -17,6 +17,7 @@ _CHANGES = {
     "replaced": "Replaced",
     "dropped": "Dropped",
     "too_old": "Older than the window, and not counted",
+    "unlabelled": "No labels, so nothing learned and no place in the window",
 }
 
 
@@ -35,7 +36,9 @@ def render(console: "Console", model: dict[str, Any]) -> None:
     for key, title in _CHANGES.items():
         if report[key]:
             console.print(f"{title}: {some(report[key])}")
-    print_drift(console, report.get("columns", []))
+    for notice in model["notices"]:
+        console.print(notice)
+    print_drift(console, report["drift"])
 
 
 COMMAND = Command(

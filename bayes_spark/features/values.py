@@ -56,6 +56,11 @@ def conform(array: pa.Array, kind: Kind, name: str) -> pa.Array:
     try:
         return _cast(array, found, kind)
     except pa.ArrowInvalid as error:
+        if found == "decimal" and kind == "integer" and array.type.scale == 0:
+            raise BayesError(
+                f'Column "{name}" holds a whole number of more than 64 bits, which is too long '
+                "for a class, a category or a key. Cast the column to a string."
+            ) from None
         raise BayesError(
             f'Column "{name}" was {kind} in training and is {found} here ({error}). '
             "Cast it, or train again."
@@ -104,6 +109,17 @@ def text(value: Any) -> str:
     if isinstance(value, datetime):
         return value.isoformat(sep=" ")
     return str(value)
+
+
+def by_value(key: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    """Sorts keys by their typed values: null first, then text of digits as numbers."""
+
+    def rank(value: Any) -> tuple[Any, ...]:
+        if isinstance(value, str) and value.isdecimal():
+            return 1, int(value), value
+        return (0,) if value is None else (2, value)
+
+    return [rank(value) for value in key]
 
 
 def _without_nan(array: pa.Array) -> pa.Array:

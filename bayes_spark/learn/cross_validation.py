@@ -15,6 +15,7 @@ from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn.leakage import is_warning
 from bayes_spark.learn.roles import ignored_options
+from bayes_spark.learn.smoothing import small_weights
 from bayes_spark.learn.train import train
 from bayes_spark.metrics import comparison
 from bayes_spark.metrics.assess import AssessApart
@@ -22,6 +23,7 @@ from bayes_spark.metrics.comparison import Comparison, FoldSize, Result
 from bayes_spark.metrics.figures import Metrics, baseline_of, metrics_of
 from bayes_spark.metrics.folds import ByHash, ByTime, ByValue, Fold, folds_of, forward_in_time
 from bayes_spark.metrics.repeats import COMMON, CollectDistinct, CountDistinct, deal
+from bayes_spark.metrics.spending import unknown_amounts
 from bayes_spark.model.decisions import Costs
 from bayes_spark.model.model import Model
 from bayes_spark.model.priors import positive_class
@@ -136,6 +138,10 @@ def _compare(
         baseline_of(assessment.whole, positive, np.exp(model.log_prior))
         for assessment, model in zip(assessments[: len(folds)], models, strict=False)
     ]
+    notices = _notices(known[_LABELS].parts, key, models)
+    spendings = [assessment.whole.spending for assessment in assessments[: len(folds)]]
+    if unknown := sum(spending.unknown for spending in spendings if spending):
+        notices += (unknown_amounts(unknown),)
     return Comparison(
         **comparison.metrics_alone(results[0]),
         results=tuple(results),
@@ -144,7 +150,7 @@ def _compare(
         method=method,
         classes=tuple(map(text, total.classes)),
         positive=None if positive is None else text(total.classes[positive]),
-        notices=_notices(known[_LABELS].parts, key, models),
+        notices=notices,
     )
 
 
@@ -165,6 +171,8 @@ def _result(options: Training, folds: Sequence[Metrics], sizes: Sequence[FoldSiz
 
 def _notices(parts: Mapping[Any, Profile], key: Key, models: Sequence[Model]) -> tuple[str, ...]:
     notices = [notice for model in models for notice in model.notices if is_warning(notice)]
+    small = small_weights(models[0].options)
+    notices += [small for model in models if small in model.notices]
     ignored = ignored_options(models[0].options)
     notices += [notice for notice in ignored if all(notice in model.notices for model in models)]
     if unlabelled := sum(labels.unlabelled for labels in parts.values()):

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -176,3 +176,67 @@ def test_an_update_that_loses_a_race_builds_on_the_winner(model, tmp_path, monke
     monkeypatch.setattr(Store, "save", let_another_run_first)
     bs.update(tmp_path, days(5))
     assert [part.key[0].day for part in bs.load(tmp_path).history] == [2, 3, 4, 5]
+
+
+def without_labels(table):
+    return table.set_column(6, "churn", pa.nulls(len(table), pa.string()))
+
+
+@pytest.mark.parametrize("options", [{}, {"text": "region"}])
+def test_a_day_with_no_labels_takes_no_place_in_the_window(options):
+    first = bs.train(days(1, 2, 3), update_by="dt", **DISCRETE, **options)
+    model = bs.update(first, pa.concat_tables([days(3), without_labels(days(4, 5))]), window=3)
+    assert model.trained_on["unlabelled"] == ["dt=2026-01-04", "dt=2026-01-05"]
+    assert_same_scores(model, first)
+    assert bs.update(model, days(4), window=3).trained_on["dropped"] == ["dt=2026-01-01"]
+
+
+def test_a_day_with_no_labels_has_its_place_where_the_model_learns_from_it():
+    first = bs.train(days(1, 2), update_by="dt", use_unlabelled=True, max_iterations=2, **DISCRETE)
+    model = bs.update(first, pa.concat_tables([days(2), without_labels(days(3))]), window=2)
+    assert [part.rows for part in model.history] == [600, 0]
+
+
+@pytest.mark.parametrize("priors", [{"yes": 0.02}, {"yes": 0.02, "no": 0.98}])
+def test_stated_priors_keep_their_ratios_as_classes_come_and_go(priors, tmp_path):
+    first = bs.train(days(1, 2, 3, 4), update_by="dt", priors=priors, **DISCRETE)
+    bs.save(first, tmp_path)
+    joined = bs.update(tmp_path, days(5).set_column(6, "churn", [["paused", "yes"] * 300]))
+    assert np.exp(joined.log_prior) == pytest.approx([0.98 * 0.9, 0.1, 0.02 * 0.9])
+    assert '"paused" is new' in joined.notices[-1]
+    assert bs.update(joined, drop={"dt": "2026-01-05"}).version == first.version
+    left = bs.update(joined, window=1)
+    assert np.exp(left.log_prior) == pytest.approx([0.5, 0.5])
+    assert '"no" has no rows now' in left.notices[-1]
+
+
+def test_an_update_reports_drift_as_an_evaluation_does(model):
+    *features, label = bs.update(model, days(5)).trained_on["drift"]
+    assert features == list(bs.evaluate(model, days(5)).to_dict()["drift"])
+    assert label["column"] == "churn"
+
+
+@pytest.mark.parametrize("key", [pa.array([b"a"] * 3000), pa.array([[1]] * 3000)])
+def test_a_key_of_no_simple_type_is_refused(key):
+    with pytest.raises(bs.BayesError, match='--update-by names "key", of type'):
+        bs.train(TABLE.append_column("key", key), update_by="key", **DISCRETE)
+
+
+@pytest.mark.parametrize(
+    "day", ["2026-01-01", date(2026, 1, 1), datetime(2026, 1, 1), "2026-01-01T01:00:00+01:00"]
+)
+def test_a_timestamp_key_is_dropped_under_any_spelling(day):
+    table = TABLE.set_column(7, "dt", TABLE["dt"].cast(pa.timestamp("us")))
+    model = bs.update(bs.train(table, update_by="dt", **DISCRETE), drop={"dt": day})
+    assert model.trained_on["dropped"] == ["dt=2026-01-01 00:00:00"]
+
+
+def test_arguments_in_the_wrong_place_are_refused(model, tmp_path):
+    for call in (
+        lambda: bs.save(tmp_path, model),
+        lambda: bs.save(model, None),
+        lambda: bs.update(TABLE, model),
+        lambda: bs.load(None),
+    ):
+        with pytest.raises(bs.BayesError, match=r"Expected a .*address"):
+            call()

@@ -143,6 +143,16 @@ def test_forward_in_time_trains_on_the_past_alone():
     assert_equals_separate_runs(result.best, splits, ignore="dt")
 
 
+def test_forward_in_time_takes_text_of_digits_for_numbers():
+    month = np.arange(900) % 12 + 1
+    table = TABLE.append_column("month", [month.astype(str)])
+    result = bs.cross_validate(table, label="churn", classifier="tan", time_column="month", folds=3)
+    assert [fold.name for fold in result.folds] == ["4 to 6", "7 to 9", "10 to 12"]
+    run = (month - 1) // 3
+    splits = [(table.filter(run < now), table.filter(run == now)) for now in (1, 2, 3)]
+    assert_equals_separate_runs(result.best, splits, ignore="month")
+
+
 @pytest.mark.parametrize("classifier", ["naive", "tan", "auto"])
 def test_a_class_with_one_row_is_in_every_folds_model(classifier, passes):
     labels = pa.array(["odd", *TABLE["churn"].to_pylist()[1:200]])
@@ -151,6 +161,12 @@ def test_a_class_with_one_row_is_in_every_folds_model(classifier, passes):
     for judged in passes[-1].requests:
         assert judged.request.model.classes == ("no", "odd", "yes")
         assert judged.request.model.predict_proba(table).sum(axis=1) == pytest.approx(1)
+
+
+def test_rows_that_lack_an_amount_are_counted_once():
+    options = {"classifier": ["naive", "tan"], "miss_cost": {"yes": "spend"}, "folds": 2}
+    notices = bs.cross_validate(TABLE, label="churn", **options).notices
+    assert f"{TABLE['spend'].null_count} rows lack an amount, and are not in the cost." in notices
 
 
 def test_costs_decide_the_ranking():

@@ -181,6 +181,17 @@ def test_sampling_weights_are_not_taken_for_more_evidence(scale):
     assert log_loss(weighted, fresh) < 1.04 * log_loss(train(table, label="churn"), fresh)
 
 
+def test_weights_that_sum_to_one_give_the_model_of_weights_that_average_one():
+    table = customers(2000).drop_columns(["id", "dt"])
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, 2000)
+    small, usual = (
+        train(table.append_column("w", [weights / total]), label="churn", weight="w")
+        for total in (weights.sum(), weights.mean())
+    )
+    assert small.predict_proba(table) == pytest.approx(usual.predict_proba(table), abs=0.01)
+    assert small.notices == usual.notices
+
+
 def test_learns_from_a_table_that_is_already_counted():
     counted = pa.table(parity(0)).select(["a", "b", "y"]).group_by(["a", "b", "y"])
     model = train(counted.aggregate([([], "count_all")]), weight="count_all")
@@ -263,3 +274,15 @@ def test_spark_learns_the_model_that_one_process_does(spark, tmp_path, options):
     on_spark = bs.train(write_lake(table, tmp_path / "lake"), **options)
     in_process = train(table.drop_columns("dt"), **options)
     assert on_spark.predict_proba(table) == pytest.approx(in_process.predict_proba(table), abs=1e-9)
+
+
+@pytest.mark.parametrize(("first", "second"), [(63, 64), (70, 60)])
+def test_an_update_may_take_a_column_across_the_limit_of_groups(first, second):
+    def day(number, shops):
+        shop = np.repeat(np.arange(shops), 30)
+        return pa.table({"shop": letters(100 + shop), "y": shop % 2, "dt": [number] * len(shop)})
+
+    both = bs.update(train(day(1, first), update_by="dt"), day(2, second))
+    latest = bs.update(both, drop={"dt": 1})
+    for model in (both, latest):
+        np.testing.assert_array_equal(model.predict(day(3, 60)), day(3, 60)["y"])
