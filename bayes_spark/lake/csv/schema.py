@@ -133,7 +133,7 @@ def _kinds(
             kind = _infer(tallies[key], mixed=key in categories)
         else:
             kind = "verbatim"
-        is_codes = name in wanted.codes or _holds_codes(tallies[key])
+        is_codes = name in wanted.codes if name in wanted.known else _holds_codes(tallies[key])
         kinds[key] = "codes" if kind == "string" and is_codes else kind
     return kinds
 
@@ -161,7 +161,7 @@ def _strays(tally: Tally, form: Form) -> int:
 def _holds_codes(tally: Tally) -> bool:
     """Whether NA is Namibia or North America here: most other values are codes like it."""
     others = tally.rows - tally.count(Form.MISSING, Form.NA)
-    return 2 * tally.count(Form.CAPITALS) >= others
+    return 2 * tally.count(Form.CAPITALS) >= others > 0
 
 
 def _has_fractions(survey: Survey, key: str, spellings: Mapping[str, Spelling]) -> bool:

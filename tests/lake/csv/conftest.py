@@ -1,6 +1,7 @@
 import pyarrow as pa
 import pytest
 
+from bayes_spark.features.hints import Hints
 from bayes_spark.lake.csv.convert import Converter
 from bayes_spark.lake.csv.records import Piece
 from bayes_spark.lake.csv.schema import Wanted, decide_schema
@@ -10,13 +11,15 @@ from bayes_spark.options.csv import CsvOptions
 
 
 class Reading:
-    """Both passes over files given as text or bytes, as the tasks make them, with no JVM."""
+    """Both passes over files given as text or bytes, as the tasks make them, with no JVM.
 
-    def __init__(
-        self, *files, expected=None, categories=(), numbers=(), codes=(), zone="UTC", **options
-    ):
+    `given` holds CSV options, and fields of `hints`.
+    """
+
+    def __init__(self, *files, hints=None, zone="UTC", **given):
         self.files = [file if isinstance(file, bytes) else file.encode() for file in files]
-        options, wanted = CsvOptions(**options), Wanted(expected, categories, numbers, codes)
+        hinted = {name: given.pop(name, v) for name, v in vars(hints or Hints()).items()}
+        options, wanted = CsvOptions(**given), Wanted(**hinted)
         survey = survey_pieces(self.pieces(), options, wanted.known)
         schema = decide_schema("input", survey, options, wanted)
         converter = Converter(schema, options, wanted.known, zone)
