@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+import pyarrow as pa
+
 from bayes_spark.api.addresses import open_address
 from bayes_spark.api.inputs import log, open_input
 from bayes_spark.api.models import Address, as_model
@@ -17,7 +19,7 @@ from bayes_spark.model.model import Model
 from bayes_spark.network.files import parse_variables
 from bayes_spark.network.network import Network, network_from
 from bayes_spark.network.target import for_target
-from bayes_spark.network.variables import Variable, definitions_of
+from bayes_spark.network.variables import Variable, declare, definitions_of
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.failures import plain_errors
 
@@ -56,7 +58,7 @@ def model_to_score(source: Source, target: str | None, data: Any, reading: Readi
 
 def _retargeted(found: Network | Model, target: str, data: Any, reading: Reading) -> Model:
     if isinstance(found, Network):
-        hints = Hints(categories=found.variables)
+        hints = Hints(categories=found.variables, values=declared_states(found.definitions()))
     else:
         hints = hints_for(found, found.kinds(found.options.label))
     with open_input(data, reading, replace(hints, schema_only=True)) as opened:
@@ -64,6 +66,11 @@ def _retargeted(found: Network | Model, target: str, data: Any, reading: Reading
     for notice in model.notices:
         log.info("%s", notice)
     return model
+
+
+def declared_states(definitions: Mapping[str, Any]) -> dict[str, pa.Array]:
+    """The states of each variable that lists them."""
+    return {v.name: pa.array(v.states) for v in declare(definitions) if v.states}
 
 
 def with_network(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model, writable_store
-from bayes_spark.api.networks import with_network
+from bayes_spark.api.networks import declared_states, with_network
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.hints import Hints
 from bayes_spark.features.schema import Column, Kind
@@ -66,7 +66,8 @@ def training_hints(options: Training) -> Hints:
     categories += options.network if isinstance(options.network, Mapping) else ()
     categories += [options.label] if options.label else ()
     numbers = [*options.numeric, *options.gaussian, *filter(None, [options.weight])]
-    return Hints(categories=categories, numbers=numbers)
+    states = declared_states(options.network) if isinstance(options.network, Mapping) else {}
+    return Hints(categories=categories, numbers=numbers, values=states)
 
 
 def _columns_read(options: Training, columns: Iterable[Column]) -> dict[str, Kind]:

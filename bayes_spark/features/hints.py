@@ -1,7 +1,9 @@
 """What is known of a table's columns before it is read."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import pyarrow as pa
 
 from bayes_spark.features.schema import Kind
 
@@ -16,7 +18,7 @@ class Hints:
     categories: Collection[str] = ()
     #: Columns that are quantities, even if they look like codes.
     numbers: Collection[str] = ()
-    #: Columns in which the model knows NA as a value.
-    codes: Collection[str] = ()
+    #: By column, the text that a model knows or a network declares. None of it means missing.
+    values: Mapping[str, pa.Array] = field(default_factory=dict)
     #: Whether only the schema is wanted, so that unreadable rows are left for a later reading.
     schema_only: bool = False

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 def hints_for(model: "Model", kinds: Mapping[str, Kind]) -> Hints:
     """How to read these columns from a file that states no types."""
-    texts = {name: known for name, known in _known(model).items() if kinds.get(name) == "string"}
-    return Hints(
-        kinds, codes=[name for name, known in texts.items() if known.index("NA").as_py() >= 0]
-    )
+    roles = {column.name: column.role for column in model.columns}
+    # Text under a name that training lacked is the label, as `evaluate` may be given it.
+    known = {name: model.labels for name in kinds if name not in roles} | _known(model)
+    return Hints(kinds, values={n: v for n, v in known.items() if kinds.get(n) == "string"})
 
 
 def bind(model: "Model", schema: Schema, kinds: Mapping[str, Kind] | None = None) -> Binding:

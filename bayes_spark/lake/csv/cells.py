@@ -24,6 +24,11 @@ class Cells:
     dates: Dates
 
 
+def missing_markers(null_values: tuple[str, ...] | None) -> tuple[str, ...]:
+    """The text that means missing even among words."""
+    return (*MARKERS, "NA") if null_values is None else null_values
+
+
 def read_cells(text: pa.Array, null_values: tuple[str, ...] | None) -> Cells:
     numbers = read_numbers(text)
     words = ~has(numbers.flags, Form.NUMBER)
@@ -37,8 +42,7 @@ def read_cells(text: pa.Array, null_values: tuple[str, ...] | None) -> Cells:
         )
         | flag(Form.UNIT, matches(some, r"-?\d[\d.,]* ?[\pL°][\pL/²³]{0,7}"))
     )
-    markers = MARKERS if null_values is None else null_values
-    flags[among(text, markers)] = 1 << Form.MISSING
+    flags[among(text, missing_markers(null_values))] = 1 << Form.MISSING
     if null_values is None:
         flags[among(text, ("NA",))] = 1 << Form.NA
         flags[among(text, DASHES)] = 1 << Form.DASH

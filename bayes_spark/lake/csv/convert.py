@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +20,7 @@ from bayes_spark.lake.csv.survey import field_keys
 from bayes_spark.lake.partitions import folder_values
 from bayes_spark.options.csv import CsvOptions
 
-_MISSING_IN_TEXT = {
-    "verbatim": (Form.EMPTY,),
-    "codes": (Form.MISSING,),
-    "string": (Form.MISSING, Form.NA),
-}
+_MISSING_IN_TEXT = {"verbatim": (Form.EMPTY,), "string": (Form.MISSING, Form.NA)}
 _NOUNS = {
     "boolean": "true or false",
     "integer": "a whole number",
@@ -55,7 +51,7 @@ class Converter:
 
     def _convert(self, records: Records) -> tuple[pa.RecordBatch, list[Fault]]:
         cells = read_cells(records.values, self.options.null_values)
-        typed = cache(lambda kind, spelling: _typed(cells, kind, spelling, self.time_zone))
+        typed = cache(partial(_typed, cells, self.time_zone))
         codes_of = dict(zip(field_keys(records.dialect), records.codes, strict=True))
         rows = records.codes.shape[1]
         arrays, faults, good = [], list(records.faults), np.ones(rows, bool)
@@ -63,7 +59,8 @@ class Converter:
             if (codes := codes_of.get(key)) is None:
                 arrays.append(pa.nulls(rows, TYPES[column.kind]))
                 continue
-            values, wrong = typed(column.kind, column.spellings.get(records.dialect.separator))
+            spelling = column.spellings.get(records.dialect.separator)
+            values, wrong = typed(column.kind, spelling, column.spared)
             arrays.append(values.take(codes))
             for row in np.flatnonzero(wrong[codes] & good).tolist():
                 value = records.values[codes[row]].as_py()
@@ -89,12 +86,16 @@ def refusal(fault: Fault, training: bool) -> BayesError:
     return BayesError(f'{place}: "{value}" in column "{fault.column}" {fault.problem}. {remedy}.')
 
 
-def _typed(cells: Cells, kind: str, spelling: str | None, zone: str) -> tuple[pa.Array, np.ndarray]:
+def _typed(
+    cells: Cells, zone: str, kind: str, spelling: str | None, spared: tuple[str, ...]
+) -> tuple[pa.Array, np.ndarray]:
     """The distinct fields as `kind`, and where one is neither that nor missing."""
     flags = cells.flags
     if kind in _MISSING_IN_TEXT:
-        missing = pa.array(has(flags, *_MISSING_IN_TEXT[kind]))
-        return pc.if_else(missing, None, cells.text), np.zeros(len(flags), bool)
+        missing = has(flags, *_MISSING_IN_TEXT[kind])
+        if spared:
+            missing &= ~among(cells.text, spared)
+        return pc.if_else(pa.array(missing), None, cells.text), np.zeros(len(flags), bool)
     missing = has(flags, Form.MISSING, Form.NA, Form.DASH)
     if kind == "boolean":
         lower = pc.ascii_lower(cells.text)

@@ -12,10 +12,11 @@ import pyarrow as pa
 
 from bayes_spark.features.hints import Hints
 from bayes_spark.lake.csv.convert import Converter
+from bayes_spark.lake.csv.kinds import Wanted
 from bayes_spark.lake.csv.records import Piece
 from bayes_spark.lake.csv.rejects import check_destination, settle_faults
 from bayes_spark.lake.csv.scan import Scan, open_scan
-from bayes_spark.lake.csv.schema import Wanted, decide_schema
+from bayes_spark.lake.csv.schema import decide_schema
 from bayes_spark.lake.csv.survey import Survey, survey_pieces
 from bayes_spark.lake.files import redacted
 from bayes_spark.lake.sql import literal, quoted, scope_value

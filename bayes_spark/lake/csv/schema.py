@@ -1,14 +1,14 @@
 """Decide from a survey what each column is, and how its values are spelt."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.hints import Hints
 from bayes_spark.lake.csv.dialect import SEPARATORS, name_key
 from bayes_spark.lake.csv.forms import Form
+from bayes_spark.lake.csv.kinds import Wanted, choose_kinds, count_strays, spared_markers
 from bayes_spark.lake.csv.numbers import CURRENCIES
 from bayes_spark.lake.csv.spelling import Spelling, settle_spellings
 from bayes_spark.lake.csv.survey import Survey, Tally, field_names
@@ -16,7 +16,6 @@ from bayes_spark.options.csv import CsvOptions
 
 TYPES = {
     "verbatim": pa.string(),  # text in which only an empty field is missing
-    "codes": pa.string(),  # text in which NA is a value
     "string": pa.string(),
     "boolean": pa.bool_(),
     "integer": pa.int64(),
@@ -34,22 +33,11 @@ _FORM_OF = {
 
 
 @dataclass(frozen=True)
-class Wanted(Hints):
-    """Beside expected columns, the others are left as text."""
-
-    inferred: Collection[str] = ()  # those others that are to be typed all the same
-    folders: tuple[str, ...] = ()  # partition columns, whose values come from the path
-
-    @property
-    def known(self) -> list[str]:
-        return list(self.expected or ())
-
-
-@dataclass(frozen=True)
 class Column:
     name: str
     kind: str  # a key of TYPES
     spellings: Mapping[str, Spelling] = field(default_factory=dict)  # by the file's separator
+    spared: tuple[str, ...] = ()  # markers of a missing value that are values here
 
 
 @dataclass(frozen=True)
@@ -75,7 +63,7 @@ def decide_schema(source: str, survey: Survey, options: CsvOptions, wanted: Want
         tallies[key] = tallies[key] + tally if key in tallies else tally
     notices = _dialect_notices(survey)
     names = _names(survey, tallies, wanted, notices)
-    kinds = _kinds(names, tallies, wanted)
+    kinds, spared = choose_kinds(names, tallies, wanted), spared_markers(tallies, options, wanted)
     forms = {key: _FORM_OF[kind] for key, kind in kinds.items() if kind in _FORM_OF}
     spellings = settle_spellings(survey.tallies, forms, names, options, notices)
     columns = {}
@@ -85,9 +73,9 @@ def decide_schema(source: str, survey: Survey, options: CsvOptions, wanted: Want
             kind = "float"
             if name in (wanted.expected or ()):
                 notices.append(f'Column "{name}" held whole numbers in training, and has others.')
-        columns[key] = Column(name, kind, spellings.get(key, {}))
+        columns[key] = Column(name, kind, spellings.get(key, {}), spared.get(key, ()))
         notices += _column_notices(columns[key], tallies[key], wanted)
-    strays = any(_strays(tallies[key], form) for key, form in forms.items())
+    strays = any(count_strays(tallies[key], form) for key, form in forms.items())
     clocks = any(kinds[key] == "date" and tallies[key].count(Form.TIME) for key in forms)
     return Schema(columns, wanted.folders, bool(survey.faults or strays or clocks), notices)
 
@@ -118,52 +106,6 @@ def _names(
     return names
 
 
-def _kinds(
-    names: Mapping[str, str], tallies: Mapping[str, Tally], wanted: Wanted
-) -> dict[str, str]:
-    inferred, categories = (set(map(name_key, c)) for c in (wanted.inferred, wanted.categories))
-    numbers = set(map(name_key, wanted.numbers))
-    kinds = {}
-    for key, name in names.items():
-        if wanted.expected is not None and name in wanted.expected:
-            kind = wanted.expected[name].replace("decimal", "float")
-        elif key in numbers and not tallies[key].count(Form.DATE):
-            kind = "integer"
-        elif wanted.expected is None or key in inferred:
-            kind = _infer(tallies[key], mixed=key in categories)
-        else:
-            kind = "verbatim"
-        is_codes = name in wanted.codes if name in wanted.known else _holds_codes(tallies[key])
-        kinds[key] = "codes" if kind == "string" and is_codes else kind
-    return kinds
-
-
-def _infer(tally: Tally, mixed: bool) -> str:
-    """A column with a few strays keeps its type, so that they are reported and not learned."""
-    if mixed and (tally.unsure or sum(bool(tally.count(form)) for form in CURRENCIES) > 1):
-        return "string"
-    dates = "timestamp" if tally.count(Form.TIME) else "date"
-    for form, kind in ((Form.NUMBER, "integer"), (Form.DATE, dates), (Form.BOOLEAN, "boolean")):
-        fitting, strays = tally.count(form), _strays(tally, form)
-        if not fitting or (form is Form.NUMBER and tally.count(Form.CODE)):
-            continue
-        measure = form is Form.DATE or tally.variety.bit_count() > 10
-        few = strays * (9 if measure else 999) <= fitting or (strays == 1 and fitting >= 3)
-        if not strays or (few and not mixed and form is not Form.BOOLEAN):
-            return kind
-    return "string"
-
-
-def _strays(tally: Tally, form: Form) -> int:
-    return tally.rows - tally.count(form, Form.MISSING, Form.NA, Form.DASH)
-
-
-def _holds_codes(tally: Tally) -> bool:
-    """Whether NA is Namibia or North America here: most other values are codes like it."""
-    others = tally.rows - tally.count(Form.MISSING, Form.NA)
-    return 2 * tally.count(Form.CAPITALS) >= others > 0
-
-
 def _has_fractions(survey: Survey, key: str, spellings: Mapping[str, Spelling]) -> bool:
     return any(
         survey.tallies[separator, key].count(
@@ -191,8 +133,11 @@ def _column_notices(column: Column, tally: Tally, wanted: Wanted) -> list[str]:
             f'Column "{column.name}" mixes amounts in {" and ".join(currencies)}. '
             "Convert them to one currency, or put the currency in a column of its own."
         )
-    if column.kind == "codes" and tally.count(Form.NA):
-        return [f'Column "{column.name}" holds codes, so NA is a value; see --null-values.']
+    if column.kind == "string" and "NA" in column.spared and tally.count(Form.NA):
+        hint = (
+            "" if name_key(column.name) in map(name_key, wanted.values) else "; see --null-values"
+        )
+        return [f'Column "{column.name}" holds codes, so NA is a value{hint}.']
     if column.kind != "string" or wanted.expected is not None:
         return []
     values = tally.rows - tally.count(Form.MISSING, Form.NA)

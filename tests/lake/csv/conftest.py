@@ -3,8 +3,9 @@ import pytest
 
 from bayes_spark.features.hints import Hints
 from bayes_spark.lake.csv.convert import Converter
+from bayes_spark.lake.csv.kinds import Wanted
 from bayes_spark.lake.csv.records import Piece
-from bayes_spark.lake.csv.schema import Wanted, decide_schema
+from bayes_spark.lake.csv.schema import decide_schema
 from bayes_spark.lake.csv.survey import survey_pieces
 from bayes_spark.lake.csv.text import unpack
 from bayes_spark.options.csv import CsvOptions

@@ -128,5 +128,5 @@ def test_na_stays_a_value_where_the_model_knows_it_whatever_the_day_holds(read):
     model = bs.train(rows, label="y", classifier="naive", missing="value")
     hints = hints_for(model, model.features)
     day = "country,plan\nNA,NA\nunknown,a\nother,a\n"
-    found = read(day, expected=hints.expected, codes=hints.codes).columns
+    found = read(day, hints=hints).columns
     assert (found["country"][0], found["plan"][0]) == ("NA", None)
