@@ -62,12 +62,16 @@ def train_together(data: Any, settings: Sequence[Training], reading: Reading) ->
 
 
 def training_hints(options: Training) -> Hints:
-    categories = [*options.categorical, *options.text, *options.sequence, *options.ignore]
-    categories += options.network if isinstance(options.network, Mapping) else ()
-    categories += [options.label] if options.label else ()
-    numbers = [*options.numeric, *options.gaussian, *filter(None, [options.weight])]
-    states = declared_states(options.network) if isinstance(options.network, Mapping) else {}
-    return Hints(categories=categories, numbers=numbers, values=states)
+    network = options.network if isinstance(options.network, Mapping) else {}
+    labels = [*options.categorical, *filter(None, [options.label])]
+    texts = [*options.text, *options.sequence]
+    return Hints(
+        categories=[*labels, *texts, *options.ignore, *network],
+        numbers=[*options.numeric, *options.gaussian, *filter(None, [options.weight])],
+        labels=labels,
+        texts=texts,
+        values=declared_states(network) if network else {},
+    )
 
 
 def _columns_read(options: Training, columns: Iterable[Column]) -> dict[str, Kind]:

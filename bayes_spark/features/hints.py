@@ -18,6 +18,10 @@ class Hints:
     categories: Collection[str] = ()
     #: Columns that are quantities, even if they look like codes.
     numbers: Collection[str] = ()
+    #: Those of the categories whose values are names, so that 1.1 and 1.10 are two.
+    labels: Collection[str] = ()
+    #: Columns that are text, whatever they look like.
+    texts: Collection[str] = ()
     #: By column, the text that a model knows or a network declares. None of it means missing.
     values: Mapping[str, pa.Array] = field(default_factory=dict)
     #: Whether only the schema is wanted, so that unreadable rows are left for a later reading.

@@ -13,6 +13,7 @@ from bayes_spark.lake.csv.cells import missing_markers
 from bayes_spark.lake.csv.dialect import name_key
 from bayes_spark.lake.csv.forms import Form
 from bayes_spark.lake.csv.numbers import CURRENCIES
+from bayes_spark.lake.csv.styles import are_names
 from bayes_spark.lake.csv.survey import Tally
 from bayes_spark.network.columns import categories_for
 from bayes_spark.options.csv import CsvOptions
@@ -35,8 +36,15 @@ class Wanted(Hints):
 def choose_kinds(
     names: Mapping[str, str], tallies: Mapping[str, Tally], wanted: Wanted
 ) -> dict[str, str]:
-    inferred, categories, numbers = (
-        set(map(name_key, group)) for group in (wanted.inferred, wanted.categories, wanted.numbers)
+    inferred, categories, numbers, labels, texts = (
+        set(map(name_key, group))
+        for group in (
+            wanted.inferred,
+            wanted.categories,
+            wanted.numbers,
+            wanted.labels,
+            wanted.texts,
+        )
     )
     states = {name_key(name): values for name, values in wanted.values.items()}
     kinds = {}
@@ -45,6 +53,8 @@ def choose_kinds(
             kinds[key] = wanted.expected[name].replace("decimal", "float")
         elif key in numbers and not tallies[key].count(Form.DATE):
             kinds[key] = "integer"
+        elif key in texts or (key in labels and _holds_names(tallies[key])):
+            kinds[key] = "string"
         elif wanted.expected is None or key in inferred:
             kind = _infer(tallies[key], mixed=key in categories)
             if key in states and kind == "integer" and tallies[key].count(*_FRACTIONS):
@@ -59,7 +69,7 @@ def spared_markers(
     tallies: Mapping[str, Tally], options: CsvOptions, wanted: Wanted
 ) -> dict[str, tuple[str, ...]]:
     """By column, the markers of a missing value that are values there."""
-    governed = set(map(name_key, wanted.known))
+    governed = set(map(name_key, [*wanted.known, *wanted.texts]))
     spared: dict[str, tuple[str, ...]] = {
         key: ("NA",)
         for key, tally in tallies.items()
@@ -93,6 +103,11 @@ def _infer(tally: Tally, mixed: bool) -> Kind:
         if not strays or (few and not mixed and form is not Form.BOOLEAN):
             return kind
     return "string"
+
+
+def _holds_names(tally: Tally) -> bool:
+    """Whether any type but text would lose or change a label."""
+    return bool(tally.count(Form.DASH) or (tally.count(Form.NUMBER) and are_names(tally.styles)))
 
 
 def _can_hold(kind: Kind, states: pa.Array) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -50,10 +50,10 @@ def read_csv(spark: SparkSession, uri: str, options: Reading, hints: Hints) -> C
     filters += [f"{quoted(k)} <=> {literal(scope_value(v))}" for k, v in options.partition.items()]
     scan = open_scan(spark, uri, options, list(hints.expected or ()), filters)
     wanted = Wanted(**vars(hints), inferred=_identifiers(options.where or ""), folders=scan.folders)
-    survey = _survey(scan, options, wanted.known)
+    survey = _survey(scan, options, wanted)
     if any(file.path in survey.multiline and not file.in_order for file in scan.large.values()):
         scan = scan.in_order(survey.multiline)
-        survey = _survey(scan, options, wanted.known)
+        survey = _survey(scan, options, wanted)
     schema = decide_schema(uri, survey, options, wanted)
     time_zone = spark.conf.get("spark.sql.session.timeZone") or "UTC"
     converter = Converter(schema, options, wanted.known, time_zone)
@@ -73,9 +73,11 @@ def _identifiers(predicate: str) -> list[str]:
     return [ticked or bare for ticked, bare in re.findall(r"'[^']*'|`([^`]*)`|(\w+)", predicate)]
 
 
-def _survey(scan: Scan, options: CsvOptions, known: Sequence[str]) -> Survey:
+def _survey(scan: Scan, options: CsvOptions, wanted: Wanted) -> Survey:
+    known, labels = wanted.known, wanted.labels  # the tasks need no vocabularies
+
     def work(pieces: Iterator[Piece]) -> Iterator[pa.RecordBatch]:
-        survey = survey_pieces(pieces, options, known)
+        survey = survey_pieces(pieces, options, known, labels)
         yield pa.RecordBatch.from_pydict({"survey": [pickle.dumps(survey)]})
 
     parts = scan.map(work, "survey binary").collect()

@@ -11,6 +11,7 @@ from bayes_spark.lake.csv.forms import Form
 from bayes_spark.lake.csv.kinds import Wanted, choose_kinds, count_strays, spared_markers
 from bayes_spark.lake.csv.numbers import CURRENCIES
 from bayes_spark.lake.csv.spelling import Spelling, settle_spellings
+from bayes_spark.lake.csv.styles import may_merge
 from bayes_spark.lake.csv.survey import Survey, Tally, field_names
 from bayes_spark.options.csv import CsvOptions
 
@@ -138,8 +139,17 @@ def _column_notices(column: Column, tally: Tally, wanted: Wanted) -> list[str]:
             "" if name_key(column.name) in map(name_key, wanted.values) else "; see --null-values"
         )
         return [f'Column "{column.name}" holds codes, so NA is a value{hint}.']
+    if column.kind != "string" and may_merge(tally.styles, column.kind in ("integer", "float")):
+        return [
+            f'Column "{column.name}" is read as {column.kind} and is written in several ways. '
+            "Spellings of one value, such as 1 and 1.0, count as one."
+        ]
     if column.kind != "string" or wanted.expected is not None:
         return []
+    if name_key(column.name) in map(name_key, wanted.texts):
+        return []
+    if tally.styles and tally.count(Form.DASH) and not tally.word:
+        return [f'Column "{column.name}" is text, with None or - as a value; see --null-values.']
     values = tally.rows - tally.count(Form.MISSING, Form.NA)
     if tally.count(Form.CODE) and not tally.word:
         return [f'Column "{column.name}" has leading zeros or long codes: text, unless --numeric.']

@@ -12,6 +12,7 @@ from bayes_spark.lake.csv.cells import read_cells
 from bayes_spark.lake.csv.dialect import Dialect, name_key
 from bayes_spark.lake.csv.forms import Form, has
 from bayes_spark.lake.csv.records import Observed, Piece, Records, read_records
+from bayes_spark.lake.csv.styles import styles_of
 from bayes_spark.options.csv import CsvOptions
 
 _UNSURE = (Form.UNSURE_POINT, Form.UNSURE_COMMA, Form.UNSURE_SLASHES, Form.UNSURE_DOTS)
@@ -27,6 +28,7 @@ class Tally:
     variety: int  # one of 64 bits for each distinct number: tells a few codes from a measure
     word: str  # an example of a field that is no number or date, or ""
     unsure: str  # an example of one that has two readings, and its file, or ""
+    styles: frozenset[str]  # in a column of labels, how its numbers, dates and booleans are spelt
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(
@@ -35,6 +37,7 @@ class Tally:
             self.variety | other.variety,
             self.word or other.word,
             self.unsure or other.unsure,
+            self.styles | other.styles,
         )
 
     def count(self, *forms: Form) -> int:
@@ -74,14 +77,16 @@ def field_names(names: Iterable[str]) -> list[str]:
     return [name or f"column_{at}" for at, name in enumerate(names, start=1)]
 
 
-def survey_pieces(pieces: Iterable[Piece], options: CsvOptions, known: Collection[str]) -> Survey:
+def survey_pieces(
+    pieces: Iterable[Piece], options: CsvOptions, known: Collection[str], labels: Collection[str]
+) -> Survey:
     """A refusal is returned in the survey, since Spark would retry a task that raised it."""
     survey = Survey()
     try:
         for piece in pieces:
             observed = Observed()
             for records in read_records(piece, options, known, observed):
-                survey.merge(_survey_records(records, options))
+                survey.merge(_survey_records(records, options, set(map(name_key, labels))))
             survey.encodings |= observed.encodings
             if observed.multiline and piece.dialect:
                 survey.multiline.add(piece.path)
@@ -90,7 +95,7 @@ def survey_pieces(pieces: Iterable[Piece], options: CsvOptions, known: Collectio
     return survey
 
 
-def _survey_records(records: Records, options: CsvOptions) -> Survey:
+def _survey_records(records: Records, options: CsvOptions, labels: set[str]) -> Survey:
     dialect, codes = records.dialect, records.codes
     cells = read_cells(records.values, options.null_values)
     combinations, combination_of = np.unique(cells.flags, return_inverse=True)
@@ -105,6 +110,10 @@ def _survey_records(records: Records, options: CsvOptions) -> Survey:
         found = column[wanted[column]]
         return f'"{records.values[found[0]].as_py()[:60]}"{where}' if len(found) else ""
 
+    def styles(column: np.ndarray) -> frozenset[str]:
+        used = np.flatnonzero(np.bincount(column))
+        return styles_of(records.values.take(used), cells.flags[used])
+
     tallies = {
         (dialect.separator, key): Tally(
             len(column),
@@ -112,6 +121,7 @@ def _survey_records(records: Records, options: CsvOptions) -> Survey:
             int(np.bitwise_or.reduce(variety[column])),
             example(column, words),
             example(column, unsure, f" in {records.path}"),
+            styles(column) if key in labels else frozenset(),
         )
         for key, column in zip(field_keys(dialect), codes, strict=True)
     }

@@ -21,7 +21,7 @@ class Reading:
         self.files = [file if isinstance(file, bytes) else file.encode() for file in files]
         hinted = {name: given.pop(name, v) for name, v in vars(hints or Hints()).items()}
         options, wanted = CsvOptions(**given), Wanted(**hinted)
-        survey = survey_pieces(self.pieces(), options, wanted.known)
+        survey = survey_pieces(self.pieces(), options, wanted.known, wanted.labels)
         schema = decide_schema("input", survey, options, wanted)
         converter = Converter(schema, options, wanted.known, zone)
         self.table = pa.Table.from_batches(converter.batches(self.pieces()), schema.arrow)

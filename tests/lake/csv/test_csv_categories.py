@@ -1,5 +1,7 @@
 """What the options, a network and a model say of a column governs how its values are read."""
 
+import datetime as dt
+
 import pyarrow as pa
 import pytest
 
@@ -90,3 +92,71 @@ def test_a_network_scores_a_csv_file_as_it_scores_the_table(read, monkeypatch):
     model = networks.model_to_score(network, "y", day, Reading())
     found = model.predict_proba(read(day, hints=for_scoring(model)).table)
     assert found[:, 0] == pytest.approx([6 / 7, 3 / 5, 1 / 8])
+
+
+@pytest.mark.parametrize("role", [{"label": "X"}, {"categorical": ["x"]}], ids=str)
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["1.1", "1.10", "1.2"],
+        ["250.0", "250.00"],
+        ["1E5", "100000"],
+        ["1-", "2"],
+        ["+1", "1"],
+        ["(123)", "5%"],
+        ["None", "1", "2"],
+        ["-", "true"],
+    ],
+    ids=" ".join,
+)
+def test_labels_that_only_look_like_numbers_stay_as_written(read, role, written):
+    assert read(*map(column, written), hints=for_training(**role)).columns["x"] == written
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["0", "1", "-10", "NA"], [0, 1, -10, None]),
+        (["1.0", "0.0", ""], [1, 0, None]),
+        (["0.5", "1.0", "2.05", "10.25"], [0.5, 1.0, 2.05, 10.25]),
+        (["1", "1.5"], [1.0, 1.5]),
+        (["1.10", "1.25", "2.00"], [1.1, 1.25, 2.0]),
+        (["True", "False"], [True, False]),
+        (["2026-01-30", "2026-11-01"], [dt.date(2026, 1, 30), dt.date(2026, 11, 1)]),
+    ],
+    ids=str,
+)
+def test_plain_labels_have_the_type_that_they_would_have_in_parquet(read, written, meant):
+    found = read(column(*written), hints=for_training(label="x"))
+    assert found.table["x"].equals(pa.chunked_array([meant]))
+    assert "count as one" not in found.notices
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["1", "1.0"],
+        ["1e+05", "100000"],
+        ["1.5", "1,5"],
+        ["true", "TRUE"],
+        ["2026-01-31", "1/31/26"],
+    ],
+    ids=" ".join,
+)
+def test_two_spellings_of_one_label_merge_with_a_notice(read, written):
+    found = read(*map(column, written), hints=for_training(label="x"))
+    assert len(set(found.columns["x"])) == 1
+    assert "count as one" in found.notices
+
+
+def test_a_dash_that_makes_a_label_text_is_noticed_and_can_mean_missing(read):
+    content, hints = column("0", "1", "-"), for_training(label="x")
+    assert "--null-values" in read(content, hints=hints).notices
+    assert read(content, hints=hints, null_values=("-",)).columns["x"] == [0, 1, None]
+
+
+@pytest.mark.parametrize("role", ["text", "sequence"])
+def test_text_and_sequences_of_digits_train(read, role):
+    options = {"label": "y", "classifier": "naive", role: ["x"]}
+    rows = read("x,y\n" + "123,a\n321,b\n" * 20, hints=for_training(**options)).table
+    assert bs.train(rows, **options).features == {"x": "string"}
