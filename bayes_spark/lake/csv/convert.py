@@ -62,6 +62,8 @@ class Converter:
             spelling = column.spellings.get(records.dialect.separator)
             values, wrong = typed(column.kind, spelling, column.spared)
             arrays.append(values.take(codes))
+            if column.open_ended:
+                continue
             for row in np.flatnonzero(wrong[codes] & good).tolist():
                 value = records.values[codes[row]].as_py()
                 problem = f"is not {_NOUNS[column.kind]}"
