@@ -15,7 +15,8 @@ from bayes_spark.lake.csv.cells import FALSE, TRUE, Cells, read_cells
 from bayes_spark.lake.csv.dates import MICROS_A_DAY
 from bayes_spark.lake.csv.forms import Form, among, has
 from bayes_spark.lake.csv.records import Fault, Observed, Piece, Records, read_records
-from bayes_spark.lake.csv.schema import TYPES, Schema
+from bayes_spark.lake.csv.schema import FORM_OF, TYPES, Schema
+from bayes_spark.lake.csv.spelling import ruled_out
 from bayes_spark.lake.csv.survey import field_keys
 from bayes_spark.lake.partitions import folder_values
 from bayes_spark.options.csv import CsvOptions
@@ -52,6 +53,10 @@ class Converter:
     def _convert(self, records: Records) -> tuple[pa.RecordBatch, list[Fault]]:
         cells = read_cells(records.values, self.options.null_values)
         typed = cache(partial(_typed, cells, self.time_zone))
+        contrary = {
+            form: (has(cells.flags, sign), f"contradicts {option}")
+            for form, (sign, option) in ruled_out(self.options).items()
+        }
         codes_of = dict(zip(field_keys(records.dialect), records.codes, strict=True))
         rows = records.codes.shape[1]
         arrays, faults, good = [], list(records.faults), np.ones(rows, bool)
@@ -62,13 +67,14 @@ class Converter:
             spelling = column.spellings.get(records.dialect.separator)
             values, wrong = typed(column.kind, spelling, column.spared)
             arrays.append(values.take(codes))
-            if column.open_ended:
-                continue
-            for row in np.flatnonzero(wrong[codes] & good).tolist():
-                value = records.values[codes[row]].as_py()
-                problem = f"is not {_NOUNS[column.kind]}"
-                faults.append(records.fault(row, column.name, value, problem))
-                good[row] = False
+            checks = [] if column.open_ended else [(wrong, f"is not {_NOUNS.get(column.kind)}")]
+            if (form := FORM_OF.get(column.kind)) in contrary:
+                checks.append(contrary[form])
+            for unfit, problem in checks:
+                for row in np.flatnonzero(unfit[codes] & good).tolist():
+                    value = records.values[codes[row]].as_py()
+                    faults.append(records.fault(row, column.name, value, problem))
+                    good[row] = False
         folders = {k.lower(): v for k, v in folder_values(posixpath.dirname(records.path)).items()}
         for name in self.schema.folders:
             arrays.append(pa.repeat(pa.scalar(folders.get(name.lower()), pa.string()), rows))

@@ -10,7 +10,7 @@ from bayes_spark.lake.csv.dialect import SEPARATORS, name_key
 from bayes_spark.lake.csv.forms import Form
 from bayes_spark.lake.csv.kinds import Wanted, choose_kinds, count_strays, spared_markers
 from bayes_spark.lake.csv.numbers import CURRENCIES
-from bayes_spark.lake.csv.spelling import Spelling, settle_spellings
+from bayes_spark.lake.csv.spelling import Spelling, ruled_out, settle_spellings
 from bayes_spark.lake.csv.styles import may_merge
 from bayes_spark.lake.csv.survey import Survey, Tally, field_names
 from bayes_spark.options.csv import CsvOptions
@@ -24,7 +24,7 @@ TYPES = {
     "date": pa.date32(),
     "timestamp": pa.timestamp("us", "UTC"),
 }
-_FORM_OF = {
+FORM_OF = {
     "boolean": Form.BOOLEAN,
     "integer": Form.NUMBER,
     "float": Form.NUMBER,
@@ -66,7 +66,7 @@ def decide_schema(source: str, survey: Survey, options: CsvOptions, wanted: Want
     notices = _dialect_notices(survey)
     names = _names(survey, tallies, wanted, notices)
     kinds, spared = choose_kinds(names, tallies, wanted), spared_markers(tallies, options, wanted)
-    forms = {key: _FORM_OF[kind] for key, kind in kinds.items() if kind in _FORM_OF}
+    forms = {key: FORM_OF[kind] for key, kind in kinds.items() if kind in FORM_OF}
     spellings = settle_spellings(survey.tallies, forms, names, options, notices)
     columns, suspect, open_ended = {}, bool(survey.faults), set(wanted.open_ended)
     for key, name in names.items():
@@ -86,6 +86,8 @@ def decide_schema(source: str, survey: Survey, options: CsvOptions, wanted: Want
         suspect |= misfits and not is_open
         columns[key] = Column(name, kind, spellings.get(key, {}), spared.get(key, ()), is_open)
         notices += _column_notices(columns[key], tally, wanted)
+    for form, (contrary, _) in ruled_out(options).items():
+        suspect |= any(tallies[key].count(contrary) for key in forms if forms[key] is form)
     return Schema(columns, wanted.folders, suspect, notices)
 
 

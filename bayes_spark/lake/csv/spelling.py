@@ -32,6 +32,20 @@ _NOTICES = {
 }
 
 
+def ruled_out(options: CsvOptions) -> dict[Form, tuple[Form, str]]:
+    """For numbers and for dates, the form that contradicts an option, and that option."""
+    given = {
+        Form.NUMBER: ("--decimal", options.decimal),
+        Form.DATE: ("--date-order", options.date_order),
+    }
+    return {
+        form: (sign, f"{flag} {chosen}")
+        for form, (flag, chosen) in given.items()
+        for spelling, sign in _EVIDENCE[form].items()
+        if chosen and spelling != chosen
+    }
+
+
 def settle_spellings(
     tallies: Mapping[tuple[str, str], Tally],
     forms: Mapping[str, Form],

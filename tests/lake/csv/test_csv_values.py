@@ -58,13 +58,29 @@ def test_a_time_without_a_zone_is_in_that_of_the_session(read, zone):
         (column("01/02/2026"), "--date-order", {"date_order": "mdy"}, dt.date(2026, 1, 2)),
         (column("1.234", separator=";"), "--decimal", {"decimal": "comma"}, 1234),
         (column("1,234", separator="\t"), "--decimal", {"decimal": "comma"}, 1.234),
-        (column("1,234", "1.5", "2,5"), "--decimal", {"decimal": "point"}, 1234),
+        (column("1,234", "1.5", "2,5"), "--decimal", {"decimal": "point", "rejects": "r"}, 1234),
     ],
 )
 def test_an_ambiguity_is_an_error_that_an_option_settles(read, content, flag, option, meant):
     with pytest.raises(BayesError, match=f'Column "x" holds ".*" in 1.csv.*{flag}'):
         read(content)
     assert read(content, **option).columns["x"][0] == meant
+
+
+@pytest.mark.parametrize(
+    ("fitting", "contrary", "option", "flag"),
+    [
+        ("01/02/2026", "01/31/2026", {"date_order": "dmy"}, "--date-order dmy"),
+        ("2026-01-31", "31/01/2026 13:00", {"date_order": "mdy"}, "--date-order mdy"),
+        ("1,234", "1,5", {"decimal": "point"}, "--decimal point"),
+        ("1.234,5", "2.5", {"decimal": "comma"}, "--decimal comma"),
+    ],
+)
+def test_a_value_that_contradicts_an_option_is_a_bad_row(read, fitting, contrary, option, flag):
+    content = column(fitting, contrary)
+    with pytest.raises(BayesError, match=f'row 3: "{contrary}" in column "x" contradicts {flag}'):
+        read(content, **option)
+    assert read(content, rejects="somewhere", **option).table.num_rows == 1
 
 
 def test_another_column_settles_an_ambiguity(read):
