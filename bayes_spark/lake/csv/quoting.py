@@ -13,7 +13,10 @@ import pyarrow.compute as pc
 from bayes_spark.limits import MAX_FIELD_BYTES
 
 _INSIDE = rb'[^"]*(?:""[^"]*)*'
-_INSIDE_BACKSLASHED = rb'[^"\\\n]*(?:\\.[^"\\\n]*)*'  # as Spark's own writer escapes
+_INSIDE_BACKSLASHED = rb'[^"\\\n]*(?:\\.[^"\\\n]*)*'
+_INSIDE_SPARK = rb'[^"\\]*(?:\\["\\][^"\\]*)*'  # exactly as Spark's own writer escapes
+_SPARK_FIELD = re.compile(rb'"%s"' % _INSIDE_SPARK)
+_ESCAPE = b'\\"'
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,16 @@ class Grammar:
         record = rb"(?:%s%s)*%s\n" % (field, sep, field)
         self._block = (rb"\A(?:%s)*\z" % record).decode()
         self._records = re.compile(rb"(?:%s){1,100}" % record)
+        self._record = re.compile(record)
         self._open = re.compile(rb'(?:%s%s)*%s"%s\Z' % (field, sep, pad, _INSIDE))
         self._backslashed = re.compile(rb"(?:%s%s)*%s" % (backslashed, sep, backslashed))
+        # Read as a closing quote, Spark's \" leaves the real one in a bare field. These allow none.
+        quoteless = rb'[^"\n%s]*' % sep
+        tidy = rb'(?:%s"%s"%s|%s)' % (pad, _INSIDE, pad, quoteless)
+        spark = rb'(?:"%s"|%s)' % (_INSIDE_SPARK, quoteless)
+        self._tidy_block = (rb"\A(?:%s[\n%s])*\z" % (tidy, sep)).decode()
+        self._spark = re.compile(rb"(?:%s%s){%d}%s\n" % (spark, sep, width - 1, spark))
+        self._spark_open = re.compile(rb'(?:%s%s)*"%s\Z' % (spark, sep, _INSIDE_SPARK))
         self._padded = re.compile(rb'(?<![^\n%s])%s("%s")%s' % (sep, pad, _INSIDE, pad))
         self._padding = rb'(?:\A|[\n%s]) +"|" +[\n%s]' % (sep, sep)
 
@@ -45,19 +56,33 @@ class Grammar:
         """`text` starts a record and ends a line. If `final`, nothing follows it."""
         if b'"' not in text:
             return Strict(text, [], b"")
-        result = Strict(text, [], b"") if _found(self._block, text) else self._mend(text, final)
+        block = self._tidy_block if b"\\" in text and _ESCAPE in text else self._block
+        result = Strict(text, [], b"") if _found(block, text) else self._mend(text, final)
         if _found(self._padding.decode(), result.text):
             return Strict(self._padded.sub(rb"\1", result.text), result.broken, result.rest)
         return result
 
     def _mend(self, text: bytes, final: bool) -> Strict:
-        parts, broken, at = [], [], 0
+        parts, broken, at, escape = [], [], 0, -1
         while at < len(text):
-            if match := self._records.match(text, at):
+            if escape < at and (escape := text.find(_ESCAPE, at)) < 0:
+                escape = len(text)
+            if match := self._records.match(text, at, escape):
                 parts.append(match.group())
                 at = match.end()
                 continue
-            if not final and len(text) - at <= MAX_FIELD_BYTES and self._open.match(text, at):
+            if match := self._spark.match(text, at):
+                parts.append(_SPARK_FIELD.sub(lambda field: _doubled(field[0]), match.group()))
+                at = match.end()
+                continue
+            may_go_on = not final and len(text) - at <= MAX_FIELD_BYTES
+            if may_go_on and self._spark_open.match(text, at):
+                break
+            if match := self._record.match(text, at):
+                parts.append(match.group())
+                at = match.end()
+                continue
+            if may_go_on and self._open.match(text, at):
                 break
             line = text[at : text.index(b"\n", at)]
             mended = self._mend_line(line)
@@ -69,13 +94,17 @@ class Grammar:
 
     def _mend_line(self, line: bytes) -> bytes | None:
         if self._backslashed.fullmatch(line):
-            return re.sub(rb'\\(["\\])', lambda m: b'""' if m[1] == b'"' else b"\\", line)
+            return _doubled(line)
         # Quotes that are just text, as in: 7,"Big" Joe. Tab-separated files seldom quote at all.
         fields = line.split(self.separator)
         paired = self.separator == b"\t" or all(field.count(b'"') % 2 == 0 for field in fields)
         if len(fields) == self.width and paired:
             return self.separator.join(map(_quoted, fields))
         return None
+
+
+def _doubled(text: bytes) -> bytes:
+    return re.sub(rb'\\(["\\])', lambda m: b'""' if m[1] == b'"' else b"\\", text)
 
 
 def _quoted(field: bytes) -> bytes:

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.csv import records
+from bayes_spark.lake.csv import records, text
 from bayes_spark.lake.csv.scan import conjuncts
 from bayes_spark.limits import MAX_COLUMNS
 
@@ -126,3 +126,36 @@ def test_every_row_is_either_read_or_rejected(read):
 )
 def test_only_terms_that_must_hold_prune_partitions(predicate, terms):
     assert conjuncts(predicate) == terms
+
+
+def spark_field(value):
+    quoted = '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return quoted if set(value) & set('",\n') else value
+
+
+def doubled_field(value):
+    return '"' + value.replace('"', '""') + '"'
+
+
+@pytest.mark.parametrize("spell", [spark_field, doubled_field])
+@pytest.mark.parametrize("layout", ["{0},{1}\n", "{1},{0}\n", "{0},{1},{0}\n"])
+@pytest.mark.parametrize(
+    "value", ['say "hi"\nok', '5",6"', 'a"\nb', '5"', '5",', 'a\nb "c" \\', "C:\\dir\\", "C:\\"]
+)
+def test_quotes_backslashes_and_line_breaks_mix_in_either_escape(read, spell, layout, value):
+    values = [value, "b", value, "\\\\host", "c"]
+    rows = "".join(layout.format(spell(v), n) for n, v in enumerate(values))
+    header = layout.format("x", "n").replace("x,n,x", "x,n,z")
+    assert read(header + rows).columns["x"] == values
+
+
+def test_a_record_that_spark_wrote_may_span_blocks(read, monkeypatch):
+    values = [f'say "{n}"\nand\n"so" on' for n in range(200)]
+    monkeypatch.setattr(text, "BLOCK_BYTES", 301)
+    rows = "".join(f"{n},{spark_field(value)}\n" for n, value in enumerate(values))
+    assert read("n,x\n" + rows).columns["x"] == values
+
+
+def test_a_path_keeps_its_last_backslash_beside_loose_quotes(read):
+    found = read('x,y\n"C:\\dir\\",a\nb,5"\n"D:\\","say ""hi"""\n').columns
+    assert found == {"x": ["C:\\dir\\", "b", "D:\\"], "y": ["a", '5"', 'say "hi"']}
