@@ -1,5 +1,6 @@
 """Every reading of a block's distinct fields, worked out once for all of its columns."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +27,11 @@ class Cells:
 
 def missing_markers(null_values: tuple[str, ...] | None) -> tuple[str, ...]:
     """The text that means missing even among words."""
-    return (*MARKERS, "NA") if null_values is None else null_values
+    if null_values is None:
+        return (*MARKERS, "NA")
+    # A column with fractions has -999 as -999.0. Three zeros could be a group of thousands.
+    wholes = [m[1] for text in null_values if (m := re.fullmatch(r"(-?\d+)(\.00?)?", text))]
+    return (*null_values, *(n + end for n in wholes for end in ("", ".0", ".00", ",0", ",00")))
 
 
 def read_cells(text: pa.Array, null_values: tuple[str, ...] | None) -> Cells:

@@ -146,3 +146,9 @@ def test_na_stays_a_value_where_the_model_knows_it_whatever_the_day_holds(read):
     day = "country,plan\nNA,NA\nunknown,a\nother,a\n"
     found = read(day, hints=hints).columns
     assert (found["country"][0], found["plan"][0]) == ("NA", None)
+
+
+@pytest.mark.parametrize("marker", ["-999", "-999.0"])
+def test_a_number_that_means_missing_does_so_with_or_without_decimals(read, marker):
+    found = read(column("-999.0", "-999", "-999.00", "-999.5"), null_values=(marker,))
+    assert found.columns["x"] == [None, None, None, -999.5]
