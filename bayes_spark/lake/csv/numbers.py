@@ -16,7 +16,10 @@ _POINT = rf"-?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d\d\d?)*,\d{{3}})(?:\.\d+)?|\.\d+){_E
 _COMMA = rf"-?(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d+)?{_EXPONENT}|-?inf"
 _DECORATED = rf"[-+(\x{{2212}}$€£¥ ]*[\d.,]+(?:{_GAP}\d{{3}})*(?:[.,]\d+)?{_EXPONENT}"
 _DECORATED += rf"{_GAP}?[$€£¥%]?[-)]?|[-+]?(?i:inf|infinity)"
+_ACCOUNTING_ZERO = rf"[$€£¥]{_GAP}*-|-{_GAP}*[$€£¥]"
+_DECORATED += f"|{_ACCOUNTING_ZERO}"
 _UNDRESS = (
+    (f"^(?:{_ACCOUNTING_ZERO})$", "0"),
     (r"\x{2212}", "-"),
     (rf"[$€£¥]|{_GAP}|^\+", ""),
     (r"^\((.*)\)$", r"-\1"),
