@@ -19,6 +19,7 @@ from bayes_spark.limits import MAX_FIELD_BYTES
 from bayes_spark.options.csv import CsvOptions
 
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totale|totaal):?")
+_NOTE = r"(?is)(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|fonte|bron) ?:.*|©.*"
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def read_records(
         rest = strict.rest
         observed.multiline |= bool(rest) or count != strict.text.count(b"\n")
         next_row = next_row and next_row + count
-        records = _without_filler(records)
+        records = _without_filler(_without_notes(records) if last else records)
         yield _without_total(records) if last else records
 
 
@@ -184,6 +185,19 @@ def _without_filler(records: Records) -> Records:
         found = pc.index_in(records.values, names).fill_null(-1).to_numpy()
         keep &= (found[codes] != pc.index_in(names, names).to_numpy()[:, None]).any(axis=0)
     return records.where(keep)
+
+
+def _without_notes(records: Records) -> Records:
+    """Set aside last rows that fill one field, from a blank row and such as "Source:" onwards."""
+    filled = (pc.binary_length(records.values).to_numpy() > 0)[records.codes]
+    table = np.flatnonzero(filled[1:].any(axis=0))
+    if not len(table):
+        return records
+    below = np.arange(table[-1] + 1, filled.shape[1])
+    opens = matches(records.values.take(records.codes[0, below]), _NOTE) & ~filled[0, below - 1]
+    notes = below[np.logical_or.accumulate(opens & (below - 1 > table[-1])) & filled[0, below]]
+    faults = [records.fault(row, None, None, "is a note below the table") for row in notes]
+    return records.where(~np.isin(np.arange(filled.shape[1]), notes), faults)
 
 
 def _without_total(records: Records) -> Records:

@@ -159,3 +159,16 @@ def test_a_record_that_spark_wrote_may_span_blocks(read, monkeypatch):
 def test_a_path_keeps_its_last_backslash_beside_loose_quotes(read):
     found = read('x,y\n"C:\\dir\\",a\nb,5"\n"D:\\","say ""hi"""\n').columns
     assert found == {"x": ["C:\\dir\\", "b", "D:\\"], "y": ["a", '5"', 'say "hi"']}
+
+
+def test_notes_below_the_table_are_bad_rows(read):
+    content = "a,b,c\nq,2,x\nw,4,y\n,,\nSource: ONS,,\nRounded,,\n,,\n"
+    with pytest.raises(BayesError, match="row 5: the row 'Source: ONS,,' is a note below"):
+        read(content)
+    found = read(content, rejects="somewhere")
+    assert (found.columns["a"], len(found.faults)) == (["q", "w"], 2)
+
+
+@pytest.mark.parametrize("end", [",\ne,\n", "Note: e,\n", ",3\nNote: e,\n", ",\nNote: e,\nr,5\n"])
+def test_a_sparse_row_near_the_end_is_data(read, end):
+    assert {"e", "Note: e"} & set(read("a,b\nq,2\nw,4\n" + end).columns["a"])
