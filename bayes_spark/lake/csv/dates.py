@@ -16,7 +16,7 @@ _MONTH_NAMES = [*_MONTHS, *(month[:3] for month in _MONTHS), *(month[:4] for mon
 _DAY, _NAME, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<name>[a-z]{3,9})\.?", r"(?P<y>\d{4})"
 _ANY_YEAR = r"(?P<y>\d{4}|\d\d)"
 _TIME = (
-    r"(?:(?:t|,? +)(?P<h>\d\d?):(?P<min>\d\d)(?::(?P<s>\d\d)(?:[.,](?P<part>\d{1,9}))?)?"
+    r"(?:(?:[t:]|,? +)(?P<h>\d\d?)[:.](?P<min>\d\d)(?:[:.](?P<s>\d\d)(?:[.,](?P<part>\d{1,9}))?)?"
     r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|(?P<sign>[-+])(?P<zh>\d\d):?(?P<zm>\d\d)?)?)?"
 )
 # Each layout, and the flag of its dates whose day and month could be either way round.

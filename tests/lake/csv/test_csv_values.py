@@ -154,3 +154,9 @@ def test_na_stays_a_value_where_the_model_knows_it_whatever_the_day_holds(read):
 def test_a_number_that_means_missing_does_so_with_or_without_decimals(read, marker):
     found = read(column("-999.0", "-999", "-999.00", "-999.5"), null_values=(marker,))
     assert found.columns["x"] == [None, None, None, -999.5]
+
+
+@pytest.mark.parametrize("written", ["31JAN2026:13:05:09", "31-JAN-26 01.05.09.000000 PM"])
+def test_the_timestamps_of_sas_and_oracle_are_read(read, written):
+    meant = dt.datetime(2026, 1, 31, 13, 5, 9, tzinfo=dt.timezone.utc)
+    assert read(column(written)).columns["x"] == [meant]
