@@ -6,7 +6,7 @@ from typing import Any
 
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model, writable_store
-from bayes_spark.api.networks import with_network
+from bayes_spark.api.networks import declared_states, with_network
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.hints import Hints
 from bayes_spark.features.schema import Column, Kind
@@ -62,11 +62,16 @@ def train_together(data: Any, settings: Sequence[Training], reading: Reading) ->
 
 
 def training_hints(options: Training) -> Hints:
-    categories = [*options.categorical, *options.text, *options.sequence, *options.ignore]
-    categories += options.network if isinstance(options.network, Mapping) else ()
-    categories += [options.label] if options.label else ()
-    numbers = [*options.numeric, *options.gaussian, *filter(None, [options.weight])]
-    return Hints(categories=categories, numbers=numbers)
+    network = options.network if isinstance(options.network, Mapping) else {}
+    labels = [*options.categorical, *filter(None, [options.label])]
+    texts = [*options.text, *options.sequence]
+    return Hints(
+        categories=[*labels, *texts, *options.ignore, *network],
+        numbers=[*options.numeric, *options.gaussian, *filter(None, [options.weight])],
+        labels=labels,
+        texts=texts,
+        values=declared_states(network) if network else {},
+    )
 
 
 def _columns_read(options: Training, columns: Iterable[Column]) -> dict[str, Kind]:

@@ -1,5 +1,6 @@
 """Every reading of a block's distinct fields, worked out once for all of its columns."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,15 @@ class Cells:
     dates: Dates
 
 
+def missing_markers(null_values: tuple[str, ...] | None) -> tuple[str, ...]:
+    """The text that means missing even among words."""
+    if null_values is None:
+        return (*MARKERS, "NA")
+    # A column with fractions has -999 as -999.0. Three zeros could be a group of thousands.
+    wholes = [m[1] for text in null_values if (m := re.fullmatch(r"(-?\d+)(\.00?)?", text))]
+    return (*null_values, *(n + end for n in wholes for end in ("", ".0", ".00", ",0", ",00")))
+
+
 def read_cells(text: pa.Array, null_values: tuple[str, ...] | None) -> Cells:
     numbers = read_numbers(text)
     words = ~has(numbers.flags, Form.NUMBER)
@@ -37,8 +47,7 @@ def read_cells(text: pa.Array, null_values: tuple[str, ...] | None) -> Cells:
         )
         | flag(Form.UNIT, matches(some, r"-?\d[\d.,]* ?[\pL°][\pL/²³]{0,7}"))
     )
-    markers = MARKERS if null_values is None else null_values
-    flags[among(text, markers)] = 1 << Form.MISSING
+    flags[among(text, missing_markers(null_values))] = 1 << Form.MISSING
     if null_values is None:
         flags[among(text, ("NA",))] = 1 << Form.NA
         flags[among(text, DASHES)] = 1 << Form.DASH

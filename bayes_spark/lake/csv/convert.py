@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,16 +15,13 @@ from bayes_spark.lake.csv.cells import FALSE, TRUE, Cells, read_cells
 from bayes_spark.lake.csv.dates import MICROS_A_DAY
 from bayes_spark.lake.csv.forms import Form, among, has
 from bayes_spark.lake.csv.records import Fault, Observed, Piece, Records, read_records
-from bayes_spark.lake.csv.schema import TYPES, Schema
+from bayes_spark.lake.csv.schema import FORM_OF, TYPES, Schema
+from bayes_spark.lake.csv.spelling import ruled_out
 from bayes_spark.lake.csv.survey import field_keys
 from bayes_spark.lake.partitions import folder_values
 from bayes_spark.options.csv import CsvOptions
 
-_MISSING_IN_TEXT = {
-    "verbatim": (Form.EMPTY,),
-    "codes": (Form.MISSING,),
-    "string": (Form.MISSING, Form.NA),
-}
+_MISSING_IN_TEXT = {"verbatim": (Form.EMPTY,), "string": (Form.MISSING, Form.NA)}
 _NOUNS = {
     "boolean": "true or false",
     "integer": "a whole number",
@@ -55,7 +52,11 @@ class Converter:
 
     def _convert(self, records: Records) -> tuple[pa.RecordBatch, list[Fault]]:
         cells = read_cells(records.values, self.options.null_values)
-        typed = cache(lambda kind, spelling: _typed(cells, kind, spelling, self.time_zone))
+        typed = cache(partial(_typed, cells, self.time_zone))
+        contrary = {
+            form: (has(cells.flags, sign), f"contradicts {option}")
+            for form, (sign, option) in ruled_out(self.options).items()
+        }
         codes_of = dict(zip(field_keys(records.dialect), records.codes, strict=True))
         rows = records.codes.shape[1]
         arrays, faults, good = [], list(records.faults), np.ones(rows, bool)
@@ -63,13 +64,17 @@ class Converter:
             if (codes := codes_of.get(key)) is None:
                 arrays.append(pa.nulls(rows, TYPES[column.kind]))
                 continue
-            values, wrong = typed(column.kind, column.spellings.get(records.dialect.separator))
+            spelling = column.spellings.get(records.dialect.separator)
+            values, wrong = typed(column.kind, spelling, column.spared)
             arrays.append(values.take(codes))
-            for row in np.flatnonzero(wrong[codes] & good).tolist():
-                value = records.values[codes[row]].as_py()
-                problem = f"is not {_NOUNS[column.kind]}"
-                faults.append(records.fault(row, column.name, value, problem))
-                good[row] = False
+            checks = [] if column.open_ended else [(wrong, f"is not {_NOUNS.get(column.kind)}")]
+            if (form := FORM_OF.get(column.kind)) in contrary:
+                checks.append(contrary[form])
+            for unfit, problem in checks:
+                for row in np.flatnonzero(unfit[codes] & good).tolist():
+                    value = records.values[codes[row]].as_py()
+                    faults.append(records.fault(row, column.name, value, problem))
+                    good[row] = False
         folders = {k.lower(): v for k, v in folder_values(posixpath.dirname(records.path)).items()}
         for name in self.schema.folders:
             arrays.append(pa.repeat(pa.scalar(folders.get(name.lower()), pa.string()), rows))
@@ -89,12 +94,16 @@ def refusal(fault: Fault, training: bool) -> BayesError:
     return BayesError(f'{place}: "{value}" in column "{fault.column}" {fault.problem}. {remedy}.')
 
 
-def _typed(cells: Cells, kind: str, spelling: str | None, zone: str) -> tuple[pa.Array, np.ndarray]:
+def _typed(
+    cells: Cells, zone: str, kind: str, spelling: str | None, spared: tuple[str, ...]
+) -> tuple[pa.Array, np.ndarray]:
     """The distinct fields as `kind`, and where one is neither that nor missing."""
     flags = cells.flags
     if kind in _MISSING_IN_TEXT:
-        missing = pa.array(has(flags, *_MISSING_IN_TEXT[kind]))
-        return pc.if_else(missing, None, cells.text), np.zeros(len(flags), bool)
+        missing = has(flags, *_MISSING_IN_TEXT[kind])
+        if spared:
+            missing &= ~among(cells.text, spared)
+        return pc.if_else(pa.array(missing), None, cells.text), np.zeros(len(flags), bool)
     missing = has(flags, Form.MISSING, Form.NA, Form.DASH)
     if kind == "boolean":
         lower = pc.ascii_lower(cells.text)

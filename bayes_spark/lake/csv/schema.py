@@ -1,22 +1,22 @@
 """Decide from a survey what each column is, and how its values are spelt."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.hints import Hints
 from bayes_spark.lake.csv.dialect import SEPARATORS, name_key
 from bayes_spark.lake.csv.forms import Form
+from bayes_spark.lake.csv.kinds import Wanted, choose_kinds, count_strays, spared_markers
 from bayes_spark.lake.csv.numbers import CURRENCIES
-from bayes_spark.lake.csv.spelling import Spelling, settle_spellings
+from bayes_spark.lake.csv.spelling import Spelling, ruled_out, settle_spellings
+from bayes_spark.lake.csv.styles import may_merge
 from bayes_spark.lake.csv.survey import Survey, Tally, field_names
 from bayes_spark.options.csv import CsvOptions
 
 TYPES = {
     "verbatim": pa.string(),  # text in which only an empty field is missing
-    "codes": pa.string(),  # text in which NA is a value
     "string": pa.string(),
     "boolean": pa.bool_(),
     "integer": pa.int64(),
@@ -24,7 +24,7 @@ TYPES = {
     "date": pa.date32(),
     "timestamp": pa.timestamp("us", "UTC"),
 }
-_FORM_OF = {
+FORM_OF = {
     "boolean": Form.BOOLEAN,
     "integer": Form.NUMBER,
     "float": Form.NUMBER,
@@ -34,22 +34,12 @@ _FORM_OF = {
 
 
 @dataclass(frozen=True)
-class Wanted(Hints):
-    """Beside expected columns, the others are left as text."""
-
-    inferred: Collection[str] = ()  # those others that are to be typed all the same
-    folders: tuple[str, ...] = ()  # partition columns, whose values come from the path
-
-    @property
-    def known(self) -> list[str]:
-        return list(self.expected or ())
-
-
-@dataclass(frozen=True)
 class Column:
     name: str
     kind: str  # a key of TYPES
     spellings: Mapping[str, Spelling] = field(default_factory=dict)  # by the file's separator
+    spared: tuple[str, ...] = ()  # markers of a missing value that are values here
+    open_ended: bool = False  # a value of another kind is missing, and no fault
 
 
 @dataclass(frozen=True)
@@ -75,21 +65,30 @@ def decide_schema(source: str, survey: Survey, options: CsvOptions, wanted: Want
         tallies[key] = tallies[key] + tally if key in tallies else tally
     notices = _dialect_notices(survey)
     names = _names(survey, tallies, wanted, notices)
-    kinds = _kinds(names, tallies, wanted)
-    forms = {key: _FORM_OF[kind] for key, kind in kinds.items() if kind in _FORM_OF}
+    kinds, spared = choose_kinds(names, tallies, wanted), spared_markers(tallies, options, wanted)
+    forms = {key: FORM_OF[kind] for key, kind in kinds.items() if kind in FORM_OF}
     spellings = settle_spellings(survey.tallies, forms, names, options, notices)
-    columns = {}
+    columns, suspect, open_ended = {}, bool(survey.faults), set(wanted.open_ended)
     for key, name in names.items():
-        kind = kinds[key]
-        if kind == "integer" and _has_fractions(survey, key, spellings[key]):
+        kind, tally, is_open = kinds[key], tallies[key], name in open_ended
+        fractions = kind == "integer" and _has_fractions(survey, key, spellings[key])
+        clocks = kind == "date" and tally.count(Form.TIME) > 0
+        misfits = clocks or (key in forms and count_strays(tally, forms[key]) > 0)
+        if is_open and (fractions or misfits):
+            notices.append(
+                f'Column "{name}" was {kind} in training. Any value that is not is unseen: '
+                "it is read as missing."
+            )
+        elif fractions:
             kind = "float"
             if name in (wanted.expected or ()):
                 notices.append(f'Column "{name}" held whole numbers in training, and has others.')
-        columns[key] = Column(name, kind, spellings.get(key, {}))
-        notices += _column_notices(columns[key], tallies[key], wanted)
-    strays = any(_strays(tallies[key], form) for key, form in forms.items())
-    clocks = any(kinds[key] == "date" and tallies[key].count(Form.TIME) for key in forms)
-    return Schema(columns, wanted.folders, bool(survey.faults or strays or clocks), notices)
+        suspect |= misfits and not is_open
+        columns[key] = Column(name, kind, spellings.get(key, {}), spared.get(key, ()), is_open)
+        notices += _column_notices(columns[key], tally, wanted)
+    for form, (contrary, _) in ruled_out(options).items():
+        suspect |= any(tallies[key].count(contrary) for key in forms if forms[key] is form)
+    return Schema(columns, wanted.folders, suspect, notices)
 
 
 def _names(
@@ -116,52 +115,6 @@ def _names(
         if absent:
             notices.append(f"{lacks}: read as missing there.")
     return names
-
-
-def _kinds(
-    names: Mapping[str, str], tallies: Mapping[str, Tally], wanted: Wanted
-) -> dict[str, str]:
-    inferred, categories = (set(map(name_key, c)) for c in (wanted.inferred, wanted.categories))
-    numbers = set(map(name_key, wanted.numbers))
-    kinds = {}
-    for key, name in names.items():
-        if wanted.expected is not None and name in wanted.expected:
-            kind = wanted.expected[name].replace("decimal", "float")
-        elif key in numbers and not tallies[key].count(Form.DATE):
-            kind = "integer"
-        elif wanted.expected is None or key in inferred:
-            kind = _infer(tallies[key], mixed=key in categories)
-        else:
-            kind = "verbatim"
-        is_codes = name in wanted.codes or _holds_codes(tallies[key])
-        kinds[key] = "codes" if kind == "string" and is_codes else kind
-    return kinds
-
-
-def _infer(tally: Tally, mixed: bool) -> str:
-    """A column with a few strays keeps its type, so that they are reported and not learned."""
-    if mixed and (tally.unsure or sum(bool(tally.count(form)) for form in CURRENCIES) > 1):
-        return "string"
-    dates = "timestamp" if tally.count(Form.TIME) else "date"
-    for form, kind in ((Form.NUMBER, "integer"), (Form.DATE, dates), (Form.BOOLEAN, "boolean")):
-        fitting, strays = tally.count(form), _strays(tally, form)
-        if not fitting or (form is Form.NUMBER and tally.count(Form.CODE)):
-            continue
-        measure = form is Form.DATE or tally.variety.bit_count() > 10
-        few = strays * (9 if measure else 999) <= fitting or (strays == 1 and fitting >= 3)
-        if not strays or (few and not mixed and form is not Form.BOOLEAN):
-            return kind
-    return "string"
-
-
-def _strays(tally: Tally, form: Form) -> int:
-    return tally.rows - tally.count(form, Form.MISSING, Form.NA, Form.DASH)
-
-
-def _holds_codes(tally: Tally) -> bool:
-    """Whether NA is Namibia or North America here: most other values are codes like it."""
-    others = tally.rows - tally.count(Form.MISSING, Form.NA)
-    return 2 * tally.count(Form.CAPITALS) >= others
 
 
 def _has_fractions(survey: Survey, key: str, spellings: Mapping[str, Spelling]) -> bool:
@@ -191,10 +144,22 @@ def _column_notices(column: Column, tally: Tally, wanted: Wanted) -> list[str]:
             f'Column "{column.name}" mixes amounts in {" and ".join(currencies)}. '
             "Convert them to one currency, or put the currency in a column of its own."
         )
-    if column.kind == "codes" and tally.count(Form.NA):
-        return [f'Column "{column.name}" holds codes, so NA is a value; see --null-values.']
+    if column.kind == "string" and "NA" in column.spared and tally.count(Form.NA):
+        hint = (
+            "" if name_key(column.name) in map(name_key, wanted.values) else "; see --null-values"
+        )
+        return [f'Column "{column.name}" holds codes, so NA is a value{hint}.']
+    if column.kind != "string" and may_merge(tally.styles, column.kind in ("integer", "float")):
+        return [
+            f'Column "{column.name}" is read as {column.kind} and is written in several ways. '
+            "Spellings of one value, such as 1 and 1.0, count as one."
+        ]
     if column.kind != "string" or wanted.expected is not None:
         return []
+    if name_key(column.name) in map(name_key, wanted.texts):
+        return []
+    if tally.styles and tally.count(Form.DASH) and not tally.word:
+        return [f'Column "{column.name}" is text, with None or - as a value; see --null-values.']
     values = tally.rows - tally.count(Form.MISSING, Form.NA)
     if tally.count(Form.CODE) and not tally.word:
         return [f'Column "{column.name}" has leading zeros or long codes: text, unless --numeric.']

@@ -20,6 +20,8 @@ def column(*values, separator=","):
         (["9007199254740993", ""], [9007199254740993, None]),
         (["(1.5)", "2.5-", "\u22123", ".5"], [-1.5, -2.5, -3.0, 0.5]),
         (["$1,234.50", "-$2", "($3)"], [1234.5, -2.0, -3.0]),
+        ([" $ 1,234.50 ", " $ -   ", " $ (12.00)"], [1234.5, 0.0, -12.0]),
+        (["2,50 €", " -   € "], [2.5, 0.0]),
         (["12.5%", "7 %"], [0.125, 0.07]),
         (["1,23,456.5", "Infinity", "-inf", "NaN"], [123456.5, float("inf"), -float("inf"), None]),
         (["1.234", "5"], [1.234, 5.0]),
@@ -58,13 +60,29 @@ def test_a_time_without_a_zone_is_in_that_of_the_session(read, zone):
         (column("01/02/2026"), "--date-order", {"date_order": "mdy"}, dt.date(2026, 1, 2)),
         (column("1.234", separator=";"), "--decimal", {"decimal": "comma"}, 1234),
         (column("1,234", separator="\t"), "--decimal", {"decimal": "comma"}, 1.234),
-        (column("1,234", "1.5", "2,5"), "--decimal", {"decimal": "point"}, 1234),
+        (column("1,234", "1.5", "2,5"), "--decimal", {"decimal": "point", "rejects": "r"}, 1234),
     ],
 )
 def test_an_ambiguity_is_an_error_that_an_option_settles(read, content, flag, option, meant):
     with pytest.raises(BayesError, match=f'Column "x" holds ".*" in 1.csv.*{flag}'):
         read(content)
     assert read(content, **option).columns["x"][0] == meant
+
+
+@pytest.mark.parametrize(
+    ("fitting", "contrary", "option", "flag"),
+    [
+        ("01/02/2026", "01/31/2026", {"date_order": "dmy"}, "--date-order dmy"),
+        ("2026-01-31", "31/01/2026 13:00", {"date_order": "mdy"}, "--date-order mdy"),
+        ("1,234", "1,5", {"decimal": "point"}, "--decimal point"),
+        ("1.234,5", "2.5", {"decimal": "comma"}, "--decimal comma"),
+    ],
+)
+def test_a_value_that_contradicts_an_option_is_a_bad_row(read, fitting, contrary, option, flag):
+    content = column(fitting, contrary)
+    with pytest.raises(BayesError, match=f'row 3: "{contrary}" in column "x" contradicts {flag}'):
+        read(content, **option)
+    assert read(content, rejects="somewhere", **option).table.num_rows == 1
 
 
 def test_another_column_settles_an_ambiguity(read):
@@ -128,5 +146,17 @@ def test_na_stays_a_value_where_the_model_knows_it_whatever_the_day_holds(read):
     model = bs.train(rows, label="y", classifier="naive", missing="value")
     hints = hints_for(model, model.features)
     day = "country,plan\nNA,NA\nunknown,a\nother,a\n"
-    found = read(day, expected=hints.expected, codes=hints.codes).columns
+    found = read(day, hints=hints).columns
     assert (found["country"][0], found["plan"][0]) == ("NA", None)
+
+
+@pytest.mark.parametrize("marker", ["-999", "-999.0"])
+def test_a_number_that_means_missing_does_so_with_or_without_decimals(read, marker):
+    found = read(column("-999.0", "-999", "-999.00", "-999.5"), null_values=(marker,))
+    assert found.columns["x"] == [None, None, None, -999.5]
+
+
+@pytest.mark.parametrize("written", ["31JAN2026:13:05:09", "31-JAN-26 01.05.09.000000 PM"])
+def test_the_timestamps_of_sas_and_oracle_are_read(read, written):
+    meant = dt.datetime(2026, 1, 31, 13, 5, 9, tzinfo=dt.timezone.utc)
+    assert read(column(written)).columns["x"] == [meant]
