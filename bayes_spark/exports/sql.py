@@ -1,6 +1,6 @@
 """One SQL query that scores a table as the model does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,13 +11,14 @@ from bayes_spark.exports.dialects import DIALECTS, Dialect
 from bayes_spark.exports.formulas import posterior
 from bayes_spark.exports.program import NotExact, Program, Syntax, double
 from bayes_spark.features.encoding import Categories
-from bayes_spark.features.schema import kind_of
+from bayes_spark.features.schema import fold, kind_of
 from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import numbers
 from bayes_spark.model.model import Model
 from bayes_spark.options.exporting import Exporting
 
 _INPUT = "scored_row"
+_SCORES = ("prediction", "confidence", "probabilities", "model_version")
 _MOST_SCANNED = 128
 _TYPES = {"boolean": "BOOLEAN", "integer": "BIGINT", "date": "DATE", "timestamp": "TIMESTAMP"}
 
@@ -25,6 +26,12 @@ _TYPES = {"boolean": "BOOLEAN", "integer": "BIGINT", "date": "DATE", "timestamp"
 def to_sql(model: Model, options: Exporting) -> str:
     if model.options.label is None:
         raise BayesError("This model was trained without a label, so it has no scores to export.")
+    keep = options.keep_columns
+    if clash := _clash(model.features if keep is None else keep):
+        raise BayesError(
+            f'The query would return the input\'s column "{clash}", and a score of that name. '
+            "Leave it out by naming the columns to keep with --keep-columns."
+        )
     sql = _Sql(DIALECTS[options.dialect], model, options.structs)
     program = Program(sql)
     try:
@@ -42,10 +49,24 @@ def to_sql(model: Model, options: Exporting) -> str:
             "-- A code is a value's place in the model's tables, and 0 adds no evidence.",
             *_settings(options, len(program.stages)),
             "WITH " + ",\n".join(_stages(program, sql, options)),
-            "SELECT\n" + _listed(_results(sql, chances, top, options.keep_columns), "  "),
+            "SELECT\n" + _listed(_results(sql, chances, top, keep), "  "),
             f"FROM stage_{len(program.stages) - 1}\n",
         ]
     )
+
+
+def cautions(model: Model, options: Exporting) -> Iterator[str]:
+    """What may go wrong in a table like the training table. Export never sees the real one."""
+    if options.keep_columns is None and (clash := _clash(c.name for c in model.columns)):
+        yield (
+            f'The training table had a column "{clash}", and so do the scores. If '
+            f'"{options.table}" has it too, the query returns both: leave it out by naming the '
+            "columns to keep with --keep-columns."
+        )
+
+
+def _clash(columns: Iterable[str]) -> str | None:
+    return next((name for name in columns if fold(name) in _SCORES), None)
 
 
 @dataclass(frozen=True)
@@ -147,12 +168,10 @@ def _results(sql: _Sql, chances: str, top: str, keep: Sequence[str] | None) -> l
     if (kind := kind_of(model.labels.type)) != "string":
         prediction = f"CAST({prediction} AS {_TYPES.get(kind, 'DOUBLE')})"
     kept = ["*"] if keep is None else map(dialect.name, keep)
+    scores = prediction, top, dialect.map.format(keys=names, values=chances), f"'{model.version}'"
     return [
         *(f"kept.{name}" for name in kept),
-        f"{prediction} AS prediction",
-        f"{top} AS confidence",
-        f"{dialect.map.format(keys=names, values=chances)} AS probabilities",
-        f"'{model.version}' AS model_version",
+        *(f"{score} AS {name}" for score, name in zip(scores, _SCORES, strict=True)),
     ]
 
 

@@ -115,3 +115,27 @@ def test_priors_replace_the_base_rate(trained, new_rows):
 def test_what_has_no_exact_sql_is_refused_with_the_reason(trained, classifier, options, why):
     with pytest.raises(bs.BayesError, match=why):
         bs.export(trained(classifier, **options), to="sql")
+
+
+def scored_before(**options):
+    table = pa.table({"id": range(40), "x": list("ab") * 20, "label": list("pq") * 20})
+    table = table.append_column("Prediction", pa.array(list("uv") * 20))
+    return bs.train(table, label="label", classifier="naive", **options), table
+
+
+@pytest.mark.parametrize("keep", [None, ["id", "Prediction"], ["model_version"]])
+def test_a_kept_column_that_is_named_like_a_score_is_refused(keep):
+    with pytest.raises(bs.BayesError, match=r"a score of that name.*--keep-columns"):
+        bs.export(scored_before()[0], to="sql", keep_columns=keep)
+
+
+def test_a_feature_named_like_a_score_can_be_read_and_not_kept(caplog):
+    model, table = scored_before()
+    assert_same_scores(in_duckdb(model, table, keep_columns=["id"]), model, table)
+    assert "--keep-columns" not in caplog.text
+
+
+@pytest.mark.parametrize("options", [{"ignore": "Prediction"}, {"features": "x"}])
+def test_an_unused_training_column_named_like_a_score_gets_a_warning(caplog, options):
+    bs.export(scored_before(**options)[0], to="sql")
+    assert 'had a column "Prediction"' in caplog.text
