@@ -63,6 +63,12 @@ def cautions(model: Model, options: Exporting) -> Iterator[str]:
             f'"{options.table}" has it too, the query returns both: leave it out by naming the '
             "columns to keep with --keep-columns."
         )
+    if not options.structs and (dotted := [name for name in model.features if "." in name]):
+        roots = dict.fromkeys(name.partition(".")[0] for name in dotted)
+        yield (
+            f'The query reads "{dotted[0]}" as one column with a dot in its name. If such names '
+            f"are fields of structs, export again with --structs {','.join(roots)}."
+        )
 
 
 def _clash(columns: Iterable[str]) -> str | None:

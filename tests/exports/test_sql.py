@@ -139,3 +139,11 @@ def test_a_feature_named_like_a_score_can_be_read_and_not_kept(caplog):
 def test_an_unused_training_column_named_like_a_score_gets_a_warning(caplog, options):
     bs.export(scored_before(**options)[0], to="sql")
     assert 'had a column "Prediction"' in caplog.text
+
+
+def test_a_dotted_feature_gets_a_warning_until_structs_are_named(caplog):
+    model, table = nested()
+    assert_same_scores(in_duckdb(model, table, structs=["event"]), model, table)
+    assert "--structs" not in caplog.text
+    bs.export(model, to="sql")
+    assert "--structs event." in caplog.text
