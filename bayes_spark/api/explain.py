@@ -1,5 +1,6 @@
 """Explaining one row."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ import pyarrow as pa
 from bayes_spark.api.inputs import MemoryInput, open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError, suggest
+from bayes_spark.features.scalars import as_column
 from bayes_spark.model.binding import bind, hints_for
 from bayes_spark.model.explanation import ExplainRows, Explanation
 from bayes_spark.model.model import Model
@@ -23,13 +25,17 @@ from bayes_spark.stats.runner import Target
 def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
     """The waterfall from prior to posterior, for the one row that `where` or `partition` leaves.
 
-    `data` may also be a dict of one row's values, in which a column left out is missing.
+    `data` may also be a row of a pandas.DataFrame, or a dict of one row's values, in which a
+    column left out is missing.
     """
     explaining, reading = build_all([Explaining, Reading], options)
     model = as_model(model).for_scoring(explaining.priors)
     request = ExplainRows(model, positive_index(model, explaining.positive))
     if isinstance(data, Mapping):
         data = _one_row(model, data)
+    elif "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].Series):
+        names = list(map(str, data.index))
+        data = pa.table(list(map(as_column, names, data)), names)
     with open_input(data, reading, hints_for(model, model.features)) as opened:
         # A second row is enough to show that there are too many.
         if isinstance(opened, MemoryInput):
@@ -51,4 +57,4 @@ def _one_row(model: Model, values: Mapping[str, Any]) -> pa.Table:
     for name in values:
         if name not in known:
             raise BayesError(f'The model has no column "{name}". {suggest(name, known)}')
-    return pa.table({name: [values.get(name)] for name in known})
+    return pa.table({name: as_column(name, values.get(name)) for name in known})

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from made_up import customers, write_lake
@@ -104,6 +105,32 @@ def test_the_waterfall_notes_exact_numbers_and_unseen_values():
 def test_explain_wants_one_row_of_known_columns(data, said):
     with pytest.raises(bs.BayesError, match=said):
         bs.explain(train(), data)
+
+
+@pytest.mark.parametrize("gap", [np.nan, np.float32("nan"), pd.NA, pd.NaT])
+def test_each_of_pandas_gaps_is_missing_in_any_column(gap):
+    model, names = train(), ["plan", "autopay", "age"]
+    assert bs.explain(model, dict.fromkeys(names, gap)) == bs.explain(model, {})
+
+
+@pytest.mark.parametrize("prepare", [pd.DataFrame.copy, pd.DataFrame.convert_dtypes])
+def test_a_pandas_row_is_explained_as_its_table_is(prepare):
+    model, frame = train(), prepare(TABLE.to_pandas())
+    frame.loc[3, "plan"] = np.nan
+    expected = bs.explain(model, frame.iloc[3:4])
+    assert bs.explain(model, frame.iloc[3].to_dict()) == expected
+    assert bs.explain(model, frame.assign(note="new").iloc[3]) == expected
+
+
+def test_an_integer_beyond_64_bits_is_a_number():
+    model = train()
+    assert bs.explain(model, {"age": 2**70}).log_odds == bs.explain(model, {"age": 999}).log_odds
+
+
+@pytest.mark.parametrize("value", [object(), 10**400], ids=["object", "huge"])
+def test_a_value_that_no_column_can_hold_is_refused_by_name(value):
+    with pytest.raises(bs.BayesError, match='"age" cannot be read'):
+        bs.explain(train(), {"age": value})
 
 
 def test_spark_gives_the_same_reasons_and_waterfall(spark, cli, tmp_path):
