@@ -6,7 +6,7 @@ from typing import Any
 from bayes_spark.api.networks import Source, either
 from bayes_spark.errors import BayesError
 from bayes_spark.model.model import Model
-from bayes_spark.network.convert import network_of, nodes_of, state_for
+from bayes_spark.network.convert import network_of, nodes_of, states_for
 from bayes_spark.network.network import Posterior
 from bayes_spark.options.declare import build, names
 from bayes_spark.options.querying import Querying
@@ -21,16 +21,15 @@ def query(
 ) -> Posterior:
     """The posterior of `target`, or the joint posterior of several, in a network or a model.
 
-    The options are those of `bayes-spark query`. A binned column may be given as a number.
+    The options are those of `bayes-spark query`. A given value is read as `score` reads it.
     """
     querying, source = build(Querying, options), either(network, model)
     if options.get("sampler") and querying.samples is None:
         raise BayesError("--sampler needs --samples, the number of samples to draw.")
     given = querying.given
     if isinstance(source, Model):
-        nodes = {node.name: node for node in nodes_of(source)}
-        given = {k: state_for(nodes[k], v) if k in nodes else v for k, v in given.items()}
-        source = network_of(tuple(nodes.values()))
+        nodes = nodes_of(source)
+        given, source = states_for(source, nodes, given), network_of(nodes)
     if isinstance(target, str) and target not in source and "," in target:
         target = names(target)
     return source.query(

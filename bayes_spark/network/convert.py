@@ -1,5 +1,6 @@
 """A naive Bayes, TAN or network model as one joint distribution."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.encoding import Bins, Categories
-from bayes_spark.features.schema import NUMBERS
-from bayes_spark.features.values import TYPES, numbers, text
+from bayes_spark.features.encoding import Categories
+from bayes_spark.features.scalars import as_column
 from bayes_spark.inference.tree import NO_PARENT
 from bayes_spark.model.model import Model
 from bayes_spark.model.network import (
@@ -21,9 +21,10 @@ from bayes_spark.model.network import (
     tables_of,
 )
 from bayes_spark.model.tree import Branch, TreeBlock
+from bayes_spark.network.columns import code_in
 from bayes_spark.network.network import Network, network_from, synthetic_from
 from bayes_spark.network.synthetic import Synthetic
-from bayes_spark.network.variables import Variable
+from bayes_spark.network.variables import Variable, find_name
 
 
 def to_network(model: Model) -> Network:
@@ -75,17 +76,18 @@ def synthetic_of(source: Model | Network, seed: int) -> Synthetic:
     return Synthetic(tables_of(nodes), {node.name: (v, values_of(node)) for v, node in read}, seed)
 
 
-def state_for(node: Node, value: Any) -> Any:
-    """The bin of a number, a date or a time. Any other value stands for itself."""
-    feature = node.feature
-    if not isinstance(feature, Bins) or text(value) in node.states:
-        return value
-    try:
-        dtype = pa.float64() if feature.kind in NUMBERS else TYPES[feature.kind]
-        code = feature.lookup(numbers(pa.array([text(value)]).cast(dtype)))[0]
-    except pa.ArrowInvalid:
-        return value
-    return node.states[code - 1] if code else value
+def states_for(model: Model, nodes: Sequence[Node], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Each value as the state that scoring gives it. Any other, such as a bin's name, stays."""
+    by_name = {node.name: node for node in nodes}
+    kinds = {column.name: column.kind for column in model.columns}
+    states = dict(given)
+    for written, value in given.items():
+        name = find_name(written, by_name)
+        if name is not None and name in kinds:
+            node = by_name[name]
+            if code := code_in(node.feature, kinds[name], as_column(name, value)):
+                states[written] = node.states[code - 1]
+    return states
 
 
 def _label_node(model: Model) -> Node:

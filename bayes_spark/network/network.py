@@ -17,6 +17,7 @@ from bayes_spark.inference.sampling import estimate
 from bayes_spark.inference.tables import Tables
 from bayes_spark.limits import MAX_QUERY_STATES
 from bayes_spark.network.bif_writer import format_bif
+from bayes_spark.network.columns import code_of
 from bayes_spark.network.files import read_variables
 from bayes_spark.network.synthetic import Synthetic
 from bayes_spark.network.variables import (
@@ -24,7 +25,7 @@ from bayes_spark.network.variables import (
     Variable,
     declare,
     definitions_of,
-    state_name,
+    find_name,
 )
 
 SAMPLERS = ("likelihood-weighting", "rejection")
@@ -101,14 +102,17 @@ class Network:
 
     def __getitem__(self, name: str) -> Variable:
         """A variable's `states`, `parents` and `table`."""
-        self._position(name)
-        return self._variables[name]
+        found = find_name(name, self._variables)
+        if found is None:
+            hint = suggest(str(name), self._variables)
+            raise BayesError(f'The network has no variable "{name}". {hint}')
+        return self._variables[found]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._variables)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._variables
+        return find_name(name, self._variables) is not None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Network) and self.to_bif() == other.to_bif()
@@ -139,7 +143,7 @@ class Network:
     ) -> Posterior:
         """The posterior of one variable, or the joint posterior of a list of them.
 
-        It is exact, unless `samples` asks for an estimate. A value given as None is unknown.
+        It is exact, unless `samples` asks for an estimate. A value of None or NaN is unknown.
         """
         names = [target] if isinstance(target, str) else list(target)
         targets = self._targets(names)
@@ -175,20 +179,7 @@ class Network:
 
     def _position(self, name: str) -> int:
         """A variable's number in `tables`."""
-        if name not in self._positions:
-            hint = suggest(str(name), self._positions)
-            raise BayesError(f'The network has no variable "{name}". {hint}')
-        return self._positions[name]
-
-    def _code(self, name: str, value: Any) -> int:
-        """A state's code, counted from 1. Numbers and booleans stand for states of that name."""
-        states, state = self[name].states, state_name(value)
-        if state in states:
-            return states.index(state) + 1
-        folded = [known.lower() for known in states]
-        if state in ("true", "false") and folded.count(state) == 1:
-            return folded.index(state) + 1
-        raise BayesError(f'"{name}" has no state "{state}". {suggest(state, states)}')
+        return self._positions[self[name].name]
 
     def _targets(self, names: Sequence[str]) -> list[int]:
         targets = [self._position(name) for name in names]
@@ -205,8 +196,10 @@ class Network:
     def _evidence(self, given: Mapping[str, Any]) -> dict[int, int]:
         if not isinstance(given, Mapping):
             raise BayesError(f"`given` is {given!r}. Map each known variable to its state.")
-        known = {name: value for name, value in given.items() if value is not None}
-        return {self._position(name): self._code(name, value) for name, value in known.items()}
+        codes = {self._position(name): code_of(self[name], value) for name, value in given.items()}
+        if len(codes) < len(given):
+            raise BayesError(f"The evidence names {list(given)}. Name each variable once.")
+        return {position: code for position, code in codes.items() if code}
 
     def _exact(self, targets: Sequence[int], evidence: Mapping[int, int]) -> np.ndarray:
         codes = np.zeros((len(self._variables), 1), np.intp)

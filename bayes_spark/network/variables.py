@@ -1,7 +1,7 @@
 """The variables of a network as a user declares them, and the checks on that declaration."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -44,17 +44,23 @@ def state_name(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
 
 
+def find_name(name: object, variables: Collection[str]) -> str | None:
+    """The variable of this name, or the only one that differs by case and spacing alone."""
+    if not isinstance(name, str):
+        return None
+    alike = [name] if name in variables else [v for v in variables if fold(v) == fold(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
 def position_of(name: str, variables: Sequence[str], named_by: str) -> int:
     """Where a variable is, whatever the case of its name."""
-    if name in variables:
-        return variables.index(name)
-    folded = [fold(variable) for variable in variables]
-    if folded.count(fold(name)) != 1:
+    found = find_name(name, variables)
+    if found is None:
         raise BayesError(
             f'{named_by} names "{name}", which is not a variable of the network. '
             + suggest(name, variables)
         )
-    return folded.index(fold(name))
+    return variables.index(found)
 
 
 def declare(definitions: Mapping[str, Mapping[str, Any]]) -> tuple[Variable, ...]:

@@ -1,7 +1,9 @@
 import json
+from datetime import datetime, timedelta, timezone
 from unittest.mock import Mock
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -179,3 +181,76 @@ def test_finding_a_target_s_columns_leaves_unreadable_rows_to_the_scoring(monkey
 def test_a_model_of_no_variable_is_refused():
     with pytest.raises(bs.BayesError, match="reads no column"):
         bs.sample(bs.train(pa.table({"a": ["x", "x"]}), classifier="naive"))
+
+
+TOKYO = timezone(timedelta(hours=9))
+
+
+@pytest.fixture(scope="module", params=["naive", "network"])
+def of_every_kind(request):
+    random = np.random.default_rng(0)
+    label = random.integers(0, 2, 4000)
+    a, b, c, d, e = (label + random.integers(0, 3, len(label)) for _ in range(5))
+    columns = {
+        "label": label,
+        "dose": a * 0.5,
+        "ward": b,
+        "plan": [[None, "missing", "Basic", "pro max"][i] for i in c],
+        "paid": d > 1,
+        "seen": [datetime(2025, 1, 1, 4 * i, tzinfo=TOKYO) for i in e],
+        "town": np.char.add("t", (label * 50 + random.integers(0, 50, len(label))).astype(str)),
+    }
+    options = {"classifier": request.param, "missing": "value", "categorical": "dose,ward"}
+    return bs.train(pa.table(columns), label="label", **options)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"dose": 1},
+        {"ward": 1.0},
+        {"ward": True},
+        {"paid": 0},
+        {"plan": " PRO  Max"},
+        {"plan": "missing"},
+        {"plan": None},
+        {"plan": np.nan, "ward": np.nan, "seen": np.nan},
+        {"seen": datetime(2025, 1, 1, 12, tzinfo=TOKYO)},
+        *({"town": f"T{i}"} for i in range(0, 100, 25)),
+    ],
+    ids=str,
+)
+def test_a_query_reads_a_value_as_scoring_does(of_every_kind, change):
+    row = {"dose": 0.5, "ward": 2, "plan": "Basic", "paid": True, "seen": None, "town": "t1"}
+    row |= change
+    (expected,) = of_every_kind.predict_proba(pd.DataFrame([row]).replace({np.nan: None}))
+    answer = bs.query(of_every_kind, "Label", given={k.upper(): v for k, v in row.items()})
+    assert list(answer.values()) == pytest.approx(expected)
+
+
+def test_a_query_reads_text_in_the_column_s_type(of_every_kind):
+    seen = datetime(2025, 1, 1, 12, tzinfo=TOKYO)
+    typed = {"dose": 1.0, "ward": 2, "paid": True, "seen": seen}
+    written = f"dose=1,ward=2.0,paid=Yes,seen={seen.isoformat()}"
+    answers = [bs.query(of_every_kind, "label", given=given) for given in (typed, written)]
+    assert answers[0] == answers[1]
+
+
+@pytest.mark.parametrize("given", [{"ward": 1.5}, {"dose": 9}, {"plan": "gold"}, {"seen": "soon"}])
+def test_a_query_refuses_a_value_that_the_model_never_saw(of_every_kind, given):
+    with pytest.raises(bs.BayesError, match="has no state"):
+        bs.query(of_every_kind, "label", given=given)
+
+
+@pytest.mark.parametrize("row", [{"rain": True}, {"RAIN": " Yes"}, {"cars": 1.0}, {"cars": np.nan}])
+def test_a_network_reads_a_value_as_scoring_does(row):
+    child = {"parents": ["jam"], "table": [[0.7, 0.3], [0.1, 0.9]]}
+    network = bs.Network(
+        {
+            "jam": {"states": ["long", "short"], "table": [0.2, 0.8]},
+            "rain": {"states": ["yes", "no"], **child},
+            "cars": {"states": [0, 1], **child},
+        }
+    )
+    scores = bs.score(network, pa.Table.from_pylist([row]), target="JAM")
+    assert network.query("JAM", row) == pytest.approx(dict(scores["probabilities"][0].as_py()))

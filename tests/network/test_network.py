@@ -77,6 +77,7 @@ def test_impossible_evidence_is_an_error_even_far_from_the_target(outage, target
     [
         ({"target": "disc"}, 'no variable "disc". Did you mean "disk"'),
         ({"given": {"tickets": "meny"}}, '"tickets" has no state "meny". Did you mean "many"'),
+        ({"given": {"down": True, "DOWN": False}}, "each variable once"),
         ({"given": ["down"]}, "Map each known variable"),
         ({"target": []}, "at least one"),
         ({"target": ["disk", "disk"]}, "each once"),
