@@ -41,6 +41,8 @@ class Wording:
             return words.cast(pa.string()).fill_null(MISSING)
         if column in self.ranges:
             bins, states = self.ranges[column]
+            if bins.kind == "timestamp":
+                states = _times(states, column, batch)
             return states.take(bins.lookup(batch.numbers(column)))
         return as_written(column, batch)
 
@@ -52,7 +54,17 @@ def as_written(column: str, batch: Batch) -> pa.Array:
     values = batch.column(column)
     if batch.binding.kinds[column] not in SIMPLE:
         return pc.if_else(values.is_valid(), "present", MISSING)
-    return values.cast(pa.string()).fill_null(MISSING)
+    words = values.cast(pa.string()).fill_null(MISSING)
+    return _times(words, column, batch) if batch.binding.kinds[column] == "timestamp" else words
+
+
+def _times(words: pa.Array, column: str, batch: Batch) -> pa.Array:
+    """Times or their ranges with no empty fraction, and marked UTC if the column has a zone."""
+    words = pc.replace_substring(words, ".000000", "")
+    dtype = batch.binding.fields[column].type
+    if not getattr(getattr(dtype, "value_type", dtype), "tz", None):
+        return words
+    return pc.replace_substring_regex(words, r"(\d)( or later)?$", r"\1 UTC\2")
 
 
 def finest_bins(model: Model) -> dict[str, Bins]:

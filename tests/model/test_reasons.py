@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -131,6 +132,22 @@ def test_an_integer_beyond_64_bits_is_a_number():
 def test_a_value_that_no_column_can_hold_is_refused_by_name(value):
     with pytest.raises(bs.BayesError, match='"age" cannot be read'):
         bs.explain(train(), {"age": value})
+
+
+@pytest.mark.parametrize(("zone", "mark"), [("Asia/Tokyo", " UTC"), (None, "")])
+def test_times_have_no_empty_fraction_and_say_utc_if_they_have_a_zone(zone, mark):
+    hours = np.repeat([0, 1, 2], 40)
+    times = pa.array(hours * 3600, pa.timestamp("s", zone))
+    table = pa.table({"at": times, "label": hours % 2})
+    model, cut = train(label="label", table=table), r"1970-01-01 \d\d:\d\d:\d\d"
+    ranges = [f"before {cut}{mark}", f"{cut} to {cut}{mark}", f"{cut}{mark} or later"]
+    for hour, pattern in enumerate(ranges):
+        row = table.slice(40 * hour, 1)
+        value = reasons(model, row, 1)[0][0]["value"]
+        assert re.fullmatch(pattern, value)
+        assert f"{value} (1970-01-01 0{hour}:00:00{mark})" in repr(bs.explain(model, row))
+    model = train(label="label", table=table, categorical="at")
+    assert reasons(model, table, 1)[0][0]["value"] == f"1970-01-01 00:00:00{mark}"
 
 
 def test_spark_gives_the_same_reasons_and_waterfall(spark, cli, tmp_path):
