@@ -5,7 +5,7 @@ from itertools import product
 from math import prod
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +29,7 @@ from bayes_spark.network.variables import (
 )
 
 SAMPLERS = ("likelihood-weighting", "rejection")
+Names: TypeAlias = str | Iterable[str]
 
 
 class Posterior(dict):
@@ -125,12 +126,14 @@ class Network:
         blanket = graph.markov_blanket(self.tables.parents, self._position(name))
         return [other for other, i in self._positions.items() if i in blanket]
 
-    def d_separated(self, first: str, second: str, given: str | Iterable[str] = ()) -> bool:
-        """Whether the graph alone makes two variables independent once `given` are known."""
-        known = {self._position(name) for name in ([given] if isinstance(given, str) else given)}
-        return graph.d_separated(
-            self.tables.parents, self._position(first), self._position(second), known
+    def d_separated(self, first: Names, second: Names, given: Names | None = ()) -> bool:
+        """Whether the graph alone makes two variables, or two sets, independent given others."""
+        firsts, seconds, known = (
+            {self._position(name) for name in ([names] if isinstance(names, str) else names)}
+            for names in (first, second, () if given is None else given)
         )
+        pairs = product(firsts, seconds)
+        return all(graph.d_separated(self.tables.parents, a, b, known) for a, b in pairs)
 
     def query(
         self,

@@ -155,3 +155,9 @@ def test_sampled_rows_hold_state_names_and_continue_from_any_row(outage):
 
 def test_a_network_iterates_over_its_variables(outage):
     assert list(outage) == outage.variables
+
+
+def test_sets_are_separated_if_every_pair_is(outage):
+    assert outage.d_separated(["disk", "power"], {"tickets", "season"}, ["down"])
+    assert not outage.d_separated(["season", "disk"], ["power"], ["down"])
+    assert outage.d_separated("disk", "power", None)
