@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from bayes_spark.model.block import parts
 from bayes_spark.model.model import Model
 from bayes_spark.model.network import NetworkBlock
+from bayes_spark.network.network import Network
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,12 @@ class Graph:
         return cls(label, tuple(n for n in nodes if n != label), tuple(dict.fromkeys(arcs)))
 
 
-def to_dot(model: Model) -> str:
+def to_dot(source: Model | Network) -> str:
     """The class's arcs are dashed, and those between columns solid."""
-    graph = Graph.of(model)
+    if isinstance(source, Network):
+        title, graph = "network", Graph(None, tuple(source.variables), tuple(source.arcs))
+    else:
+        title, graph = source.version, Graph.of(source)
     lines = ['node [shape=box, style=rounded, fontname="Helvetica"]']
     if graph.label is not None:
         lines.append(f'{_quoted(graph.label)} [shape=ellipse, style=filled, fillcolor="#cfe3f3"]')
@@ -39,7 +43,7 @@ def to_dot(model: Model) -> str:
     for arc in graph.arcs:
         style = ' [style=dashed, color="#8a94a0"]' if graph.label in arc else ""
         lines.append(" -> ".join(map(_quoted, arc)) + style)
-    return f'digraph "{model.version}" {{\n' + "".join(f"  {line};\n" for line in lines) + "}\n"
+    return f'digraph "{title}" {{\n' + "".join(f"  {line};\n" for line in lines) + "}\n"
 
 
 def _quoted(name: str) -> str:

@@ -60,3 +60,29 @@ def test_a_refusal_leaves_the_output_alone(cli, trained, tmp_path, name, flags, 
     )
     assert status == 2 and said in err
     assert (tmp_path / "old.txt").read_text() == "old"
+
+
+@pytest.fixture
+def lawn_file(tmp_path):
+    rain = {"states": ["yes", "no"], "table": [0.2, 0.8]}
+    grass = {"states": ["wet", "dry"], "parents": ["rain"], "table": [[0.9, 0.1], [0.1, 0.9]]}
+    bs.Network({"rain": rain, "grass": grass, "moon": rain}).write(tmp_path / "lawn.bif")
+    return tmp_path / "lawn.bif"
+
+
+def test_a_network_is_drawn_from_its_file_or_itself(cli, lawn_file, tmp_path):
+    status, out, _ = cli("export", "--model", lawn_file, "--output", tmp_path / "lawn.dot")
+    assert status == 0 and "Wrote" in out and "None" not in out
+    dot, network = (tmp_path / "lawn.dot").read_text(), bs.Network.read(lawn_file)
+    assert '"rain" -> "grass";' in dot and '"moon";' in dot
+    assert bs.export(network, to="dot") == dot
+    assert bs.export(lawn_file, to="bif") == network.to_bif()
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [(["--to", "sql"], "--target"), (["--priors", "uniform"], "no label"), ([], "is the input")],
+)
+def test_a_network_file_refuses_sql_priors_and_itself_as_output(cli, lawn_file, flags, said):
+    status, _, err = cli("export", "--model", lawn_file, "--output", lawn_file, *flags)
+    assert status == 2 and said in err
