@@ -101,6 +101,7 @@ def test_any_names_round_trip(names, states):
         'probability ( "grass" "rain" ) { table 0.7 0.1 0.2 0.3 0.1 0.6 ; }',
         "probability(grass|rain){default .1,.3,.6;/* a\nnote */(yes)7e-1,.2,.1;// more\n}",
         'probability (grass | rain) { property at = (1, 2) "a;b"; (no) .1 .3 .6; (yes) .7 .2 .1; }',
+        "probability(grass|rain){property url = http://x.org//a/*;\ntable .7 .1 .2 .3 .1 .6;}",
     ],
 )
 def test_other_dialects_mean_the_same(block):
