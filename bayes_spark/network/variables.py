@@ -13,7 +13,8 @@ from bayes_spark.features.schema import fold
 from bayes_spark.inference.graph import find_cycle
 from bayes_spark.limits import MAX_TABLE_ENTRIES, MAX_TABLE_PARENTS
 
-_SUM_TOLERANCE = 5e-4  # allows for entries rounded to four places
+_ROUNDING = 5e-4 + 1e-12  # of an entry that is written to three places
+_MOST_ROUNDING = 0.02  # of a whole row, so that a wrong entry among many is still found
 _KEYS = ("states", "parents", "table")
 
 
@@ -211,12 +212,12 @@ def _numbers(variable: Variable, values: Any, row: tuple[str, ...] | None) -> np
 
 
 def _normalised(variable: Variable, parents: Sequence[Variable], table: np.ndarray) -> np.ndarray:
-    outside = ~((table >= 0) & (table <= 1 + _SUM_TOLERANCE))
+    outside = ~((table >= 0) & (table <= 1 + _ROUNDING))
     if outside.any():
         problem = f"found {table[outside][0]:g}. A probability must be from 0 to 1."
         raise DefinitionError(variable.name, problem, _first(parents, outside))
     sums = table.sum(axis=-1, keepdims=True)
-    wrong = abs(sums - 1) > _SUM_TOLERANCE
+    wrong = abs(sums - 1) > min(_ROUNDING * table.shape[-1], _MOST_ROUNDING)
     if wrong.any():
         problem = f"the probabilities sum to {sums[wrong][0]:.6g}. Make them sum to 1."
         raise DefinitionError(variable.name, problem, _first(parents, wrong))

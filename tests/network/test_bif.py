@@ -169,3 +169,14 @@ def test_a_file_that_is_too_large_or_absent_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_NETWORK_BYTES", 100)
     with pytest.raises(BayesError, match="larger than the limit"):
         Network.read(tmp_path / "lawn.bif")
+
+
+def test_a_row_rounded_to_three_places_is_rescaled():
+    network = parsed(LAWN.replace("0.7, 0.2, 0.1", "0.333, 0.333, 0.333"))
+    np.testing.assert_allclose(network["grass"].table[0], 1 / 3, rtol=1e-12)
+
+
+@pytest.mark.parametrize("row", [[0.33] * 3, [0.00095] * 1000])
+def test_a_row_that_is_further_out_is_refused(row):
+    with pytest.raises(BayesError, match="Make them sum to 1"):
+        Network({"a": {"states": range(len(row)), "table": row}})
