@@ -85,7 +85,7 @@ class Network:
 
     def write(self, path: str | Path) -> None:
         """Write a BIF file."""
-        if str(path).lower().endswith(".toml"):
+        if str(path).lower().endswith((".toml", ".gz")):
             raise BayesError(f"Networks are written as BIF, and {path} is not. End it in .bif.")
         try:
             Path(path).expanduser().write_text(self.to_bif(), encoding="utf-8")

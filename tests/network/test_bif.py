@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 
@@ -180,3 +181,28 @@ def test_a_row_rounded_to_three_places_is_rescaled():
 def test_a_row_that_is_further_out_is_refused(row):
     with pytest.raises(BayesError, match="Make them sum to 1"):
         Network({"a": {"states": range(len(row)), "table": row}})
+
+
+def test_a_gzipped_file_is_read_within_the_same_limit(tmp_path, monkeypatch):
+    path = tmp_path / "lawn.bif.gz"
+    path.write_bytes(gzip.compress(LAWN.encode() + b" " * 10_000))
+    assert Network.read(path) == parsed(LAWN)
+    with pytest.raises(BayesError, match=r"End it in \.bif"):
+        parsed(LAWN).write(path)
+    monkeypatch.setattr(files, "MAX_NETWORK_BYTES", 1000)
+    with pytest.raises(BayesError, match="larger than the limit"):
+        Network.read(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (gzip.compress(LAWN.encode())[:-20], "damaged gzip"),
+        (b'<?xml version="1.0"?>\n<BIF VERSION="0.3"></BIF>', "XMLBIF"),
+        (b'\n<BIF VERSION="0.3"></BIF>', "XMLBIF"),
+    ],
+    ids=["cut short", "declared", "bare"],
+)
+def test_a_file_that_is_not_bif_text_is_named_for_what_it_is(content, message):
+    with pytest.raises(BayesError, match=message):
+        files.parse_variables(content, "lawn.bif")
