@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import MISSING, Bins
 from bayes_spark.features.schema import SIMPLE
@@ -51,7 +52,10 @@ def as_written(column: str, batch: Batch) -> pa.Array:
     """The values themselves. A term that belongs to no column has the empty string."""
     if column not in batch.binding.kinds:
         return pa.repeat("", len(batch))
-    values = batch.column(column)
+    try:
+        values = batch.column(column)
+    except BayesError:  # a number that was whole in training may be a fraction, or huge
+        values = pa.array(batch.numbers(column), from_pandas=True)
     if batch.binding.kinds[column] not in SIMPLE:
         return pc.if_else(values.is_valid(), "present", MISSING)
     words = values.cast(pa.string()).fill_null(MISSING)

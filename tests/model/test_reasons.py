@@ -128,6 +128,12 @@ def test_an_integer_beyond_64_bits_is_a_number():
     assert bs.explain(model, {"age": 2**70}).log_odds == bs.explain(model, {"age": 999}).log_odds
 
 
+def test_a_fraction_is_explained_where_training_had_whole_numbers():
+    assert "(33.5)" in repr(bs.explain(train(), {"age": 33.5}))
+    model = train(features="age", gaussian="age")
+    assert reasons(model, pa.table({"age": [33.5]}), 1)[0][0]["value"] == "33.5"
+
+
 @pytest.mark.parametrize("value", [object(), 10**400], ids=["object", "huge"])
 def test_a_value_that_no_column_can_hold_is_refused_by_name(value):
     with pytest.raises(bs.BayesError, match='"age" cannot be read'):
