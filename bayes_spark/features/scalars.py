@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
@@ -9,6 +10,8 @@ from bayes_spark.errors import BayesError
 
 def as_column(name: str, value: Any) -> pa.Array:
     """None, NaN, NA and NaT all give the null type, which a column of any kind can be read from."""
+    if isinstance(value, np.datetime64):  # Arrow takes only some of its units
+        value = (value if value.dtype == "datetime64[D]" else value.astype("datetime64[us]")).item()
     try:
         wide = isinstance(value, int) and not -(2**63) <= value < 2**63
         array = pa.array([float(value) if wide else value], from_pandas=True)

@@ -108,7 +108,9 @@ def test_explain_wants_one_row_of_known_columns(data, said):
         bs.explain(train(), data)
 
 
-@pytest.mark.parametrize("gap", [np.nan, np.float32("nan"), pd.NA, pd.NaT])
+@pytest.mark.parametrize(
+    "gap", [np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "m")]
+)
 def test_each_of_pandas_gaps_is_missing_in_any_column(gap):
     model, names = train(), ["plan", "autopay", "age"]
     assert bs.explain(model, dict.fromkeys(names, gap)) == bs.explain(model, {})
