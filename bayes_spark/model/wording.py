@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import MISSING, Bins
 from bayes_spark.features.schema import SIMPLE
@@ -41,6 +42,8 @@ class Wording:
             return words.cast(pa.string()).fill_null(MISSING)
         if column in self.ranges:
             bins, states = self.ranges[column]
+            if bins.kind == "timestamp":
+                states = _times(states, column, batch)
             return states.take(bins.lookup(batch.numbers(column)))
         return as_written(column, batch)
 
@@ -49,10 +52,23 @@ def as_written(column: str, batch: Batch) -> pa.Array:
     """The values themselves. A term that belongs to no column has the empty string."""
     if column not in batch.binding.kinds:
         return pa.repeat("", len(batch))
-    values = batch.column(column)
+    try:
+        values = batch.column(column)
+    except BayesError:  # a number that was whole in training may be a fraction, or huge
+        values = pa.array(batch.numbers(column), from_pandas=True)
     if batch.binding.kinds[column] not in SIMPLE:
         return pc.if_else(values.is_valid(), "present", MISSING)
-    return values.cast(pa.string()).fill_null(MISSING)
+    words = values.cast(pa.string()).fill_null(MISSING)
+    return _times(words, column, batch) if batch.binding.kinds[column] == "timestamp" else words
+
+
+def _times(words: pa.Array, column: str, batch: Batch) -> pa.Array:
+    """Times or their ranges with no empty fraction, and marked UTC if the column has a zone."""
+    words = pc.replace_substring(words, ".000000", "")
+    dtype = batch.binding.fields[column].type
+    if not getattr(getattr(dtype, "value_type", dtype), "tz", None):
+        return words
+    return pc.replace_substring_regex(words, r"(\d)( or later)?$", r"\1 UTC\2")
 
 
 def finest_bins(model: Model) -> dict[str, Bins]:

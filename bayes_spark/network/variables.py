@@ -1,7 +1,7 @@
 """The variables of a network as a user declares them, and the checks on that declaration."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -13,7 +13,8 @@ from bayes_spark.features.schema import fold
 from bayes_spark.inference.graph import find_cycle
 from bayes_spark.limits import MAX_TABLE_ENTRIES, MAX_TABLE_PARENTS
 
-_SUM_TOLERANCE = 5e-4  # allows for entries rounded to four places
+_ROUNDING = 5e-4 + 1e-12  # of an entry that is written to three places
+_MOST_ROUNDING = 0.02  # of a whole row, so that a wrong entry among many is still found
 _KEYS = ("states", "parents", "table")
 
 
@@ -44,17 +45,23 @@ def state_name(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
 
 
+def find_name(name: object, variables: Collection[str]) -> str | None:
+    """The variable of this name, or the only one that differs by case and spacing alone."""
+    if not isinstance(name, str):
+        return None
+    alike = [name] if name in variables else [v for v in variables if fold(v) == fold(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
 def position_of(name: str, variables: Sequence[str], named_by: str) -> int:
     """Where a variable is, whatever the case of its name."""
-    if name in variables:
-        return variables.index(name)
-    folded = [fold(variable) for variable in variables]
-    if folded.count(fold(name)) != 1:
+    found = find_name(name, variables)
+    if found is None:
         raise BayesError(
             f'{named_by} names "{name}", which is not a variable of the network. '
             + suggest(name, variables)
         )
-    return folded.index(fold(name))
+    return variables.index(found)
 
 
 def declare(definitions: Mapping[str, Mapping[str, Any]]) -> tuple[Variable, ...]:
@@ -205,12 +212,12 @@ def _numbers(variable: Variable, values: Any, row: tuple[str, ...] | None) -> np
 
 
 def _normalised(variable: Variable, parents: Sequence[Variable], table: np.ndarray) -> np.ndarray:
-    outside = ~((table >= 0) & (table <= 1 + _SUM_TOLERANCE))
+    outside = ~((table >= 0) & (table <= 1 + _ROUNDING))
     if outside.any():
         problem = f"found {table[outside][0]:g}. A probability must be from 0 to 1."
         raise DefinitionError(variable.name, problem, _first(parents, outside))
     sums = table.sum(axis=-1, keepdims=True)
-    wrong = abs(sums - 1) > _SUM_TOLERANCE
+    wrong = abs(sums - 1) > min(_ROUNDING * table.shape[-1], _MOST_ROUNDING)
     if wrong.any():
         problem = f"the probabilities sum to {sums[wrong][0]:.6g}. Make them sum to 1."
         raise DefinitionError(variable.name, problem, _first(parents, wrong))

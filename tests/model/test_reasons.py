@@ -1,6 +1,8 @@
 import json
+import re
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from made_up import customers, write_lake
@@ -104,6 +106,56 @@ def test_the_waterfall_notes_exact_numbers_and_unseen_values():
 def test_explain_wants_one_row_of_known_columns(data, said):
     with pytest.raises(bs.BayesError, match=said):
         bs.explain(train(), data)
+
+
+@pytest.mark.parametrize(
+    "gap", [np.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "m")]
+)
+def test_each_of_pandas_gaps_is_missing_in_any_column(gap):
+    model, names = train(), ["plan", "autopay", "age"]
+    assert bs.explain(model, dict.fromkeys(names, gap)) == bs.explain(model, {})
+
+
+@pytest.mark.parametrize("prepare", [pd.DataFrame.copy, pd.DataFrame.convert_dtypes])
+def test_a_pandas_row_is_explained_as_its_table_is(prepare):
+    model, frame = train(), prepare(TABLE.to_pandas())
+    frame.loc[3, "plan"] = np.nan
+    expected = bs.explain(model, frame.iloc[3:4])
+    assert bs.explain(model, frame.iloc[3].to_dict()) == expected
+    assert bs.explain(model, frame.assign(note="new").iloc[3]) == expected
+
+
+def test_an_integer_beyond_64_bits_is_a_number():
+    model = train()
+    assert bs.explain(model, {"age": 2**70}).log_odds == bs.explain(model, {"age": 999}).log_odds
+
+
+def test_a_fraction_is_explained_where_training_had_whole_numbers():
+    assert "(33.5)" in repr(bs.explain(train(), {"age": 33.5}))
+    model = train(features="age", gaussian="age")
+    assert reasons(model, pa.table({"age": [33.5]}), 1)[0][0]["value"] == "33.5"
+
+
+@pytest.mark.parametrize("value", [object(), 10**400], ids=["object", "huge"])
+def test_a_value_that_no_column_can_hold_is_refused_by_name(value):
+    with pytest.raises(bs.BayesError, match='"age" cannot be read'):
+        bs.explain(train(), {"age": value})
+
+
+@pytest.mark.parametrize(("zone", "mark"), [("Asia/Tokyo", " UTC"), (None, "")])
+def test_times_have_no_empty_fraction_and_say_utc_if_they_have_a_zone(zone, mark):
+    hours = np.repeat([0, 1, 2], 40)
+    times = pa.array(hours * 3600, pa.timestamp("s", zone))
+    table = pa.table({"at": times, "label": hours % 2})
+    model, cut = train(label="label", table=table), r"1970-01-01 \d\d:\d\d:\d\d"
+    ranges = [f"before {cut}{mark}", f"{cut} to {cut}{mark}", f"{cut}{mark} or later"]
+    for hour, pattern in enumerate(ranges):
+        row = table.slice(40 * hour, 1)
+        value = reasons(model, row, 1)[0][0]["value"]
+        assert re.fullmatch(pattern, value)
+        assert f"{value} (1970-01-01 0{hour}:00:00{mark})" in repr(bs.explain(model, row))
+    model = train(label="label", table=table, categorical="at")
+    assert reasons(model, table, 1)[0][0]["value"] == f"1970-01-01 00:00:00{mark}"
 
 
 def test_spark_gives_the_same_reasons_and_waterfall(spark, cli, tmp_path):

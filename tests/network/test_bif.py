@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 
@@ -101,6 +102,7 @@ def test_any_names_round_trip(names, states):
         'probability ( "grass" "rain" ) { table 0.7 0.1 0.2 0.3 0.1 0.6 ; }',
         "probability(grass|rain){default .1,.3,.6;/* a\nnote */(yes)7e-1,.2,.1;// more\n}",
         'probability (grass | rain) { property at = (1, 2) "a;b"; (no) .1 .3 .6; (yes) .7 .2 .1; }',
+        "probability(grass|rain){property url = http://x.org//a/*;\ntable .7 .1 .2 .3 .1 .6;}",
     ],
 )
 def test_other_dialects_mean_the_same(block):
@@ -168,3 +170,39 @@ def test_a_file_that_is_too_large_or_absent_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_NETWORK_BYTES", 100)
     with pytest.raises(BayesError, match="larger than the limit"):
         Network.read(tmp_path / "lawn.bif")
+
+
+def test_a_row_rounded_to_three_places_is_rescaled():
+    network = parsed(LAWN.replace("0.7, 0.2, 0.1", "0.333, 0.333, 0.333"))
+    np.testing.assert_allclose(network["grass"].table[0], 1 / 3, rtol=1e-12)
+
+
+@pytest.mark.parametrize("row", [[0.33] * 3, [0.00095] * 1000])
+def test_a_row_that_is_further_out_is_refused(row):
+    with pytest.raises(BayesError, match="Make them sum to 1"):
+        Network({"a": {"states": range(len(row)), "table": row}})
+
+
+def test_a_gzipped_file_is_read_within_the_same_limit(tmp_path, monkeypatch):
+    path = tmp_path / "lawn.bif.gz"
+    path.write_bytes(gzip.compress(LAWN.encode() + b" " * 10_000))
+    assert Network.read(path) == parsed(LAWN)
+    with pytest.raises(BayesError, match=r"End it in \.bif"):
+        parsed(LAWN).write(path)
+    monkeypatch.setattr(files, "MAX_NETWORK_BYTES", 1000)
+    with pytest.raises(BayesError, match="larger than the limit"):
+        Network.read(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (gzip.compress(LAWN.encode())[:-20], "damaged gzip"),
+        (b'<?xml version="1.0"?>\n<BIF VERSION="0.3"></BIF>', "XMLBIF"),
+        (b'\n<BIF VERSION="0.3"></BIF>', "XMLBIF"),
+    ],
+    ids=["cut short", "declared", "bare"],
+)
+def test_a_file_that_is_not_bif_text_is_named_for_what_it_is(content, message):
+    with pytest.raises(BayesError, match=message):
+        files.parse_variables(content, "lawn.bif")

@@ -77,6 +77,7 @@ def test_impossible_evidence_is_an_error_even_far_from_the_target(outage, target
     [
         ({"target": "disc"}, 'no variable "disc". Did you mean "disk"'),
         ({"given": {"tickets": "meny"}}, '"tickets" has no state "meny". Did you mean "many"'),
+        ({"given": {"down": True, "DOWN": False}}, "each variable once"),
         ({"given": ["down"]}, "Map each known variable"),
         ({"target": []}, "at least one"),
         ({"target": ["disk", "disk"]}, "each once"),
@@ -154,3 +155,9 @@ def test_sampled_rows_hold_state_names_and_continue_from_any_row(outage):
 
 def test_a_network_iterates_over_its_variables(outage):
     assert list(outage) == outage.variables
+
+
+def test_sets_are_separated_if_every_pair_is(outage):
+    assert outage.d_separated(["disk", "power"], {"tickets", "season"}, ["down"])
+    assert not outage.d_separated(["season", "disk"], ["power"], ["down"])
+    assert outage.d_separated("disk", "power", None)
