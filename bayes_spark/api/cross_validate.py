@@ -11,7 +11,6 @@ from bayes_spark.api.inputs import open_input
 from bayes_spark.api.train import training_hints, with_sources_read
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Binding
-from bayes_spark.features.hints import Hints
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Schema
 from bayes_spark.learn import cross_validation as plans
 from bayes_spark.learn.registry import learner
@@ -39,7 +38,8 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
     trainings = _trainings(grid, options)
     amounts = _amounts(judging)
     given = training_hints(trainings[0])
-    hints = Hints(None, [*given.categories, *_split_by(folding)], [*given.numbers, *amounts])
+    categories = [*given.categories, *_split_by(folding)]
+    hints = replace(given, categories=categories, numbers=[*given.numbers, *amounts])
     with open_input(data, reading, hints) as opened:
         schema = opened.schema
         folding = _resolved(folding, schema)

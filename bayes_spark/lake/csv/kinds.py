@@ -107,7 +107,7 @@ def _infer(tally: Tally, mixed: bool) -> Kind:
 
 def _holds_names(tally: Tally) -> bool:
     """Whether any type but text would lose or change a label."""
-    return bool(tally.count(Form.DASH) or (tally.count(Form.NUMBER) and are_names(tally.styles)))
+    return bool(tally.count(Form.NUMBER)) and are_names(tally.styles)
 
 
 def _can_hold(kind: Kind, states: pa.Array) -> bool:

@@ -158,8 +158,6 @@ def _column_notices(column: Column, tally: Tally, wanted: Wanted) -> list[str]:
         return []
     if name_key(column.name) in map(name_key, wanted.texts):
         return []
-    if tally.styles and tally.count(Form.DASH) and not tally.word:
-        return [f'Column "{column.name}" is text, with None or - as a value; see --null-values.']
     values = tally.rows - tally.count(Form.MISSING, Form.NA)
     if tally.count(Form.CODE) and not tally.word:
         return [f'Column "{column.name}" has leading zeros or long codes: text, unless --numeric.']

@@ -104,8 +104,6 @@ def test_a_network_scores_a_csv_file_as_it_scores_the_table(read, monkeypatch):
         ["1-", "2"],
         ["+1", "1"],
         ["(123)", "5%"],
-        ["None", "1", "2"],
-        ["-", "true"],
     ],
     ids=" ".join,
 )
@@ -149,10 +147,11 @@ def test_two_spellings_of_one_label_merge_with_a_notice(read, written):
     assert "count as one" in found.notices
 
 
-def test_a_dash_that_makes_a_label_text_is_noticed_and_can_mean_missing(read):
-    content, hints = column("0", "1", "-"), for_training(label="x")
-    assert "--null-values" in read(content, hints=hints).notices
-    assert read(content, hints=hints, null_values=("-",)).columns["x"] == [0, 1, None]
+@pytest.mark.parametrize("mark", ["-", ".", "None"])
+def test_a_dash_among_numbers_is_no_class_unless_other_markers_are_named(read, mark):
+    content, hints = column("0", "1", mark), for_training(label="x")
+    assert read(content, hints=hints).columns["x"] == [0, 1, None]
+    assert read(content, hints=hints, null_values=("NULL",)).columns["x"] == ["0", "1", mark]
 
 
 @pytest.mark.parametrize("role", ["text", "sequence"])
