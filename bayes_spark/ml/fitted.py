@@ -7,11 +7,12 @@ import numpy as np
 from pyspark import ml
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLWritable
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from bayes_spark.api.models import load, save
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, Schema, fold, kind_of
+from bayes_spark.lake.hadoop import HadoopFolder
 from bayes_spark.lake.sql import quoted
 from bayes_spark.ml.columns import VECTORS, MLlibColumns, Numbering, centred_log_odds
 from bayes_spark.ml.params import StageParams
@@ -107,7 +108,7 @@ class _Writer(DefaultParamsWriter):
 
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
-        save(self.instance.model, f"{path.rstrip('/')}/model")
+        save(self.instance.model, _model_folder(self.sparkSession, path))
 
 
 class _Reader(DefaultParamsReader):
@@ -116,5 +117,12 @@ class _Reader(DefaultParamsReader):
         if not isinstance(stage, self.cls):
             found, wanted = type(stage).__name__, self.cls.__name__
             raise BayesError(f"{path} holds a {found}, not a {wanted}. Load it as that.")
-        stage.model = load(f"{path.rstrip('/')}/model")  # type: ignore[attr-defined]
+        stage.model = load(_model_folder(self.sparkSession, path))  # type: ignore[attr-defined]
         return stage  # type: ignore[return-value]
+
+
+def _model_folder(spark: SparkSession, path: str) -> str:
+    """Beside the metadata. The JVM places that, and does not follow Python to another folder."""
+    if getattr(spark, "_jvm", None) is not None:
+        path = HadoopFolder(spark, path).uri
+    return f"{path.rstrip('/')}/model"

@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -76,12 +77,16 @@ def test_naive_bayes_matches_mllib(counts):
         assert np.allclose(own.predictProbability(vector), found[0].probability)
 
 
-def test_a_pipeline_saves_loads_and_suits_sparks_evaluators(customers, tmp_path):
+def test_a_pipeline_saves_loads_and_suits_sparks_evaluators(customers, tmp_path, monkeypatch):
     classifier = BayesClassifier(labelCol="churn", classifier="naive", text=["words"])
     tokenizer = Tokenizer(inputCol="note", outputCol="words")
     fitted = Pipeline(stages=[tokenizer, classifier.setIgnore(["note"])]).fit(customers)
-    fitted.save(str(tmp_path / "p"))
-    scores = PipelineModel.load(str(tmp_path / "p")).transform(customers).cache()
+    jvm_folder = customers.sparkSession._jvm.System.getProperty("user.dir")
+    path = os.path.relpath(tmp_path / "p", jvm_folder)
+    (elsewhere := tmp_path.joinpath(*["deeper"] * path.count(os.pardir), "x")).mkdir(parents=True)
+    monkeypatch.chdir(elsewhere)
+    fitted.save(path)
+    scores = PipelineModel.load(path).transform(customers).cache()
     rows = scores.collect()
 
     (folder,) = (tmp_path / "p" / "stages").glob("1_*")
