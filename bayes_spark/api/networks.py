@@ -34,7 +34,8 @@ def as_network_or_model(source: Source) -> Network | Model:
         return Network(source)
     if isinstance(source, str | os.PathLike):
         address = os.fspath(source)
-        if address.lower().endswith((".bif", ".toml")) or os.path.isfile(address):
+        is_named_so = address.lower().removesuffix(".gz").endswith((".bif", ".toml"))
+        if is_named_so or os.path.isfile(address):
             return network_from(read_network_file(address))
     return as_model(source)
 

@@ -11,7 +11,7 @@ from bayes_spark.exports.dialects import DIALECTS, Dialect
 from bayes_spark.exports.formulas import posterior
 from bayes_spark.exports.program import NotExact, Program, Syntax, double
 from bayes_spark.features.encoding import Categories
-from bayes_spark.features.schema import fold, kind_of
+from bayes_spark.features.schema import exact_kind, fold, kind_of
 from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import numbers
 from bayes_spark.model.model import Model
@@ -171,7 +171,7 @@ def _results(sql: _Sql, chances: str, top: str, keep: Sequence[str] | None) -> l
     names = dialect.array.format(items=", ".join(map(dialect.string, model.class_names)))
     best = dialect.position.format(array=chances, item=top)
     prediction = dialect.syntax.at.format(array=names, index=f"{best} - 1")
-    if (kind := kind_of(model.labels.type)) != "string":
+    if (kind := exact_kind(model.labels.type)) != "string":
         prediction = f"CAST({prediction} AS {_TYPES.get(kind, 'DOUBLE')})"
     kept = ["*"] if keep is None else map(dialect.name, keep)
     scores = prediction, top, dialect.map.format(keys=names, values=chances), f"'{model.version}'"

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.features.schema import NUMBERS, kind_of
+from bayes_spark.features.schema import NUMBERS, exact_kind, kind_of
 from bayes_spark.features.values import TYPES
 from bayes_spark.limits import MAX_CLASSES
 from bayes_spark.model.model import Model
@@ -110,7 +110,7 @@ class MLlibColumns:
 
     def _indexed(self, labels: pa.Array) -> pa.Array:
         """A class that training never saw comes after the others, as in StringIndexer."""
-        dtype = TYPES[kind_of(self.labels.type)]
+        dtype = TYPES[exact_kind(self.labels.type)]
         found = pc.index_in(labels.cast(dtype), value_set=self.labels.cast(dtype))
         numbers = found.fill_null(len(self.labels)).cast(pa.float64())
         return pc.if_else(labels.is_null(), None, numbers)

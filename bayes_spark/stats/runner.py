@@ -49,7 +49,7 @@ class Pass:
 
     @staticmethod
     def merge(partials: Iterable[Iterable[Any]]) -> Results | None:
-        """One statistic at a time, so that a pass of many requests holds little but their totals."""
+        """One statistic at a time, so that many requests hold little but their totals."""
         totals = None
         for part in partials:
             if totals is None:

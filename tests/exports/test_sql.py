@@ -1,5 +1,6 @@
 import re
 from datetime import datetime, timezone
+from decimal import Decimal
 
 import duckdb
 import numpy as np
@@ -92,6 +93,13 @@ def test_struct_fields_zoned_times_and_integer_labels(spark, tmp_path):
     frame = spark.sql(bs.export(model, to="sql", structs=["event"])).orderBy("id")
     assert_same_scores([row.asDict() for row in frame.collect()], model, table)
     assert_same_scores(in_duckdb(model, table, structs=["event"]), model, table)
+
+
+def test_a_long_whole_decimal_label_is_predicted_exactly():
+    labels = [Decimal(10**18 + i % 2) for i in range(40)]
+    table = pa.table({"id": range(40), "x": ["a", "b"] * 20, "label": labels})
+    model = bs.train(table, label="label", classifier="naive", ignore="id")
+    assert [row["prediction"] for row in in_duckdb(model, table)] == labels
 
 
 def nested():
