@@ -24,7 +24,5 @@ class Hints:
     texts: Collection[str] = ()
     #: By column, the text that a model knows or a network declares. None of it means missing.
     values: Mapping[str, pa.Array] = field(default_factory=dict)
-    #: Expected columns in which a value of another kind is unseen, and so may be read as missing.
-    open_ended: Collection[str] = ()
     #: Whether only the schema is wanted, so that unreadable rows are left for a later reading.
     schema_only: bool = False

@@ -14,8 +14,6 @@ from bayes_spark.stats.kernel import count_each
 from bayes_spark.stats.plan import Request
 from bayes_spark.stats.rows import Rows
 
-_FEW_ROWS = 10
-
 
 @dataclass(frozen=True)
 class Census:
@@ -74,7 +72,7 @@ def column_drift(model: Model, census: Census) -> list[Drift]:
             margin.feature.column,
             float(counts[0] / total),
             float(counts[1] / total),
-            stability_index(_in_training(margin), counts, census.rows),
+            stability_index(_in_training(margin), counts),
         )
         for margin in model.margins
         if (counts := census.columns.get(margin.feature.column)) is not None
@@ -86,19 +84,14 @@ def label_drift(model: Model, census: Census) -> Drift:
     before = align(model.class_counts, model.classes, classes)
     now = align(census.class_counts, census.classes, classes)
     unseen = float(now[before == 0].sum() / (now.sum() or 1.0))
-    return Drift(str(model.options.label), 0.0, unseen, stability_index(before, now, census.rows))
+    return Drift(str(model.options.label), 0.0, unseen, stability_index(before, now))
 
 
-def stability_index(before: np.ndarray, now: np.ndarray, rows: int) -> float:
-    """The sum of (p - q) ln(p / q), with no share below 0.0001 so that it stays finite.
-
-    Groups that both expect and have few of the `rows` are one, since each differs by chance.
-    """
+def stability_index(before: np.ndarray, now: np.ndarray) -> float:
+    """The sum of (p - q) ln(p / q), with no share below 0.0001 so that it stays finite."""
     if not now.any():
         return 0.0
-    shares = np.array([before / before.sum(), now / now.sum()])
-    few = np.round(shares.max(axis=0) * rows, 6) < _FEW_ROWS
-    p, q = np.maximum(np.column_stack([shares[:, ~few], shares[:, few].sum(axis=1)]), 1e-4)
+    p, q = (np.maximum(counts / counts.sum(), 1e-4) for counts in (before, now))
     return float(((p - q) * np.log(p / q)).sum())
 
 

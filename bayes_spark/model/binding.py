@@ -20,16 +20,7 @@ def hints_for(model: "Model", kinds: Mapping[str, Kind]) -> Hints:
     roles = {column.name: column.role for column in model.columns}
     # Text under a name that training lacked is the label, as `evaluate` may be given it.
     known = {name: model.labels for name in kinds if name not in roles} | _known(model)
-    open_ended = [
-        name
-        for name, values in model.vocabularies.items()
-        if roles.get(name) == "categorical"
-        and (kinds.get(name) != "boolean" or name in model.options.categorical)
-        and name not in model.options.update_by
-        and not values.null_count  # where missing is a value, it cannot stand for unseen
-    ]
-    texts = {name: values for name, values in known.items() if kinds.get(name) == "string"}
-    return Hints(kinds, values=texts, open_ended=open_ended)
+    return Hints(kinds, values={n: v for n, v in known.items() if kinds.get(n) == "string"})
 
 
 def bind(model: "Model", schema: Schema, kinds: Mapping[str, Kind] | None = None) -> Binding:

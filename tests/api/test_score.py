@@ -88,20 +88,6 @@ def test_a_guard_trips_past_its_limit_only(model, guard, message):
     assert len(bs.score(model, TABLE, max_unseen=0, max_drift=1e-9, min_rows=2000)) == 2000
 
 
-def test_a_small_day_trips_the_drift_guard_only_if_it_has_drifted():
-    rng, chances = np.random.default_rng(0), 1 / np.arange(1, 201)
-
-    def day(rows, chances=chances):
-        shops = rng.choice(200, rows, p=chances / chances.sum())
-        return pa.table({"shop": shops.astype(str), "y": shops % 2})
-
-    model = bs.train(day(20_000), label="y", classifier="naive")
-    for _ in range(10):
-        bs.score(model, day(300), max_drift=0.15)
-    with pytest.raises(bs.GuardError, match='"shop" has drifted'):
-        bs.score(model, day(300, np.where(np.arange(200) == 40, 1, chances)), max_drift=0.25)
-
-
 def test_work_in_process_imports_no_spark(tmp_path):
     program = f"""
 import sys, pyarrow as pa, bayes_spark as bs

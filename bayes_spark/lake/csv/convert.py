@@ -67,7 +67,7 @@ class Converter:
             spelling = column.spellings.get(records.dialect.separator)
             values, wrong = typed(column.kind, spelling, column.spared)
             arrays.append(values.take(codes))
-            checks = [] if column.open_ended else [(wrong, f"is not {_NOUNS.get(column.kind)}")]
+            checks = [(wrong, f"is not {_NOUNS.get(column.kind)}")]
             if (form := FORM_OF.get(column.kind)) in contrary:
                 checks.append(contrary[form])
             for unfit, problem in checks:

@@ -39,7 +39,6 @@ class Column:
     kind: str  # a key of TYPES
     spellings: Mapping[str, Spelling] = field(default_factory=dict)  # by the file's separator
     spared: tuple[str, ...] = ()  # markers of a missing value that are values here
-    open_ended: bool = False  # a value of another kind is missing, and no fault
 
 
 @dataclass(frozen=True)
@@ -68,26 +67,20 @@ def decide_schema(source: str, survey: Survey, options: CsvOptions, wanted: Want
     kinds, spared = choose_kinds(names, tallies, wanted), spared_markers(tallies, options, wanted)
     forms = {key: FORM_OF[kind] for key, kind in kinds.items() if kind in FORM_OF}
     spellings = settle_spellings(survey.tallies, forms, names, options, notices)
-    columns, suspect, open_ended = {}, bool(survey.faults), set(wanted.open_ended)
+    columns = {}
     for key, name in names.items():
-        kind, tally, is_open = kinds[key], tallies[key], name in open_ended
-        fractions = kind == "integer" and _has_fractions(survey, key, spellings[key])
-        clocks = kind == "date" and tally.count(Form.TIME) > 0
-        misfits = clocks or (key in forms and count_strays(tally, forms[key]) > 0)
-        if is_open and (fractions or misfits):
-            notices.append(
-                f'Column "{name}" was {kind} in training. Any value that is not is unseen: '
-                "it is read as missing."
-            )
-        elif fractions:
+        kind = kinds[key]
+        if kind == "integer" and _has_fractions(survey, key, spellings[key]):
             kind = "float"
             if name in (wanted.expected or ()):
                 notices.append(f'Column "{name}" held whole numbers in training, and has others.')
-        suspect |= misfits and not is_open
-        columns[key] = Column(name, kind, spellings.get(key, {}), spared.get(key, ()), is_open)
-        notices += _column_notices(columns[key], tally, wanted)
-    for form, (contrary, _) in ruled_out(options).items():
-        suspect |= any(tallies[key].count(contrary) for key in forms if forms[key] is form)
+        columns[key] = Column(name, kind, spellings.get(key, {}), spared.get(key, ()))
+        notices += _column_notices(columns[key], tallies[key], wanted)
+    strays = any(count_strays(tallies[key], form) for key, form in forms.items())
+    clocks = any(kinds[key] == "date" and tallies[key].count(Form.TIME) for key in forms)
+    contrary = {form: sign for form, (sign, _) in ruled_out(options).items()}
+    defied = any(tallies[key].count(contrary[f]) for key, f in forms.items() if f in contrary)
+    suspect = bool(survey.faults or strays or clocks or defied)
     return Schema(columns, wanted.folders, suspect, notices)
 
 

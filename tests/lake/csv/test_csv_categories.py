@@ -161,17 +161,7 @@ def test_text_and_sequences_of_digits_train(read, role):
     assert bs.train(rows, **options).features == {"x": "string"}
 
 
-@pytest.mark.parametrize("new", ["SW1A", "101.5"])
-def test_a_category_that_is_no_number_is_unseen_where_training_had_numbers(read, new):
+def test_a_word_among_a_models_numbered_categories_is_a_bad_row(read):
     model = trained_on([10115, 20095], categorical=["x"])
-    found = read(column("10115", new), hints=for_scoring(model))
-    unseen = model.predict_proba(pa.table({"x": [10115, 99999]}))
-    assert model.predict_proba(found.table) == pytest.approx(unseen)
-    assert "unseen" in found.notices
-
-
-@pytest.mark.parametrize("options", [{}, {"categorical": ["x"], "missing": "value"}], ids=str)
-def test_a_word_is_a_bad_row_in_a_quantity_or_where_missing_is_a_value(read, options):
-    model = trained_on([10115, 20095, None], **options)
     with pytest.raises(bs.BayesError, match='"SW1A" in column "x" is not a whole number'):
-        read(column("SW1A"), hints=for_scoring(model))
+        read(column("10115", "SW1A"), hints=for_scoring(model))
