@@ -25,7 +25,7 @@ def test_tasks_receive_a_frames_strings_byte_for_byte(spark):
     frame = spark.createDataFrame([(i, *row) for i, row in enumerate(ROWS)], ["n", *NAMES])
     frame = frame.withColumn("not_utf8", F.unhex(F.lit("ff61")).cast("string")).coalesce(1)
     names = frame.columns
-    assert len(Crossing.of(frame, names).joined) == len(names) - 1
+    assert len(Crossing.of(frame, names).strings) == len(names) - 1
 
     def as_bytes(batches):
         for batch in batches:
@@ -36,3 +36,18 @@ def test_tasks_receive_a_frames_strings_byte_for_byte(spark):
     found = FrameBatches(frame, tuple(names)).map(names, as_bytes, result).collect()
     encoded = [[None if value is None else value.encode() for value in row] for row in ROWS]
     assert [list(row) for row in found] == [[i, *row, b"\xffa"] for i, row in enumerate(encoded)]
+
+
+def test_tasks_receive_a_frames_numbers_in_their_own_types(spark):
+    values = {"double": [0.1, None, float("-inf")], "long": [2**63 - 1, None, -1], "int": [1, 2, 3]}
+    columns = {f"{t}_{i}": (v * 3)[i : i + 3] for t, v in values.items() for i in range(6)}
+    schema = ", ".join(f"{name} {name.split('_')[0]}" for name in columns)
+    frame = spark.createDataFrame(list(zip(*columns.values(), strict=True)), schema).coalesce(1)
+    names = list(columns)
+    assert not Crossing.of(frame, names).plain
+
+    def in_order(batches):
+        return (batch.select(names) for batch in batches)
+
+    found = FrameBatches(frame, tuple(names)).map(names, in_order, schema)
+    assert found.collect() == frame.collect()
