@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hints import Hints
 from bayes_spark.features.schema import Kind
-from bayes_spark.lake.csv.cells import missing_markers
+from bayes_spark.lake.csv.cells import missing_markers, read_cells
 from bayes_spark.lake.csv.dialect import name_key
-from bayes_spark.lake.csv.forms import Form
+from bayes_spark.lake.csv.forms import Form, has
 from bayes_spark.lake.csv.numbers import CURRENCIES
+from bayes_spark.lake.csv.spelling import ruled_out
 from bayes_spark.lake.csv.styles import are_names
 from bayes_spark.lake.csv.survey import Tally
 from bayes_spark.network.columns import categories_for
@@ -34,7 +35,7 @@ class Wanted(Hints):
 
 
 def choose_kinds(
-    names: Mapping[str, str], tallies: Mapping[str, Tally], wanted: Wanted
+    names: Mapping[str, str], tallies: Mapping[str, Tally], options: CsvOptions, wanted: Wanted
 ) -> dict[str, str]:
     inferred, categories, numbers, labels, texts = (
         set(map(name_key, group))
@@ -47,13 +48,16 @@ def choose_kinds(
         )
     )
     states = {name_key(name): values for name, values in wanted.values.items()}
+    contrary = [sign for sign, _ in ruled_out(options).values()]
     kinds = {}
     for key, name in names.items():
+        is_names = key in labels and _holds_names(tallies[key])
+        is_contrary = key in categories and any(map(tallies[key].count, contrary))
         if wanted.expected is not None and name in wanted.expected:
             kinds[key] = wanted.expected[name].replace("decimal", "float")
         elif key in numbers and not tallies[key].count(Form.DATE):
             kinds[key] = "integer"
-        elif key in texts or (key in labels and _holds_names(tallies[key])):
+        elif key in texts or is_names or is_contrary:
             kinds[key] = "string"
         elif wanted.expected is None or key in inferred:
             kind = _infer(tallies[key], mixed=key in categories)
@@ -77,7 +81,10 @@ def spared_markers(
     }
     markers = pa.array(filter(None, missing_markers(options.null_values)), pa.string())
     for name, values in wanted.values.items():
-        spared[name_key(name)] = tuple(values.filter(pc.is_in(values, markers)).to_pylist())
+        key, known = name_key(name), values.filter(pc.is_in(values, markers)).to_pylist()
+        # By the model's values, so that a row's score does not depend on the rows beside it.
+        has_na = name in wanted.known and key in tallies and tallies[key].count(Form.NA)
+        spared[key] = (*known, "NA") if has_na and _are_codes(values) else tuple(known)
     return spared
 
 
@@ -123,3 +130,8 @@ def _holds_codes(tally: Tally) -> bool:
     """Whether NA is Namibia or North America here: most other values are codes like it."""
     others = tally.rows - tally.count(Form.MISSING, Form.NA)
     return 2 * tally.count(Form.CAPITALS) >= others > 0
+
+
+def _are_codes(values: pa.Array) -> bool:
+    flags = read_cells(values.drop_null()[:1000], None).flags
+    return 2 * int(has(flags, Form.CAPITALS).sum()) > len(flags)

@@ -40,6 +40,7 @@ class Grammar:
         self._block = (rb"\A(?:%s)*\z" % record).decode()
         self._records = re.compile(rb"(?:%s){1,100}" % record)
         self._record = re.compile(record)
+        self._whole = re.compile(rb"(?:%s%s){%d}%s" % (field, sep, width - 1, field))
         self._open = re.compile(rb'(?:%s%s)*%s"%s\Z' % (field, sep, pad, _INSIDE))
         self._backslashed = re.compile(rb"(?:%s%s)*%s" % (backslashed, sep, backslashed))
         # Read as a closing quote, Spark's \" leaves the real one in a bare field. These allow none.
@@ -71,7 +72,7 @@ class Grammar:
                 parts.append(match.group())
                 at = match.end()
                 continue
-            if match := self._spark.match(text, at):
+            if (match := self._spark.match(text, at)) and not self._are_rows(match.group()):
                 parts.append(_SPARK_FIELD.sub(lambda field: _doubled(field[0]), match.group()))
                 at = match.end()
                 continue
@@ -91,6 +92,11 @@ class Grammar:
             parts.append((mended or b"") + b"\n")
             at += len(line) + 1
         return Strict(b"".join(parts), broken, text[at:])
+
+    def _are_rows(self, record: bytes) -> bool:
+        """Whether it is several lines, each of which is a whole row without Spark's escapes."""
+        lines = record.split(b"\n")[:-1]
+        return len(lines) > 1 and all(map(self._whole.fullmatch, lines))
 
     def _mend_line(self, line: bytes) -> bytes | None:
         if self._backslashed.fullmatch(line):

@@ -64,7 +64,8 @@ def decide_schema(source: str, survey: Survey, options: CsvOptions, wanted: Want
         tallies[key] = tallies[key] + tally if key in tallies else tally
     notices = _dialect_notices(survey)
     names = _names(survey, tallies, wanted, notices)
-    kinds, spared = choose_kinds(names, tallies, wanted), spared_markers(tallies, options, wanted)
+    kinds = choose_kinds(names, tallies, options, wanted)
+    spared = spared_markers(tallies, options, wanted)
     forms = {key: FORM_OF[kind] for key, kind in kinds.items() if kind in FORM_OF}
     spellings = settle_spellings(survey.tallies, forms, names, options, notices)
     columns = {}

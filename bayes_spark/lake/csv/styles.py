@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bayes_spark.lake.csv.forms import Form, has, matches
 
 _DECORATED, _EXPONENT = "decorated", "e"
-_PLAIN = r"-?\d+(?:[.,]\d+)?"
+_PLAIN = r"[-+]?\d+(?:[.,]\d+)?"
 _SCIENTIFIC = r"-?\d(?:[.,]\d+)?[eE][-+]\d+|-?\d\.\d+E\d+"  # as programs write it, unlike 1E5
 
 
@@ -22,7 +22,7 @@ def styles_of(text: pa.Array, flags: np.ndarray) -> frozenset[str]:
     plain, scientific = matches(numbers, _PLAIN), matches(numbers, _SCIENTIFIC)
     others = text.filter(pa.array(has(flags, Form.DATE, Form.BOOLEAN)))
     return frozenset(
-        _rewritten(numbers.filter(pa.array(plain)), {r"^-?\d+(.*)": r"\1", r"[1-9]|0\B": "9"})
+        _rewritten(numbers.filter(pa.array(plain)), {r"^[-+]?\d+(.*)": r"\1", r"[1-9]|0\B": "9"})
         + _rewritten(others, {r"\d": "9", "[a-z]+": "a", "[A-Z]+": "A"})
         + ([_EXPONENT] if scientific.any() else [])
         + ([] if (plain | scientific).all() else [_DECORATED])

@@ -38,6 +38,18 @@ def test_na_stays_missing_where_the_model_had_it_so_whatever_the_day_holds(read,
     assert read(column("NA", neighbour), hints=for_scoring(model)).columns["x"][0] is None
 
 
+@pytest.mark.parametrize("neighbour", ["US", "other", "NA"])
+def test_na_is_a_new_value_among_a_models_codes_whatever_the_day_holds(read, neighbour):
+    hints = for_scoring(trained_on(["US", "DE", "NO"]))
+    assert read(column("NA", neighbour), hints=hints).columns["x"][0] == "NA"
+
+
+@pytest.mark.parametrize("role", ["ignore", "categorical"])
+def test_a_category_need_not_follow_the_decimal_mark(read, role):
+    found = read("x;v\n1,5;1.2\n2,5;2.1\n", decimal="comma", hints=for_training(**{role: ["v"]}))
+    assert found.columns == {"x": [1.5, 2.5], "v": ["1.2", "2.1"]}
+
+
 def test_a_column_of_nothing_but_na_is_missing(read):
     assert read(column("NA", "NA")).columns["x"] == [None, None]
 
@@ -102,7 +114,6 @@ def test_a_network_scores_a_csv_file_as_it_scores_the_table(read, monkeypatch):
         ["250.0", "250.00"],
         ["1E5", "100000"],
         ["1-", "2"],
-        ["+1", "1"],
         ["(123)", "5%"],
     ],
     ids=" ".join,
@@ -116,6 +127,7 @@ def test_labels_that_only_look_like_numbers_stay_as_written(read, role, written)
     [
         (["0", "1", "-10", "NA"], [0, 1, -10, None]),
         (["1.0", "0.0", ""], [1, 0, None]),
+        (["+1", "-1"], [1, -1]),
         (["0.5", "1.0", "2.05", "10.25"], [0.5, 1.0, 2.05, 10.25]),
         (["1", "1.5"], [1.0, 1.5]),
         (["1.10", "1.25", "2.00"], [1.1, 1.25, 2.0]),

@@ -172,3 +172,7 @@ def test_notes_below_the_table_are_bad_rows(read):
 @pytest.mark.parametrize("end", [",\ne,\n", "Note: e,\n", ",3\nNote: e,\n", ",\nNote: e,\nr,5\n"])
 def test_a_sparse_row_near_the_end_is_data(read, end):
     assert {"e", "Note: e"} & set(read("a,b\nq,2\nw,4\n" + end).columns["a"])
+
+
+def test_a_last_backslash_and_a_later_inch_mark_do_not_join_their_rows(read):
+    assert read('n,x\n1,"C:\\"\n2,24"\n3,k\n').columns["x"] == ["C:\\", '24"', "k"]
