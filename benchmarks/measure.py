@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 ROOT = Path(__file__).parents[1]
 #: Generated tables stay here between runs.
 TABLES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "bayes-spark" / "tables"
-_LONG_SECONDS = 20
+LONG_SECONDS = 20
 
 
 def start_spark(driver_memory: str = "8g", settings: dict[str, str] | None = None) -> SparkSession:
@@ -44,10 +44,11 @@ class Measured:
     seconds: float
     task_mb: float
     driver_mb: float
+    first_seconds: float
 
 
-def measure(work: Callable[[], Any], repeats: int = 1) -> Measured:
-    """The run of median time, with the highest memory of all runs. A long one runs once."""
+def measure(work: Callable[[], Any], repeats: int = 1, long: float = LONG_SECONDS) -> Measured:
+    """The run of median time, with the highest memory of all runs. A `long` one runs once."""
     peaks = {"task": 0, "driver": 0}
     finished = threading.Event()
 
@@ -68,10 +69,10 @@ def measure(work: Callable[[], Any], repeats: int = 1) -> Measured:
             started = time.perf_counter()
             result = work()
             runs.append(time.perf_counter() - started)
-            if runs[0] > _LONG_SECONDS:
+            if runs[0] > long:
                 break
     finally:
         finished.set()
         sampler.join()
     seconds = sorted(runs)[len(runs) // 2]
-    return Measured(result, seconds, peaks["task"] / 1e6, peaks["driver"] / 1e6)
+    return Measured(result, seconds, peaks["task"] / 1e6, peaks["driver"] / 1e6, runs[0])

@@ -18,7 +18,7 @@ from pyspark.sql.types import StructType
 import bayes_spark as bs
 from bayes_spark.api.inputs import SparkInput, open_input
 from bayes_spark.options.reading import Reading
-from benchmarks.measure import Measured, measure, start_spark
+from benchmarks.measure import LONG_SECONDS, Measured, measure, start_spark
 from benchmarks.standard_table import DOUBLES, STRINGS, standard_table
 
 _WARM_UP_ROWS = 20_000
@@ -107,7 +107,10 @@ def steps(spark: SparkSession, table: Path, scratch: str) -> Iterator[Step]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--rows", type=int, default=4_000_000)
-    parser.add_argument("--repeats", type=int, default=3, help="of each step under 20 s")
+    parser.add_argument("--repeats", type=int, default=3, help="of each step")
+    parser.add_argument(
+        "--long", type=float, default=LONG_SECONDS, help="a step of more seconds runs once"
+    )
     parser.add_argument("--skip", default="", help="leave out steps with these words: MLlib,auto")
     arguments = parser.parse_args()
     skipped = [word for word in arguments.skip.split(",") if word]
@@ -116,7 +119,8 @@ def main() -> None:
     spark = start_spark()
     cores = spark.sparkContext.defaultParallelism
     print(f"{arguments.rows:,} rows, Spark {spark.version}, {cores} cores\n")
-    print("| Step | Seconds | Compared | Task MB | Driver MB |\n|---|--:|---|--:|--:|")
+    print("| Step | Seconds | First run | Compared | Task MB | Driver MB |")
+    print("|---|--:|--:|---|--:|--:|")
     results: dict[str, Measured] = {}
     with tempfile.TemporaryDirectory() as scratch:
         for small, (name, work, peer) in zip(
@@ -125,10 +129,10 @@ def main() -> None:
             if any(word in name for word in skipped):
                 continue
             small[1]()
-            results[name] = found = measure(work, arguments.repeats)
+            results[name] = found = measure(work, arguments.repeats, arguments.long)
             compared = _compare(found, results, peer) if peer else ""
             print(
-                f"| {name} | {found.seconds:.1f} | {compared} "
+                f"| {name} | {found.seconds:.1f} | {found.first_seconds:.1f} | {compared} "
                 f"| {found.task_mb:.0f} | {found.driver_mb:.0f} |",
                 flush=True,
             )
