@@ -11,6 +11,7 @@ from bayes_spark.api.inputs import MemoryInput, open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.scalars import as_column
+from bayes_spark.features.schema import fold
 from bayes_spark.model.binding import bind, hints_for
 from bayes_spark.model.explanation import ExplainRows, Explanation
 from bayes_spark.model.model import Model
@@ -34,8 +35,7 @@ def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
     if isinstance(data, Mapping):
         data = _one_row(model, data)
     elif "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].Series):
-        names = list(map(str, data.index))
-        data = pa.table(list(map(as_column, names, data)), names)
+        data = _of_series(model, data)
     with open_input(data, reading, hints_for(model, model.features)) as opened:
         # A second row is enough to show that there are too many.
         if isinstance(opened, MemoryInput):
@@ -58,3 +58,13 @@ def _one_row(model: Model, values: Mapping[str, Any]) -> pa.Table:
         if name not in known:
             raise BayesError(f'The model has no column "{name}". {suggest(name, known)}')
     return pa.table({name: as_column(name, values.get(name)) for name in known})
+
+
+def _of_series(model: Model, row: Any) -> pa.Table:
+    """Columns that the model cannot be reading may hold anything."""
+    read = {fold(part) for name in model.features for part in (name, name.split(".")[0])}
+    names = list(map(str, row.index))
+    values = zip(names, row, strict=True)
+    return pa.table(
+        [as_column(name, v if fold(name) in read else None) for name, v in values], names
+    )

@@ -90,8 +90,8 @@ def _has_missing_value(column: str, profile: ValueCounts | Histogram, options: T
 def _is_id(column: Column, profile: ValueCounts | Histogram) -> bool:
     if isinstance(profile, ValueCounts):
         return len(profile.values) > 0.9 * profile.rows
-    has_whole_ends = column.kind == "decimal" and profile.low % 1 == profile.high % 1 == 0
-    if column.kind != "integer" and not has_whole_ends:
+    is_whole = column.kind == "decimal" and not (profile.values % 1).any()
+    if column.kind != "integer" and not is_whole:
         return False
     span = profile.high - profile.low + 1
     may_be_unique = span >= profile.rows if profile.shift else len(profile.keys) == profile.rows

@@ -17,6 +17,7 @@ from bayes_spark.features.values import TYPES
 from bayes_spark.network.variables import Variable, state_name
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TEXT_MAY_MEAN: tuple[Kind, ...] = ("string", "boolean", "float")
 _ALSO_WRITTEN_AS = {"integer": pa.float64(), "timestamp": pa.timestamp("us", "UTC")}
 
 
@@ -40,15 +41,18 @@ def categories_for(column: str, kind: Kind, states: Sequence[str]) -> Categories
 def code_of(variable: Variable, value: Any) -> int:
     """The code of the state that has this name, or that scoring gives this value. 0 is missing."""
     name, states, state = variable.name, variable.states, state_name(value)
+    if isinstance(value, str) and value in states:  # Without Arrow, which would import pandas.
+        return states.index(value) + 1
     column = as_column(name, value)
     if column.null_count:
         return 0
     if state in states:
         return states.index(state) + 1
-    with suppress(BayesError):
-        kind = kind_of(column.type)
-        if kind in TYPES and (code := code_in(categories_for(name, kind, states), kind, column)):
-            return code
+    own = kind_of(column.type)
+    for kind in _TEXT_MAY_MEAN if own == "string" else {own} & TYPES.keys():
+        with suppress(BayesError):
+            if code := code_in(categories_for(name, kind, states), kind, column):
+                return code
     # A boolean also names "TRUE" where the other states are no truths.
     if code := code_in(categories_for(name, "string", states), "string", pa.array([state])):
         return code

@@ -57,3 +57,10 @@ def test_a_class_is_named_by_any_equal_number(labels):
 def test_a_decimal_id_is_left_out():
     table = pa.table({"id": decimals(range(200)), "y": np.sort(BITS)})
     assert bs.train(table, label="y", classifier="naive").columns[0].note == "a unique id"
+
+
+def test_an_amount_with_whole_ends_is_no_id():
+    cents = np.linspace(0, 999_900, 10_000).astype(int) + np.r_[0, np.full(9_998, 37), 0]
+    amounts = pa.array([Decimal(int(cent)) / 100 for cent in cents], pa.decimal128(12, 2))
+    table = pa.table({"amount": amounts, "y": cents > 500_000})
+    assert bs.train(table, label="y", classifier="naive").columns[0].role == "numeric"

@@ -125,6 +125,13 @@ def test_a_pandas_row_is_explained_as_its_table_is(prepare):
     assert bs.explain(model, frame.assign(note="new").iloc[3]) == expected
 
 
+def test_a_pandas_row_may_hold_intervals_and_unread_periods():
+    frame = TABLE.to_pandas()[["age", "churn"]].assign(age=lambda f: pd.cut(f.age, 3))
+    model = bs.train(frame, label="churn", classifier="naive")
+    frame["month"] = pd.Period("2026-01")
+    assert bs.explain(model, frame.iloc[0]) == bs.explain(model, frame.iloc[[0]])
+
+
 def test_an_integer_beyond_64_bits_is_a_number():
     model = train()
     assert bs.explain(model, {"age": 2**70}).log_odds == bs.explain(model, {"age": 999}).log_odds

@@ -161,3 +161,14 @@ def test_sets_are_separated_if_every_pair_is(outage):
     assert outage.d_separated(["disk", "power"], {"tickets", "season"}, ["down"])
     assert not outage.d_separated(["season", "disk"], ["power"], ["down"])
     assert outage.d_separated("disk", "power", None)
+
+
+@pytest.mark.parametrize(
+    ("states", "text"), [(["0", "1"], "1.0"), (["0", "1"], "True"), (["no", "yes"], "true")]
+)
+def test_evidence_from_a_command_line_is_read_as_the_value_that_it_spells(states, text):
+    variables = {
+        "a": {"states": states, "table": [0.5, 0.5]},
+        "b": {"states": ["x", "y"], "parents": ["a"], "table": [[1, 0], [0.25, 0.75]]},
+    }
+    assert Network(variables).query("b", given={"a": text})["x"] == pytest.approx(0.25)
