@@ -105,7 +105,8 @@ def _open(opened: SparkInput, uri: str, writing: Writing) -> "Destination":
 
     table = opened.table
     may_replace = writing.overwrite or bool(table.scope and "where" not in table.origin)
-    replacement = Replacement(table.partition_columns, table.scope, may_replace)
+    types = dict(table.frame.dtypes)
+    replacement = Replacement(table.partition_columns, table.scope, may_replace, types)
     spark = table.frame.sparkSession
     return open_destination(spark, uri, writing.output_format, replacement, table)
 

@@ -15,12 +15,14 @@ from bayes_spark.lake.sql import Scope
 class Replacement:
     """The rows that a run replaces: those in `scope`, or all where that is empty.
 
-    Unless `may_replace`, existing rows there are a reason to refuse.
+    Unless `may_replace`, existing rows there are a reason to refuse. `types` are the SQL types
+    of the input's columns.
     """
 
     partition_columns: tuple[str, ...]
     scope: Scope
     may_replace: bool
+    types: dict[str, str]
 
     def refusal(self, output: str) -> BayesError:
         if scope := partition_name(self.scope):

@@ -13,7 +13,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
+from pyspark.sql.types import StringType, StructField, StructType
 
 from bayes_spark.errors import BayesError, ConflictError
 from bayes_spark.features.partition_names import partition_name
@@ -23,6 +23,7 @@ from bayes_spark.lake.files import Folder, data_files, is_hidden, redacted
 from bayes_spark.lake.formats import format_for_new
 from bayes_spark.lake.log import Entry, Log
 from bayes_spark.lake.partitions import folder_values
+from bayes_spark.lake.replaced_files import replaced_files
 from bayes_spark.lake.sql import Scope, matches
 from bayes_spark.lake.summaries import HOME, summary_file, write_summaries
 from bayes_spark.lake.task_writer import TaskWriter
@@ -136,8 +137,13 @@ class FileScores:
 
     def _rows_outside_scope(self, files: list[str]) -> DataFrame:
         reader = self.spark.read.options(basePath=self.folder.uri, **CSV_OPTIONS)
-        old = reader.load([f"{self.folder.uri}/{f}" for f in files], self.format, self._schema)
-        outside = old.where(~F.expr(matches(old, self._stored_scope())))
+        # As text, so that each folder keeps its name whatever type its key has now.
+        folders = self.replacement.partition_columns
+        fields = [StructField(f.name, StringType()) if f.name in folders else f for f in self._schema]
+        paths = [f"{self.folder.uri}/{file}" for file in files]
+        old = reader.load(paths, self.format, StructType(fields))
+        scope = {key: value for key, value in self._stored_scope().items() if key not in folders}
+        outside = old.where(~F.expr(matches(old, scope)))
         if not self.replacement.may_replace and outside.count() < old.count():
             raise self.replacement.refusal(self.name)
         return outside
@@ -153,12 +159,7 @@ class FileScores:
         )
 
     def _replaced_files(self) -> list[str]:
-        """The files that may hold rows in the scope."""
-        scope, columns = self.replacement.scope, self.replacement.partition_columns
-        files = list(data_files(self.folder, enter=lambda folder: _in_scope(folder, scope)))
-        if files and not self.replacement.may_replace and set(scope) <= set(columns):
-            raise self.replacement.refusal(self.name)
-        return files
+        return replaced_files(self.log, self.replacement, self.name)
 
     def _layout(self) -> Entry:
         return {
@@ -242,11 +243,6 @@ class FileScores:
             started = run.partition("-")[0]
             if started.isdigit() and int(started) < time.time() - _STALE_SECONDS:
                 self.folder.delete(f"{HOME}/staging/{run}")
-
-
-def _in_scope(folder: str, scope: Scope) -> bool:
-    values = folder_values(folder)
-    return all(values[key] == (value or None) for key, value in scope.items() if key in values)
 
 
 def _changed_types(before: dict[str, str], now: dict[str, str]) -> list[str]:
