@@ -35,6 +35,12 @@ class Replacement:
             "or replace all of them with --overwrite."
         )
 
+    def unrepeatable(self, reason: str) -> BayesError:
+        return BayesError(
+            f"A rerun would not find these scores under {partition_name(self.scope)}: {reason}. "
+            "Nothing was changed. Choose the rows by another key, or leave --partition out."
+        )
+
 
 class Destination(Protocol):
     """Opening one refuses a place that holds anything but our scores."""

@@ -23,7 +23,7 @@ from bayes_spark.lake.files import Folder, data_files, is_hidden, redacted
 from bayes_spark.lake.formats import format_for_new
 from bayes_spark.lake.log import Entry, Log
 from bayes_spark.lake.partitions import folder_values
-from bayes_spark.lake.replaced_files import replaced_files
+from bayes_spark.lake.replaced_files import in_scope, replaced_files
 from bayes_spark.lake.sql import Scope, matches
 from bayes_spark.lake.summaries import HOME, summary_file, write_summaries
 from bayes_spark.lake.task_writer import TaskWriter
@@ -95,7 +95,9 @@ class FileScores:
     def publish(self, summaries: dict[str, Any]) -> None:
         moves = {}
         for n, path in enumerate(self._staged_files()):
-            folders = path.removeprefix(self.staging).split("/")[2:-1]
+            _, part, *folders, _ = path.removeprefix(self.staging).split("/")
+            if part == "new" and not in_scope("/".join(folders), self.replacement.scope):
+                raise self.replacement.unrepeatable(f"they belong in {'/'.join(folders)!r}")
             ending = posixpath.basename(path).partition(".c000")[2] or f".{self.format}"
             moves[path] = "/".join([*folders, f"{_PREFIX}{self.run}-{n:05d}{ending}"])
         if not moves:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -42,7 +43,7 @@ def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
                 f'--partition names "{key}", which is not a column of the input. '
                 + suggest(key, types)
             )
-        given[name] = scope_value(value)
+        given[name] = _padded(scope_value(value), frame.schema[name].metadata)
     if not given:
         return given
     casts = [f"CAST({literal(value, types[name])} AS string)" for name, value in given.items()]
@@ -58,3 +59,9 @@ def matches(frame: DataFrame, scope: Scope) -> str:
     types = dict(frame.dtypes)
     tests = [f"{quoted(name)} <=> {literal(value, types[name])}" for name, value in scope.items()]
     return " AND ".join(tests) or "true"
+
+
+def _padded(value: str | None, metadata: Mapping[str, Any]) -> str | None:
+    """As a char(n) column holds it. Spark shows such a column as a string."""
+    char = re.fullmatch(r"char\((\d+)\).*", metadata.get("__CHAR_VARCHAR_TYPE_STRING", ""))
+    return value.rstrip(" ").ljust(int(char[1])) if char and value is not None else value

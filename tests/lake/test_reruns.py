@@ -5,6 +5,7 @@ from made_up import customers
 
 import bayes_spark as bs
 from bayes_spark.lake.destination import Replacement
+from bayes_spark.lake.file_scores import FileScores
 from bayes_spark.lake.files import LocalFolder
 from bayes_spark.lake.log import Log
 from bayes_spark.lake.replaced_files import replaced_files
@@ -71,3 +72,21 @@ def test_folders_keep_their_rows_and_names_when_a_keys_type_changes(spark, model
     bs.score(model, as_numbers, output=output, partition={"id": 0})
     scores = spark.read.schema("id long, k string").parquet(str(output))
     assert sorted(map(tuple, scores.collect())) == [(0, "1"), (1, "01"), (2, "01"), (3, "01")]
+
+
+def test_a_char_key_replaces_its_padded_folder(spark, model, tmp_path):
+    spark.sql("CREATE TABLE chars (id long, age long, r char(4)) USING parquet PARTITIONED BY (r)")
+    rows(spark, "'n'").write.insertInto("chars")
+    for _ in range(2):
+        bs.score(model, "table:chars", output=tmp_path / "out", partition={"r": "n"})
+    spark.sql("DROP TABLE chars")
+    assert spark.read.parquet(str(tmp_path / "out")).count() == 4
+
+
+def test_scores_outside_the_partition_are_not_published(spark, tmp_path):
+    replacement = Replacement(("r",), {"r": "n"}, True, {"r": "string"})
+    scores = FileScores(spark, LocalFolder(tmp_path), None, replacement)
+    scores.stage(rows(spark, "'N' AS r"))
+    with pytest.raises(bs.BayesError, match="belong in 'r=N'"):
+        scores.publish({})
+    assert not (tmp_path / "r=N").exists()
