@@ -1,23 +1,27 @@
 """CSV that we write: flat columns, and no text that a spreadsheet would run."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, MapType, StructType
 
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.sql import quoted
+from bayes_spark.lake.sql import Scope, literal, quoted
 
-#: For Spark's writer, and for its reader of the same files.
+#: For Spark's writer.
 CSV_OPTIONS = {
     "header": "true",
     "escape": '"',
     "multiLine": "true",
     "ignoreLeadingWhiteSpace": "false",
     "ignoreTrailingWhiteSpace": "false",
+    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
 }
+#: For its reader of the same files, which tells `""` from null only if null has another spelling.
+CSV_READ_OPTIONS = CSV_OPTIONS | {"nullValue": "\uffffnull\uffff"}
 # The start of a value that a spreadsheet takes for a formula. A signed number is not one,
 # and neither is a bare sign. Java and Python must read this pattern alike.
 _FORMULA = r"^(?=\s*(?:[=@]|[-+](?![\d.,\s]*(?:[eE][-+]?\d+)?\s*%?(?![\s\S]))))"
@@ -48,6 +52,16 @@ def flatten(frame: DataFrame, classes: Sequence[str]) -> DataFrame:
 def guarded(text: str) -> str:
     """The text as `guard_formulas` writes it."""
     return re.sub(_FORMULA, "'", text, flags=re.ASCII)
+
+
+def matches_written(types: Mapping[str, str], scope: Scope) -> str:
+    """As `matches`, for our CSV read as text. Its columns were written from these `types`."""
+    tests = []
+    for key, value in scope.items():
+        if (name := guarded(key)) in types:
+            written = literal(value and guarded(value), types[name])
+            tests.append(f"TRY_CAST({quoted(name)} AS {types[name]}) <=> {written}")
+    return " AND ".join(tests) or "true"
 
 
 def guard_formulas(frame: DataFrame, but: Collection[str] = ()) -> DataFrame:

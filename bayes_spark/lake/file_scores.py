@@ -12,8 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
-from pyspark.sql.types import StringType, StructField, StructType
+from pyspark.sql.types import StructType
 
 from bayes_spark.errors import BayesError, ConflictError
 from bayes_spark.features.partition_names import partition_name
@@ -24,7 +23,7 @@ from bayes_spark.lake.formats import format_for_new
 from bayes_spark.lake.log import Entry, Log
 from bayes_spark.lake.partitions import folder_values
 from bayes_spark.lake.replaced_files import in_scope, replaced_files
-from bayes_spark.lake.sql import Scope, matches
+from bayes_spark.lake.stored_scores import StoredScores
 from bayes_spark.lake.summaries import HOME, summary_file, write_summaries
 from bayes_spark.lake.task_writer import TaskWriter
 
@@ -54,13 +53,11 @@ class FileScores:
         self._replaced_files()
 
     def model_versions(self) -> list[str]:
-        files = [f"{self.folder.uri}/{file}" for file in self._replaced_files()]
-        if not files:
+        if not (files := self._replaced_files()):
             return []
-        old = self.spark.read.options(**CSV_OPTIONS).load(files, self.format)
-        # The folders have decided for the partition columns, which the files do not hold.
-        scope = {key: value for key, value in self._stored_scope().items() if key in old.columns}
-        return model_versions(old.where(matches(old, scope)))
+        stored = StoredScores(self.spark, self.folder.uri, self._last)
+        old = stored.read(files)
+        return model_versions(old.where(stored.matches(old, self.replacement.scope)))
 
     def stage(self, frame: DataFrame, classes: Sequence[str] = ()) -> None:
         if self.format == "csv":
@@ -86,6 +83,8 @@ class FileScores:
 
     def _carry_over(self) -> None:
         if set(self.replacement.scope) - set(self.replacement.partition_columns):
+            if self.format == "csv":
+                self._check_keys_survive()
             # These keys name no folder, so the other rows of the same files must be carried over.
             self._carried = self._replaced_files()
             if self._carried:
@@ -138,27 +137,21 @@ class FileScores:
         writer.save(f"{self.folder.uri}/{self.staging}/{part}")
 
     def _rows_outside_scope(self, files: list[str]) -> DataFrame:
-        reader = self.spark.read.options(basePath=self.folder.uri, **CSV_OPTIONS)
-        # As text, so that each folder keeps its name whatever type its key has now.
-        folders = self.replacement.partition_columns
-        fields = [StructField(f.name, StringType()) if f.name in folders else f for f in self._schema]
-        paths = [f"{self.folder.uri}/{file}" for file in files]
-        old = reader.load(paths, self.format, StructType(fields))
-        scope = {key: value for key, value in self._stored_scope().items() if key not in folders}
-        outside = old.where(~F.expr(matches(old, scope)))
+        stored = StoredScores(self.spark, self.folder.uri, self._layout())
+        old = stored.read(files, self._schema)
+        outside = old.where(~stored.matches(old, self.replacement.scope))
         if not self.replacement.may_replace and outside.count() < old.count():
             raise self.replacement.refusal(self.name)
         return outside
 
-    def _stored_scope(self) -> Scope:
-        """The scope as the output spells it: in a CSV file, formulas are guarded."""
-        scope, folders = self.replacement.scope, self.replacement.partition_columns
-        if self.format != "csv":
-            return scope
-        return dict(
-            (key, value) if key in folders else (guarded(key), value and guarded(value))
-            for key, value in scope.items()
-        )
+    def _check_keys_survive(self) -> None:
+        """CSV does not give back every value that is written to it."""
+        folder = f"{self.staging}/new"
+        if files := [file.removeprefix(f"{folder}/") for file in data_files(self.folder, folder)]:
+            stored = StoredScores(self.spark, f"{self.folder.uri}/{folder}", self._layout())
+            new = stored.read(files)
+            if not new.where(~stored.matches(new, self.replacement.scope)).isEmpty():
+                raise self.replacement.unrepeatable("CSV does not hold that value exactly")
 
     def _replaced_files(self) -> list[str]:
         return replaced_files(self.log, self.replacement, self.name)
@@ -185,6 +178,9 @@ class FileScores:
             faults += _changed_types(before, now)
         elif list(before) != list(now):  # CSV is read by position.
             faults.append(f"its columns {list(before)} would become {list(now)}")
+        else:
+            keys = set(map(guarded, self.replacement.scope))
+            faults += _changed_types(before, {n: t for n, t in now.items() if n in keys})
         if faults:
             raise misfit(self.name, faults)
 
@@ -192,8 +188,7 @@ class FileScores:
         """Carried rows are read with the new columns, and may be older than the last commit."""
         if self.format == "csv":  # All of its files have the same columns.
             return
-        paths = [f"{self.folder.uri}/{file}" for file in files]
-        old = self.spark.read.load(paths, self.format, mergeSchema=True)
+        old = StoredScores(self.spark, self.folder.uri, self._layout()).read(files)
         before, now = self._in_files(dict(old.dtypes)), self._in_files(self._layout()["columns"])
         faults = _changed_types(before, now)
         if set(before) != set(now):

@@ -90,3 +90,27 @@ def test_scores_outside_the_partition_are_not_published(spark, tmp_path):
     with pytest.raises(bs.BayesError, match="belong in 'r=N'"):
         scores.publish({})
     assert not (tmp_path / "r=N").exists()
+
+
+def test_csv_keeps_microseconds_and_empty_strings_in_keys_and_carried_rows(spark, model, tmp_path):
+    time = "2026-12-01 10:00:00.123456"
+    frame = rows(spark, f"timestamp'{time}' AS loaded, if(id % 2 = 0, '', NULL) AS e")
+
+    def lines():
+        return sorted(line for f in tmp_path.glob("*.csv") for line in f.read_text().split()[1:])
+
+    bs.score(model, frame, output=tmp_path, output_format="csv")
+    before = lines()
+    for key in ("", None):
+        bs.score(model, frame, output=tmp_path, partition={"loaded": time, "e": key})
+        assert lines() == before
+    assert "10:00:00.123456" in before[0]
+    with pytest.raises(bs.BayesError, match='"id" would change'):
+        bs.score(model, frame.withColumn("id", frame.id / 1), output=tmp_path, partition={"id": 1})
+
+
+def test_a_key_that_csv_cannot_hold_is_refused(spark, model, tmp_path):
+    time = "1800-01-01 00:00:00"  # New York's offset then had seconds.
+    frame = rows(spark, f"timestamp'{time}' AS loaded")
+    with pytest.raises(bs.BayesError, match="CSV does not hold"):
+        bs.score(model, frame, output=tmp_path / "out.csv", partition={"loaded": time})
