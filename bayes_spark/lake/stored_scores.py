@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from bayes_spark.lake.csv_output import CSV_READ_OPTIONS, matches_written
+from bayes_spark.lake.formats import glob_escaped
 from bayes_spark.lake.log import Entry
 from bayes_spark.lake.sql import Scope, matches
 
@@ -26,7 +27,7 @@ class StoredScores:
         Without a schema, Parquet and ORC give the columns of all the files.
         """
         format, folders = self.layout["format"], self.layout["partition_columns"]
-        paths = [f"{self.root}/{file}" for file in files]
+        paths = [glob_escaped(f"{self.root}/{file}") for file in files]
         if format == "csv":
             fields = [StructField(name, StringType()) for name in self.layout["columns"]]
         elif schema is not None:

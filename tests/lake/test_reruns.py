@@ -1,5 +1,6 @@
 """A rerun leaves each row there once, however its key is typed and spelled."""
 
+import pyarrow.parquet as pq
 import pytest
 from made_up import customers
 
@@ -114,3 +115,12 @@ def test_a_key_that_csv_cannot_hold_is_refused(spark, model, tmp_path):
     frame = rows(spark, f"timestamp'{time}' AS loaded")
     with pytest.raises(bs.BayesError, match="CSV does not hold"):
         bs.score(model, frame, output=tmp_path / "out.csv", partition={"loaded": time})
+
+
+def test_an_output_whose_name_looks_like_a_pattern_can_be_rerun(spark, model, tmp_path):
+    output = tmp_path / "o[1]"
+    bs.save(model, tmp_path / "model")
+    for _ in range(2):
+        options = {"partition": {"id": 1}, "same_version": True}
+        bs.score(tmp_path / "model", rows(spark, "1 AS k"), output=output, **options)
+    assert sum(pq.read_metadata(file).num_rows for file in output.glob("*.parquet")) == 1
