@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 #: Column to value as Spark casts it to a string; None is null.
 Scope = dict[str, str | None]
 
+_DATE = r"[-+]?\d{4,}-\d\d?-\d\d?"
+_WHOLE_DATES = {
+    "date": _DATE + r"([ T]00:00(:00(\.0+)?)?(Z|[-+]\d\d:?\d\d)?)?",  # or its midnight
+    "timestamp": _DATE + "([ T].+)?",
+    "timestamp_ntz": _DATE + "([ T].+)?",
+}
+
 
 def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
@@ -44,6 +51,7 @@ def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
                 + suggest(key, types)
             )
         given[name] = _padded(scope_value(value), frame.schema[name].metadata)
+        check_whole_date(name, given[name], types[name])
     if not given:
         return given
     casts = [f"CAST({literal(value, types[name])} AS string)" for name, value in given.items()]
@@ -52,6 +60,16 @@ def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
         if spelled is None and value is not None:
             raise BayesError(f'--partition gives {name}={value}, and "{name}" is {types[name]}.')
     return dict(zip(given, row, strict=True))
+
+
+def check_whole_date(name: str, value: str | None, sql_type: str) -> None:
+    """Spark's cast would complete a part of a date, and pass over whatever follows a whole one."""
+    pattern = _WHOLE_DATES.get(sql_type)
+    if pattern and value is not None and not re.fullmatch(pattern, value.strip()):
+        raise BayesError(
+            f'--partition gives {name}={value}, and "{name}" is {sql_type}. '
+            "Give a whole date, such as 2026-12-01, or choose a range with --where."
+        )
 
 
 def matches(frame: DataFrame, scope: Scope) -> str:

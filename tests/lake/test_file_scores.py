@@ -86,6 +86,7 @@ def test_replacing_everything_needs_overwrite(models, lake, output):
     [
         ({"partition": {"dt": "2026-03-01"}}, bs.BayesError, "no rows"),
         ({"partition": {"dt": "soon"}}, bs.BayesError, "is date"),
+        ({"partition": {"dt": "2026-01"}}, bs.BayesError, "whole date"),
         ({"partition": DAY_1, "min_rows": 101}, bs.GuardError, "100 rows"),
         ({"partition": DAY_1, "output_format": "orc"}, bs.BayesError, "do not fit"),
     ],

@@ -1,5 +1,7 @@
 """A rerun leaves each row there once, however its key is typed and spelled."""
 
+from datetime import date, datetime
+
 import pyarrow.parquet as pq
 import pytest
 from made_up import customers
@@ -10,6 +12,7 @@ from bayes_spark.lake.file_scores import FileScores
 from bayes_spark.lake.files import LocalFolder
 from bayes_spark.lake.log import Log
 from bayes_spark.lake.replaced_files import replaced_files
+from bayes_spark.lake.sql import check_whole_date, scope_value
 
 
 @pytest.fixture(scope="module")
@@ -124,3 +127,14 @@ def test_an_output_whose_name_looks_like_a_pattern_can_be_rerun(spark, model, tm
         options = {"partition": {"id": 1}, "same_version": True}
         bs.score(tmp_path / "model", rows(spark, "1 AS k"), output=output, **options)
     assert sum(pq.read_metadata(file).num_rows for file in output.glob("*.parquet")) == 1
+
+
+def test_a_date_key_takes_a_whole_date_and_nothing_more():
+    for value in ("2026-12-01", "2026-1-2", date(2026, 12, 1), datetime(2026, 12, 1), None):
+        check_whole_date("dt", scope_value(value), "date")
+    check_whole_date("dt", "2026-12-01T10:30:00+00:00", "timestamp")
+    for value in ("2026", "2026-12", "2026-12-01T99garbage", "2026-12-01 10:30:00"):
+        with pytest.raises(bs.BayesError, match="whole date"):
+            check_whole_date("dt", value, "date")
+    with pytest.raises(bs.BayesError, match="whole date"):
+        check_whole_date("dt", "2026-12", "timestamp")
