@@ -1,15 +1,21 @@
 """Opens the destination that an output's address and format name."""
 
+import re
+from contextlib import suppress
+
 from pyspark.sql import SparkSession
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import fold
 from bayes_spark.lake import iceberg
 from bayes_spark.lake.catalog import exists, look_up
 from bayes_spark.lake.connectors import CONNECTORS
 from bayes_spark.lake.destination import Destination, Replacement, not_ours
 from bayes_spark.lake.file_scores import FileScores
-from bayes_spark.lake.files import Folder, data_files, open_folder, redacted
+from bayes_spark.lake.files import Folder, data_files, is_within, open_folder, redacted
 from bayes_spark.lake.formats import logged_format
+from bayes_spark.lake.partitions import folder_values
+from bayes_spark.lake.summaries import HOME
 from bayes_spark.lake.table_scores import TableScores
 from bayes_spark.lake.tables import Table
 
@@ -24,6 +30,7 @@ def open_destination(
     folder = open_folder(uri, spark)
     shown = redacted(folder.uri).removeprefix("file:")
     _refuse_overlap(shown, folder.uri, source)
+    _refuse_part_of_a_table(spark, shown, folder.uri, replacement)
     existing = logged_format(folder)
     format = _one_format(shown, existing, format)
     if format not in CONNECTORS:
@@ -83,6 +90,34 @@ def _refuse_overlap(shown: str, uri: str, source: Table) -> None:
                 f"The output {shown} is, holds or lies within the input. "
                 "Nothing was changed. Choose a separate --output."
             )
+
+
+def _refuse_part_of_a_table(
+    spark: SparkSession, shown: str, uri: str, replacement: Replacement
+) -> None:
+    """Scores written there would make the table around them unreadable."""
+    uri = uri.rstrip("/")
+    root = re.sub(r"(/[^/]+=[^/]*)+$", "", uri)
+    keys = set(map(fold, folder_values(uri.removeprefix(root))))
+    is_partition = not keys.isdisjoint(map(fold, replacement.partition_columns))
+    if table := root if is_partition else _scores_around(spark, uri):
+        raise BayesError(
+            f"The output {shown} would be a part of a table. Nothing was changed. Give --output "
+            f"the table's root, {redacted(table).removeprefix('file:')}, and name the rows with "
+            "--partition, or choose a separate --output."
+        )
+
+
+def _scores_around(spark: SparkSession, uri: str) -> str | None:
+    """The root of a table of our scores whose readers would see the files at `uri`."""
+    root = uri
+    while "/" in root.replace("://", ":", 1):
+        root = root.rpartition("/")[0]
+        with suppress(Exception):  # Access may be granted to the output alone.
+            parts = open_folder(f"{root}/", spark).children(HOME)
+            if ("log" in parts or "summaries" in parts) and is_within(uri, root):
+                return root
+    return None
 
 
 def _canonical(uri: str) -> str:

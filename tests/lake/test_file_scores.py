@@ -172,3 +172,11 @@ def test_a_day_lists_the_other_days_once(models, lake, output, monkeypatch):
     monkeypatch.setattr(LocalFolder, "children", counted)
     bs.score(models[1], lake, output=output, partition=DAY_2)
     assert listed.count(output / "dt=2026-01-01") == 1
+
+
+@pytest.mark.parametrize("place", ["new/dt=2026-01-02", "scores/dt=2026-01-02", "scores/a/b"])
+def test_an_output_that_would_be_part_of_a_table_is_refused(models, lake, output, place):
+    before = contents(output.parent)
+    with pytest.raises(bs.BayesError, match=f"table's root, .*/{place.partition('/')[0]},"):
+        bs.score(models[1], lake, output=output.parent / place, partition=DAY_2)
+    assert contents(output.parent) == before
