@@ -55,7 +55,8 @@ class FileScores:
     def model_versions(self) -> list[str]:
         if not (files := self._replaced_files()):
             return []
-        stored = StoredScores(self.spark, self.folder.uri, self._last)
+        unlogged: Entry = {"format": self.format, "partition_columns": [], "columns": {}}
+        stored = StoredScores(self.spark, self.folder.uri, self._last or unlogged)
         old = stored.read(files)
         return model_versions(old.where(stored.matches(old, self.replacement.scope)))
 
