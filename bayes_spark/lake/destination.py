@@ -15,12 +15,14 @@ from bayes_spark.lake.sql import Scope
 class Replacement:
     """The rows that a run replaces: those in `scope`, or all where that is empty.
 
-    Unless `may_replace`, existing rows there are a reason to refuse.
+    Unless `may_replace`, existing rows there are a reason to refuse. `types` are the SQL types
+    of the input's columns.
     """
 
     partition_columns: tuple[str, ...]
     scope: Scope
     may_replace: bool
+    types: dict[str, str]
 
     def refusal(self, output: str) -> BayesError:
         if scope := partition_name(self.scope):
@@ -31,6 +33,12 @@ class Replacement:
         return BayesError(
             f"{output} has scores already. Name the rows to replace with --partition, "
             "or replace all of them with --overwrite."
+        )
+
+    def unrepeatable(self, reason: str) -> BayesError:
+        return BayesError(
+            f"A rerun would not find these scores under {partition_name(self.scope)}: {reason}. "
+            "Nothing was changed. Choose the rows by another key, or leave --partition out."
         )
 
 

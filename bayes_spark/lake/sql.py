@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,13 @@ if TYPE_CHECKING:
 
 #: Column to value as Spark casts it to a string; None is null.
 Scope = dict[str, str | None]
+
+_DATE = r"[-+]?\d{4,}-\d\d?-\d\d?"
+_WHOLE_DATES = {
+    "date": _DATE + r"([ T]00:00(:00(\.0+)?)?(Z|[-+]\d\d:?\d\d)?)?",  # or its midnight
+    "timestamp": _DATE + "([ T].+)?",
+    "timestamp_ntz": _DATE + "([ T].+)?",
+}
 
 
 def quoted(name: str) -> str:
@@ -42,7 +50,8 @@ def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
                 f'--partition names "{key}", which is not a column of the input. '
                 + suggest(key, types)
             )
-        given[name] = scope_value(value)
+        given[name] = _padded(scope_value(value), frame.schema[name].metadata)
+        check_whole_date(name, given[name], types[name])
     if not given:
         return given
     casts = [f"CAST({literal(value, types[name])} AS string)" for name, value in given.items()]
@@ -53,8 +62,24 @@ def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
     return dict(zip(given, row, strict=True))
 
 
+def check_whole_date(name: str, value: str | None, sql_type: str) -> None:
+    """Spark's cast would complete a part of a date, and pass over whatever follows a whole one."""
+    pattern = _WHOLE_DATES.get(sql_type)
+    if pattern and value is not None and not re.fullmatch(pattern, value.strip()):
+        raise BayesError(
+            f'--partition gives {name}={value}, and "{name}" is {sql_type}. '
+            "Give a whole date, such as 2026-12-01, or choose a range with --where."
+        )
+
+
 def matches(frame: DataFrame, scope: Scope) -> str:
     """A predicate, never null, for the rows of the frame that are in the scope."""
     types = dict(frame.dtypes)
     tests = [f"{quoted(name)} <=> {literal(value, types[name])}" for name, value in scope.items()]
     return " AND ".join(tests) or "true"
+
+
+def _padded(value: str | None, metadata: Mapping[str, Any]) -> str | None:
+    """As a char(n) column holds it. Spark shows such a column as a string."""
+    char = re.fullmatch(r"char\((\d+)\).*", metadata.get("__CHAR_VARCHAR_TYPE_STRING", ""))
+    return value.rstrip(" ").ljust(int(char[1])) if char and value is not None else value
