@@ -128,7 +128,9 @@ def _prune(files: DataFrame, folders: Sequence[str], filters: Sequence[str]) -> 
     from pyspark.errors import AnalysisException
 
     # A frame with those columns only: a filter on data named "length" must not see the file's.
-    probe = files.sparkSession.range(0).selectExpr(*(f"'' AS {quoted(name)}" for name in folders))
+    # It selects from nothing, since a filter also sees the columns beneath a selection.
+    columns = ", ".join(f"'' AS {quoted(name)}" for name in folders)
+    probe = files.sparkSession.sql(f"SELECT {columns}")
     for term in chain.from_iterable(map(conjuncts, filters)):
         if re.search(r"(?i)\b(rand|randn|random|uuid)\(", term):
             continue

@@ -118,3 +118,10 @@ def test_formulas_become_text_and_negative_numbers_stay(spark):
     guarded = guard_formulas(spark.sql(f"SELECT * FROM VALUES {values} AS t(`a.b`, `=n`)"))
     assert guarded.columns == ["a.b", "'=n"]
     assert rows(guarded) == sorted((v, -1) for v in [*("'" + f for f in formulas), *plain])
+
+
+def test_a_filter_on_data_never_sees_a_column_of_the_listing(spark, tmp_path):
+    write(tmp_path / "day=8/a.csv", "id,path,length,content\n161,a,-1,b\n")
+    where = "id = 161 AND path = 'a' AND length < 0 AND content = 'b' AND day = '8'"
+    frame, *_ = read_csv(spark, str(tmp_path), Reading(where=where), Hints())
+    assert rows(frame.where(where)) == [(161, "a", -1, "b", "8")]
