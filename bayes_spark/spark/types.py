@@ -1,11 +1,14 @@
 """Schemas, between Spark and Arrow."""
 
+from collections.abc import Iterable
 from inspect import signature
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
-from pyspark.sql.types import DataType, StructType
+from pyspark.sql.types import DataType, StructField, StructType
+
+from bayes_spark.errors import BayesError
 
 #: Newer Sparks must be told the zone that older ones assume.
 _ZONE: dict[str, Any] = (
@@ -14,16 +17,27 @@ _ZONE: dict[str, Any] = (
 
 
 def arrow_schema(schema: StructType) -> pa.Schema:
-    return pa.schema([(field.name, _arrow_type(field.dataType)) for field in schema])
+    """A type that Arrow lacks is given as binary, which no model reads."""
+    types = ((field.name, _arrow_type(field.dataType)) for field in schema)
+    return pa.schema([(name, pa.binary() if dtype is None else dtype) for name, dtype in types])
 
 
 def spark_type(dtype: pa.DataType) -> DataType:
     return from_arrow_type(dtype, prefer_timestamp_ntz=True)
 
 
-def _arrow_type(dtype: DataType) -> pa.DataType:
+def check_kept(fields: Iterable[StructField]) -> None:
+    """Refuse a column that could not pass through the tasks into the scores."""
+    for field in fields:
+        if _arrow_type(field.dataType) is None:
+            raise BayesError(
+                f'Column "{field.name}" is {field.dataType.simpleString()}, which the scores '
+                "cannot hold. Cast it, or name the columns to keep with --keep-columns."
+            )
+
+
+def _arrow_type(dtype: DataType) -> pa.DataType | None:
     try:
         return to_arrow_type(dtype, **_ZONE)
-    except TypeError:
-        # No model reads such a column; Spark says so if it is asked to keep one.
-        return pa.binary()
+    except (TypeError, ValueError):
+        return None
