@@ -1,6 +1,7 @@
 """The entry point: finds the command, and turns failures into messages and exit statuses."""
 
 import logging
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -27,6 +28,7 @@ COMMANDS = {
     "query": "Ask a network for a posterior.",
     "sample": "Write synthetic rows from a network.",
 }
+_JAVA_FRAME = re.compile(r"\t+(at |\.\.\.)")
 
 
 class _Commands(click.Group):
@@ -69,9 +71,7 @@ def run(arguments: Sequence[str]) -> int:
         return 1
     except Exception as error:
         log.debug("", exc_info=True)
-        lines = [
-            line for line in str(error).splitlines() if not line.startswith(("\tat ", "\t..."))
-        ]
+        lines = [line for line in str(error).splitlines() if not _JAVA_FRAME.match(line)]
         said = "\n".join(lines[:40]).strip()
         log.error("Failed: %s: %s\nAdd --verbose for the whole trace.", type(error).__name__, said)
         return 1

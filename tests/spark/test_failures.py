@@ -1,0 +1,46 @@
+"""A user's mistake exits with 2, anything else with 1, and neither prints Java's frames."""
+
+import pytest
+from py4j.protocol import Py4JError
+
+import bayes_spark as bs
+from bayes_spark.cli import main
+from bayes_spark.lake.files import open_folder
+from bayes_spark.spark.failures import plain_errors
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [("id div id", "DIVIDE_BY_ZERO"), ("date_format(timestamp_seconds(id), 'YYYY')", "YYYY")],
+)
+def test_a_query_that_fails_on_its_rows_is_bad_input(spark, term, message):
+    before = spark.conf.get("spark.sql.ansi.enabled")
+    spark.conf.set("spark.sql.ansi.enabled", "true")
+    try:
+        with pytest.raises(bs.BayesError, match=message), plain_errors():
+            spark.range(1).selectExpr(term).collect()
+    finally:
+        spark.conf.set("spark.sql.ansi.enabled", before)
+
+
+def test_an_address_that_spark_cannot_parse_is_bad_input(spark, tmp_path):
+    for address, message in [("", "empty"), (f"{tmp_path}/dt=[.parquet", "pattern")]:
+        with pytest.raises(bs.BayesError, match=message):
+            bs.train(address, label="y")
+    with pytest.raises(bs.BayesError, match="colon in out-10:30"), plain_errors():
+        open_folder("out-10:30", spark)
+
+
+def test_a_lack_of_permission_is_not_bad_input():
+    with pytest.raises(Py4JError), plain_errors():
+        raise Py4JError("[INSUFFICIENT_PERMISSIONS] No access to the table. SQLSTATE: 42501")
+
+
+def test_nested_java_frames_are_not_printed(cli, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("lost\n\tat a.B\n\tSuppressed: c\n\t\tat d.E\n\t\t... 3 more")
+
+    monkeypatch.setattr(main._Commands, "get_command", fail)
+    status, _, said = cli("train")
+    assert status == 1
+    assert "lost\n\tSuppressed: c\nAdd --verbose" in said
