@@ -1,25 +1,22 @@
 """Opens an input: a path, a catalog table, a query or a DataFrame."""
 
 import posixpath
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.types import BooleanType, DoubleType, StringType, StructField, StructType
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hints import Hints
-from bayes_spark.features.schema import NUMBERS, Kind
-from bayes_spark.lake.added_columns import with_added_columns
 from bayes_spark.lake.catalog import Described, look_up
 from bayes_spark.lake.connectors import CONNECTORS
 from bayes_spark.lake.files import Folder, data_files, expand_home, open_folder, redacted
 from bayes_spark.lake.formats import detect_format, enclosing_tables, glob_root, logged_format
 from bayes_spark.lake.partitions import folder_values
 from bayes_spark.lake.sql import Scope, matches, scope_of
+from bayes_spark.lake.typed_files import read_typed
 from bayes_spark.options.reading import Reading
 
 
@@ -89,6 +86,8 @@ def _read_path(
     options: Reading,
     hints: Hints,
 ) -> Table:
+    if not uri:
+        raise BayesError("The input's address is empty. Give a path, table:NAME or sql:QUERY.")
     root = glob_root(uri)
     folder = open_folder(root, spark)
     if folder.exists() and root != uri and open_folder(uri, spark).exists():
@@ -111,7 +110,7 @@ def _read_path(
 
         frame, notices, rejected = read_csv(spark, address, options, hints)
     else:
-        frame = _read_typed(spark, address, found, hints.expected or {})
+        frame = read_typed(spark, address, found, options.partition, hints)
     first = next(data_files(folder), "")
     origin: dict[str, Any] = {"input": redacted(address).removeprefix("file:"), "format": found}
     if options.rejects:
@@ -130,29 +129,6 @@ def _refuse_part_of_a_table(spark: SparkSession, folder: Folder) -> None:
                 f"{redacted(folder.uri)} is part of a table in {found} format, and may hold "
                 f"deleted rows. Read {redacted(root)}, and choose rows with --partition."
             )
-
-
-def _read_typed(
-    spark: SparkSession, uri: str, format: str, expected: Mapping[str, Kind]
-) -> DataFrame:
-    """Spark's reading, but where it would miss a column or change the meaning of a value."""
-    frame = spark.read.load(uri, format, mode="FAILFAST")
-    files = frame.inputFiles()
-    types: dict[str, Any] = {}
-    for key in _folder_keys(frame, files[:1]):
-        padded = re.compile(rf"/{re.escape(key)}=0\d+/")
-        if expected.get(key) == "string" or any(map(padded.search, files)):
-            types[key] = StringType()
-    if format == "json":
-        # A field that is null all day is inferred to be a string.
-        for name, dtype in frame.dtypes:
-            if dtype == "string" and expected.get(name) in (*NUMBERS, "boolean"):
-                types[name] = BooleanType() if expected[name] == "boolean" else DoubleType()
-    schema = with_added_columns(frame, files) if format == "parquet" else frame.schema
-    fields = [StructField(f.name, types[f.name]) if f.name in types else f for f in schema]
-    if StructType(fields) == frame.schema:
-        return frame
-    return spark.read.load(uri, format, StructType(fields), mode="FAILFAST")
 
 
 def _folder_keys(frame: DataFrame, files: Sequence[str]) -> tuple[str, ...]:
