@@ -78,7 +78,7 @@ def test_orc_types_are_those_of_the_chosen_partition(spark, tmp_path):
     days = {1: 1, 2: 0.5}
     for day, x in days.items():
         put(tmp_path / f"dt={day}", orc.write_table, x=[x])
-    assert {day: read(spark, tmp_path, dt=day)[0]["x"] for day in days} == days
+    assert [repr(read(spark, tmp_path, dt=day)[0]["x"]) for day in days] == ["1", "0.5"]
 
 
 def test_a_bad_day_of_json_is_named_and_blocks_no_other(spark, tmp_path):
