@@ -17,7 +17,7 @@ from bayes_spark.model.scorer import Scorer
 from bayes_spark.spark.batches import Batches
 from bayes_spark.spark.direct_batches import DirectBatches
 from bayes_spark.spark.runner import pack, unpack
-from bayes_spark.spark.types import spark_type
+from bayes_spark.spark.types import check_kept, spark_type
 from bayes_spark.stats.plan import merged
 
 
@@ -67,6 +67,7 @@ def _schema(scorer: Scorer, input_schema: StructType) -> StructType:
     """Under plain names, since `mapInArrow` parses dots. Kept columns keep Spark's own types."""
     by_name = {field.name: field for field in input_schema}
     kept = [by_name[name] for name in scorer.kept.names]
+    check_kept(kept)
     types = [field.dataType for field in kept]
     types += [spark_type(field.type) for field in list(scorer.schema)[len(kept) :]]
     notes = [field.metadata for field in kept] + [{}] * (len(types) - len(kept))
