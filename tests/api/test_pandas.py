@@ -13,7 +13,7 @@ NAIVE = {"label": "churn", "classifier": "naive"}
 
 @pytest.mark.parametrize(
     "column",
-    [pd.cut(FRAME["age"], 3).array, pd.arrays.SparseArray(FRAME["age"])],
+    [pd.cut(FRAME["age"].to_numpy(), 3), pd.arrays.SparseArray(FRAME["age"])],
     ids=["cut", "sparse"],
 )
 def test_a_cut_or_sparse_column_is_a_feature_and_is_kept_as_it_was(column):

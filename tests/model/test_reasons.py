@@ -126,7 +126,8 @@ def test_a_pandas_row_is_explained_as_its_table_is(prepare):
 
 
 def test_a_pandas_row_may_hold_intervals_and_unread_periods():
-    frame = TABLE.to_pandas()[["age", "churn"]].assign(age=lambda f: pd.cut(f.age, 3))
+    frame = TABLE.to_pandas()[["age", "churn"]]
+    frame = frame.assign(age=pd.cut(frame["age"].to_numpy(), 3))
     model = bs.train(frame, label="churn", classifier="naive")
     frame["month"] = pd.Period("2026-01")
     assert bs.explain(model, frame.iloc[0]) == bs.explain(model, frame.iloc[[0]])
