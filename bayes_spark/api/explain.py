@@ -1,6 +1,5 @@
 """Explaining one row."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,6 +11,7 @@ from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.scalars import as_column
 from bayes_spark.features.schema import fold
+from bayes_spark.features.tables import is_pandas
 from bayes_spark.model.binding import bind, hints_for
 from bayes_spark.model.explanation import ExplainRows, Explanation
 from bayes_spark.model.model import Model
@@ -34,7 +34,7 @@ def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
     request = ExplainRows(model, positive_index(model, explaining.positive))
     if isinstance(data, Mapping):
         data = _one_row(model, data)
-    elif "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].Series):
+    elif is_pandas(data, "Series"):
         data = _of_series(model, data)
     with open_input(data, reading, hints_for(model, model.features)) as opened:
         # A second row is enough to show that there are too many.

@@ -1,19 +1,19 @@
 """One value from Python, NumPy or pandas, as a column of one row."""
 
-import sys
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.tables import is_pandas
 
 
 def as_column(name: str, value: Any) -> pa.Array:
     """None, NaN, NA and NaT all give the null type, which a column of any kind can be read from."""
     if isinstance(value, np.datetime64):  # Arrow takes only some of its units
         value = (value if value.dtype == "datetime64[D]" else value.astype("datetime64[us]")).item()
-    elif "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].Interval):
+    elif is_pandas(value, "Interval"):
         value = str(value)
     try:
         wide = isinstance(value, int) and not -(2**63) <= value < 2**63

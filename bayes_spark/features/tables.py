@@ -9,8 +9,8 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import UNREADABLE
 
 
-def is_pandas(data: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+def is_pandas(data: Any, class_name: str = "DataFrame") -> bool:
+    return "pandas" in sys.modules and isinstance(data, getattr(sys.modules["pandas"], class_name))
 
 
 def in_memory(data: Any) -> bool:
