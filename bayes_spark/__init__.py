@@ -8,10 +8,10 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that tasks and `--help` load only what they need.
 _PUBLIC = {
     "BayesError": "errors",
-    "Comparison": "metrics.comparison",
+    "Comparison": "validation.comparison",
     "ConflictError": "errors",
     "Evaluation": "metrics.evaluation",
-    "Explanation": "model.explanation",
+    "Explanation": "explanations.steps",
     "GuardError": "errors",
     "Likelihood": "metrics.evaluation",
     "Model": "model.model",
@@ -55,14 +55,14 @@ if TYPE_CHECKING:
     from bayes_spark.errors import BayesError as BayesError
     from bayes_spark.errors import ConflictError as ConflictError
     from bayes_spark.errors import GuardError as GuardError
+    from bayes_spark.explanations.steps import Explanation as Explanation
     from bayes_spark.exports.report.page import Report as Report
-    from bayes_spark.metrics.comparison import Comparison as Comparison
     from bayes_spark.metrics.evaluation import Evaluation as Evaluation
     from bayes_spark.metrics.evaluation import Likelihood as Likelihood
-    from bayes_spark.model.explanation import Explanation as Explanation
     from bayes_spark.model.model import Model as Model
     from bayes_spark.network.network import Network as Network
     from bayes_spark.network.network import Posterior as Posterior
+    from bayes_spark.validation.comparison import Comparison as Comparison
 else:
 
     def __getattr__(name: str) -> Any:

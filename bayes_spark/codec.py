@@ -1,55 +1,86 @@
 """Frozen dataclasses to readable JSON and back, with large arrays in an Arrow file.
 
-A class takes part by its `@stored` tag, so tags, field names and defaults are the file format.
+A class takes part by its tag in `CLASSES`, so tags, field names and defaults are the file format.
 A field that holds its default is not written, so one added later changes neither a file nor its
 digest until it is used. Nothing is unpickled, and a file can name only tagged classes.
 """
 
 import hashlib
-import importlib
 import json
 import math
-import pkgutil
 from collections.abc import Callable, Iterator
 from dataclasses import MISSING, fields
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
-from typing import Any, TypeVar
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
 
-T = TypeVar("T")
-
 #: Field metadata: the field is neither stored nor part of the digest.
 TRANSIENT = {"transient": True}
 
 _INLINE_CELLS = 256
 _INLINE_TYPES = ("string", "bool", "int64")
-_CLASSES: dict[str, type] = {}
-_TAGS: dict[type, str] = {}
 _SCALARS: dict[str, Callable[[str], Any]] = {
     "datetime": datetime.fromisoformat,
     "date": date.fromisoformat,
     "Decimal": Decimal,
     "float": float,
 }
-_RESERVED = ("array", "values", "map", *_SCALARS)
 
-
-def stored(tag: str) -> Callable[[type[T]], type[T]]:
-    """Let a dataclass be stored, under a tag that never changes."""
-
-    def register(cls: type[T]) -> type[T]:
-        if tag in _CLASSES or tag in _RESERVED:
-            raise ValueError(f'The tag "{tag}" is taken. Give {cls.__name__} another.')
-        _CLASSES[tag], _TAGS[cls] = cls, tag
-        return cls
-
-    return register
+#: Each tag, and where its class lives. A class may move or be renamed; a tag never changes.
+CLASSES = {
+    "options": "bayes_spark.options.training:Training",
+    "categories": "bayes_spark.features.encoding:Categories",
+    "groups": "bayes_spark.features.encoding:Groups",
+    "bins": "bayes_spark.features.encoding:Bins",
+    "column": "bayes_spark.features.schema:Column",
+    "standardised": "bayes_spark.features.standardised:Standardised",
+    "tokenizer": "bayes_spark.features.tokens:Tokenizer",
+    "markov_tables": "bayes_spark.inference.markov:MarkovTables",
+    "auto_term": "bayes_spark.learn.auto.design:Term",
+    "auto_design": "bayes_spark.learn.auto.design:Design",
+    "expectations": "bayes_spark.learn.estimate.baum_welch:Expectations",
+    "expected": "bayes_spark.learn.estimate.em:Expected",
+    "knowledge": "bayes_spark.learn.estimate.knowledge:Knowledge",
+    "calibration": "bayes_spark.learn.weighting.calibrate:Calibration",
+    "estimator": "bayes_spark.model.blocks.averaged:Estimator",
+    "averaged": "bayes_spark.model.blocks.averaged:AveragedBlock",
+    "discriminant": "bayes_spark.model.blocks.discriminant:DiscriminantBlock",
+    "gaussian": "bayes_spark.model.blocks.gaussian:GaussianBlock",
+    "joint": "bayes_spark.model.blocks.joint:JointBlock",
+    "lookup": "bayes_spark.model.blocks.lookup:Lookup",
+    "lookups": "bayes_spark.model.blocks.lookup:LookupBlock",
+    "hidden": "bayes_spark.model.blocks.network:Hidden",
+    "network_node": "bayes_spark.model.blocks.network:Node",
+    "network": "bayes_spark.model.blocks.network:NetworkBlock",
+    "chain": "bayes_spark.model.blocks.sequence:ChainBlock",
+    "hidden_markov": "bayes_spark.model.blocks.sequence:HiddenMarkovBlock",
+    "text": "bayes_spark.model.blocks.text:TextBlock",
+    "branch": "bayes_spark.model.blocks.tree:Branch",
+    "tree": "bayes_spark.model.blocks.tree:TreeBlock",
+    "multinet": "bayes_spark.model.blocks.tree:MultinetBlock",
+    "weighted": "bayes_spark.model.blocks.weighted:WeightedBlock",
+    "partition": "bayes_spark.model.history:Partition",
+    "margin": "bayes_spark.model.model:Margin",
+    "model": "bayes_spark.model.model:Model",
+    "combinations": "bayes_spark.stats.combinations:Combinations",
+    "counts": "bayes_spark.stats.counts:Counts",
+    "histogram": "bayes_spark.stats.histogram:Histogram",
+    "moments": "bayes_spark.stats.moments:Moments",
+    "products": "bayes_spark.stats.products:Products",
+    "profile": "bayes_spark.stats.profile:Profile",
+    "token_counts": "bayes_spark.stats.token_counts:TokenCounts",
+    "token_survey": "bayes_spark.stats.token_counts:TokenProfile",
+    "transitions": "bayes_spark.stats.transitions:Transitions",
+    "value_counts": "bayes_spark.stats.value_counts:ValueCounts",
+}
+_TAGS = {path: tag for tag, path in CLASSES.items()}
 
 
 @cache
@@ -134,8 +165,8 @@ def _encode(value: Any, arrays: dict[str, pa.Array]) -> Any:
     if isinstance(value, np.ndarray | pa.Array):
         return _encode_array(value, arrays)
     cls: type = type(value)
-    if cls in _TAGS:
-        node = {"$": _TAGS[cls]}
+    if tag := _TAGS.get(f"{cls.__module__}:{cls.__name__}"):
+        node = {"$": tag}
         for name, default in stored_fields(cls).items():
             if (member := _encode(getattr(value, name), arrays)) != default:
                 node[name] = member
@@ -143,7 +174,7 @@ def _encode(value: Any, arrays: dict[str, pa.Array]) -> Any:
     for cls in (datetime, date, Decimal, float):
         if isinstance(value, cls):
             return {"$": cls.__name__, "text": str(value)}
-    raise TypeError(f"{type(value).__name__} cannot be stored; tag it with @stored")
+    raise TypeError(f"{type(value).__name__} cannot be stored; give it a tag in codec.CLASSES")
 
 
 def _encode_array(value: Any, arrays: dict[str, pa.Array]) -> Any:
@@ -185,23 +216,17 @@ def _decode(node: Any, arrays: dict[str, pa.Array]) -> Any:
         return dict(members["items"])
     if tag is None:
         return members
-    cls = _class(tag)
+    cls = stored_class(tag)
     if unknown := members.keys() - stored_fields(cls).keys():
         raise _too_new(f'"{min(unknown)}" in its "{tag}" part')
     return cls(**members)
 
 
-def _class(tag: str) -> type:
-    # A tag is registered when its module is imported, so look where stored classes live.
-    for package in ("model", "stats", "features", "learn"):
-        path = importlib.import_module(f"bayes_spark.{package}").__path__
-        for module in pkgutil.iter_modules(path):
-            if tag in _CLASSES:
-                return _CLASSES[tag]
-            importlib.import_module(f"bayes_spark.{package}.{module.name}")
-    if tag not in _CLASSES:
+@cache
+def stored_class(tag: str) -> type:
+    if tag not in CLASSES:
         raise _too_new(f'a "{tag}" part')
-    return _CLASSES[tag]
+    return resolve_name(CLASSES[tag])
 
 
 def _too_new(part: str) -> BayesError:

@@ -1,6 +1,6 @@
 """What lets one release read the files of another."""
 
-from dataclasses import dataclass, field, make_dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -30,8 +30,8 @@ def release(monkeypatch):
     """Makes a class the one that the tag "example" stands for."""
 
     def use(cls):
-        monkeypatch.setitem(codec._CLASSES, "example", cls)
-        monkeypatch.setitem(codec._TAGS, cls, "example")
+        monkeypatch.setattr(codec, "stored_class", {"example": cls}.get)
+        monkeypatch.setitem(codec._TAGS, f"{cls.__module__}:{cls.__name__}", "example")
         return cls
 
     return use
@@ -70,7 +70,13 @@ def test_statistics_with_a_changed_table_are_refused(large):
         replace(partition, read=lambda: (document, sink.getvalue().to_pybytes())).statistics()
 
 
-@pytest.mark.parametrize("tag", ["partition", "array", "map", "date"])
-def test_a_tag_that_is_taken_is_refused(tag):
-    with pytest.raises(ValueError, match="is taken"):
-        codec.stored(tag)(make_dataclass("Other", []))
+@pytest.mark.parametrize("tag", codec.CLASSES)
+def test_each_tag_names_its_own_class_where_it_is_defined(tag):
+    cls = codec.stored_class(tag)
+    assert codec._TAGS[f"{cls.__module__}:{cls.__name__}"] == tag
+    assert tag not in ("array", "values", "map", *codec._SCALARS)
+
+
+def test_an_unknown_tag_asks_for_an_upgrade():
+    with pytest.raises(BayesError, match=r'"later" part.*newer bayes-spark'):
+        codec.decode({"$": "later"}, codec.encode(None)[1])

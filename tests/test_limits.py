@@ -9,7 +9,7 @@ from made_up import customers
 
 import bayes_spark as bs
 from bayes_spark import limits
-from bayes_spark.learn import pairs
+from bayes_spark.learn.estimate import pairs
 
 
 def test_too_many_columns():

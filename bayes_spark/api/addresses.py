@@ -1,9 +1,9 @@
 """Opens the address of a model or of a single file, starting Spark only if it must."""
 
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.files import Folder, is_within, open_folder, redacted, scheme
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.session import existing_session, session
+from bayes_spark.storage.files import Folder, is_within, open_folder, redacted, scheme
 
 
 def open_address(uri: str) -> Folder:

@@ -9,20 +9,20 @@ import pyarrow as pa
 
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.train import training_hints, with_sources_read
+from bayes_spark.engine.runner import Target
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Schema
-from bayes_spark.learn import cross_validation as plans
+from bayes_spark.learn.columns.roles import assign_roles, is_named, resolve
 from bayes_spark.learn.registry import learner
-from bayes_spark.learn.roles import assign_roles, is_named, resolve
-from bayes_spark.metrics.comparison import Comparison
-from bayes_spark.metrics.folds import check_fold_count
-from bayes_spark.model.decisions import Costs
 from bayes_spark.options.declare import build, build_all, flag
 from bayes_spark.options.evaluating import GRID, Candidates, Folding, Judging
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
-from bayes_spark.stats.runner import Target
+from bayes_spark.scoring.decisions import Costs
+from bayes_spark.validation import cross_validation as plans
+from bayes_spark.validation.comparison import Comparison
+from bayes_spark.validation.folds import check_fold_count
 
 _WAYS = ("fold_column", "group_column", "time_column")
 

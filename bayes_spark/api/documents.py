@@ -6,10 +6,10 @@ from typing import Any
 from bayes_spark.api.addresses import absolute, open_address
 from bayes_spark.api.models import Address
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.files import is_within, redacted
-from bayes_spark.lake.formats import format_by_ending
-from bayes_spark.lake.store import is_store_file
+from bayes_spark.formats.detect import format_by_ending
 from bayes_spark.spark.failures import plain_errors
+from bayes_spark.storage.files import is_within, redacted
+from bayes_spark.storage.store import is_store_file
 
 
 class Document:

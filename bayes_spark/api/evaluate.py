@@ -5,19 +5,18 @@ from typing import Any
 
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model
+from bayes_spark.engine.plan import Plan
+from bayes_spark.engine.runner import Target
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, Kind
 from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
-from bayes_spark.model.binding import bind, hints_for
-from bayes_spark.model.decisions import Costs
-from bayes_spark.model.model import Model
+from bayes_spark.model.model import Model, bind, hints_for
 from bayes_spark.model.priors import positive_class
 from bayes_spark.options.declare import build_all
 from bayes_spark.options.evaluating import Evaluating
 from bayes_spark.options.reading import Reading
-from bayes_spark.stats.plan import Plan
-from bayes_spark.stats.runner import Target
+from bayes_spark.scoring.decisions import Costs
 
 
 def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:

@@ -8,19 +8,17 @@ import pyarrow as pa
 
 from bayes_spark.api.inputs import MemoryInput, open_input
 from bayes_spark.api.models import Address, as_model
+from bayes_spark.engine.plan import ask
+from bayes_spark.engine.runner import Target
 from bayes_spark.errors import BayesError, suggest
-from bayes_spark.features.scalars import as_column
+from bayes_spark.explanations.reasons import positive_index
+from bayes_spark.explanations.steps import ExplainRows, Explanation
+from bayes_spark.features.frames import as_column, is_pandas
 from bayes_spark.features.schema import fold
-from bayes_spark.features.tables import is_pandas
-from bayes_spark.model.binding import bind, hints_for
-from bayes_spark.model.explanation import ExplainRows, Explanation
-from bayes_spark.model.model import Model
-from bayes_spark.model.reasons import positive_index
+from bayes_spark.model.model import Model, bind, hints_for
 from bayes_spark.options.declare import build_all
-from bayes_spark.options.explaining import Explaining
 from bayes_spark.options.reading import Reading
-from bayes_spark.stats.plan import ask
-from bayes_spark.stats.runner import Target
+from bayes_spark.options.scoring import Explaining
 
 
 def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:

@@ -11,20 +11,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_spark.engine.plan import Plan
+from bayes_spark.engine.runner import MemorySource, Target, run
 from bayes_spark.errors import BayesError
-from bayes_spark.features.hints import Hints
-from bayes_spark.features.schema import Schema
-from bayes_spark.features.tables import in_memory, to_arrow
+from bayes_spark.features.frames import in_memory, to_arrow
+from bayes_spark.features.schema import Hints, Schema
 from bayes_spark.features.values import text
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.session import session
-from bayes_spark.stats.plan import Plan
-from bayes_spark.stats.runner import MemorySource, Target, run
 
 if TYPE_CHECKING:
-    from bayes_spark.lake.tables import Table
-    from bayes_spark.spark.batches import Batches
+    from bayes_spark.spark.read.batches import Batches
+    from bayes_spark.spark.read.table import Table
 
 log = logging.getLogger("bayes_spark")
 T = TypeVar("T")
@@ -85,7 +84,7 @@ def open_input(
             f"The data is a {type(data).__name__}. Give a path, a Spark DataFrame, "
             "a pyarrow.Table or a pandas.DataFrame."
         )
-    from bayes_spark.lake.tables import read_table
+    from bayes_spark.spark.read.table import read_table
     from bayes_spark.spark.types import arrow_schema
 
     with plain_errors():

@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 from bayes_spark.api.addresses import keep_rejects_apart, open_address
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.store import Store, split_address
+from bayes_spark.explanations.summary import summarise
 from bayes_spark.model.model import Model
-from bayes_spark.model.summary import summarise
 from bayes_spark.spark.failures import plain_errors
+from bayes_spark.storage.store import Store, split_address
 
 Address: TypeAlias = str | os.PathLike[str]
 

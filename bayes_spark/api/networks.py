@@ -11,17 +11,16 @@ from bayes_spark.api.addresses import open_address
 from bayes_spark.api.inputs import log, open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
-from bayes_spark.features.hints import Hints
-from bayes_spark.lake.files import open_folder, redacted
+from bayes_spark.features.schema import Hints
 from bayes_spark.limits import MAX_NETWORK_BYTES
-from bayes_spark.model.binding import hints_for
-from bayes_spark.model.model import Model
+from bayes_spark.model.model import Model, hints_for
 from bayes_spark.network.files import parse_variables
 from bayes_spark.network.network import Network, network_from
 from bayes_spark.network.target import for_target
 from bayes_spark.network.variables import Variable, declare, definitions_of
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.failures import plain_errors
+from bayes_spark.storage.files import open_folder, redacted
 
 Source: TypeAlias = Network | Model | Address | Mapping[str, Any]
 

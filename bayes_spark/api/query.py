@@ -9,7 +9,7 @@ from bayes_spark.model.model import Model
 from bayes_spark.network.convert import network_of, nodes_of, states_for
 from bayes_spark.network.network import Posterior
 from bayes_spark.options.declare import build, names
-from bayes_spark.options.querying import Querying
+from bayes_spark.options.network import Querying
 
 
 def query(

@@ -8,17 +8,17 @@ from bayes_spark.api.documents import Document
 from bayes_spark.api.evaluate import evaluate
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
+from bayes_spark.explanations.notebook import featured_class
 from bayes_spark.exports.report.page import Report, build_report
 from bayes_spark.exports.report.performance import performance_of
-from bayes_spark.features.tables import in_memory
+from bayes_spark.features.frames import in_memory
 from bayes_spark.features.values import text
-from bayes_spark.lake.files import redacted
 from bayes_spark.model.model import Model
-from bayes_spark.model.notebook import featured_class
 from bayes_spark.model.priors import class_index
 from bayes_spark.options.declare import build_all, flag
 from bayes_spark.options.evaluating import Evaluating
 from bayes_spark.options.reading import Reading
+from bayes_spark.storage.files import redacted
 
 
 def report(

@@ -5,12 +5,12 @@ from typing import Any
 
 from bayes_spark.api.models import Address
 from bayes_spark.api.networks import Source, either
-from bayes_spark.lake.files import redacted
 from bayes_spark.network.convert import synthetic_of
 from bayes_spark.options.declare import build
-from bayes_spark.options.sampling import Sampling
+from bayes_spark.options.network import Sampling
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.session import session
+from bayes_spark.storage.files import redacted
 
 
 def sample(
@@ -31,9 +31,9 @@ def sample(
     if output is None:
         return synthetic.table(range(sampling.rows))
 
-    from bayes_spark.lake.new_table import write_new_table
     from bayes_spark.spark.progress import progress
     from bayes_spark.spark.sampling import synthetic_frame
+    from bayes_spark.spark.write.new_table import write_new_table
 
     with plain_errors():
         spark = session()

@@ -12,28 +12,26 @@ from bayes_spark.api.addresses import keep_rejects_apart
 from bayes_spark.api.inputs import MemoryInput, SparkInput, open_input
 from bayes_spark.api.models import Address, open_store
 from bayes_spark.api.networks import Source, model_to_score
+from bayes_spark.api.score_columns import outputs_for
+from bayes_spark.engine.plan import merged
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import rebatch
-from bayes_spark.features.partition_names import partition_name
+from bayes_spark.features.frames import is_pandas
 from bayes_spark.features.schema import Kind
-from bayes_spark.features.tables import is_pandas
-from bayes_spark.lake.files import redacted
-from bayes_spark.metrics.drift import Census, check_guards, column_drift
-from bayes_spark.metrics.tally import Tally
-from bayes_spark.model.binding import hints_for
-from bayes_spark.model.model import Model
-from bayes_spark.model.network import through_blanket
-from bayes_spark.model.outputs import outputs_for
-from bayes_spark.model.scorer import Scorer
+from bayes_spark.features.values import partition_name
+from bayes_spark.metrics.drift import ColumnCounts, ScoreCounts, check_guards, column_drift
+from bayes_spark.model.blocks.network import through_blanket
+from bayes_spark.model.model import Model, hints_for
 from bayes_spark.options.declare import build_all
 from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.scoring import Scoring
 from bayes_spark.options.writing import Writing
-from bayes_spark.stats.plan import merged
+from bayes_spark.scoring.scorer import Scorer
+from bayes_spark.storage.files import redacted
 
 if TYPE_CHECKING:
-    from bayes_spark.lake.destination import Destination
+    from bayes_spark.spark.write.destination import Destination
 
 log = logging.getLogger("bayes_spark")
 
@@ -76,7 +74,7 @@ def _returned(scorer: Scorer, opened: MemoryInput | SparkInput, data: Any, guard
         return _like(data, opened, table, scorer.kept.names) if is_pandas(data) else table
     if guards != Guards():
         raise BayesError("A lazy DataFrame has no guards. Give `output`, or leave them out.")
-    from bayes_spark.spark.scoring import score_lazily
+    from bayes_spark.spark.write.scoring import score_lazily
 
     return score_lazily(opened.batches(scorer.roots), scorer, opened.table.frame.schema)
 
@@ -86,7 +84,7 @@ def _in_process(scorer: Scorer, table: pa.Table, guards: Guards) -> pa.Table:
     for scores, scored in scorer.score(rebatch(table.select(scorer.roots).to_batches())):
         parts.append(scorer.decoded(scores))
         if guards != Guards():
-            tallies.append(Tally.of(scored, ()))
+            tallies.append(ScoreCounts.of(scored, ()))
     _check(scorer.model, merged(tallies) if tallies else None, guards)
     return pa.Table.from_batches(parts, scorer.schema)
 
@@ -100,8 +98,8 @@ def _like(data: Any, opened: MemoryInput, scores: pa.Table, kept: list[str]) -> 
 
 
 def _open(opened: SparkInput, uri: str, writing: Writing) -> "Destination":
-    from bayes_spark.lake.destination import Replacement
-    from bayes_spark.lake.outputs import open_destination
+    from bayes_spark.spark.write.destination import Replacement
+    from bayes_spark.spark.write.outputs import open_destination
 
     table = opened.table
     may_replace = writing.overwrite or bool(table.scope and "where" not in table.origin)
@@ -146,7 +144,7 @@ def _write(
     given: dict[str, Any],
 ) -> dict[str, Any]:
     from bayes_spark.spark.progress import progress
-    from bayes_spark.spark.scoring import stage_scores
+    from bayes_spark.spark.write.scoring import stage_scores
 
     frame, model = opened.table.frame, scorer.model
     batches = opened.batches(scorer.roots)
@@ -170,7 +168,7 @@ def _write(
     return run | summary | {"partitions": sorted(filter(None, by_partition))}
 
 
-def _check(model: Model, tally: Tally | None, guards: Guards) -> dict[str, Any]:
+def _check(model: Model, tally: ScoreCounts | None, guards: Guards) -> dict[str, Any]:
     if tally is None:
         check_guards(guards, 0, [])
         return {}
@@ -179,5 +177,5 @@ def _check(model: Model, tally: Tally | None, guards: Guards) -> dict[str, Any]:
     return _seen(model, census) | {"impossible_rows": tally.impossible}
 
 
-def _seen(model: Model, census: Census) -> dict[str, Any]:
+def _seen(model: Model, census: ColumnCounts) -> dict[str, Any]:
     return {"rows": census.rows, "drift": [asdict(d) for d in column_drift(model, census)]}

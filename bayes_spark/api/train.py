@@ -7,19 +7,18 @@ from typing import Any
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model, writable_store
 from bayes_spark.api.networks import declared_states, with_network
+from bayes_spark.engine.plan import together
+from bayes_spark.engine.runner import Target
 from bayes_spark.features.batch import Binding
-from bayes_spark.features.hints import Hints
-from bayes_spark.features.schema import Column, Kind
+from bayes_spark.features.schema import Column, Hints, Kind
 from bayes_spark.learn import train as plans
+from bayes_spark.learn.columns.roles import assign_roles, resolve
 from bayes_spark.learn.registry import learner
-from bayes_spark.learn.roles import assign_roles, resolve
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build_all
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
 from bayes_spark.spark.failures import plain_errors
-from bayes_spark.stats.plan import together
-from bayes_spark.stats.runner import Target
 
 
 def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:

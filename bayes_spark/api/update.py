@@ -8,19 +8,18 @@ import pyarrow as pa
 
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, writable_store
+from bayes_spark.engine.plan import Plan, ask, together
+from bayes_spark.engine.runner import Target
 from bayes_spark.errors import BayesError, ConflictError
 from bayes_spark.learn.train import retrain
-from bayes_spark.learn.update import check_keys, describe, needed_columns, open_ledger
-from bayes_spark.metrics.drift import TakeCensus, check_guards, column_drift, label_drift
-from bayes_spark.model.binding import bind, hints_for
-from bayes_spark.model.model import Model
+from bayes_spark.learn.update import check_keys, describe, needed_columns, open_partitions
+from bayes_spark.metrics.drift import CountColumns, check_guards, column_drift, label_drift
+from bayes_spark.model.model import Model, bind, hints_for
 from bayes_spark.options.declare import build_all
 from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.updating import Updating
 from bayes_spark.spark.failures import plain_errors
-from bayes_spark.stats.plan import Plan, ask, together
-from bayes_spark.stats.runner import Target
 
 log = logging.getLogger("bayes_spark")
 
@@ -54,7 +53,7 @@ def update(model: Model | Address, data: Any = None, **options: Any) -> Model:
 
 def _update(model: Model, data: Any, updating: Updating, reading: Reading, guards: Guards) -> Model:
     check_keys(model, reading.partition, "--partition")
-    ledger = open_ledger(model, updating)
+    ledger = open_partitions(model, updating)
     kinds = needed_columns(model)
     # An update's own `where` is not training's.
     where = model.trained_on.get("training_where" if "parent" in model.trained_on else "where")
@@ -67,7 +66,7 @@ def _update(model: Model, data: Any, updating: Updating, reading: Reading, guard
     report: dict[str, Any] = {"rows": 0, "drift": []}
 
     def inspect() -> Plan[None]:
-        census = yield from ask(TakeCensus.of(model))
+        census = yield from ask(CountColumns.of(model))
         drifts = column_drift(model, census)
         drifts += [label_drift(model, census)] if model.options.label else []
         check_guards(guards, census.rows, drifts)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from bayes_spark.lake.files import redacted
+from bayes_spark.storage.files import redacted
 
 if TYPE_CHECKING:
     from rich.console import Console

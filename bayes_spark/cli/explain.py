@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import bayes_spark as bs
 from bayes_spark.cli.command import INPUT, MODEL, Command
-from bayes_spark.options.explaining import Explaining
 from bayes_spark.options.reading import Reading
+from bayes_spark.options.scoring import Explaining
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -6,7 +6,7 @@ import bayes_spark as bs
 from bayes_spark.cli.command import Command
 from bayes_spark.cli.display import print_table
 from bayes_spark.options.declare import build, names
-from bayes_spark.options.querying import Querying
+from bayes_spark.options.network import Querying
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import bayes_spark as bs
 from bayes_spark.cli.command import Command
 from bayes_spark.cli.query import SOURCES
-from bayes_spark.options.sampling import Sampling
+from bayes_spark.options.network import Sampling
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -10,7 +10,7 @@ from bayes_spark.exports.program import Syntax
 
 
 @dataclass(frozen=True)
-class Dialect:
+class SqlDialect:
     """Format strings, and functions where text must be escaped.
 
     `numbers` turn a column of each kind into a double, and `folded` is `spellings.folded`. `stage`
@@ -62,7 +62,7 @@ def _duckdb_string(value: str) -> str:
 _WHEN = "CASE WHEN {test} THEN {then} ELSE {otherwise} END"
 _DOUBLE = "nullif(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))"
 
-SPARK = Dialect(
+SPARK = SqlDialect(
     Syntax(
         at="{array}[{index}]",
         span="sequence(0, {size} - 1)",
@@ -99,7 +99,7 @@ SPARK = Dialect(
     map="map_from_arrays({keys}, {values})",
 )
 
-DUCKDB = Dialect(
+DUCKDB = SqlDialect(
     Syntax(
         at="{array}[1 + {index}]",
         span="range({size})",

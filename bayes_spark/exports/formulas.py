@@ -9,16 +9,15 @@ import numpy as np
 from bayes_spark.exports.program import LOG_ZERO, NotExact, Program, double, log_add, total
 from bayes_spark.inference.tree import NO_PARENT
 from bayes_spark.limits import MAX_SQL_COMBINATIONS, MAX_SQL_CORRELATED_COLUMNS
-from bayes_spark.model.averaged import DEPENDENCIES, AveragedBlock
 from bayes_spark.model.block import Block
-from bayes_spark.model.discriminant import DiscriminantBlock
-from bayes_spark.model.gaussian import GaussianBlock
-from bayes_spark.model.joint import JointBlock
-from bayes_spark.model.lookup import CALIBRATION, LookupBlock
+from bayes_spark.model.blocks.averaged import DEPENDENCIES, AveragedBlock
+from bayes_spark.model.blocks.discriminant import DiscriminantBlock
+from bayes_spark.model.blocks.gaussian import GaussianBlock
+from bayes_spark.model.blocks.joint import JointBlock
+from bayes_spark.model.blocks.lookup import CALIBRATION, LookupBlock
+from bayes_spark.model.blocks.tree import Branch, MultinetBlock, TreeBlock
+from bayes_spark.model.blocks.weighted import IMPOSSIBLE, WeightedBlock
 from bayes_spark.model.model import Model
-from bayes_spark.model.multinet import MultinetBlock
-from bayes_spark.model.tree import Branch, TreeBlock
-from bayes_spark.model.weighted import IMPOSSIBLE, WeightedBlock
 
 Terms = Iterator[tuple[str, str]]
 #: Anything below this has a log of 0 in it.

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from bayes_spark.model.block import parts
+from bayes_spark.model.blocks.network import NetworkBlock
 from bayes_spark.model.model import Model
-from bayes_spark.model.network import NetworkBlock
 from bayes_spark.network.network import Network
 
 

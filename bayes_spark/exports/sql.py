@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
-from bayes_spark.exports.dialects import DIALECTS, Dialect
+from bayes_spark.exports.dialects import DIALECTS, SqlDialect
 from bayes_spark.exports.formulas import posterior
 from bayes_spark.exports.program import NotExact, Program, Syntax, double
 from bayes_spark.features.encoding import Categories
@@ -79,7 +79,7 @@ def _clash(columns: Iterable[str]) -> str | None:
 class _Sql:
     """The language of a program. A large vocabulary is joined, and a small one scanned."""
 
-    dialect: Dialect
+    dialect: SqlDialect
     model: Model
     structs: Sequence[str]
     joins: list[str] = field(default_factory=list)

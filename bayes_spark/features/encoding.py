@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.codec import stored
 from bayes_spark.features.schema import Kind
 from bayes_spark.features.values import distinct, text
 
@@ -50,7 +49,6 @@ def code_type(size: int) -> np.dtype:
     return np.min_scalar_type(size)
 
 
-@stored("categories")
 @dataclass(frozen=True, eq=False)
 class Categories:
     """A vocabulary. Null is among the values where missing is a value of its own.
@@ -103,7 +101,6 @@ class Categories:
         return hash((self.column, self.own, self.size))
 
 
-@stored("groups")
 @dataclass(frozen=True)
 class Groups:
     """A large vocabulary as its commonest values and one group for all the others."""
@@ -139,7 +136,6 @@ class Groups:
         return np.append(codes[: self.size], codes[self.size :].max())
 
 
-@stored("bins")
 @dataclass(frozen=True)
 class Bins:
     """Ranges of a number. A value equal to a cut is in the upper bin; the outer bins are open.

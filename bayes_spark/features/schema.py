@@ -1,13 +1,13 @@
 """The columns of a table: their kinds, and how names find them."""
 
+import dataclasses
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import pyarrow as pa
 
-from bayes_spark.codec import stored
 from bayes_spark.errors import BayesError, suggest
 
 Kind = Literal[
@@ -26,7 +26,6 @@ _VECTOR_FIELDS = ["type", "size", "indices", "values"]
 UNREADABLE = b"bayes_spark.unreadable"
 
 
-@stored("column")
 @dataclass(frozen=True)
 class Column:
     """A column of the training table, and what the model does with it."""
@@ -169,3 +168,23 @@ def _leaves(
             yield from _leaves(child.type, (*path, child.name))
         else:
             yield (*path, child.name), child
+
+
+@dataclass(frozen=True)
+class Hints:
+    """They guide the formats whose files state no types."""
+
+    #: A model's columns and their kinds. None in training, where every kind is inferred.
+    expected: Mapping[str, Kind] | None = None
+    #: Columns that may mix numbers with words.
+    categories: Collection[str] = ()
+    #: Columns that are quantities, even if they look like codes.
+    numbers: Collection[str] = ()
+    #: Those of the categories whose values are names, so that 1.1 and 1.10 are two.
+    labels: Collection[str] = ()
+    #: Columns that are text, whatever they look like.
+    texts: Collection[str] = ()
+    #: By column, the text that a model knows or a network declares. None of it means missing.
+    values: Mapping[str, pa.Array] = dataclasses.field(default_factory=dict)
+    #: Whether only the schema is wanted, so that unreadable rows are left for a later reading.
+    schema_only: bool = False

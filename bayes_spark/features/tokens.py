@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.codec import stored
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.schema import kind_of
@@ -40,7 +39,6 @@ class Tokens:
         return np.append(found.fill_null(-1).to_numpy() + 1, 0).take(self.codes)
 
 
-@stored("tokenizer")
 @dataclass(frozen=True)
 class Tokenizer:
     """A string gives words, or `characters`. With `once`, a token counts once in a row."""

@@ -1,5 +1,6 @@
 """One Arrow type for each kind of column, and the conversions whose meaning is certain."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -138,3 +139,8 @@ def _cast(array: pa.Array, found: Kind, kind: Kind) -> pa.Array:
             raise pa.ArrowInvalid("it has a time of day or a time zone")
     # Nanoseconds, and integers too large for a double, round harmlessly.
     return array.cast(TYPES[kind], safe=kind not in ("timestamp", "float", "decimal"))
+
+
+def partition_name(values: Mapping[str, Any]) -> str:
+    """Such as `dt=2026-12-06,region=north`."""
+    return ",".join(f"{column}={text(value)}" for column, value in values.items())

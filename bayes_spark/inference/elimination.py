@@ -7,8 +7,8 @@ from math import prod
 
 import numpy as np
 
+from bayes_spark.inference.cpts import Tables
 from bayes_spark.inference.planning import Plan, barren, plan_rows
-from bayes_spark.inference.tables import Tables
 
 _LOG_TINY = -690.0  # a product above this is still a normal double
 _CHUNK_ENTRIES = 3_000_000  # table entries in work at once

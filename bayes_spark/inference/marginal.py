@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayes_spark.inference.cpts import Tables
 from bayes_spark.inference.elimination import log_joint
 from bayes_spark.inference.planning import BudgetError
 from bayes_spark.inference.sampling import estimate
-from bayes_spark.inference.tables import Tables
 
 _SAMPLES = 100_000
 

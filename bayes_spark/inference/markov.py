@@ -8,15 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayes_spark.codec import stored
-
 #: How many (model, state, symbol of a sequence) cells are held at once.
 _CELLS_AT_ONCE = 2**22
 
 
-@stored("markov_tables")
 @dataclass(frozen=True)
-class Tables:
+class MarkovTables:
     """Probabilities or expected counts, for some models.
 
     `start` is (models, states), `transition` (models, from, to), and `emission`
@@ -36,11 +33,11 @@ class Tables:
         """How many symbols of sequences to pass in one call, to bound its memory."""
         return _CELLS_AT_ONCE // max(self.start.shape[1], 4)
 
-    def __getitem__(self, models: slice) -> "Tables":
-        return Tables(*(array[models] for array in self.arrays))
+    def __getitem__(self, models: slice) -> "MarkovTables":
+        return MarkovTables(*(array[models] for array in self.arrays))
 
-    def __add__(self, other: "Tables") -> "Tables":
-        return Tables(*map(np.add, self.arrays, other.arrays))
+    def __add__(self, other: "MarkovTables") -> "MarkovTables":
+        return MarkovTables(*map(np.add, self.arrays, other.arrays))
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ def positions(rows: np.ndarray) -> np.ndarray:
     return np.arange(len(rows)) - (np.cumsum(lengths) - lengths).take(rows)
 
 
-def log_likelihoods(models: Tables, steps: Steps, rows: int) -> np.ndarray:
+def log_likelihoods(models: MarkovTables, steps: Steps, rows: int) -> np.ndarray:
     """log P(sequence | its length, model): (models, rows)."""
     count, states = models.start.shape
     at_once = max(_CELLS_AT_ONCE // max(states * len(steps.symbols), 1), 1)
@@ -84,7 +81,9 @@ def log_likelihoods(models: Tables, steps: Steps, rows: int) -> np.ndarray:
     return np.array(totals, np.float64)
 
 
-def expected_counts(models: Tables, steps: Steps, weights: np.ndarray) -> tuple[Tables, np.ndarray]:
+def expected_counts(
+    models: MarkovTables, steps: Steps, weights: np.ndarray
+) -> tuple[MarkovTables, np.ndarray]:
     """Each model's expected counts and log likelihood, for sequences of these weights, (rows,)."""
     emitted, each = _emitted(models, steps), weights.take(steps.rows)
     occupied, scales = _forward(models, emitted.copy(), steps)
@@ -101,7 +100,7 @@ def expected_counts(models: Tables, steps: Steps, weights: np.ndarray) -> tuple[
         later = emitted[..., low:high] * backward
     size = models.emission.shape[2] + 1
     emission = [[np.bincount(steps.symbols, state, size)[1:] for state in own] for own in occupied]
-    counts = Tables(
+    counts = MarkovTables(
         occupied[..., : later.shape[2]].sum(axis=2),
         moves * models.transition,
         np.array(emission, np.float64),
@@ -109,12 +108,14 @@ def expected_counts(models: Tables, steps: Steps, weights: np.ndarray) -> tuple[
     return counts, np.log(scales[:, 0]) @ each
 
 
-def _emitted(models: Tables, steps: Steps) -> np.ndarray:
+def _emitted(models: MarkovTables, steps: Steps) -> np.ndarray:
     with_unknown = np.pad(models.emission, ((0, 0), (0, 0), (1, 0)), constant_values=1)
     return with_unknown.take(steps.symbols, axis=2)
 
 
-def _forward(models: Tables, cells: np.ndarray, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+def _forward(
+    models: MarkovTables, cells: np.ndarray, steps: Steps
+) -> tuple[np.ndarray, np.ndarray]:
     """Turns emission probabilities, in place, into P(state | the symbols so far).
 
     Also gives the scales, P(symbol | those before it), whose logs add up without underflow.

@@ -13,7 +13,7 @@ from math import prod
 import numpy as np
 
 from bayes_spark.errors import BayesError
-from bayes_spark.inference.tables import Tables
+from bayes_spark.inference.cpts import Tables
 from bayes_spark.limits import MAX_INFERENCE_ENTRIES
 
 _WORTH_SPLITTING = 8_000_000  # table entries for one group; below this, planning is the cost

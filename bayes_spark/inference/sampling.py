@@ -7,8 +7,8 @@ from math import prod
 import numpy as np
 
 from bayes_spark.errors import BayesError
+from bayes_spark.inference.cpts import Tables
 from bayes_spark.inference.graph import ancestral_set
-from bayes_spark.inference.tables import Tables
 
 _CHUNK_ROWS = 65_536
 _DRAWS_PER_COUNTER = 4  # Philox gives four 64-bit words for each step of its counter

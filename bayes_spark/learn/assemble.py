@@ -7,19 +7,19 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 
+from bayes_spark.engine.classes import Classes
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.schema import Column, exact_kind, kind_of
 from bayes_spark.features.spellings import twin_notices
 from bayes_spark.features.values import TYPES, text
-from bayes_spark.learn.ledger import Ledger
+from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import learner
 from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Task
 from bayes_spark.model.block import Block
+from bayes_spark.model.blocks.network import NetworkBlock
 from bayes_spark.model.model import Margin, Model
-from bayes_spark.model.network import NetworkBlock
 from bayes_spark.model.priors import log_priors
-from bayes_spark.stats.classes import Classes
 
 
 def assemble(
@@ -27,7 +27,7 @@ def assemble(
     blocks: Sequence[Block],
     features: Sequence[Feature],
     label_type: pa.DataType | None,
-    ledger: Ledger,
+    partitions: PartitionStatistics,
 ) -> Model:
     options, profile = task.options, task.profile
     if options.priors is None:
@@ -60,7 +60,7 @@ def assemble(
         margins=tuple(margins),
         settled=task.settled if options.update_by else {},
         notices=tuple(dict.fromkeys(task.notices)),
-        history=ledger.history(),
+        history=partitions.history(),
     ).sealed()
 
 

@@ -1,4 +1,4 @@
-"""The classifiers by name. Each module in this package has a `LEARNER` or a `SIDE_LEARNER`."""
+"""The classifiers by name. Each module has a `LEARNER` or a `SIDE_LEARNER`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -10,18 +10,22 @@ if TYPE_CHECKING:
 
 CLASSIFIERS = {
     "auto": "auto",
-    "naive": "naive",
-    "tan": "tan",
-    "kdb": "kdb",
-    "aode": "aode",
-    "selective": "selective",
-    "semi-naive": "semi_naive",
-    "multinet": "multinet",
-    "joint": "joint",
-    "gaussian": "gaussian",
+    "naive": "classifiers.naive",
+    "tan": "classifiers.tan",
+    "kdb": "classifiers.kdb",
+    "aode": "classifiers.aode",
+    "selective": "classifiers.selective",
+    "semi-naive": "classifiers.semi_naive",
+    "multinet": "classifiers.multinet",
+    "joint": "classifiers.joint",
+    "gaussian": "classifiers.gaussian",
     "network": "network",
 }
-SIDE_ROLES = {"gaussian": "gaussian", "text": "text", "sequence": "sequence"}
+SIDE_ROLES = {
+    "gaussian": "classifiers.gaussian",
+    "text": "classifiers.text",
+    "sequence": "classifiers.sequence",
+}
 
 
 def learner(name: str) -> "Learner":

@@ -7,17 +7,17 @@ from typing import Any, Literal
 
 import numpy as np
 
+from bayes_spark.engine.classes import Classes
+from bayes_spark.engine.plan import Plan, Request, S
+from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.schema import Column, Role, Schema
 from bayes_spark.inference.tree import NO_PARENT
 from bayes_spark.learn.smoothing import Smoothing, normalised
 from bayes_spark.model.block import Block
-from bayes_spark.model.tree import Branch
+from bayes_spark.model.blocks.tree import Branch
 from bayes_spark.options.training import Covariance, Training
-from bayes_spark.stats.classes import Classes
-from bayes_spark.stats.plan import Plan, Request, S
 from bayes_spark.stats.profile import Profile
-from bayes_spark.stats.rows import Rows
 
 
 @dataclass(frozen=True)

@@ -6,27 +6,27 @@ from typing import Any
 
 import pyarrow as pa
 
+from bayes_spark.engine.classes import Classes, union
+from bayes_spark.engine.plan import Plan, ask, merged, through, together
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn.assemble import assemble
-from bayes_spark.learn.calibrate import calibrated
-from bayes_spark.learn.encode import choose_feature, grow, why_unusable
-from bayes_spark.learn.knowledge import Knowledge, from_model, from_pseudo_counts
-from bayes_spark.learn.leakage import leakage_warnings
-from bayes_spark.learn.ledger import Ledger
-from bayes_spark.learn.prose import find_prose, suggest_text
+from bayes_spark.learn.columns.encode import choose_feature, grow, why_unusable
+from bayes_spark.learn.columns.free_text import find_free_text, suggest_text
+from bayes_spark.learn.columns.leakage import leakage_warnings
+from bayes_spark.learn.columns.profile import profile_by
+from bayes_spark.learn.columns.roles import ignored_options, rounding_notices
+from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pseudo_counts
+from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
-from bayes_spark.learn.roles import ignored_options, rounding_notices
 from bayes_spark.learn.smoothing import SMALL_WEIGHT, small_weights, smoothing_for
-from bayes_spark.learn.survey import profile_by
 from bayes_spark.learn.task import Kept, Task
+from bayes_spark.learn.weighting.calibrate import calibrated
 from bayes_spark.model.block import Block
 from bayes_spark.model.model import Model
 from bayes_spark.options.training import Training
-from bayes_spark.stats.classes import Classes, union
-from bayes_spark.stats.plan import Plan, ask, merged, through, together
 from bayes_spark.stats.profile import Profile, ProfileColumns
 
 _PROFILED = ("categorical", "numeric", "gaussian")
@@ -48,13 +48,13 @@ def train(
         binned=tuple(binned.values()),
         limit=2 * options.max_values,
     )
-    ledger = Ledger(options.update_by)
-    plan = _fit(options, columns, label_type, classes, request, ledger, knowledge, None)
-    return through(plan, ledger.resolve)
+    partitions = PartitionStatistics(options.update_by)
+    plan = _fit(options, columns, label_type, classes, request, partitions, knowledge, None)
+    return through(plan, partitions.resolve)
 
 
-def retrain(previous: Model, ledger: Ledger) -> Plan[Model]:
-    """The model of the ledger's partitions, under the roles, bins and groups of `previous`."""
+def retrain(previous: Model, partitions: PartitionStatistics) -> Plan[Model]:
+    """The model of the partitions that count, under the roles, bins and groups of `previous`."""
     features = [margin.feature for margin in previous.margins]
     request = ProfileColumns(
         categorical=tuple(f.column for f in features if isinstance(f, Categories)),
@@ -63,8 +63,10 @@ def retrain(previous: Model, ledger: Ledger) -> Plan[Model]:
     )
     options, columns = previous.options, previous.settled["columns"]
     knowledge = previous.settled.get("knowledge")
-    plan = _fit(options, columns, previous.labels.type, (), request, ledger, knowledge, previous)
-    return through(plan, ledger.resolve)
+    plan = _fit(
+        options, columns, previous.labels.type, (), request, partitions, knowledge, previous
+    )
+    return through(plan, partitions.resolve)
 
 
 def _fit(
@@ -73,20 +75,20 @@ def _fit(
     label_type: pa.DataType | None,
     classes: Classes,
     request: ProfileColumns,
-    ledger: Ledger,
+    partitions: PartitionStatistics,
     knowledge: Knowledge | None,
     previous: Model | None,
 ) -> Plan[Model]:
     smoothing = smoothing_for(options)
     sides = {role: own for role in SIDE_ROLES if (own := [c for c in columns if c.role == role])}
     first_pass: list[Plan[Any]] = [profile_by(request, options.update_by)]
-    first_pass.append(find_prose(columns if previous is None else (), options))
+    first_pass.append(find_free_text(columns if previous is None else (), options))
     for role, own in sides.items():
         first_pass.append(ask(Kept(role, side_learner(role).survey(own, options))))
     parts, prose, *surveys = yield from together(first_pass)
 
-    ledger.record("profile", parts)
-    profile = _total(ledger.parts("profile"), classes, options)
+    partitions.record("profile", parts)
+    profile = _total(partitions.parts("profile"), classes, options)
     if options.pseudo_counts and knowledge is None:
         knowledge = from_pseudo_counts(options, columns, profile.classes)
     profile = knowledge.added_to(profile) if knowledge else profile
@@ -102,7 +104,9 @@ def _fit(
         ]
         settled = dict(previous.settled)
     if options.update_by:
-        ledger.record("profile", {key: part.restricted(features) for key, part in parts.items()})
+        partitions.record(
+            "profile", {key: part.restricted(features) for key, part in parts.items()}
+        )
 
     discrete = tuple(f for f in features if f.column in settled["features"])
     task = Task(options, columns, profile, discrete, smoothing, settled=settled)
@@ -111,7 +115,7 @@ def _fit(
     task.notices.extend(leakage_warnings(profile, (f.column for f in features)))
     task.notices.extend(settled.get("suggestions", ()))
     blocks = yield from _learn(task, dict(zip(sides, surveys, strict=True)))
-    return assemble(task, blocks, features, label_type, ledger)
+    return assemble(task, blocks, features, label_type, partitions)
 
 
 def _learn(task: Task, surveys: Mapping[str, Any]) -> Plan[list[Block]]:

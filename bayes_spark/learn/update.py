@@ -7,10 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.partition_names import partition_name
 from bayes_spark.features.schema import Kind, fold
-from bayes_spark.features.values import TYPES, text
-from bayes_spark.learn.ledger import Ledger, PartitionKey
+from bayes_spark.features.values import TYPES, partition_name, text
+from bayes_spark.learn.partitions import PartitionKey, PartitionStatistics
 from bayes_spark.model.model import Model
 from bayes_spark.options.updating import Updating
 
@@ -42,7 +41,7 @@ def needed_columns(model: Model) -> dict[str, Kind]:
     }
 
 
-def open_ledger(model: Model, options: Updating) -> Ledger:
+def open_partitions(model: Model, options: Updating) -> PartitionStatistics:
     """The model's partitions, but for the one to drop."""
     check_keys(model, options.drop, "--drop")
     history = list(model.history)
@@ -55,7 +54,9 @@ def open_ledger(model: Model, options: Updating) -> Ledger:
         if len(history) == len(model.history):
             first, last = (describe(model, model.history[i].key) for i in (0, -1))
             raise BayesError(f"The model has no partition {wanted}. It has {first} to {last}.")
-    return Ledger(model.options.update_by, history, options.window, model.options.use_unlabelled)
+    return PartitionStatistics(
+        model.options.update_by, history, options.window, model.options.use_unlabelled
+    )
 
 
 def _as_key(value: Any, kind: Kind) -> Any:

@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bayes_spark.engine.keyed import ByColumns, ByKey, members
+from bayes_spark.engine.plan import Request, merged
+from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.schema import Schema
 from bayes_spark.limits import MAX_EVALUATED_GROUPS
+from bayes_spark.metrics.costs import Priced
 from bayes_spark.metrics.labels import NO_CLASS, match_labels
 from bayes_spark.metrics.outcomes import Outcomes
-from bayes_spark.metrics.spending import Priced
-from bayes_spark.model.binding import bind
-from bayes_spark.model.decisions import Costs
-from bayes_spark.model.model import Model, impossible_rows
-from bayes_spark.stats.keyed import ByColumns, ByKey, members
-from bayes_spark.stats.plan import Request, merged
-from bayes_spark.stats.rows import Rows
+from bayes_spark.model.model import Model, bind, impossible_rows
+from bayes_spark.scoring.decisions import Costs
 
 _CONFUSION_CELLS = 2**24
 #: Rows are taken in slices whose (classes, rows) arrays have at most this many cells.

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayes_spark.engine.classes import Classes, align, union
+from bayes_spark.engine.keyed import ByColumns, ByKey, Keyed
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import GuardError
 from bayes_spark.features.encoding import Bins, Feature
-from bayes_spark.model.model import Margin, Model
+from bayes_spark.model.model import Margin, Model, impossible_rows
 from bayes_spark.options.guards import Guards
-from bayes_spark.stats.classes import Classes, align, union
+from bayes_spark.scoring.scorer import Scored
 from bayes_spark.stats.kernel import count_each
-from bayes_spark.stats.plan import Request
-from bayes_spark.stats.rows import Rows
 
 
 @dataclass(frozen=True)
-class Census:
+class ColumnCounts:
     """The weight of rows by class and, for each column, as [missing, unseen, group 1, ...]."""
 
     rows: int
@@ -24,10 +26,10 @@ class Census:
     class_counts: np.ndarray
     columns: dict[str, np.ndarray]
 
-    def merge(self, other: "Census") -> "Census":
+    def merge(self, other: "ColumnCounts") -> "ColumnCounts":
         classes = union(self.classes, other.classes)
         own, others = (align(part.class_counts, part.classes, classes) for part in (self, other))
-        return Census(
+        return ColumnCounts(
             self.rows + other.rows,
             classes,
             own + others,
@@ -36,23 +38,23 @@ class Census:
 
 
 @dataclass(frozen=True)
-class TakeCensus(Request[Census]):
+class CountColumns(Request[ColumnCounts]):
     features: tuple[Feature, ...]
 
     @classmethod
-    def of(cls, model: Model) -> "TakeCensus":
+    def of(cls, model: Model) -> "CountColumns":
         return cls(tuple(m.feature for m in model.margins if m.feature.column in model.features))
 
     @property
     def columns(self) -> Iterable[str]:
         return [feature.column for feature in self.features]
 
-    def measure(self, rows: Rows) -> Census:
+    def measure(self, rows: Rows) -> ColumnCounts:
         grouped = [feature.grouped for feature in self.features]
         codes = [rows.batch.codes(feature) for feature in grouped]
         tables = dict(count_each(rows, codes, [feature.size + 1 for feature in grouped]))
         columns = {f.column: _seen(rows, f, tables[i]) for i, f in enumerate(self.features)}
-        return Census(len(rows), rows.classes, rows.count(0, 1)[:, 0], columns)
+        return ColumnCounts(len(rows), rows.classes, rows.count(0, 1)[:, 0], columns)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Drift:
     psi: float
 
 
-def column_drift(model: Model, census: Census) -> list[Drift]:
+def column_drift(model: Model, census: ColumnCounts) -> list[Drift]:
     total = census.class_counts.sum() or 1.0
     return [
         Drift(
@@ -79,7 +81,7 @@ def column_drift(model: Model, census: Census) -> list[Drift]:
     ]
 
 
-def label_drift(model: Model, census: Census) -> Drift:
+def label_drift(model: Model, census: ColumnCounts) -> Drift:
     classes = union(model.classes, census.classes)
     before = align(model.class_counts, model.classes, classes)
     now = align(census.class_counts, census.classes, classes)
@@ -138,3 +140,20 @@ def _missing_apart(by_code: np.ndarray, missing: float, feature: Feature) -> np.
     code = feature.grouped.missing_code
     counts[1 + code] = max(counts[1 + code] - missing, 0)
     return counts
+
+
+@dataclass(frozen=True)
+class ScoreCounts:
+    """`impossible` rows had no probability under any class, and got the prior."""
+
+    census: ByKey[ColumnCounts]
+    impossible: int
+
+    @classmethod
+    def of(cls, scored: Scored, keys: tuple[str, ...]) -> "ScoreCounts":
+        request = Keyed(CountColumns.of(scored.model), ByColumns(keys))
+        impossible = int(impossible_rows(scored.log_joint).sum())
+        return cls(request.measure(Rows.of(scored.batch, None, None)), impossible)
+
+    def merge(self, other: "ScoreCounts") -> "ScoreCounts":
+        return ScoreCounts(self.census.merge(other.census), self.impossible + other.impossible)

@@ -6,26 +6,26 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bayes_spark.engine.keyed import ByKey
+from bayes_spark.engine.plan import Plan, S
 from bayes_spark.errors import BayesError
 from bayes_spark.features.values import text
 from bayes_spark.metrics import figures
 from bayes_spark.metrics.assess import Assess
-from bayes_spark.metrics.drift import Drift, TakeCensus, column_drift
-from bayes_spark.metrics.figures import CalibrationBin, ClassMetrics, Curves, LiftBand, Metrics
-from bayes_spark.metrics.labels import label_notices
-from bayes_spark.metrics.likelihood import LogSum, SumLogDensity
-from bayes_spark.metrics.outcomes import Outcomes
-from bayes_spark.metrics.spending import (
+from bayes_spark.metrics.costs import (
     ActionCost,
     CostCurve,
     action_costs,
     cost_curve,
     unknown_amounts,
 )
-from bayes_spark.model.density import check_density
+from bayes_spark.metrics.drift import CountColumns, Drift, column_drift
+from bayes_spark.metrics.figures import CalibrationBin, ClassMetrics, Curves, LiftBand, Metrics
+from bayes_spark.metrics.labels import label_notices
+from bayes_spark.metrics.likelihood import LogSum, SumLogDensity
+from bayes_spark.metrics.outcomes import Outcomes
 from bayes_spark.model.model import Model
-from bayes_spark.stats.keyed import ByKey
-from bayes_spark.stats.plan import Plan, S
+from bayes_spark.scoring.density import check_density
 
 T = TypeVar("T")
 _NO_ROWS = "There are no rows to evaluate. Check the input, --where and --partition."
@@ -81,7 +81,7 @@ class Likelihood:
 
 def evaluate_classifier(request: Assess, label: str) -> Plan[Evaluation]:
     model = request.model
-    assessment, census = yield [request, TakeCensus.of(model)]
+    assessment, census = yield [request, CountColumns.of(model)]
     if not assessment.labels:
         raise BayesError(_NO_ROWS)
     notices = label_notices(label, assessment.labels, model.classes)
@@ -128,7 +128,7 @@ def evaluate_density(model: Model, by: tuple[str, ...]) -> Plan[Likelihood]:
         return Likelihood(mean, part.total, part.rows, part.impossible, model_version=model.version)
 
     check_density(model)
-    sums, census = yield [SumLogDensity(model, by), TakeCensus.of(model)]
+    sums, census = yield [SumLogDensity(model, by), CountColumns.of(model)]
     if not sums.whole.rows:
         raise BayesError(_NO_ROWS)
     drift, notices = tuple(column_drift(model, census)), []

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bayes_spark.engine.classes import Classes
 from bayes_spark.errors import BayesError
 from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import text
-from bayes_spark.stats.classes import Classes
 
 NO_CLASS = -1
 

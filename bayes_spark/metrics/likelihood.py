@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayes_spark.engine.keyed import ByKey
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
 from bayes_spark.metrics.assess import check_group_count, group_members
-from bayes_spark.model.density import log_density
 from bayes_spark.model.model import Model
-from bayes_spark.model.scorer import Scored
-from bayes_spark.stats.keyed import ByKey
-from bayes_spark.stats.plan import Request
-from bayes_spark.stats.rows import Rows
+from bayes_spark.scoring.density import log_density
+from bayes_spark.scoring.scorer import Scored
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayes_spark.metrics.costs import CostSums
 from bayes_spark.metrics.ranking import Ranking
-from bayes_spark.metrics.spending import Spending
 
 #: Log loss takes no probability below this, as in scikit-learn.
 FLOOR = float(np.finfo(np.float64).eps)
@@ -30,7 +30,7 @@ class Outcomes:
     squared_error: float
     calibration: np.ndarray
     rankings: tuple[Ranking, ...]
-    spending: Spending | None = None
+    spending: CostSums | None = None
 
     @classmethod
     def of(

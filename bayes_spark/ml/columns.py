@@ -11,7 +11,7 @@ from bayes_spark.features.schema import NUMBERS, exact_kind, kind_of
 from bayes_spark.features.values import TYPES
 from bayes_spark.limits import MAX_CLASSES
 from bayes_spark.model.model import Model
-from bayes_spark.model.scorer import Scored
+from bayes_spark.scoring.scorer import Scored
 
 VECTORS = ("rawPredictionCol", "probabilityCol")
 #: Stands for the log odds of a class that is impossible.

@@ -12,15 +12,15 @@ from pyspark.sql import DataFrame, SparkSession
 from bayes_spark.api.models import load, save
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, Schema, fold, kind_of
-from bayes_spark.lake.hadoop import HadoopFolder
-from bayes_spark.lake.sql import quoted
 from bayes_spark.ml.columns import VECTORS, MLlibColumns, Numbering, centred_log_odds
 from bayes_spark.ml.params import StageParams
 from bayes_spark.model.model import Model
-from bayes_spark.model.scorer import Scored, Scorer
+from bayes_spark.scoring.scorer import Scored, Scorer
 from bayes_spark.spark.runner import choose_batches
-from bayes_spark.spark.scoring import score_lazily
+from bayes_spark.spark.sql import quoted
 from bayes_spark.spark.types import arrow_schema
+from bayes_spark.spark.write.scoring import score_lazily
+from bayes_spark.storage.hadoop import HadoopFolder
 
 _OUTPUTS = (*VECTORS, "predictionCol", "predictedLabelCol")
 

@@ -18,15 +18,15 @@ from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.schema import Schema
 from bayes_spark.features.tokens import same_size
-from bayes_spark.lake.sql import quoted
 from bayes_spark.ml.columns import log_joint, log_joint_without_two_pi, log_posterior
 from bayes_spark.ml.estimator import Stage
 from bayes_spark.ml.fitted import FittedStage
 from bayes_spark.ml.params import StageParams, declare, with_accessors
-from bayes_spark.model.gaussian import GaussianBlock
+from bayes_spark.model.blocks.gaussian import GaussianBlock
+from bayes_spark.model.blocks.text import TextBlock
 from bayes_spark.model.model import Model
-from bayes_spark.model.scorer import Scored
-from bayes_spark.model.text import TextBlock
+from bayes_spark.scoring.scorer import Scored
+from bayes_spark.spark.sql import quoted
 from bayes_spark.spark.types import arrow_schema
 
 B = TypeVar("B")

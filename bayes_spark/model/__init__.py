@@ -1,1 +1,1 @@
-"""A model is a prior plus blocks; probabilities, decisions and reasons come from their terms."""
+"""A model is a prior plus blocks of terms. This package holds it, and its file format."""

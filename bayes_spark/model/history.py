@@ -12,7 +12,6 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.values import text
 
 
-@codec.stored("partition")
 @dataclass(frozen=True)
 class Partition:
     """The statistics stay packed, and in a stored model unread, until an update needs them."""

@@ -1,30 +1,28 @@
-"""The trained model."""
+"""The trained model, and how it binds an input: its column kinds and spellings govern."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from bayes_spark import codec
-from bayes_spark.features.batch import Batch, rebatch
+from bayes_spark.engine.classes import Classes
+from bayes_spark.features.batch import Batch, Binding, rebatch
 from bayes_spark.features.encoding import Categories, Feature
-from bayes_spark.features.schema import Column, Kind, Schema
-from bayes_spark.features.tables import to_arrow
+from bayes_spark.features.frames import to_arrow
+from bayes_spark.features.schema import Column, Hints, Kind, Schema
+from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import text
-from bayes_spark.model.binding import bind
 from bayes_spark.model.block import Block
 from bayes_spark.model.history import Partition
 from bayes_spark.model.priors import log_priors
 from bayes_spark.options.training import Training
-from bayes_spark.stats.classes import Classes
-
-codec.stored("options")(Training)
 
 
-@codec.stored("margin")
 @dataclass(frozen=True)
 class Margin:
     """A column's training counts, (classes, codes), and the weight of rows that lacked it."""
@@ -34,7 +32,6 @@ class Margin:
     missing: float
 
 
-@codec.stored("model")
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """An immutable classifier: log P(class, row) is `log_prior` plus the terms of `blocks`.
@@ -67,9 +64,8 @@ class Model:
         )
 
     def _repr_html_(self) -> str:
-        from bayes_spark.model.notebook import to_html
-
-        return to_html(self)
+        # Notebooks look for this method on the model, though its work belongs to a higher layer.
+        return import_module("bayes_spark.explanations.notebook").to_html(self)
 
     @property
     def arcs(self) -> list[tuple[str, str]]:
@@ -149,3 +145,22 @@ class Model:
 def impossible_rows(log_joint: np.ndarray) -> np.ndarray:
     """(rows,): whether every class finds the row impossible."""
     return np.isneginf(log_joint.max(axis=0))
+
+
+def hints_for(model: Model, kinds: Mapping[str, Kind]) -> Hints:
+    """How to read these columns from a file that states no types."""
+    roles = {column.name: column.role for column in model.columns}
+    # Text under a name that training lacked is the label, as `evaluate` may be given it.
+    known = {name: model.labels for name in kinds if name not in roles} | _known(model)
+    return Hints(kinds, values={n: v for n, v in known.items() if kinds.get(n) == "string"})
+
+
+def bind(model: Model, schema: Schema, kinds: Mapping[str, Kind] | None = None) -> Binding:
+    """Find `kinds`, by default the model's features, in an input."""
+    binding, known = Binding.of(schema, model.features if kinds is None else kinds), _known(model)
+    texts = [name for name in known if binding.kinds.get(name) == "string"]
+    return replace(binding, spellings={name: Spellings(known[name]) for name in texts})
+
+
+def _known(model: Model) -> dict[str, pa.Array]:
+    return model.vocabularies | ({model.options.label: model.labels} if model.options.label else {})

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from bayes_spark.engine.classes import Classes
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.values import text
-from bayes_spark.stats.classes import Classes
 
 
 def class_index(name: Any, classes: Classes, named_by: str) -> int:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.encoding import Categories, Feature, Groups
-from bayes_spark.features.scalars import as_column
+from bayes_spark.features.frames import as_column
 from bayes_spark.features.schema import Kind, Schema, kind_of
 from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import TYPES

@@ -9,10 +9,9 @@ import pyarrow as pa
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Categories
-from bayes_spark.features.scalars import as_column
+from bayes_spark.features.frames import as_column
 from bayes_spark.inference.tree import NO_PARENT
-from bayes_spark.model.model import Model
-from bayes_spark.model.network import (
+from bayes_spark.model.blocks.network import (
     Hidden,
     NetworkBlock,
     Node,
@@ -20,10 +19,10 @@ from bayes_spark.model.network import (
     state_names,
     tables_of,
 )
-from bayes_spark.model.tree import Branch, TreeBlock
+from bayes_spark.model.blocks.tree import Branch, TreeBlock
+from bayes_spark.model.model import Model
 from bayes_spark.network.columns import code_in
-from bayes_spark.network.network import Network, network_from, synthetic_from
-from bayes_spark.network.synthetic import Synthetic
+from bayes_spark.network.network import Network, Synthetic, network_from, synthetic_from
 from bayes_spark.network.variables import Variable, find_name
 
 

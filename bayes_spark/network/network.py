@@ -1,6 +1,7 @@
 """`Network`: a Bayesian network of named, discrete variables."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from math import prod
 from numbers import Integral
@@ -11,15 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError, suggest
+from bayes_spark.features.batch import batch_rows
 from bayes_spark.inference import graph
+from bayes_spark.inference.cpts import Tables
 from bayes_spark.inference.elimination import posterior
-from bayes_spark.inference.sampling import estimate
-from bayes_spark.inference.tables import Tables
+from bayes_spark.inference.sampling import estimate, forward_sample
 from bayes_spark.limits import MAX_QUERY_STATES
 from bayes_spark.network.bif_writer import format_bif
 from bayes_spark.network.columns import code_of
 from bayes_spark.network.files import read_variables
-from bayes_spark.network.synthetic import Synthetic
 from bayes_spark.network.variables import (
     DefinitionError,
     Variable,
@@ -27,6 +28,30 @@ from bayes_spark.network.variables import (
     definitions_of,
     find_name,
 )
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    """`columns` give each column's variable, and the value of each of that variable's states."""
+
+    tables: Tables
+    columns: Mapping[str, tuple[int, pa.Array]]
+    seed: int
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(name, values.type) for name, (_, values) in self.columns.items()])
+
+    def batches(self, rows: range) -> Iterator[pa.RecordBatch]:
+        step = batch_rows(len(self.tables.sizes))
+        for start in range(0, len(rows), step):
+            codes = forward_sample(self.tables, rows[start : start + step], self.seed)
+            arrays = [values.take(codes[v] - 1) for v, values in self.columns.values()]
+            yield pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+
+    def table(self, rows: range) -> pa.Table:
+        return pa.Table.from_batches(self.batches(rows), self.schema)
+
 
 SAMPLERS = ("likelihood-weighting", "rejection")
 Names: TypeAlias = str | Iterable[str]

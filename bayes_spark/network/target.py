@@ -11,8 +11,8 @@ from bayes_spark.features.schema import Column, Kind, Schema, fold, kind_of
 from bayes_spark.inference.marginal import marginal
 from bayes_spark.inference.planning import check_budget
 from bayes_spark.inference.sampling import forward_sample
+from bayes_spark.model.blocks.network import Hidden, NetworkBlock, Node, tables_of
 from bayes_spark.model.model import Margin, Model
-from bayes_spark.model.network import Hidden, NetworkBlock, Node, tables_of
 from bayes_spark.network.columns import categories_for
 from bayes_spark.network.convert import nodes_of, values_of
 from bayes_spark.network.network import Network

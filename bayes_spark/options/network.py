@@ -1,4 +1,4 @@
-"""Options for learning general Bayesian networks."""
+"""Options for learning, querying and sampling general Bayesian networks."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bayes_spark.options.declare import names, option
+from bayes_spark.options.writing import Formatting
 
 REQUIRED, FORBIDDEN = "->", "!->"
 _ARC = re.compile(r"\s*(.+?)\s*(!?->)\s*(.+?)\s*")
@@ -70,3 +71,24 @@ class NetworkOptions:
         (), "Variables that keep their tables. Default: those with one, unless all have one."
     )
     hidden: tuple[str, ...] = option((), "Variables of the given network that have no column.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Querying:
+    given: dict[str, Any] = option({}, "The evidence, as variable=state.")
+    samples: int | None = option(
+        None, "Estimate the answer from this many samples. Default: exact.", at_least=1
+    )
+    sampler: Literal["likelihood-weighting", "rejection"] = option(
+        "likelihood-weighting", "How samples take the evidence into account."
+    )
+    seed: int = option(0, "The same seed gives the same samples.", at_least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling(Formatting):
+    rows: int = option(1000, "How many rows to draw.", at_least=1)
+    seed: int = option(0, "The same seed gives the same rows.", at_least=0)
+    tasks: int | None = option(
+        None, "How many tasks share the rows, each writing a file. Default: by size.", at_least=1
+    )

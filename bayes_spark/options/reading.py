@@ -3,8 +3,29 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from bayes_spark.options.csv import CsvOptions
 from bayes_spark.options.declare import option
+
+
+@dataclass(frozen=True, kw_only=True)
+class CsvOptions:
+    columns: tuple[str, ...] = option((), "Column names, for a CSV file without a header.")
+    header_row: int | None = option(None, "Row of a CSV file's header, from 1. Default: detected.")
+    separator: str | None = option(
+        None, "CSV field separator: one character, or tab. Default: detected."
+    )
+    encoding: str | None = option(None, "CSV text encoding, such as cp1250. Default: detected.")
+    decimal: Literal["point", "comma"] | None = option(
+        None, "CSV decimal mark, which settles 1.234 and 1,234. Default: detected."
+    )
+    date_order: Literal["dmy", "mdy"] | None = option(
+        None, "Order of day and month in CSV dates such as 01/02/2026. Default: detected."
+    )
+    null_values: tuple[str, ...] | None = option(
+        None, "CSV values that mean missing, in place of ?, NA, N/A, NULL and their kin."
+    )
+    rejects: str | None = option(
+        None, "Folder that receives unreadable CSV rows, which otherwise stop the run."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,10 +1,19 @@
 """What a score holds."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from bayes_spark.options.costs import CostOptions
 from bayes_spark.options.declare import option
-from bayes_spark.options.explaining import Explaining
+from bayes_spark.options.training import priors_option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explaining:
+    positive: Any = option(
+        None, "The class to give evidence for. Default: the prediction.", parse=lambda name: name
+    )
+    priors: str | dict[Any, float] | None = priors_option()
 
 
 @dataclass(frozen=True, kw_only=True)

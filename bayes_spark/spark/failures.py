@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pkgutil import resolve_name
 
 from bayes_spark.errors import BayesError
-from bayes_spark.lake.files import redacted
+from bayes_spark.storage.files import redacted
 
-_FROM_TASK = re.compile(r"bayes_spark\.errors\.BayesError: (.*?)(?:\n\s*\n|\n\s+at |\n?$)", re.S)
+#: A traceback ends in the path of the error's class, and its message.
+_FROM_TASK = re.compile(r"(bayes_spark\.[\w.]+Error): (.*?)(?:\n\s*\n|\n\s+at |\n?$)", re.S)
 _BAD_DATA = re.compile(
     r"\[(FAILED_READ_FILE|MALFORMED_RECORD|CANNOT_READ_FILE_FOOTER|CAST_INVALID_INPUT"
     r"|INVALID_JSON|DATA_SOURCE_NOT_FOUND|CONFLICTING_)[^\n]*"
@@ -40,7 +42,14 @@ def plain_errors() -> Iterator[None]:
     except BayesError:
         raise
     except Exception as error:
-        if type(error).__module__.startswith(("pyspark", "py4j")) and (said := _mistake(error)):
+        if not type(error).__module__.startswith(("pyspark", "py4j")):
+            raise
+        for path, message in reversed(_FROM_TASK.findall(str(error))):
+            if issubclass(kind := resolve_name(path), BayesError):
+                # Any other subclass has arguments of its own, and the plain exit status.
+                public = kind if kind.__module__ == BayesError.__module__ else BayesError
+                raise public(redacted(message.strip())) from None
+        if said := _mistake(error):
             raise BayesError(redacted(said)) from None
         raise
 
@@ -49,8 +58,6 @@ def _mistake(error: Exception) -> str | None:
     from pyspark.errors import AnalysisException, ParseException, PySparkException
 
     report = str(error)
-    if found := _FROM_TASK.search(report):
-        return found[1].strip()
     # Spark's own classes of error keep the Java trace, and so the causes, out of their text.
     trace = getattr(error, "_stackTrace", None) or getattr(error, "stackTrace", None) or ""
     whole = f"{report}\n{trace}"

@@ -13,14 +13,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
+from bayes_spark.engine.runner import Pass, Results
 from bayes_spark.features.schema import Schema
-from bayes_spark.lake.tasks import in_tasks
-from bayes_spark.spark.batches import Batches
-from bayes_spark.spark.direct_batches import DirectBatches
-from bayes_spark.spark.frame_batches import FrameBatches
 from bayes_spark.spark.progress import progress
-from bayes_spark.spark.scan import NotDirect
-from bayes_spark.stats.runner import Pass, Results
+from bayes_spark.spark.read.batches import Batches
+from bayes_spark.spark.read.direct_batches import DirectBatches
+from bayes_spark.spark.read.frame_batches import FrameBatches
+from bayes_spark.spark.read.scan import NotDirect
+from bayes_spark.spark.tasks import in_tasks
 
 log = logging.getLogger("bayes_spark")
 

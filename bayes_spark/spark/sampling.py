@@ -8,8 +8,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructField, StructType
 
-from bayes_spark.lake.tasks import in_tasks
-from bayes_spark.network.synthetic import Synthetic
+from bayes_spark.network.network import Synthetic
+from bayes_spark.spark.tasks import in_tasks
 from bayes_spark.spark.types import spark_type
 
 _TASKS, _FEWEST_ROWS, _MOST_ROWS = 64, 250_000, 16_000_000

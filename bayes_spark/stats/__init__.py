@@ -1,1 +1,1 @@
-"""Statistics that add up, the requests for them, and the plans that make requests."""
+"""Statistics that add up, and the kernels that gather them."""

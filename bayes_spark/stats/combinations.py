@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.codec import stored
+from bayes_spark.engine.classes import Classes, align, union
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Feature, code_type
 from bayes_spark.features.hashing import mix
 from bayes_spark.features.values import distinct
 from bayes_spark.limits import MAX_COMBINATION_CELLS, MAX_COMBINATIONS
-from bayes_spark.stats.classes import Classes, align, union
-from bayes_spark.stats.plan import Request
-from bayes_spark.stats.rows import Rows
 from bayes_spark.stats.value_counts import add_columns
 
 
@@ -31,7 +30,6 @@ def keys_of(codes: np.ndarray) -> np.ndarray:
     return keys
 
 
-@stored("combinations")
 @dataclass(frozen=True)
 class Combinations:
     """The complete combinations that occur, in order of their keys.

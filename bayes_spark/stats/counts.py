@@ -7,18 +7,16 @@ from math import prod
 
 import numpy as np
 
-from bayes_spark.codec import stored
+from bayes_spark.engine.classes import Classes, align, union
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Feature
-from bayes_spark.stats.classes import Classes, align, union
 from bayes_spark.stats.kernel import count_families
-from bayes_spark.stats.plan import Request
-from bayes_spark.stats.rows import Rows
 
 #: Indices into a list of features.
 Family = tuple[int, ...]
 
 
-@stored("counts")
 @dataclass(frozen=True)
 class Counts:
     """Every family's table, flattened side by side in `cells`: (classes, cells)."""
@@ -105,3 +103,19 @@ class CountFamilies(Request[Counts]):
     def adopt(self, statistic: Counts) -> Counts:
         assert statistic.families == self.families, "an update must count the same families"
         return statistic.recode(self.features)
+
+
+#: Scores are rounded before ties are broken, so that the order of a sum decides nothing.
+_DIGITS = 12
+
+
+def mutual_information(counts: np.ndarray) -> float:
+    """I(A; B) from (A, B), or I(A; B | C) from (C, A, B), under the table's own margins."""
+    rows, columns = counts.sum(axis=-1), counts.sum(axis=-2)
+    nats = _n_log_n(counts) + _n_log_n(rows.sum(axis=-1)) - _n_log_n(rows) - _n_log_n(columns)
+    total = float(rows.sum())
+    return max(round(nats / total, _DIGITS), 0.0) if total else 0.0
+
+
+def _n_log_n(counts: np.ndarray) -> float:
+    return float((counts * np.log(np.maximum(counts, 1e-300))).sum())

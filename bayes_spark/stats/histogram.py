@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.codec import stored
+from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Bins
 from bayes_spark.features.values import distinct
-from bayes_spark.stats.rows import Rows
 from bayes_spark.stats.value_counts import add_columns
 
 MAX_KEYS = 4096
@@ -24,7 +23,6 @@ _MAGNITUDE = np.int64(2**63 - 1)
 _LARGEST = np.finfo(np.float64).max
 
 
-@stored("histogram")
 @dataclass(frozen=True)
 class Histogram:
     """`keys` ascend and lack their `shift` low bits; `counts` is (classes, keys).

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_spark.codec import stored
+from bayes_spark.engine.classes import Classes, align, union
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
 from bayes_spark.features.batch import Batch
-from bayes_spark.stats.classes import Classes, align, union
-from bayes_spark.stats.plan import Request
-from bayes_spark.stats.rows import Rows
 
 #: A number beyond this, such as infinity, has no usable square and counts as missing.
 _LARGEST = 1e100
@@ -24,7 +23,6 @@ def coordinates(batch: Batch, columns: Sequence[str]) -> tuple[np.ndarray, np.nd
     return values, observed
 
 
-@stored("moments")
 @dataclass(frozen=True)
 class Moments:
     """`cells` is (classes, 4, columns, columns): at [i, j], over the rows that have both columns,
@@ -115,3 +113,13 @@ def _pooled(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     between = a[0] * share * gap
     squares, products = a[2] + b[2] + between * gap, a[3] + b[3] + between * _partner(gap)
     return np.array([counts, a[1] + share * gap, squares, products])
+
+
+def by_pattern(observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From (columns, rows): the distinct patterns, (patterns, columns), and each row's index."""
+    packed = np.packbits(observed, axis=0).T
+    words = np.zeros((len(packed), -(-packed.shape[1] // 8) * 8), np.uint8)
+    words[:, : packed.shape[1]] = packed
+    keys = words.view(np.uint64 if words.shape[1] == 8 else f"V{words.shape[1]}").ravel()
+    _, first, pattern_of = np.unique(keys, return_index=True, return_inverse=True)
+    return observed[:, first].T, pattern_of

@@ -5,17 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_spark.codec import stored
-from bayes_spark.features.standard import Standardised, design
-from bayes_spark.stats.classes import Classes, align, union
-from bayes_spark.stats.plan import Request
-from bayes_spark.stats.rows import Rows
+from bayes_spark.engine.classes import Classes, align, union
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
+from bayes_spark.features.standardised import Standardised, design
 
 #: On a binary grid the sums are exact, and so the same in any row order and partitioning.
 _GRID = 2**10
 
 
-@stored("products")
 @dataclass(frozen=True)
 class Products:
     """`sums` is (classes, 1 + columns, 1 + columns); the first column is the constant 1.

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.codec import stored
+from bayes_spark.engine.classes import Classes, align, union
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Bins, Categories, Feature
-from bayes_spark.stats.classes import Classes, align, union
 from bayes_spark.stats.histogram import Histogram, snap
-from bayes_spark.stats.plan import Request
-from bayes_spark.stats.rows import Rows
 from bayes_spark.stats.value_counts import ValueCounts
 
 
-@stored("profile")
 @dataclass(frozen=True)
 class Profile:
     """`class_counts` are weights; `rows` and `unlabelled` count rows with and without a label."""

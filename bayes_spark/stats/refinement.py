@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_spark.engine.plan import Request
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Bins, Categories, Feature, Groups, code_type
 from bayes_spark.stats.counts import CountFamilies, Counts, Family
-from bayes_spark.stats.plan import Request
 
 _MOST_STATES = 1024
 

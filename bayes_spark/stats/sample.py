@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from bayes_spark.engine.classes import Classes, union
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.hashing import hash_rows
 from bayes_spark.features.schema import Field, Kind
-from bayes_spark.stats.classes import Classes, union
-from bayes_spark.stats.plan import Request
-from bayes_spark.stats.rows import Rows
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bayes_spark.stats.keyed import ByKey, Key, Keyed, assignment
-from bayes_spark.stats.plan import Plan, Request, S, answering, ask, merged, through
+from bayes_spark.engine.keyed import ByKey, Key, Keyed, assignment
+from bayes_spark.engine.plan import Plan, Request, S, answering, ask, merged, through
+from bayes_spark.engine.rows import Rows
 from bayes_spark.stats.refinement import can_refine, cell_count, common_refinement, recover
-from bayes_spark.stats.rows import Rows
 
 T = TypeVar("T")
 Measured = Mapping[Request[Any], ByKey[Any]]

@@ -7,18 +7,16 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.codec import stored
+from bayes_spark.engine.classes import Classes, align, union
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
 from bayes_spark.features.tokens import PIECE_TOKENS, Tokenizer, Tokens, same_size
-from bayes_spark.stats.classes import Classes, align, union
-from bayes_spark.stats.plan import Request
-from bayes_spark.stats.rows import Rows
 from bayes_spark.stats.value_counts import ValueCounts
 
 #: Classes times tokens in one piece, each of which may be a new value.
 _PIECE_CELLS = 2**25
 
 
-@stored("token_counts")
 @dataclass(frozen=True)
 class TokenCounts:
     """`documents`, (classes,), weighs the rows that are not null, and `total` every token,
@@ -56,23 +54,22 @@ class TokenCounts:
         return replace(self, tokens=replace(kept, limit=self.tokens.limit, slack=self.tokens.slack))
 
 
-@stored("token_survey")
 @dataclass(frozen=True)
-class TokenSurvey:
+class TokenProfile:
     """Each column's counts, in order of token, so that equal rows give an equal statistic."""
 
     columns: Mapping[str, TokenCounts]
 
     @classmethod
-    def of(cls, columns: Iterable[TokenCounts]) -> "TokenSurvey":
+    def of(cls, columns: Iterable[TokenCounts]) -> "TokenProfile":
         return cls({counts.column: counts.only(counts.tokens.values) for counts in columns})
 
-    def merge(self, other: "TokenSurvey") -> "TokenSurvey":
+    def merge(self, other: "TokenProfile") -> "TokenProfile":
         return self.of(counts.merge(other.columns[name]) for name, counts in self.columns.items())
 
 
 @dataclass(frozen=True)
-class CountTokens(Request[TokenSurvey]):
+class CountTokens(Request[TokenProfile]):
     """At most `limit` tokens of a column are held; a vector is bounded by its own size."""
 
     tokenizers: tuple[Tokenizer, ...]
@@ -82,12 +79,12 @@ class CountTokens(Request[TokenSurvey]):
     def columns(self) -> Iterable[str]:
         return [tokenizer.column for tokenizer in self.tokenizers]
 
-    def measure(self, rows: Rows) -> TokenSurvey:
-        return TokenSurvey.of(count_tokens(rows, t, self.limit) for t in self.tokenizers)
+    def measure(self, rows: Rows) -> TokenProfile:
+        return TokenProfile.of(count_tokens(rows, t, self.limit) for t in self.tokenizers)
 
 
 @dataclass(frozen=True, eq=False)
-class RecountTokens(Request[TokenSurvey]):
+class RecountTokens(Request[TokenProfile]):
     """Exact counts of the `wanted` tokens of some columns, and the others as `first` has them."""
 
     first: CountTokens
@@ -97,15 +94,15 @@ class RecountTokens(Request[TokenSurvey]):
     def columns(self) -> Iterable[str]:
         return self.first.columns
 
-    def measure(self, rows: Rows) -> TokenSurvey:
-        return TokenSurvey.of(
+    def measure(self, rows: Rows) -> TokenProfile:
+        return TokenProfile.of(
             count_tokens(rows, tokenizer, self.first.limit, self.wanted.get(tokenizer.column))
             for tokenizer in self.first.tokenizers
         )
 
-    def adopt(self, statistic: TokenSurvey) -> TokenSurvey:
+    def adopt(self, statistic: TokenProfile) -> TokenProfile:
         narrowed = {name: statistic.columns[name].only(v) for name, v in self.wanted.items()}
-        return TokenSurvey({**statistic.columns, **narrowed})
+        return TokenProfile({**statistic.columns, **narrowed})
 
 
 def count_tokens(

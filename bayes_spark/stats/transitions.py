@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.codec import stored
+from bayes_spark.engine.classes import Classes, align, union
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
 from bayes_spark.features.tokens import Tokenizer
-from bayes_spark.stats.classes import Classes, align, union
-from bayes_spark.stats.plan import Request
-from bayes_spark.stats.rows import Rows
 
 Symbols = tuple[str, ...]
 
@@ -25,7 +24,6 @@ def contexts(codes: np.ndarray, rows: np.ndarray, symbols: int) -> np.ndarray:
     return np.where(np.diff(rows, prepend=-1) > 0, symbols + 1, np.roll(codes, 1))
 
 
-@stored("transitions")
 @dataclass(frozen=True)
 class Transitions:
     """`counts` is (classes, the symbols and then the start, the symbol that follows)."""

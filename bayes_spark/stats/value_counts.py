@@ -7,13 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.codec import stored
+from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Categories, code_type
 from bayes_spark.features.values import distinct
 from bayes_spark.limits import MAX_COLUMN_CELLS
 from bayes_spark.stats.kernel import count_each
-from bayes_spark.stats.rows import Rows
 
 
 def add_columns(counts: np.ndarray, targets: np.ndarray, size: int) -> np.ndarray:
@@ -30,7 +29,6 @@ def _check_cells(classes: int, values: int, subject: str) -> None:
         )
 
 
-@stored("value_counts")
 @dataclass(frozen=True)
 class ValueCounts:
     """`counts` is (classes, values) and `missing` is (classes,). `rows` have a value.

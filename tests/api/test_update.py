@@ -8,8 +8,8 @@ import pytest
 from made_up import customers
 
 import bayes_spark as bs
-from bayes_spark.lake.store import Store
 from bayes_spark.limits import MAX_OWN_GROUPS
+from bayes_spark.storage.store import Store
 
 TABLE = customers(3000)
 DISCRETE = {"label": "churn", "features": ["plan", "region", "autopay"], "classifier": "tan"}

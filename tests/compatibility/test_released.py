@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -44,3 +46,19 @@ def test_a_saved_model_scores_as_it_did_and_takes_an_update(folder):
     np.testing.assert_allclose(model.predict_proba(rows.slice(0, 20))[:, 1], expected, atol=1e-9)
     assert bs.show(model)["rows"] == len(rows) // 2
     assert bs.update(model, rows, partition={"dt": "2026-01-02"}).rows == len(rows)
+
+
+@pytest.mark.parametrize("folder", SAVED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
+def test_a_saved_model_opens_whole_in_a_process_that_has_imported_nothing(folder):
+    program = (
+        "import sys, bayes_spark as bs; [p.statistics() for p in bs.load(sys.argv[1]).history]"
+    )
+    subprocess.run([sys.executable, "-c", program, folder], check=True, cwd=FOLDER.parents[1])
+
+
+@pytest.mark.parametrize("folder", SAVED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
+def test_an_update_finds_what_a_saved_model_settled(folder):
+    """A renamed key would be settled afresh, and so appear beside the stored one."""
+    model = bs.load(folder)
+    updated = bs.update(model, read_rows(folder.parent), partition={"dt": "2026-01-02"})
+    assert updated.settled.keys() == model.settled.keys()

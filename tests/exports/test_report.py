@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import bayes_spark as bs
-from bayes_spark.model.evidence import evidence_of
+from bayes_spark.explanations.evidence import evidence_of
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bayes_spark.inference.tables import Tables
+from bayes_spark.inference.cpts import Tables
 
 
 @pytest.fixture(scope="session")

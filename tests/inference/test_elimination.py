@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from bayes_spark.inference import elimination, planning
+from bayes_spark.inference.cpts import Tables
 from bayes_spark.inference.elimination import expected_counts, log_joint, posterior
 from bayes_spark.inference.planning import BudgetError, barren
 from bayes_spark.inference.sampling import forward_sample
-from bayes_spark.inference.tables import Tables
 
 
 @pytest.fixture(params=["plain", "in logs", "split and chunked"])

@@ -5,8 +5,8 @@ import pytest
 
 from bayes_spark.errors import BayesError
 from bayes_spark.inference import sampling
+from bayes_spark.inference.cpts import Tables
 from bayes_spark.inference.sampling import estimate, forward_sample
-from bayes_spark.inference.tables import Tables
 
 COIN_AND_SENSOR = Tables(((), (0,)), (np.array([0.3, 0.7]), np.array([[0.9, 0.1], [0.2, 0.8]])))
 

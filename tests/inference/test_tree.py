@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_spark.inference.tree import NO_PARENT, Node, log_terms, preorder
+from bayes_spark.inference.tree import NO_PARENT, TreeNode, log_terms, preorder
 
 
 def random_forest(rng, count):
@@ -14,7 +14,7 @@ def random_forest(rng, count):
     sizes = rng.integers(2, 4, count)
     shapes = [(2, 1 if p == NO_PARENT else sizes[p]) for p in parents]
     tables = [rng.dirichlet(np.ones(k), shape) for k, shape in zip(sizes, shapes, strict=True)]
-    return [Node(p, table) for p, table in zip(parents, tables, strict=True)], sizes
+    return [TreeNode(p, table) for p, table in zip(parents, tables, strict=True)], sizes
 
 
 def enumerated(nodes, sizes, row):
@@ -43,7 +43,7 @@ def test_the_terms_so_far_are_the_likelihood_of_the_values_so_far(seed, count):
 
 
 def test_a_missing_parent_of_thousands_of_children_does_not_underflow():
-    child = Node(0, np.array([[[0.001, 0.999], [0.002, 0.998]]]))
-    nodes = [Node(NO_PARENT, np.array([[[0.5, 0.5]]])), *[child] * 2000]
+    child = TreeNode(0, np.array([[[0.001, 0.999], [0.002, 0.998]]]))
+    nodes = [TreeNode(NO_PARENT, np.array([[[0.5, 0.5]]])), *[child] * 2000]
     codes = [np.zeros(1, np.uint8), *[np.ones(1, np.uint8)] * 2000]
     np.testing.assert_allclose(sum(log_terms(nodes, codes)), np.log(0.5) + 2000 * np.log(0.002))

@@ -13,10 +13,10 @@ import psutil
 from pyspark.sql import SparkSession
 
 import bayes_spark as bs
-from bayes_spark.lake import delta, iceberg
-from bayes_spark.lake.files import LocalFolder
+from bayes_spark.engine.runner import Pass
+from bayes_spark.spark.catalog import delta, iceberg
 from bayes_spark.spark.runner import SparkSource
-from bayes_spark.stats.runner import Pass
+from bayes_spark.storage.files import LocalFolder
 from tests.integration.cases import TRAINING
 
 

@@ -12,9 +12,9 @@ from made_up import customers
 from pyspark.sql import DataFrameWriter, DataFrameWriterV2
 
 import bayes_spark as bs
-from bayes_spark.lake import claims
-from bayes_spark.lake.files import LocalFolder
-from bayes_spark.lake.hadoop import HadoopFolder
+from bayes_spark.storage import object_store as claims
+from bayes_spark.storage.files import LocalFolder
+from bayes_spark.storage.hadoop import HadoopFolder
 from tests.integration.cases import DAY_1, DAY_2, TRAINING, rows_of
 
 pytestmark = pytest.mark.integration

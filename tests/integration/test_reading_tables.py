@@ -4,8 +4,8 @@ import pytest
 from pyspark.sql import functions as F
 
 import bayes_spark as bs
-from bayes_spark.lake.tables import read_table
 from bayes_spark.options.reading import Reading
+from bayes_spark.spark.read.table import read_table
 from tests.integration.cases import DAY_1, TRAINING
 
 pytestmark = pytest.mark.integration

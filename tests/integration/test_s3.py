@@ -8,9 +8,9 @@ import pytest
 from made_up import customers
 
 import bayes_spark as bs
-from bayes_spark.lake import claims
-from bayes_spark.lake.arrow_storage import BucketFolder, arrow_filesystem
-from bayes_spark.lake.files import open_folder
+from bayes_spark.storage import object_store as claims
+from bayes_spark.storage.arrow_files import BucketFolder, arrow_filesystem
+from bayes_spark.storage.files import open_folder
 from tests.integration.cases import DAY_1, DAY_2, TRAINING, rows_of
 from tests.integration.servers import ACCESS_KEY, SECRET_KEY
 

@@ -9,9 +9,9 @@ from pyspark.sql import functions as F
 
 import bayes_spark as bs
 from bayes_spark.errors import ConflictError, GuardError
-from bayes_spark.lake import iceberg
-from bayes_spark.lake.catalog import look_up
-from bayes_spark.lake.connectors import CONNECTORS
+from bayes_spark.spark.catalog import iceberg
+from bayes_spark.spark.catalog.connectors import CONNECTORS
+from bayes_spark.spark.catalog.metadata import look_up
 from tests.integration.cases import DAY_1, DAY_2, rows_of
 
 pytestmark = pytest.mark.integration

@@ -10,11 +10,11 @@ from made_up import customers, write_lake
 from scipy.special import softmax
 
 import bayes_spark as bs
+from bayes_spark.engine import runner
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.schema import Schema
 from bayes_spark.learn import train as plans
 from bayes_spark.learn.registry import CLASSIFIERS
-from bayes_spark.stats import runner
 
 TABLE = customers(900, days=3).drop_columns("id")
 NEW = customers(200, seed=1).drop_columns("id")

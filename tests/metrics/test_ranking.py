@@ -3,9 +3,9 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics
 
+from bayes_spark.engine.plan import merged
 from bayes_spark.metrics.outcomes import MOST_KEYS
 from bayes_spark.metrics.ranking import Ranking
-from bayes_spark.stats.plan import merged
 
 
 def scores(rows, rate, centre, scale):

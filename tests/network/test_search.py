@@ -6,7 +6,7 @@ import pytest
 from bayes_spark.inference.graph import find_cycle
 from bayes_spark.inference.sampling import forward_sample
 from bayes_spark.learn.network import scores
-from bayes_spark.learn.network.scores import Scorer, bdeu, bic, k2
+from bayes_spark.learn.network.scores import FamilyScorer, bdeu, bic, k2
 from bayes_spark.learn.network.search import Constraints, hill_climb, ordered_search
 
 DISK, POWER, DOWN, TICKETS, SEASON = range(5)
@@ -53,14 +53,15 @@ def test_scores_match_their_formulas():
 def test_hill_climbing_finds_the_collider(outage, codes, score, missing):
     codes = codes * (np.random.default_rng(0).random(codes.shape) >= missing)
     assert (
-        run(hill_climb(Scorer(outage.tables.sizes, score), Constraints(3)), codes)[0] == TRUE_ARCS
+        run(hill_climb(FamilyScorer(outage.tables.sizes, score), Constraints(3)), codes)[0]
+        == TRUE_ARCS
     )
 
 
 @pytest.mark.parametrize("score", [bic, k2])
 def test_an_order_gives_minimal_parents_among_predecessors(outage, codes, score):
     def arcs(order):
-        search = ordered_search(Scorer(outage.tables.sizes, score), order, Constraints(3))
+        search = ordered_search(FamilyScorer(outage.tables.sizes, score), order, Constraints(3))
         return run(search, codes)[0]
 
     assert arcs(range(5)) == TRUE_ARCS
@@ -71,25 +72,28 @@ def test_an_order_gives_minimal_parents_among_predecessors(outage, codes, score)
 def test_constraints_hold(outage, codes):
     forbidden = frozenset({(DOWN, TICKETS), (TICKETS, DOWN)})
     rules = Constraints(1, required=frozenset({(SEASON, DISK)}), forbidden=forbidden)
-    arcs, _ = run(hill_climb(Scorer(outage.tables.sizes, bic), rules), codes)
+    arcs, _ = run(hill_climb(FamilyScorer(outage.tables.sizes, bic), rules), codes)
     assert (SEASON, DISK) in arcs and not arcs & forbidden
     assert len({child for _, child in arcs}) == len(arcs) > 2
 
 
 def test_the_label_does_not_count_toward_the_parent_limit(outage, codes):
-    search = hill_climb(Scorer(outage.tables.sizes, bic), Constraints(1, label=DISK))
+    search = hill_climb(FamilyScorer(outage.tables.sizes, bic), Constraints(1, label=DISK))
     assert run(search, codes)[0] == TRUE_ARCS
 
 
 def test_little_memory_costs_passes_and_changes_nothing(outage, codes, monkeypatch):
     monkeypatch.setattr(scores, "_MAX_BATCH_CELLS", 30)
     monkeypatch.setattr(scores, "_MAX_CACHED_CELLS", 30)
-    assert run(hill_climb(Scorer(outage.tables.sizes, bic), Constraints(3)), codes)[0] == TRUE_ARCS
+    assert (
+        run(hill_climb(FamilyScorer(outage.tables.sizes, bic), Constraints(3)), codes)[0]
+        == TRUE_ARCS
+    )
 
 
 def test_alarm_is_recovered_in_few_passes_with_nothing_counted_twice(alarm):
     codes = forward_sample(alarm.tables, range(30_000), seed=0)
-    arcs, batches = run(hill_climb(Scorer(alarm.tables.sizes, bic), Constraints(4)), codes)
+    arcs, batches = run(hill_climb(FamilyScorer(alarm.tables.sizes, bic), Constraints(4)), codes)
     true = undirected(map(alarm.variables.index, arc) for arc in alarm.arcs)
     assert len(undirected(arcs) & true) >= 44 and len(undirected(arcs) - true) <= 5
     scopes = [scope for batch in batches for scope in batch]

@@ -5,8 +5,9 @@ from py4j.protocol import Py4JError
 
 import bayes_spark as bs
 from bayes_spark.cli import main
-from bayes_spark.lake.files import open_folder
+from bayes_spark.inference.planning import BudgetError
 from bayes_spark.spark.failures import plain_errors
+from bayes_spark.storage.files import open_folder
 
 
 @pytest.mark.parametrize(
@@ -44,3 +45,14 @@ def test_nested_java_frames_are_not_printed(cli, monkeypatch):
     status, _, said = cli("train")
     assert status == 1
     assert "lost\n\tSuppressed: c\nAdd --verbose" in said
+
+
+@pytest.mark.parametrize(
+    ("raised", "status"), [(bs.BayesError, 2), (bs.GuardError, 3), (BudgetError, 2)]
+)
+def test_an_error_in_a_task_keeps_its_message_and_exit_status(raised, status):
+    path = f"{raised.__module__}.{raised.__name__}"
+    report = f'Traceback:\n  File "x.py", line 1\n{path}: Do this.\n\n\tat org.apache.spark.Task'
+    with pytest.raises(bs.BayesError, match=r"^Do this\.$") as caught, plain_errors():
+        raise Py4JError(report)
+    assert caught.value.exit_status == status

@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 from measuring import measure_in_parts
 
+from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Bins
 from bayes_spark.stats.counts import CountFamilies
 from bayes_spark.stats.kernel import count_each, count_families
-from bayes_spark.stats.rows import Rows
 
 SIZES = [2, 2, 3, 5, 2, 7, 40, 300, 4]
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from measuring import CountingSource, measure, measure_in_parts, run_plan
 
 from bayes_spark.features.encoding import Bins
-from bayes_spark.learn.survey import profile_by
+from bayes_spark.learn.columns.profile import profile_by
 from bayes_spark.stats.histogram import MAX_KEYS
 from bayes_spark.stats.profile import ProfileColumns
 

@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 
+from bayes_spark.engine.plan import ask, merged
+from bayes_spark.engine.runner import MemorySource, Target, run
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import Schema
-from bayes_spark.stats.plan import ask, merged
-from bayes_spark.stats.runner import MemorySource, Target, run
 
 
 class CountingSource:

@@ -6,7 +6,7 @@ model that has no fixture in the present format. It never changes a fixture, nor
 
 import inspect
 import json
-import pkgutil
+import re
 import sys
 from dataclasses import MISSING, fields, is_dataclass
 from importlib import import_module
@@ -88,20 +88,27 @@ def public_names():
 
 def stored_fields():
     """Each tag's fields and their defaults, which a file leaves out and so relies on."""
-    for package in ("model", "stats", "features", "learn"):
-        path = import_module(f"bayes_spark.{package}").__path__
-        for module in pkgutil.walk_packages(path, f"bayes_spark.{package}."):
-            import_module(module.name)
     found = set()
-    for tag, cls in codec._CLASSES.items():
-        for name, default in codec.stored_fields(cls).items():
+    for tag in codec.CLASSES:
+        for name, default in codec.stored_fields(codec.stored_class(tag)).items():
             found.add(f"{tag}.{name}")
             if default is not MISSING:
                 found.add(f"{tag}.{name} = {json.dumps(default)}")
     return found
 
 
-LISTS = {FOLDER / "public_names.txt": public_names, FOLDER / "stored_fields.txt": stored_fields}
+def settled_keys():
+    """The keys under which learners store their lasting choices in `Model.settled`."""
+    source = "".join(file.read_text() for file in Path(bs.__file__).parent.rglob("*.py"))
+    found = set(re.findall(r'settled(?:\[|\.get\()"(\w+)"', source))
+    for file in FOLDER.glob("format-*/*/_expected.json"):
+        found |= bs.load(file.parent).settled.keys()
+    return found
+
+
+LISTS = {
+    FOLDER / f"{names.__name__}.txt": names for names in (public_names, stored_fields, settled_keys)
+}
 
 
 def _described(name, value):

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bayes_spark.explanations.evidence import Evidence, one_at_a_time
 from bayes_spark.exports.formulas import posterior
 from bayes_spark.exports.program import NotExact, Program, Syntax
 from bayes_spark.features.encoding import Categories
 from bayes_spark.model.block import Worded, parts
-from bayes_spark.model.evidence import Evidence, one_at_a_time
 from bayes_spark.model.model import Model
 
 #: Past the first figure the tables go as single floats, and past the second not at all.

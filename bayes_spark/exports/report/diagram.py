@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from bayes_spark.explanations.evidence import Evidence
 from bayes_spark.exports.graph import Graph
-from bayes_spark.model.evidence import Evidence
 from bayes_spark.model.model import Model
 
 _MOST_NODES = 48

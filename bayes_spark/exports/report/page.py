@@ -12,15 +12,15 @@ import jinja2
 import numpy as np
 
 from bayes_spark.errors import BayesError
+from bayes_spark.explanations.evidence import Evidence, evidence_of
+from bayes_spark.explanations.summary import summarise
+from bayes_spark.explanations.wording import finest_bins
 from bayes_spark.exports.report.calculator import calculator_for
 from bayes_spark.exports.report.diagram import diagram
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.features.schema import NUMBERS
 from bayes_spark.features.values import numbers
-from bayes_spark.model.evidence import Evidence, evidence_of
 from bayes_spark.model.model import Model
-from bayes_spark.model.summary import summarise
-from bayes_spark.model.wording import finest_bins
 
 _MOST_COLUMNS = 1000
 #: Values listed for one column, and cells of (class, value) that all columns share.

@@ -11,20 +11,19 @@ from typing import Any
 
 import numpy as np
 
+from bayes_spark.engine.plan import Plan, done, together
 from bayes_spark.features.encoding import Feature
-from bayes_spark.learn.auto.describe import describe
-from bayes_spark.learn.auto.design import Design
+from bayes_spark.learn.auto.design import Design, describe
+from bayes_spark.learn.auto.resolutions import choose_resolutions, refresh
 from bayes_spark.learn.auto.structure import choose_terms, weigh
 from bayes_spark.learn.auto.totals import Totals, count
-from bayes_spark.learn.auto.views import choose_views, refresh
-from bayes_spark.learn.gaussian import covariance_form
-from bayes_spark.learn.held_out import held_out_terms
+from bayes_spark.learn.classifiers.gaussian import covariance_form
 from bayes_spark.learn.task import Learner, Task
 from bayes_spark.learn.train import train
-from bayes_spark.learn.tuning import Tuning, draw
+from bayes_spark.learn.weighting.held_out import held_out_terms
+from bayes_spark.learn.weighting.sample import FittingSample, draw
 from bayes_spark.model.block import Block
-from bayes_spark.model.weighted import WeightedBlock
-from bayes_spark.stats.plan import Plan, done, together
+from bayes_spark.model.blocks.weighted import WeightedBlock
 
 
 def learn(task: Task) -> Plan[Sequence[Block]]:
@@ -32,7 +31,7 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
         design = task.settled["auto"]
         design = replace(design, views=refresh(design.views, task))
         totals = yield from _count(task, design)
-    elif (views := choose_views(task)) or _side_columns(task):
+    elif (views := choose_resolutions(task)) or _side_columns(task):
         design, totals = yield from _choose(task, views)
         task.settled["auto"] = design
     else:
@@ -42,11 +41,11 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
 
 
 def _choose(task: Task, views: tuple[Feature, ...]) -> Plan[tuple[Design, Totals]]:
-    tuning = yield from draw(task, [*(view.column for view in views), *_side_columns(task)])
-    design = choose_terms(task, views, tuning)
-    plans: list[Plan[Any]] = [_count(task, design), _side_terms(task, tuning)]
+    fitting = yield from draw(task, [*(view.column for view in views), *_side_columns(task)])
+    design = choose_terms(task, views, fitting)
+    plans: list[Plan[Any]] = [_count(task, design), _side_terms(task, fitting)]
     totals, sides = yield from together(plans)
-    return weigh(design, totals, sides, tuning), totals
+    return weigh(design, totals, sides, fitting), totals
 
 
 def _count(task: Task, design: Design) -> Plan[Totals]:
@@ -57,14 +56,14 @@ def _side_columns(task: Task) -> list[str]:
     return [name for block in task.side_blocks for name in block.columns]
 
 
-def _side_terms(task: Task, tuning: Tuning) -> Plan[dict[str, np.ndarray]]:
+def _side_terms(task: Task, fitting: FittingSample) -> Plan[dict[str, np.ndarray]]:
     """The held-out terms of text, sequence and Gaussian columns, which get weights too."""
     if not (names := _side_columns(task)):
         return done({})
     options = replace(task.options, classifier="naive", calibrate=False, update_by=())
     options = replace(options, covariance=covariance_form(task.options))
     columns = tuple(column for column in task.columns if column.name in names)
-    return held_out_terms(task, tuning, partial(train, options, columns, None, task.classes))
+    return held_out_terms(task, fitting, partial(train, options, columns, None, task.classes))
 
 
 LEARNER = Learner(

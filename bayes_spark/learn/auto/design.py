@@ -1,25 +1,24 @@
 """What `auto` chooses once and an update keeps, and the blocks that it makes of any counts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from bayes_spark.codec import stored
+from bayes_spark.engine.classes import Classes
 from bayes_spark.features.encoding import Bins, Feature
-from bayes_spark.features.standard import Standardised
+from bayes_spark.features.standardised import Standardised
 from bayes_spark.learn.auto.discriminants import estimate
-from bayes_spark.learn.auto.tables import Table
+from bayes_spark.learn.auto.families import FamilyTable
 from bayes_spark.learn.auto.totals import Totals
+from bayes_spark.learn.task import Task
 from bayes_spark.model.block import Block
-from bayes_spark.model.lookup import Lookup, LookupBlock
-from bayes_spark.stats.classes import Classes
+from bayes_spark.model.blocks.lookup import Lookup, LookupBlock
 from bayes_spark.stats.counts import Family
 
 
-@stored("auto_term")
 @dataclass(frozen=True)
 class Term:
     """A family of views, the pseudo-count of its table, and its weight."""
@@ -29,7 +28,6 @@ class Term:
     weight: float = 0.0
 
 
-@stored("auto_design")
 @dataclass(frozen=True)
 class Design:
     """`forms` are the discriminants over `scales`, with their weights; `sides` are the
@@ -51,9 +49,9 @@ class Design:
         usual = min(self.units.values())
         return (sums.T / [self.units.get(value, usual) for value in classes]).T
 
-    def table(self, term: Term, totals: Totals) -> Table:
+    def table(self, term: Term, totals: Totals) -> FamilyTable:
         observed = self.in_observations(totals.counts[term.family], totals.classes)
-        return Table.of([self.views[view] for view in term.family], observed, term.strength)
+        return FamilyTable.of([self.views[view] for view in term.family], observed, term.strength)
 
     def blocks(self, totals: Totals) -> list[Block]:
         sums = self.in_observations(totals.sums, totals.classes)
@@ -90,3 +88,28 @@ def _by_column(tables: list[Weighted]) -> Iterator[Weighted]:
             cuts = {cut for view, _ in own if isinstance(view, Bins) for cut in view.cuts}
             finest = replace(finest, cuts=tuple(sorted(cuts)))
         yield (finest,), np.sum([evidence[:, finest.translate(view)] for view, evidence in own], 0)
+
+
+def describe(design: Design, task: Task) -> list[str]:
+    used = [[design.views[view] for view in term.family] for term in design.terms if term.weight]
+    alone = {family[0].column for family in used if len(family) == 1}
+    depths = Counter(len(family) - 1 for family in used if len(family) > 1)
+    parts = [f"{_count(len(alone), 'table')} of one column"] if alone else []
+    parts += [f"{_count(n, 'table')} with {_count(k, 'parent')}" for k, n in sorted(depths.items())]
+    if forms := [form for form, weight in design.forms.items() if weight]:
+        parts.append(f"discriminants over {len(design.scales)} numbers ({', '.join(forms)})")
+    parts += [f'weight {weight:.2f} for "{name}"' for name, weight in design.sides.items()]
+    notices = [f"auto chose {', '.join(parts)}."] if parts else []
+    if valued := sorted({view.column for family in used for view in family if view.missing_code}):
+        more = f" and {len(valued) - 5} more" if valued[5:] else ""
+        notices.append(f"A missing value is evidence in {', '.join(valued[:5])}{more}.")
+    if task.options.smoothing != "hierarchical":
+        notices.append(
+            f"auto shrinks its own tables, so --smoothing {task.options.smoothing} does not apply "
+            "to them. To use it there, choose another --classifier."
+        )
+    return notices
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

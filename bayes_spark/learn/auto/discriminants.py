@@ -5,10 +5,10 @@ from math import isqrt
 
 import numpy as np
 
-from bayes_spark.features.standard import Standardised, design
+from bayes_spark.features.standardised import Standardised, design
 from bayes_spark.learn.task import Task
-from bayes_spark.learn.tuning import Tuning
-from bayes_spark.model.discriminant import DiscriminantBlock
+from bayes_spark.learn.weighting.sample import FittingSample
+from bayes_spark.model.blocks.discriminant import DiscriminantBlock
 from bayes_spark.stats.histogram import Histogram
 from bayes_spark.stats.products import sum_products
 
@@ -49,10 +49,10 @@ def estimate(
 
 
 def held_out(
-    scales: tuple[Standardised, ...], sums: np.ndarray, forms: Iterable[str], tuning: Tuning
+    scales: tuple[Standardised, ...], sums: np.ndarray, forms: Iterable[str], fitting: FittingSample
 ) -> list[np.ndarray]:
     """For each form, (classes, rows): each tenth of the sample under the sums without it."""
-    rows = tuning.rows
+    rows = fitting.rows
     terms = {form: np.zeros((len(sums), len(rows)), np.float32) for form in forms}
     if not terms:
         return []
@@ -61,7 +61,7 @@ def held_out(
         # The sample is in order of class, so every fold has its share of each.
         part = slice(fold, None, _FOLDS)
         own = np.ascontiguousarray(values[:, part])
-        weights = tuning.left_out[part].astype(float)
+        weights = fitting.left_out[part].astype(float)
         rest = sums - sum_products(own, rows.labels[part], weights, len(sums))
         for form, term in terms.items():
             total = np.sum(list(estimate(scales, rest, form).evidence(own, present[:, part])), 0)

@@ -6,9 +6,9 @@ from math import prod
 
 import numpy as np
 
-from bayes_spark.learn.weights import Fit, Outcomes, thin
+from bayes_spark.learn.weighting.weights import Fit, Observations, thin
 from bayes_spark.stats.counts import Family
-from bayes_spark.stats.packs import combine
+from bayes_spark.stats.kernel import combine
 
 #: The rows with the largest errors stand for the sample.
 _ROWS = 12_000
@@ -30,7 +30,7 @@ class Screen:
 
     @classmethod
     def of(
-        cls, codes: dict[int, np.ndarray], sizes: Sequence[int], fit: Fit, outcomes: Outcomes
+        cls, codes: dict[int, np.ndarray], sizes: Sequence[int], fit: Fit, outcomes: Observations
     ) -> "Screen":
         errors = outcomes.errors(fit.probabilities) * outcomes.weights
         rows, boost = thin(np.sqrt((errors**2).sum(axis=0)), _ROWS)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_spark.learn.auto.propose import Proposer
 from bayes_spark.learn.auto.screen import Screen
-from bayes_spark.learn.weights import Outcomes, Penalty, Quadratic, fit_weights
+from bayes_spark.learn.weighting.weights import Observations, Penalty, Quadratic, fit_weights
 from bayes_spark.stats.counts import Family
 
 _ROUNDS = 14
@@ -18,7 +18,7 @@ _LEAST_GAIN = 7.0
 class Selection:
     """The terms in the model and their fit. The first `alike` always stay, under one prior."""
 
-    def __init__(self, first: Sequence[np.ndarray], capacity: int, outcomes: Outcomes) -> None:
+    def __init__(self, first: Sequence[np.ndarray], capacity: int, outcomes: Observations) -> None:
         self.outcomes = outcomes
         self.alike = len(first)
         self._terms = np.empty((capacity, outcomes.classes, len(outcomes.labels)), np.float32)

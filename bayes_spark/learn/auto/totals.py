@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayes_spark.engine.classes import Classes
+from bayes_spark.engine.plan import Plan
 from bayes_spark.features.encoding import Categories, Feature, Groups
-from bayes_spark.features.standard import Standardised
+from bayes_spark.features.standardised import Standardised
 from bayes_spark.learn.task import Kept, Task
-from bayes_spark.stats.classes import Classes
 from bayes_spark.stats.counts import CountFamilies, Family
-from bayes_spark.stats.plan import Plan
 from bayes_spark.stats.products import SumProducts
 from bayes_spark.stats.profile import Profile
 from bayes_spark.stats.value_counts import add_columns

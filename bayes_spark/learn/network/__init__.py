@@ -5,17 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from bayes_spark.engine.plan import Plan
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Categories, Feature, Groups
 from bayes_spark.inference.marginal import marginal
 from bayes_spark.learn.network.given import given_variables, prepare
+from bayes_spark.learn.network.parameters import Outline, fit_tables
 from bayes_spark.learn.network.structure import learn_parents
-from bayes_spark.learn.network.tables import Outline, fit_tables
 from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Learner, Task
 from bayes_spark.model.block import Block, finite_log
-from bayes_spark.model.network import NetworkBlock, Node, label_feature, state_names, tables_of
-from bayes_spark.stats.plan import Plan
+from bayes_spark.model.blocks.network import (
+    NetworkBlock,
+    Node,
+    label_feature,
+    state_names,
+    tables_of,
+)
 
 
 def learn(task: Task) -> Plan[Sequence[Block]]:

@@ -9,9 +9,9 @@ from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.schema import Column, Schema
 from bayes_spark.features.values import text
-from bayes_spark.learn.network.tables import Outline
+from bayes_spark.learn.network.parameters import Outline
 from bayes_spark.learn.task import Task
-from bayes_spark.model.network import Hidden, label_feature, state_names
+from bayes_spark.model.blocks.network import Hidden, label_feature, state_names
 from bayes_spark.network.columns import categories_for
 from bayes_spark.network.variables import Variable, declare, definitions_of, position_of
 from bayes_spark.options.declare import flag

@@ -52,7 +52,7 @@ def scope_of(*groups: Iterable[int]) -> Scope:
     return tuple(sorted(set().union(*groups)))
 
 
-class Scorer:
+class FamilyScorer:
     """Scores families from cached counts.
 
     With missing values, each scope is counted on different rows. Two scores can be compared only

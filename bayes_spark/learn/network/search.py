@@ -11,7 +11,13 @@ from functools import partial
 from random import Random
 
 from bayes_spark.inference.graph import ancestral_set, find_cycle
-from bayes_spark.learn.network.scores import MAX_SCOPE_CELLS, Counting, Scope, Scorer, scope_of
+from bayes_spark.learn.network.scores import (
+    MAX_SCOPE_CELLS,
+    Counting,
+    FamilyScorer,
+    Scope,
+    scope_of,
+)
 
 Graph = tuple[frozenset[int], ...]  # the parents of each variable
 Arc = tuple[int, int]  # (parent, child)
@@ -43,7 +49,9 @@ class Constraints:
         )
 
 
-def ordered_search(scorer: Scorer, order: Sequence[int], rules: Constraints) -> Counting[Graph]:
+def ordered_search(
+    scorer: FamilyScorer, order: Sequence[int], rules: Constraints
+) -> Counting[Graph]:
     """K2: each variable takes parents from those before it, and drops any that stop helping."""
     backward = {(later, v) for i, v in enumerate(order) for later in order[i + 1 :]}
     rules = replace(rules, forbidden=rules.forbidden | backward)
@@ -51,7 +59,7 @@ def ordered_search(scorer: Scorer, order: Sequence[int], rules: Constraints) -> 
     return (yield from search.climb(rules.start(len(order)), search.arc_changes))
 
 
-def hill_climb(scorer: Scorer, rules: Constraints) -> Counting[Graph]:
+def hill_climb(scorer: FamilyScorer, rules: Constraints) -> Counting[Graph]:
     """Add, remove and turn arcs while the score rises.
 
     A peak is often a plateau of equivalent graphs, from some of which the climb goes on.
@@ -78,7 +86,7 @@ def _changed(graph: Graph, change: _Change) -> Graph:
 
 @dataclass(frozen=True)
 class _Search:
-    scorer: Scorer
+    scorer: FamilyScorer
     rules: Constraints
 
     def climb(self, graph: Graph, moves: Callable[[Graph], Iterable[_Move]]) -> Counting[Graph]:

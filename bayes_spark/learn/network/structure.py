@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Feature
-from bayes_spark.learn.arcs import read_rules
-from bayes_spark.learn.network.scores import SCORES, Counting, Scorer
+from bayes_spark.learn.estimate.arcs import read_rules
+from bayes_spark.learn.network.parameters import CountVariables
+from bayes_spark.learn.network.scores import SCORES, Counting, FamilyScorer
 from bayes_spark.learn.network.search import Constraints, Graph, hill_climb, ordered_search
-from bayes_spark.learn.network.tables import CountVariables
 from bayes_spark.learn.task import Task
 from bayes_spark.limits import MAX_LEARNED_VARIABLES
 from bayes_spark.network.variables import position_of
 from bayes_spark.options.training import Training
-from bayes_spark.stats.plan import Plan, ask
 
 DEFAULT_MAX_PARENTS = 4
 
@@ -28,7 +28,7 @@ def learn_parents(task: Task, features: Sequence[Feature]) -> Plan[tuple[tuple[i
         )
     options, names = task.options, [feature.column for feature in features]
     rules = _constraints(options, names)
-    scorer = Scorer([feature.size for feature in features], SCORES[options.structure_score])
+    scorer = FamilyScorer([feature.size for feature in features], SCORES[options.structure_score])
     if options.order:
         search = ordered_search(scorer, _order(task, names, rules), rules)
     else:

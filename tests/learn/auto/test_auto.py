@@ -5,9 +5,9 @@ import pytest
 from made_up import customers, write_lake
 
 import bayes_spark as bs
-from bayes_spark.learn import tuning
-from bayes_spark.model.discriminant import DiscriminantBlock
-from bayes_spark.stats.runner import MemorySource
+from bayes_spark.engine.runner import MemorySource
+from bayes_spark.learn.weighting import sample as tuning
+from bayes_spark.model.blocks.discriminant import DiscriminantBlock
 
 
 def train(columns, **options):

@@ -1,0 +1,51 @@
+"""The score columns that the options ask for, in their order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from bayes_spark.explanations.reasons import Reasons
+from bayes_spark.model.blocks.network import NetworkBlock
+from bayes_spark.model.model import Model, impossible_rows
+from bayes_spark.options.scoring import Scoring
+from bayes_spark.scoring.decisions import Costs, Decision
+from bayes_spark.scoring.density import Density, check_density
+from bayes_spark.scoring.scorer import Output, Prediction, Scored, Version
+
+_LEAVE_ZEROS = ("none", "constant-prior")
+
+
+def outputs_for(model: Model, options: Scoring) -> list[Output]:
+    outputs: list[Output] = [Prediction(model.labels, tuple(model.class_names))]
+    if costs := Costs.of(options, model.classes):
+        outputs.append(Decision(costs))
+    if options.reasons:
+        outputs.append(Reasons.of(model, options.reasons, options.positive))
+    if options.density:
+        check_density(model)
+        outputs.append(Density())
+    if _may_rule_out(model):
+        outputs.append(Impossible())
+    return [*outputs, Version()]
+
+
+@dataclass(frozen=True)
+class Impossible:
+    """Flags the rows to which the network gives probability 0. Their scores are the prior."""
+
+    fields = (pa.field("impossible", pa.bool_()),)
+    columns = ()
+
+    def arrays(self, scored: Scored) -> Sequence[pa.Array]:
+        return [pa.array(impossible_rows(scored.log_joint))]
+
+
+def _may_rule_out(model: Model) -> bool:
+    """Whether the options let a network's tables hold a 0. Its counts have no say, so that an
+    update never changes the score columns."""
+    nodes = [n for block in model.blocks if isinstance(block, NetworkBlock) for n in block.nodes]
+    if nodes and model.options.smoothing in _LEAVE_ZEROS:
+        return True
+    fixed = set(model.options.fixed)
+    return any(node.name in fixed and not node.table.all() for node in nodes)

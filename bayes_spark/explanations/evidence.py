@@ -1,0 +1,173 @@
+"""What each value says on its own: the model's terms when no other column is known."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil, floor
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.explanations.wording import finest_bins
+from bayes_spark.features.batch import Batch, Binding
+from bayes_spark.features.encoding import Bins, Categories
+from bayes_spark.features.schema import Schema
+from bayes_spark.features.values import TYPES
+from bayes_spark.model.block import Listing, Worded, parts
+from bayes_spark.model.model import Margin, Model
+from bayes_spark.stats.counts import mutual_information
+
+#: The log term of a value that rules a class out.
+RULED_OUT = -100.0
+_COLUMNS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Some of a column's `size` values or ranges. The arrays are (classes, values).
+
+    `examples` are the values as an input would hold them, with a typical number for a range;
+    words have none. `weights` are ln P(value | class) / P(value | any other class).
+    """
+
+    column: str
+    size: int
+    values: list[str]
+    examples: pa.Array | None
+    counts: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def power(self) -> np.ndarray:
+        """(classes,): the mean weight in the class's own rows, less that in all other rows."""
+        own, others = self.counts, self.counts.sum(axis=0) - self.counts
+        return ((_shares(own) - _shares(others)) * self.weights).sum(axis=1)
+
+
+def evidence_of(model: Model, most_columns: int, most_values: int) -> list[Evidence]:
+    """The commonest values of the most informative columns, and the most telling words."""
+    margins = [margin for margin in model.margins if margin.feature.column in model.features]
+    margins.sort(key=lambda margin: -mutual_information(margin.counts[:, 1:]))
+    margins, finest = margins[:most_columns], finest_bins(model)
+    found: list[Evidence] = []
+    for start in range(0, len(margins), _COLUMNS_AT_ONCE):
+        found += _of_margins(model, margins[start : start + _COLUMNS_AT_ONCE], finest, most_values)
+    worded = [part for part in parts(model.blocks) if isinstance(part, Worded)]
+    return found + [_of_words(model, x, most_values) for b in worded for x in b.listings()]
+
+
+def one_at_a_time(model: Model, examples: dict[str, pa.Array]) -> pa.RecordBatch:
+    """A row for each example, and a last one, with every other column missing."""
+    size = 1 + sum(map(len, examples.values()))
+    columns, start = dict.fromkeys(model.features, pa.nulls(size)), 0
+    for name, own in examples.items():
+        gaps = (pa.nulls(n, own.type) for n in (start, size - start - len(own)))
+        columns[name] = pa.concat_arrays([next(gaps), own, next(gaps)])
+        start += len(own)
+    return pa.RecordBatch.from_pydict(columns)
+
+
+class _Probe(Batch):
+    """Rows that each know one column. The others say nothing, even where missing is a value."""
+
+    def __init__(self, model: Model, examples: dict[str, pa.Array]) -> None:
+        records = one_at_a_time(model, examples)
+        super().__init__(records, Binding.of(Schema(records.schema), model.features))
+        self._knows = np.array([*examples, None]).repeat([*map(len, examples.values()), 1])
+
+    def derive(self, key: object, compute: Callable[[Batch], Any]) -> Any:
+        derived = super().derive(key, compute)
+        if isinstance(key, Bins | Categories):
+            return derived * (self._knows == key.column)
+        return derived
+
+
+def _of_margins(
+    model: Model, margins: Sequence[Margin], finest: dict[str, Bins], most: int
+) -> Iterator[Evidence]:
+    listed = [_listed(margin, most) for margin in margins]
+    examples = {
+        m.feature.column: _values(m, finest).take(own)
+        for m, own in zip(margins, listed, strict=True)
+    }
+    probe = _Probe(model, examples)
+    terms = np.zeros((len(model.classes), len(probe)))
+    for _, term in model.terms(probe):
+        terms += term
+    terms = np.maximum(terms - np.maximum(terms.max(axis=0), -1e300), RULED_OUT)
+    weights = _against_the_rest(terms[:, :-1] - terms[:, -1:], model.log_prior)
+    pieces = np.hsplit(weights, np.cumsum([len(own) for own in listed]))
+    for margin, own, piece in zip(margins, listed, pieces, strict=False):
+        feature, states = margin.feature, margin.feature.states()
+        words, counts = [states[i] for i in own], margin.counts[:, 1 + own]
+        yield Evidence(feature.column, feature.size, words, examples[feature.column], counts, piece)
+
+
+def _of_words(model: Model, listing: Listing, most: int) -> Evidence:
+    weights = _against_the_rest(np.maximum(listing.log_terms, RULED_OUT), model.log_prior)
+    # Each class nominates the words whose weight for it counts in the most rows.
+    telling = _shares(listing.counts) * weights
+    ranks = np.argsort(np.argsort(-telling, axis=1, kind="stable"), axis=1).min(axis=0)
+    own = np.argsort(ranks, kind="stable")[:most]
+    words = listing.values.take(own).to_pylist()
+    counts = listing.counts[:, own]
+    return Evidence(listing.column, len(listing.values), words, None, counts, weights[:, own])
+
+
+def _against_the_rest(log_terms: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+    """How far the terms move each class's log odds."""
+    prior = np.maximum(log_prior, RULED_OUT)[:, None]
+    return _log_odds(prior + log_terms) - _log_odds(prior)
+
+
+def _log_odds(logs: np.ndarray) -> np.ndarray:
+    nothing = np.full_like(logs[:1], -np.inf)
+    before = np.logaddexp.accumulate(np.vstack([nothing, logs[:-1]]))
+    after = np.logaddexp.accumulate(np.vstack([nothing, logs[:0:-1]]))[::-1]
+    return logs - np.logaddexp(before, after)
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+
+
+def _listed(margin: Margin, most: int) -> np.ndarray:
+    """Positions among the states: every range in order, or the commonest values first."""
+    if isinstance(margin.feature, Bins):
+        return np.arange(margin.feature.size)
+    return np.argsort(-margin.counts[:, 1:].sum(axis=0), kind="stable")[:most]
+
+
+def _values(margin: Margin, finest: dict[str, Bins]) -> pa.Array:
+    """A value of the column for each state."""
+    bins = margin.feature
+    if not isinstance(bins, Bins):
+        assert isinstance(bins, Categories)
+        return bins.values
+    finer = np.array(finest.get(bins.column, bins).cuts)
+    edges = [-np.inf, *bins.cuts, np.inf]
+    is_whole = bins.kind in ("integer", "date", "timestamp")
+    typical = [_typical(edges, i, finer, is_whole) for i in range(len(edges) - 1)]
+    values = pa.array(typical + [None] * bins.missing_is_value, pa.float64())
+    if bins.kind == "timestamp":
+        return values.cast(pa.int64()).cast(pa.timestamp("s")).cast(TYPES["timestamp"])
+    return values.cast(pa.int32()).cast(pa.date32()) if bins.kind == "date" else values
+
+
+def _typical(edges: list[float], i: int, finer: np.ndarray, is_whole: bool) -> float:
+    """A round number in range `i`. Finer cuts are quantiles, so their middle is a median."""
+    low, high = edges[i], edges[i + 1]
+    if len(within := finer[(finer > low) & (finer < high)]):
+        middle = float(np.median(within))
+    elif len(edges) == 2:
+        middle = 0.0
+    elif i == 0:
+        width = edges[2] - high if len(edges) > 3 else max(abs(high), 1.0)
+        middle = high - (min(width, high) if high > 0 else width) / 2
+    elif high == np.inf:
+        middle = low + (low - edges[i - 1] if len(edges) > 3 else max(abs(low), 1.0)) / 2
+    else:
+        middle = low / 2 + high / 2
+    rounded = (float(f"{middle:.{digits}g}") for digits in range(3, 18))
+    near = [floor(middle), ceil(middle)] if is_whole else rounded
+    return float(next((number for number in near if low <= number < high), low))

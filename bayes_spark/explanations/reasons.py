@@ -1,0 +1,133 @@
+"""Reasons: the columns whose terms most favour one class over another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.errors import BayesError
+from bayes_spark.explanations.wording import Wording
+from bayes_spark.features.batch import Batch
+from bayes_spark.model.model import Model
+from bayes_spark.model.priors import class_index
+from bayes_spark.scoring.scorer import Scored
+
+_REASON = pa.struct([("feature", pa.string()), ("value", pa.string()), ("evidence", pa.float64())])
+_HUGE = 1e300
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """The `reasons` column. `positive` is a class index, or None for each row's prediction."""
+
+    count: int
+    positive: int | None
+    wording: Wording
+
+    fields = (pa.field("reasons", pa.list_(_REASON)),)
+    columns = ()
+
+    @classmethod
+    def of(cls, model: Model, count: int, positive: Any) -> "Reasons":
+        return cls(count, positive_index(model, positive), Wording.of(model))
+
+    def arrays(self, scored: Scored) -> Sequence[pa.Array]:
+        favoured, against = contrast(scored, self.positive)
+        model, places, weights = scored.model, [], []
+        for rows, chunk in scored.batch.chunks(len(model.classes) + len(model.features) // 4):
+            names, evidence = weigh(model, chunk, favoured[rows], against[rows])
+            best = _leaders(evidence, self.count, sum(name in model.features for name in names))
+            places.append(best.T)
+            cells = best.astype(np.intp) * len(chunk) + np.arange(len(chunk))
+            weights.append(evidence.take(cells).T)
+        chosen = np.ascontiguousarray(np.concatenate(places))
+        members = [
+            pa.array(names, pa.string()).take(chosen.ravel()),
+            self._values(names, chosen, scored.batch, favoured, against),
+            pa.array(np.concatenate(weights).ravel()),
+        ]
+        offsets = np.arange(len(chosen) + 1, dtype=np.int32) * chosen.shape[1]
+        reasons = pa.StructArray.from_arrays(members, fields=list(_REASON))
+        return [pa.ListArray.from_arrays(offsets, reasons)]
+
+    def _values(
+        self,
+        names: Sequence[str],
+        chosen: np.ndarray,
+        batch: Batch,
+        favoured: np.ndarray,
+        against: np.ndarray,
+    ) -> pa.Array:
+        """The value of each of `chosen`, (rows, reasons). A column words only its own rows."""
+        order = np.argsort(chosen.ravel(), kind="stable")
+        ends = np.cumsum(np.bincount(chosen.ravel(), minlength=len(names)))
+        words = [pa.array([], pa.string())]
+        for name, rows in zip(names, np.split(order // chosen.shape[1], ends), strict=False):
+            if len(rows):
+                own = batch.take(rows)
+                words.append(self.wording.values(name, own, favoured[rows], against[rows]))
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        return pa.concat_arrays(words).take(back)
+
+
+def positive_index(model: Model, positive: Any) -> int | None:
+    if model.options.label is None:
+        raise BayesError(
+            "Evidence favours one class over another, and this model was trained without a label. "
+            "Train with --label, or score with --density."
+        )
+    return None if positive is None else class_index(positive, model.classes, "--positive")
+
+
+def contrast(scored: Scored, positive: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the class to explain and the most probable of the others."""
+    size = len(scored.batch)
+    favoured = scored.posterior.argmax(axis=0) if positive is None else np.full(size, positive)
+    if len(scored.posterior) == 2:
+        return favoured, 1 - favoured
+    # Logs still rank the classes whose probabilities have underflowed.
+    rivals = np.maximum(scored.log_joint, -_HUGE)
+    rivals[favoured, np.arange(size)] = -np.inf
+    return favoured, rivals.argmax(axis=0)
+
+
+def weigh(
+    model: Model, batch: Batch, favoured: np.ndarray, against: np.ndarray
+) -> tuple[list[str], np.ndarray]:
+    """The terms' names, columns first, and their weights of evidence: (names, rows).
+
+    A term that rules out both classes favours neither.
+    """
+    size = len(batch)
+    ours, theirs = (classes * size + np.arange(size) for classes in (favoured, against))
+    totals: dict[str, np.ndarray] = {}
+    for name, term in model.terms(batch):
+        with np.errstate(invalid="ignore"):
+            weights = term.take(ours, mode="clip")
+            weights -= term.take(theirs, mode="clip")
+            totals[name] = totals[name] + weights if name in totals else weights
+    names = [name for name in model.features if name in totals]
+    names += [name for name in totals if name not in model.features]
+    evidence = np.array([totals[name] for name in names], np.float64).reshape(len(names), size)
+    evidence[np.isnan(evidence)] = 0
+    return names, evidence
+
+
+def _leaders(evidence: np.ndarray, count: int, columns: int) -> np.ndarray:
+    """The strongest of the first `columns` terms, in order, then the others: (count, rows)."""
+    names, size = evidence.shape
+    best = np.empty((min(count, names), size), np.min_scalar_type(names))
+    best[columns:] = np.arange(columns, len(best))[:, None]
+    # Each weight carries its column in its lowest bits, since `max` is far quicker than `argmax`.
+    mask = (1 << columns.bit_length()) - 1
+    keys = np.clip(evidence[:columns], -_HUGE, _HUGE)
+    bits, rows = keys.view(np.int64), np.arange(size)
+    bits &= ~mask
+    bits |= mask - np.arange(columns)[:, None]
+    for rank in range(min(count, columns)):
+        best[rank] = leader = mask - (keys.max(axis=0).view(np.int64) & mask)
+        keys.ravel()[leader * size + rows] = -np.inf
+    return best

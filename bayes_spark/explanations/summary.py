@@ -1,0 +1,52 @@
+"""A model in plain values: what `show` prints."""
+
+from typing import Any
+
+import numpy as np
+
+from bayes_spark.features.encoding import Bins
+from bayes_spark.features.schema import Column
+from bayes_spark.features.values import text
+from bayes_spark.model.model import Margin, Model
+from bayes_spark.stats.counts import mutual_information
+
+
+def summarise(model: Model) -> dict[str, Any]:
+    margins = {margin.feature.column: margin for margin in model.margins}
+    parents: dict[str, list[str]] = {}
+    for parent, child in model.arcs:
+        parents.setdefault(child, []).append(parent)
+    classes = zip(model.class_names, model.class_counts, np.exp(model.log_prior), strict=True)
+    keys = model.options.update_by
+    return {
+        "version": model.version,
+        "classifier": model.options.classifier,
+        "smoothing": model.options.smoothing,
+        "label": model.options.label,
+        "rows": model.rows,
+        "unlabelled_rows": model.unlabelled,
+        "classes": [{"name": c, "weight": float(n), "prior": float(p)} for c, n, p in classes],
+        "columns": [
+            _column(column, margins.get(column.name), parents.get(column.name, []))
+            for column in model.columns
+        ],
+        "partitions": [
+            {"key": dict(zip(keys, map(text, part.key), strict=True)), "rows": part.rows}
+            for part in model.history
+        ],
+        "notices": list(model.notices),
+        "trained_on": {k: v for k, v in model.trained_on.items() if k != "ancestors"},
+    }
+
+
+def _column(column: Column, margin: Margin | None, parents: list[str]) -> dict[str, Any]:
+    described: dict[str, Any] = {"name": column.name, "kind": column.kind, "role": column.role}
+    if column.note:
+        described["note"] = column.note
+    if margin is not None and column.role != "left out":
+        described["states"] = margin.feature.size
+        described["missing"] = margin.missing / margin.counts.sum()
+        described["information"] = mutual_information(margin.counts[:, 1:]) / np.log(2)
+        if isinstance(margin.feature, Bins):
+            described["cuts"] = list(margin.feature.cuts)
+    return described | ({"parents": parents} if parents else {})

@@ -1,0 +1,1 @@
+"""The scan plan, and Parquet, ORC and CSV to and from Arrow."""

@@ -1,0 +1,221 @@
+"""Split a stretch of a file into rows and fields, setting aside the rows that do not fit."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bayes_spark.errors import BayesError
+from bayes_spark.formats.csv.dialect import PADDING, Dialect, sniff
+from bayes_spark.formats.csv.forms import matches
+from bayes_spark.formats.csv.quoting import Grammar
+from bayes_spark.formats.csv.text import refuse_other_formats, text_blocks
+from bayes_spark.limits import MAX_FIELD_BYTES
+from bayes_spark.options.reading import CsvOptions
+
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totale|totaal):?")
+_NOTE = r"(?is)(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|fonte|bron) ?:.*|©.*"
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A whole file, or a run of its lines, whose dialect is then known already."""
+
+    path: str
+    chunks: Iterable[bytes]
+    dialect: Dialect | None = None
+    starts_file: bool = True
+    ends_file: bool = True
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A row that cannot be read. `row` counts from 1, as a spreadsheet does, where it is known."""
+
+    file: str
+    row: int | None
+    column: str | None
+    value: str | None
+    problem: str
+    record: str
+
+
+@dataclass(frozen=True)
+class Records:
+    """Rows of text. Each distinct field is held once, so that it is parsed once."""
+
+    path: str
+    dialect: Dialect
+    values: pa.Array  # the distinct fields, trimmed
+    codes: np.ndarray  # (columns, rows) positions in `values`
+    rows: np.ndarray | None  # (rows,) row numbers in the file
+    faults: list[Fault]
+
+    def fault(self, row: int, column: str | None, value: str | None, problem: str) -> Fault:
+        number = None if self.rows is None else int(self.rows[row])
+        fields = self.values.take(self.codes[:, row]).to_pylist()
+        record = self.dialect.separator.join(_quote(f, self.dialect.separator) for f in fields)
+        return Fault(self.path, number, column, value, problem, record)
+
+    def where(self, keep: np.ndarray, faults: Iterable[Fault] = ()) -> "Records":
+        rows = None if self.rows is None else self.rows[keep]
+        codes = self.codes if keep.all() else self.codes[:, keep]
+        return Records(self.path, self.dialect, self.values, codes, rows, [*self.faults, *faults])
+
+
+@dataclass
+class Observed:
+    """What reading a piece has shown about its file."""
+
+    encodings: set[str] = field(default_factory=set)
+    multiline: bool = False  # some record spans lines, so the file cannot be cut at any line
+
+
+def read_dialect(
+    path: str, head: bytes, options: CsvOptions, known: Collection[str]
+) -> Dialect | None:
+    """The dialect of a file whose first lines are `head`."""
+    refuse_other_formats(path, head)
+    text = b"".join(text_blocks(path, [head], options.encoding, set()))
+    return sniff(path, text, options, known)
+
+
+def read_records(
+    piece: Stretch, options: CsvOptions, known: Collection[str], observed: Observed
+) -> Iterator[Records]:
+    chunks = iter(piece.chunks)
+    head = next(chunks, b"")
+    if piece.dialect is None:
+        refuse_other_formats(piece.path, head)
+    blocks = text_blocks(piece.path, chain([head], chunks), options.encoding, observed.encodings)
+    first = next(blocks, b"")
+    dialect = piece.dialect or sniff(piece.path, first, options, known)
+    if dialect is None:
+        return
+    if piece.starts_file:
+        first = b"".join(first.split(b"\n", dialect.lines_above)[dialect.lines_above :])
+    grammar = Grammar(dialect.separator, len(dialect.names))
+    next_row, rest = dialect.rows_above + 1 if piece.starts_file else None, b""
+    for block, following in pairwise(chain([first], blocks, [None])):
+        assert block is not None
+        last = following is None and piece.ends_file
+        strict = grammar.strict(rest + block, final=last)
+        records, count = _split(piece.path, dialect, strict.text, next_row)
+        records.faults.extend(
+            Fault(piece.path, None, None, None, "has a quote that is not closed", line.decode())
+            for line in strict.broken
+        )
+        rest = strict.rest
+        observed.multiline |= bool(rest) or count != strict.text.count(b"\n")
+        next_row = next_row and next_row + count
+        records = _without_filler(_without_notes(records) if last else records)
+        yield _without_total(records) if last else records
+
+
+def _split(path: str, dialect: Dialect, text: bytes, first_row: int | None) -> tuple[Records, int]:
+    """The rows of `text`, and how many there were, good or bad."""
+    width, misfits = len(dialect.names), []
+    names = [str(index) for index in range(width)]
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        misfits.append(row)
+        return "skip"
+
+    # The blank first line keeps Arrow from refusing an empty block, and is dropped again.
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(b"\n" + text),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 2),
+        pyarrow.csv.ParseOptions(
+            delimiter=dialect.separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    ).slice(1)
+    fields = pa.concat_arrays(
+        [pa.array([], pa.string()), *(chunk for column in table.columns for chunk in column.chunks)]
+    ).dictionary_encode()
+    _refuse_long_fields(path, fields.dictionary)
+    count = table.num_rows + len(misfits)
+    faults = [
+        Fault(
+            path,
+            first_row and first_row + row.number - 2,
+            None,
+            None,
+            f"has {row.actual_columns} fields where {width} are expected",
+            row.text,
+        )
+        for row in misfits
+        if row.text.strip(PADDING + dialect.separator + '"')
+    ]
+    rows = None
+    if first_row:
+        rows = first_row + np.delete(np.arange(count), [row.number - 2 for row in misfits])
+    codes = fields.indices.to_numpy().reshape(width, table.num_rows)
+    values = pc.utf8_trim(fields.dictionary, PADDING)
+    return Records(path, dialect, values, codes, rows, faults), count
+
+
+def _refuse_long_fields(path: str, values: pa.Array) -> None:
+    longest = pc.max(pc.binary_length(values)).as_py() or 0
+    if longest > MAX_FIELD_BYTES:
+        raise BayesError(
+            f"{path} has a field of {longest:,} bytes, and the limit is {MAX_FIELD_BYTES:,}. "
+            "Shorten it, or leave its column out of the file."
+        )
+
+
+def _without_filler(records: Records) -> Records:
+    """Drop blank rows, a rule under the header, and the header where files were joined."""
+    header, codes = records.dialect.header, records.codes
+    keep = (pc.binary_length(records.values).to_numpy() > 0)[codes].any(axis=0)
+    if len(header) == len(codes) > 1:
+        if records.rows is not None and records.rows[:1].tolist() == [
+            records.dialect.rows_above + 1
+        ]:
+            keep[0] &= not matches(records.values.take(codes[:, 0]), "[-=]+").all()
+        names = pa.array(header)
+        found = pc.index_in(records.values, names).fill_null(-1).to_numpy()
+        keep &= (found[codes] != pc.index_in(names, names).to_numpy()[:, None]).any(axis=0)
+    return records.where(keep)
+
+
+def _without_notes(records: Records) -> Records:
+    """Set aside last rows that fill one field, from a blank row and such as "Source:" onwards."""
+    filled = (pc.binary_length(records.values).to_numpy() > 0)[records.codes]
+    table = np.flatnonzero(filled[1:].any(axis=0))
+    if not len(table):
+        return records
+    below = np.arange(table[-1] + 1, filled.shape[1])
+    opens = matches(records.values.take(records.codes[0, below]), _NOTE) & ~filled[0, below - 1]
+    notes = below[np.logical_or.accumulate(opens & (below - 1 > table[-1])) & filled[0, below]]
+    faults = [records.fault(row, None, None, "is a note below the table") for row in notes]
+    return records.where(~np.isin(np.arange(filled.shape[1]), notes), faults)
+
+
+def _without_total(records: Records) -> Records:
+    """Set aside a last row that holds the word "Total" and nothing else but figures."""
+    rows = records.codes.shape[1]
+    if rows < 2:
+        return records
+    fields = records.values.take(records.codes[:, -1]).to_pylist()
+    words = [at for at, text in enumerate(fields) if any(map(str.isalpha, text))]
+    if len(words) != 1 or any(fields[: words[0]]) or not _TOTAL.fullmatch(fields[words[0]]):
+        return records
+    column = records.codes[words[0]]
+    if column[-1] in column[:-1]:
+        return records
+    total = records.fault(rows - 1, None, None, "is a row of totals")
+    return records.where(np.arange(rows) < rows - 1, [total])
+
+
+def _quote(text: str, separator: str) -> str:
+    plain = not any(special in text for special in (separator, '"', "\n"))
+    return text if plain else '"' + text.replace('"', '""') + '"'

@@ -1,0 +1,1 @@
+"""One file for each classifier, and for each model of a text or sequence column."""

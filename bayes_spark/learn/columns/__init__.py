@@ -1,0 +1,1 @@
+"""Each column's role, profile, and bins or vocabulary."""

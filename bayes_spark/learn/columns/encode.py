@@ -1,0 +1,99 @@
+"""Chooses each column's vocabulary or bins from its profile, or a reason to leave it out."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_spark.features.cuts import mdl_splits, quantile_splits
+from bayes_spark.features.encoding import Bins, Categories, Feature
+from bayes_spark.features.schema import Column
+from bayes_spark.learn.columns.roles import is_named
+from bayes_spark.learn.registry import learner
+from bayes_spark.limits import MAX_OWN_GROUPS
+from bayes_spark.options.training import Training
+from bayes_spark.stats.histogram import Histogram
+from bayes_spark.stats.value_counts import ValueCounts
+
+_ID_NAME = re.compile(r"(^|[_. ])(?i:id|key|index|row|rownum|uuid)$|[a-z](Id|ID)$")
+#: With fewer rows, all values may differ by chance; a plain run of integers needs many more.
+_ID_ROWS, _UNNAMED_ID_ROWS = 10, 5000
+
+
+def missing_policy(column: str, options: Training) -> str:
+    default = options.missing.get("*") or learner(options.classifier).missing
+    return options.missing.get(column, default)
+
+
+def why_unusable(column: Column, profile: ValueCounts | Histogram, options: Training) -> str:
+    """The reason that the column cannot say anything about new rows, if there is one."""
+    values = profile.counts.shape[1]
+    if not profile.rows:
+        return "every value is missing"
+    if not values:
+        return "a unique id, or nearly: no value is common enough to learn from"
+    if options.network and is_named(column.name, options):
+        return ""  # the network needs its variable, whatever these rows hold
+    if values == 1 and not _has_missing_value(column.name, profile, options):
+        return "constant"
+    if profile.rows >= _ID_ROWS and not is_named(column.name, options) and _is_id(column, profile):
+        return "a unique id"
+    return ""
+
+
+def choose_feature(column: Column, profile: ValueCounts | Histogram, options: Training) -> Feature:
+    if isinstance(profile, ValueCounts):
+        return grow(Categories(column.name, profile.values[:0], 0), profile, options)
+    method = options.bins or learner(options.classifier).bins
+    if method == "mdl" and options.label is not None and column.role == "numeric":
+        splits = mdl_splits(profile.counts, options.max_bins or 32)
+    else:
+        splits = quantile_splits(profile.counts, options.max_bins or 10)
+    missing_is_value = _has_missing_value(column.name, profile, options)
+    return Bins(column.name, profile.cuts(splits), column.kind, missing_is_value)
+
+
+def grow(old: Feature, profile: ValueCounts | Histogram, options: Training) -> Feature:
+    """The feature for these counts. Bins and old groups stay; values come and go.
+
+    New values, commonest first, get a group of their own while there is room.
+    """
+    has_missing = _has_missing_value(old.column, profile, options)
+    if isinstance(old, Bins):
+        return Bins(old.column, old.cuts, old.kind, has_missing)
+    assert isinstance(old, Categories) and isinstance(profile, ValueCounts)
+    values, totals = profile.values, profile.totals
+    if has_missing:
+        # Missing ranks first, so that it always has a group of its own.
+        values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+        totals = np.append(totals, np.inf)
+    if not len(values):
+        return old
+    own, shared = (
+        part.filter(pc.is_in(part, value_set=values))
+        for part in (old.values[: old.own], old.values[old.own :])
+    )
+    counted = pa.table({"value": values, "total": np.round(totals, 6)})
+    new = counted.filter(pa.array(old.lookup(values) == 0))
+    ranked = new.sort_by([("total", "descending"), ("value", "ascending")])["value"]
+    admitted = ranked[: options.max_values - len(own) - len(shared)].combine_chunks()
+    room = MAX_OWN_GROUPS - len(own)
+    own = pa.concat_arrays([own, admitted[:room].sort()])
+    return Categories(old.column, pa.concat_arrays([own, shared, admitted[room:].sort()]), len(own))
+
+
+def _has_missing_value(column: str, profile: ValueCounts | Histogram, options: Training) -> bool:
+    return missing_policy(column, options) == "value" and bool(profile.missing.any())
+
+
+def _is_id(column: Column, profile: ValueCounts | Histogram) -> bool:
+    if isinstance(profile, ValueCounts):
+        return len(profile.values) > 0.9 * profile.rows
+    is_whole = column.kind == "decimal" and not (profile.values % 1).any()
+    if column.kind != "integer" and not is_whole:
+        return False
+    span = profile.high - profile.low + 1
+    may_be_unique = span >= profile.rows if profile.shift else len(profile.keys) == profile.rows
+    is_run = span == profile.rows >= _UNNAMED_ID_ROWS
+    return may_be_unique and (is_run or bool(_ID_NAME.search(column.name)))

@@ -1,0 +1,1 @@
+"""The steps that classifiers share: counting pairs, spanning trees, tables and EM."""

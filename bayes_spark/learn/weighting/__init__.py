@@ -1,0 +1,1 @@
+"""Weights on terms, fitted for conditional likelihood on a sample."""

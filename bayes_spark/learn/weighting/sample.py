@@ -1,0 +1,129 @@
+"""The sample on which structure and weights are chosen, and what each of its rows stands for."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import TypeVar
+
+import numpy as np
+import pyarrow.compute as pc
+
+from bayes_spark.engine.plan import Plan, ask
+from bayes_spark.engine.rows import Rows
+from bayes_spark.features.schema import SIMPLE
+from bayes_spark.learn.task import Task
+from bayes_spark.learn.weighting.weights import Observations
+from bayes_spark.stats.sample import Sample, SampleRows
+
+T = TypeVar("T")
+
+#: The sample's limits: rows, rows times classes, and rows times columns.
+_ROWS, _CLASS_CELLS, _COLUMN_CELLS = 90_000, 2**19, 2**23
+_LEAST_PER_CLASS = 4
+#: The most terms with weights of their own, and the most cells that they may take on the sample.
+_TERMS, _TERM_CELLS = 520, 2**27
+#: Whole weights above this mean, on rows that could hardly recur, are sampling weights.
+_MOST_COPIES = 8
+#: A class keeps this many rows even where all classes are cut to the same hashes.
+_RARE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class FittingSample:
+    """Distinct rows, measured in observations: one of class c weighs about `units[c]`.
+
+    A row is so many `observations`, and leaving one out takes `left_out` from its cells.
+    `observed` weighs the rows in units, and `population` gives the classes their true shares.
+    """
+
+    rows: Rows
+    hashes: np.ndarray
+    observations: np.ndarray
+    units: np.ndarray
+    left_out: np.ndarray
+    observed: Observations
+    population: Observations
+
+    @property
+    def capacity(self) -> int:
+        """How many terms can be fitted at once."""
+        return min(_TERMS, _TERM_CELLS // (len(self.rows) * len(self.units)))
+
+    def sharing_weights(self, ranked: Sequence[T]) -> list[list[T]]:
+        """Groups with one weight each: a term apiece, then all that are past half the capacity."""
+        own, rest = ranked[: self.capacity // 2], list(ranked[self.capacity // 2 :])
+        return [[term] for term in own] + ([rest] if rest else [])
+
+
+def draw(task: Task, columns: Iterable[str]) -> Plan[FittingSample]:
+    names, classes = tuple(dict.fromkeys(columns)), len(task.classes)
+    rows = min(_ROWS, _CLASS_CELLS // classes, _COLUMN_CELLS // len(names))
+    sample = yield from ask(SampleRows(names, max(rows // classes, _LEAST_PER_CLASS)))
+    return _weigh(sample, task)
+
+
+def _weigh(sample: Sample, task: Task) -> FittingSample:
+    rows, classes = sample.rows(task.classes), len(task.classes)
+    observations = _observations(sample)
+    totals = np.bincount(rows.labels, sample.weights, classes)
+    stands_for = _ratio(task.profile.class_counts, totals)
+    kept = np.arange(len(rows))
+    if observations.mean() > 1.5 and np.bincount(rows.labels).max() == sample.per_class:
+        kept, stands_for = _same_hashes(sample, rows)
+    labels, weights = rows.labels[kept], sample.weights[kept]
+    each = weights / observations[kept]
+    # The size-biased mean, so that uneven weights count as fewer observations (Kish, 1965).
+    units = _ratio(*(np.bincount(labels, w, classes) for w in (weights * each, weights)))
+    units = units.astype(np.float32).astype(float)
+    observed = weights / units[labels]
+    shares = (units * stands_for)[labels]
+    return FittingSample(
+        Rows(rows.batch.take(kept), task.classes, labels, observed),
+        sample.hashes[kept],
+        observations[kept],
+        units,
+        (each / units[labels]).astype(np.float32),
+        Observations(labels, observed.astype(np.float32), classes),
+        Observations(labels, (observed * shares / _least(shares)).astype(np.float32), classes),
+    )
+
+
+def _observations(sample: Sample) -> np.ndarray:
+    """How many independent observations each distinct row is.
+
+    Whole weights are copies. But where rows are too varied to recur by chance, a factor common
+    to a class, or a large weight, comes from sampling and adds no evidence.
+    """
+    weights = sample.weights
+    if (weights % 1).any() or weights.max() >= 2**53:
+        return sample.copies
+    columns = zip(sample.kinds.values(), sample.table.columns, strict=True)
+    possible = prod(len(pc.unique(c)) if kind in SIMPLE else 9 * len(c) for kind, c in columns)
+    if len(weights) <= 32 or possible <= 8 * len(weights):
+        return weights
+    starts = np.flatnonzero(np.diff(sample.labels, prepend=-1))
+    factors = np.gcd.reduceat(weights.astype(np.int64), starts)
+    copies = weights / np.repeat(factors, np.diff(starts, append=len(weights)))
+    return copies if np.median(copies) == 1 or copies.mean() <= _MOST_COPIES else sample.copies
+
+
+def _same_hashes(sample: Sample, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to keep, and how many rows each stands for, by class, where rows repeat a great deal.
+
+    A common row that is sampled in one class and not in another would pass for strong evidence.
+    """
+    places = sample.hashes / 2.0**64
+    by_class = [places[rows.labels == label] for label in range(len(rows.classes))]
+    reached = np.array([own[-1] if len(own) == sample.per_class else 1.0 for own in by_class])
+    floors = np.array([own[_RARE_ROWS] if len(own) > _RARE_ROWS else 1.0 for own in by_class])
+    limits = np.clip(floors, reached.min(), reached)
+    return np.flatnonzero(places <= limits[rows.labels]), 1 / limits
+
+
+def _least(shares: np.ndarray) -> float:
+    """The share that counts as one observation: the least, within single precision's reach."""
+    return max(shares.min(), shares.max() / 1000)
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.ones(len(above)), where=below > 0)

@@ -1,0 +1,131 @@
+"""What a model's decisions cost on rows of known class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_spark.engine.rows import Rows
+from bayes_spark.scoring.decisions import Costs
+
+#: Where the cost curve is measured: evenly in log odds, from about 0.0001 to 0.9999.
+THRESHOLDS = 1 / (1 + np.exp(-np.arange(-92, 93) / 10))
+
+
+@dataclass(frozen=True)
+class CostSums:
+    """Weighted sums over the rows whose costs are known; the others are `unknown`.
+
+    `taken` is (weight and cost, actions) of the decisions, and `baseline` their cost under the
+    prior. `by_band` is each action's cost were it always taken, between each two thresholds of the
+    positive class's probability; `by_side` is the same on the other classes' rows, and on its own.
+    """
+
+    unknown: int
+    taken: np.ndarray
+    baseline: float
+    by_band: np.ndarray
+    by_side: np.ndarray
+
+    def merge(self, other: "CostSums") -> "CostSums":
+        return CostSums(
+            self.unknown + other.unknown,
+            self.taken + other.taken,
+            self.baseline + other.baseline,
+            self.by_band + other.by_band,
+            self.by_side + other.by_side,
+        )
+
+    def per_row(self, cost: float) -> float | None:
+        weight = self.taken[0].sum()
+        return float(cost / weight) if weight else None
+
+
+@dataclass(frozen=True)
+class Priced:
+    """Each row's weighted cost of each action, (actions, rows), and the decisions on it."""
+
+    incurred: np.ndarray
+    weights: np.ndarray
+    decisions: np.ndarray
+    under_prior: np.ndarray
+    bands: np.ndarray
+    is_positive: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        costs: Costs,
+        rows: Rows,
+        posterior: np.ndarray,
+        prior: np.ndarray,
+        actual: np.ndarray,
+        positive: int | None,
+    ) -> "Priced":
+        batch, weights = rows.batch, rows.weights_or_ones
+        always_prior = np.broadcast_to(prior[:, None], posterior.shape)
+        return cls(
+            costs.incurred(actual, batch) * weights,
+            weights,
+            costs.expected(posterior, batch).argmin(axis=0),
+            costs.expected(always_prior, batch).argmin(axis=0),
+            np.searchsorted(THRESHOLDS, posterior[positive or 0], "right"),
+            actual == positive,
+        )
+
+    def spending(self, among: np.ndarray | slice) -> CostSums:
+        rows = np.arange(len(self.weights))[among]
+        known = rows[~np.isnan(self.incurred[0, rows])]
+        incurred, decisions = self.incurred[:, known], self.decisions[known]
+        amounts = (self.weights[known], self.incurred[decisions, known])
+
+        def sums(bins: np.ndarray, size: int, of: np.ndarray | tuple) -> np.ndarray:
+            return np.array([np.bincount(bins, amount, size) for amount in of], np.float64)
+
+        return CostSums(
+            len(rows) - len(known),
+            sums(decisions, len(incurred), amounts),
+            float(self.incurred[self.under_prior[known], known].sum()),
+            sums(self.bands[known], len(THRESHOLDS) + 1, incurred),
+            sums(self.is_positive[known], 2, incurred),
+        )
+
+
+@dataclass(frozen=True)
+class ActionCost:
+    """The `share` of the rows that get an action, and its part of the cost per row."""
+
+    name: str
+    share: float
+    cost: float
+
+
+@dataclass(frozen=True)
+class CostCurve:
+    """The cost per row of taking `above` from each threshold up, and `below` under it."""
+
+    thresholds: tuple[float, ...]
+    costs: tuple[float, ...]
+    above: str
+    below: str
+
+
+def unknown_amounts(rows: int) -> str:
+    return f"{rows:,} rows lack an amount, and are not in the cost."
+
+
+def action_costs(spending: CostSums, actions: tuple[str, ...]) -> tuple[ActionCost, ...]:
+    if not (weight := spending.taken[0].sum()):
+        return ()
+    shares, costs = (spending.taken / weight).tolist()
+    return tuple(map(ActionCost, actions, shares, costs))
+
+
+def cost_curve(spending: CostSums, actions: tuple[str, ...]) -> CostCurve | None:
+    """Between the action that suits the positive class best, and that which suits the others."""
+    below, above = spending.by_side.argmin(axis=0)
+    if below == above:
+        return None
+    switching = np.cumsum(spending.by_band[below] - spending.by_band[above])[:-1]
+    costs = (spending.by_band[above].sum() + switching) / spending.taken[0].sum()
+    thresholds = tuple(THRESHOLDS.tolist())
+    return CostCurve(thresholds, tuple(costs.tolist()), actions[above], actions[below])

@@ -1,0 +1,57 @@
+"""A sum of table lookups: the main block of `auto`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_spark.features.batch import Batch
+from bayes_spark.features.encoding import Feature
+from bayes_spark.stats.kernel import combine
+
+#: The name of the term that is the same for every row.
+CALIBRATION = "(calibration)"
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Weighted log evidence from the last feature of `family`, given the others.
+
+    `evidence` is (classes, codes of each feature...), code 0 included.
+    """
+
+    family: tuple[int, ...]
+    evidence: np.ndarray
+
+
+@dataclass(frozen=True)
+class LookupBlock:
+    """Families index `features`, where a numeric column may stand at several resolutions.
+
+    `offset`, (classes,), is added to every row.
+    """
+
+    features: tuple[Feature, ...]
+    lookups: tuple[Lookup, ...]
+    offset: np.ndarray
+
+    is_density = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(feature.column for feature in self.features))
+
+    @property
+    def arcs(self) -> tuple[tuple[str, str], ...]:
+        named = [[self.features[i].column for i in lookup.family] for lookup in self.lookups]
+        return tuple(dict.fromkeys((p, child) for *parents, child in named for p in parents))
+
+    def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
+        codes = {i: batch.codes(feature) for i, feature in enumerate(self.features)}
+        sizes = [feature.size + 1 for feature in self.features]
+        for lookup in self.lookups:
+            cells = combine(codes, sizes, lookup.family)
+            flat = lookup.evidence.reshape(len(self.offset), -1)
+            yield self.features[lookup.family[-1]].column, flat.take(cells, axis=1)
+        if self.offset.any():
+            yield CALIBRATION, self.offset[:, None].repeat(len(batch), axis=1)

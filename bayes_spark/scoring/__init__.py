@@ -1,0 +1,1 @@
+"""From terms to the posterior, decisions and score columns."""

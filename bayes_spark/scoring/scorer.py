@@ -1,0 +1,155 @@
+"""Turns a batch of input rows into a batch of scores."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.errors import BayesError, suggest
+from bayes_spark.features.batch import Batch, Binding
+from bayes_spark.features.schema import Schema, fold
+from bayes_spark.model.model import Model, bind
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A batch, and what the model makes of it. Both arrays are (classes, rows)."""
+
+    model: Model
+    batch: Batch
+
+    @cached_property
+    def log_joint(self) -> np.ndarray:
+        return self.model.log_joint(self.batch)
+
+    @cached_property
+    def posterior(self) -> np.ndarray:
+        return self.model.posterior(self.log_joint)
+
+
+class Output(Protocol):
+    """Some of the score columns."""
+
+    @property
+    def fields(self) -> Sequence[pa.Field]: ...
+
+    @property
+    def columns(self) -> Iterable[str]:
+        """Input columns that it reads, beside the model's."""
+
+    def arrays(self, scored: Scored) -> Sequence[pa.Array]: ...
+
+
+@dataclass(frozen=True)
+class Prediction:
+    labels: pa.Array
+    names: tuple[str, ...]
+
+    columns = ()
+
+    @property
+    def fields(self) -> Sequence[pa.Field]:
+        return [
+            pa.field("prediction", self.labels.type),
+            pa.field("confidence", pa.float64()),
+            pa.field("probabilities", pa.map_(pa.string(), pa.float64())),
+        ]
+
+    def arrays(self, scored: Scored) -> Sequence[pa.Array]:
+        classes, rows = scored.posterior.shape
+        by_row = np.ascontiguousarray(scored.posterior.T)
+        probabilities = pa.MapArray.from_arrays(
+            pa.array(np.arange(rows + 1, dtype=np.int32) * classes),
+            pa.array(self.names).take(np.tile(np.arange(classes, dtype=np.int32), rows)),
+            pa.array(by_row.ravel()),
+        )
+        confidence = pa.array(scored.posterior.max(axis=0))
+        return [self.labels.take(by_row.argmax(axis=1)), confidence, probabilities]
+
+
+@dataclass(frozen=True)
+class Version:
+    fields = (pa.field("model_version", pa.string()),)
+    columns = ()
+
+    def arrays(self, scored: Scored) -> Sequence[pa.Array]:
+        first = np.zeros(len(scored.batch), np.int32)
+        return [pa.DictionaryArray.from_arrays(first, [scored.model.version])]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Everything that a task needs to score: the model, the kept columns and the outputs."""
+
+    model: Model
+    binding: Binding
+    kept: pa.Schema
+    outputs: tuple[Output, ...]
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        schema: Schema,
+        outputs: Sequence[Output],
+        keep_columns: Sequence[str] | None,
+        always_kept: Sequence[str] = (),
+    ) -> "Scorer":
+        binding = bind(model, schema)
+        binding = binding.with_columns(schema, always_kept, "--partition")
+        for output in outputs:
+            binding = binding.with_columns(schema, output.columns, "An option")
+        names = schema.arrow.names if keep_columns is None else [*keep_columns, *always_kept]
+        kept = list(dict.fromkeys(_top_level(name, schema) for name in names))
+        written = {fold(field.name) for output in outputs for field in output.fields}
+        if clashes := [name for name in kept if fold(name) in written]:
+            raise BayesError(
+                f'The input has a column "{clashes[0]}", and so do the scores. '
+                "Leave it out by naming the columns to keep with --keep-columns."
+            )
+        return cls(model, binding, pa.schema(map(schema.arrow.field, kept)), tuple(outputs))
+
+    @property
+    def roots(self) -> list[str]:
+        return list(dict.fromkeys([*self.kept.names, *self.binding.roots()]))
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema([*self.kept, *(f for output in self.outputs for f in output.fields)])
+
+    def score(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, Scored]]:
+        # Fewer rows at once where classes are many, to bound the memory.
+        step = max(2**21 // len(self.model.classes), 1024)
+        for records in batches:
+            for start in range(0, records.num_rows, step):
+                yield self._score(records.slice(start, step))
+
+    def _score(self, records: pa.RecordBatch) -> tuple[pa.RecordBatch, Scored]:
+        scored = Scored(self.model, Batch(records, self.binding))
+        arrays = [records.column(name) for name in self.kept.names]
+        arrays += [array for output in self.outputs for array in output.arrays(scored)]
+        return pa.RecordBatch.from_arrays(arrays, self.schema.names), scored
+
+    def decoded(self, scores: pa.RecordBatch) -> pa.RecordBatch:
+        """The scores in the types of `schema`. As they come, strings may be dictionaries."""
+        arrays = map(_as, scores.columns, self.schema.types)
+        return pa.RecordBatch.from_arrays(list(arrays), schema=self.schema)
+
+
+def _as(array: pa.Array, dtype: pa.DataType) -> pa.Array:
+    return array if array.type == dtype else array.cast(dtype)
+
+
+def _top_level(name: str, schema: Schema) -> str:
+    if schema.arrow.get_field_index(name) >= 0:
+        return name
+    for candidate in schema.arrow.names:
+        if fold(candidate) == fold(name):
+            return candidate
+    raise BayesError(
+        f'--keep-columns names "{name}", which is not a top-level column of the input. '
+        + suggest(name, schema.arrow.names)
+    )

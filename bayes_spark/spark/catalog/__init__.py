@@ -1,0 +1,1 @@
+"""Catalog tables, and the Delta Lake and Iceberg connectors."""

@@ -1,0 +1,1 @@
+"""From a path, a table or a DataFrame to the batches that tasks receive."""

@@ -1,0 +1,1 @@
+"""Stages scores with Spark, for files and for tables."""

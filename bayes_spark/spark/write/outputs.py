@@ -1,0 +1,124 @@
+"""Opens the destination that an output's address and format name."""
+
+import re
+from contextlib import suppress
+
+from pyspark.sql import SparkSession
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import fold
+from bayes_spark.formats.detect import logged_format
+from bayes_spark.spark.catalog import iceberg
+from bayes_spark.spark.catalog.connectors import CONNECTORS
+from bayes_spark.spark.catalog.metadata import exists, look_up
+from bayes_spark.spark.read.table import Table
+from bayes_spark.spark.write.destination import Destination, Replacement, not_ours
+from bayes_spark.spark.write.file_scores import FileScores
+from bayes_spark.spark.write.table_scores import TableScores
+from bayes_spark.storage.files import Folder, data_files, is_within, open_folder, redacted
+from bayes_spark.storage.partitions import folder_values
+from bayes_spark.storage.summaries import HOME
+
+
+def open_destination(
+    spark: SparkSession, uri: str, format: str | None, replacement: Replacement, source: Table
+) -> Destination:
+    if uri.startswith("sql:"):
+        raise BayesError("A query cannot be written to. Give --output a path, or table:NAME.")
+    if uri.startswith("table:"):
+        return _in_catalog(spark, uri, format, replacement, source)
+    folder = open_folder(uri, spark)
+    shown = redacted(folder.uri).removeprefix("file:")
+    _refuse_overlap(shown, folder.uri, source)
+    _refuse_part_of_a_table(spark, shown, folder.uri, replacement)
+    existing = logged_format(folder)
+    format = _one_format(shown, existing, format)
+    if format not in CONNECTORS:
+        return FileScores(spark, folder, format, replacement)
+    name = CONNECTORS[format].name_of(spark, folder.uri)
+    if not exists(spark, name):
+        _make_vacant(folder, shown, existing)
+    return TableScores(spark, name, shown, format, replacement)
+
+
+def _in_catalog(
+    spark: SparkSession, uri: str, format: str | None, replacement: Replacement, source: Table
+) -> Destination:
+    name = uri.removeprefix("table:")
+    if table := look_up(spark, name):
+        if not table.location:
+            raise not_ours(uri)
+        _refuse_overlap(uri, table.location, source)
+        format = _one_format(uri, table.provider, format)
+    elif iceberg.owns_name(spark, name):
+        format = _one_format(uri, "iceberg", format)
+    format = format or str(spark.conf.get("spark.sql.sources.default")).lower()
+    if not table and format not in ("parquet", "orc", *CONNECTORS):
+        raise BayesError(
+            f"A catalog table of scores cannot be {format}. Give --output-format parquet, orc, "
+            "delta or iceberg, or write to a path."
+        )
+    return TableScores(spark, name, uri, format, replacement)
+
+
+def _one_format(shown: str, existing: str | None, given: str | None) -> str | None:
+    if existing and given not in (None, existing):
+        raise BayesError(
+            f"{shown} is in {existing} format, not {given}. Nothing was changed. "
+            "Leave --output-format out, or choose another --output."
+        )
+    return existing or given
+
+
+def _make_vacant(folder: Folder, shown: str, existing: str | None) -> None:
+    """A folder for a new table may hold only the unfinished log of a run that was killed."""
+    files = (file for file in data_files(folder) if not file.startswith("metadata/"))
+    if file := next(files, None):
+        raise not_ours(shown, f" in this format, such as {file}")
+    if folder.is_file() or existing == "iceberg" or any(data_files(folder, "_delta_log")):
+        raise not_ours(shown)
+    if existing == "delta":
+        # With a log of no commits, Delta would neither read the table nor create it.
+        folder.delete("_delta_log")
+
+
+def _refuse_overlap(shown: str, uri: str, source: Table) -> None:
+    target = _canonical(uri)
+    for location in map(_canonical, source.locations):
+        if location.startswith(target) or target.startswith(location):
+            raise BayesError(
+                f"The output {shown} is, holds or lies within the input. "
+                "Nothing was changed. Choose a separate --output."
+            )
+
+
+def _refuse_part_of_a_table(
+    spark: SparkSession, shown: str, uri: str, replacement: Replacement
+) -> None:
+    """Scores written there would make the table around them unreadable."""
+    uri = uri.rstrip("/")
+    root = re.sub(r"(/[^/]+=[^/]*)+$", "", uri)
+    keys = set(map(fold, folder_values(uri.removeprefix(root))))
+    is_partition = not keys.isdisjoint(map(fold, replacement.partition_columns))
+    if table := root if is_partition else _scores_around(spark, uri):
+        raise BayesError(
+            f"The output {shown} would be a part of a table. Nothing was changed. Give --output "
+            f"the table's root, {redacted(table).removeprefix('file:')}, and name the rows with "
+            "--partition, or choose a separate --output."
+        )
+
+
+def _scores_around(spark: SparkSession, uri: str) -> str | None:
+    """The root of a table of our scores whose readers would see the files at `uri`."""
+    root = uri
+    while "/" in root.replace("://", ":", 1):
+        root = root.rpartition("/")[0]
+        with suppress(Exception):  # Access may be granted to the output alone.
+            parts = open_folder(f"{root}/", spark).children(HOME)
+            if ("log" in parts or "summaries" in parts) and is_within(uri, root):
+                return root
+    return None
+
+
+def _canonical(uri: str) -> str:
+    return uri.replace(":///", ":/").removeprefix("file:").rstrip("/") + "/"

@@ -1,0 +1,160 @@
+"""Scores in a Delta or Iceberg table, or in a catalog's table of Parquet or ORC files.
+
+The scores are staged on the executors' disks. A connector then publishes them in one commit;
+a table of plain files is written as any folder is, and its catalog told afterwards.
+"""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from bayes_spark.errors import BayesError, ConflictError
+from bayes_spark.spark.catalog import delta
+from bayes_spark.spark.catalog.connectors import CONNECTORS
+from bayes_spark.spark.catalog.metadata import Described, look_up, properties
+from bayes_spark.spark.sql import matches, quoted
+from bayes_spark.spark.write.destination import Replacement, misfit, model_versions, not_ours
+from bayes_spark.spark.write.file_scores import FileScores
+from bayes_spark.storage.files import data_files, open_folder
+from bayes_spark.storage.summaries import remove_summaries, write_summaries
+
+log = logging.getLogger("bayes_spark")
+
+MARK = "bayes_spark.scores"
+_LOST_RACE = re.compile(
+    r"DELTA_CONCURRENT|DELTA_(METADATA|PROTOCOL)_CHANGED|TABLE_OR_VIEW_ALREADY_EXISTS"
+    r"|CommitFailedException|Found (new )?conflicting"
+)
+
+
+class TableScores:
+    """`name` is the table's name in SQL, and `shown` is what the user called it."""
+
+    def __init__(
+        self, spark: SparkSession, name: str, shown: str, format: str, replacement: Replacement
+    ) -> None:
+        self.spark, self.name, self.shown, self.format = spark, name, shown, format
+        self.replacement = replacement
+        self._staged: DataFrame | None = None
+        self._table = look_up(spark, name)
+        if self._table and properties(spark, name).get(MARK) != "true":
+            raise not_ours(shown, f": it lacks the table property {MARK}=true")
+        if self._table and not replacement.may_replace and not self._old_rows().isEmpty():
+            raise replacement.refusal(shown)
+
+    def model_versions(self) -> list[str]:
+        return model_versions(self._old_rows()) if self._table else []
+
+    def stage(self, frame: DataFrame, classes: Sequence[str] = ()) -> None:
+        if faults := self._misfits(frame):
+            if self.format not in CONNECTORS:
+                raise misfit(self.shown, faults, "drop the table and score everything again")
+            if self.replacement.scope:
+                raise misfit(self.shown, faults)
+        self._staged = frame.persist(StorageLevel.DISK_ONLY)
+        self._staged.write.format("noop").mode("append").save()
+
+    def publish(self, summaries: dict[str, Any]) -> None:
+        rows = self._staged
+        assert rows is not None
+        with self._conflicts():
+            table = self._table or self._create(rows)
+            if self.format not in CONNECTORS:
+                self._publish_files(table, rows, summaries)
+                return
+            if self._misfits(rows):
+                self._writer(rows).replace()
+            else:
+                CONNECTORS[self.format].replace_rows(table, rows, self.replacement.scope)
+        self._store(table, summaries)
+
+    def discard(self) -> None:
+        if self._staged is not None:
+            self._staged.unpersist()
+
+    def _old_rows(self) -> DataFrame:
+        rows, scope = self.spark.table(self.name), self.replacement.scope
+        if absent := [key for key in scope if key not in rows.columns]:
+            raise misfit(self.shown, [f'it has no column "{absent[0]}"'])
+        return rows.where(matches(rows, scope))
+
+    def _misfits(self, rows: DataFrame) -> list[str]:
+        """How the rows differ from the table as it was when opened."""
+        if self._table is None:
+            return []
+        before, now = _types(self.spark.table(self.name)), _types(rows)
+        faults = [
+            f'its column "{name}" would change from {before.get(name, "absent")} '
+            f"to {now.get(name, 'absent')}"
+            for name in before | now
+            if before.get(name) != now.get(name)
+        ]
+        old, new = self._table.partition_columns, self.replacement.partition_columns
+        if old != new and self.format not in CONNECTORS:
+            faults.append(f"its partition columns {list(old)} would become {list(new)}")
+        return faults
+
+    def _create(self, rows: DataFrame) -> Described:
+        """Empty, so that a run killed here leaves no stray files for the next to refuse."""
+        self._writer(rows.limit(0)).create()
+        table = look_up(self.spark, self.name)
+        assert table is not None
+        return table
+
+    def _writer(self, rows: DataFrame) -> Any:
+        writer = rows.writeTo(self.name).using(self.format)
+        needed = delta.properties_for(rows) if self.format == "delta" else {}
+        for key, value in (needed | {MARK: "true"}).items():
+            writer = writer.tableProperty(key, value)
+        columns = [F.col(quoted(name)) for name in self.replacement.partition_columns]
+        return writer.partitionedBy(*columns) if columns else writer
+
+    def _publish_files(self, table: Described, rows: DataFrame, summaries: dict[str, Any]) -> None:
+        folder = open_folder(table.location, self.spark)
+        if not table.partition_columns and self.spark.table(self.name).isEmpty():
+            # Creating such a table writes one file, of no rows.
+            for file in data_files(folder):
+                folder.delete(file)
+        files = FileScores(self.spark, folder, self.format, self.replacement)
+        try:
+            files.stage(rows)
+            files.publish(summaries)
+        finally:
+            files.discard()
+        if table.partition_columns:
+            self.spark.sql(f"REPAIR TABLE {self.name} SYNC PARTITIONS").collect()
+        self.spark.catalog.refreshTable(self.name)
+
+    def _store(self, table: Described, summaries: dict[str, Any]) -> None:
+        try:
+            folder = open_folder(table.location, self.spark)
+            remove_summaries(folder, self.replacement.scope)
+            write_summaries(folder, summaries)
+        except Exception as error:
+            # A governed catalog may give its connector alone access to the table's files.
+            reason = str(error).partition("\n")[0]
+            log.warning("The scores are published, but their summary was not stored: %s", reason)
+
+    @contextmanager
+    def _conflicts(self) -> Iterator[None]:
+        try:
+            yield
+        except BayesError:
+            raise
+        except Exception as error:
+            if not _LOST_RACE.search(str(error)):
+                raise
+            raise ConflictError(
+                f"Another run changed {self.shown} meanwhile. Run this again."
+            ) from None
+
+
+def _types(rows: DataFrame) -> dict[str, str]:
+    """Iceberg has no integers narrower than `int`."""
+    return {name: re.sub(r"\b(tiny|small)int\b", "int", type) for name, type in rows.dtypes}

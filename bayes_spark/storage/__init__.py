@@ -1,0 +1,1 @@
+"""File systems, the commit log, the committer and the model store."""

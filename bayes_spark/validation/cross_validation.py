@@ -1,0 +1,187 @@
+"""The plan of a cross-validation: every candidate trained on every fold, in shared passes.
+
+Each fold runs the ordinary training plan, whose requests are answered from its training rows alone.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.engine.classes import Classes
+from bayes_spark.engine.keyed import Key, Keyed
+from bayes_spark.engine.plan import Plan, Request, ask, merged, together
+from bayes_spark.engine.runner import run
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import Column
+from bayes_spark.features.values import text
+from bayes_spark.learn.columns.leakage import is_warning
+from bayes_spark.learn.columns.roles import ignored_options
+from bayes_spark.learn.smoothing import small_weights
+from bayes_spark.learn.train import train
+from bayes_spark.metrics.assess import AssessApart
+from bayes_spark.metrics.costs import unknown_amounts
+from bayes_spark.metrics.figures import Metrics, baseline_of, metrics_of
+from bayes_spark.model.model import Model
+from bayes_spark.model.priors import positive_class
+from bayes_spark.options.evaluating import Folding, Judging
+from bayes_spark.options.training import Training
+from bayes_spark.scoring.decisions import Costs
+from bayes_spark.stats.profile import Profile, ProfileColumns
+from bayes_spark.stats.subsets import Measured, sharing, within
+from bayes_spark.validation import comparison
+from bayes_spark.validation.comparison import Comparison, FoldSize, Result
+from bayes_spark.validation.folds import ByHash, ByTime, ByValue, Fold, folds_of, forward_in_time
+from bayes_spark.validation.repeats import COMMON, CollectDistinct, CountDistinct, deal
+
+_LABELS = ProfileColumns()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    options: Training
+    columns: tuple[Column, ...]
+    label_type: pa.DataType
+
+    def plan(self, classes: Classes = ()) -> Plan[Model]:
+        return train(self.options, self.columns, self.label_type, classes)
+
+
+def cross_validate(
+    candidates: Sequence[Candidate], folding: Folding, judging: Judging, content: tuple[str, ...]
+) -> Plan[Comparison]:
+    """`content` names the columns that identify a row, for folds that no column decides."""
+    key: Key
+    if folding.fold_column:
+        key, method = ByValue(folding.fold_column), f'by "{folding.fold_column}"'
+    elif folding.group_column:
+        key = ByHash(folding.group_column, folding.folds, folding.seed)
+        method = f"by a hash of {_quoted(folding.group_column)}"
+    elif folding.time_column:
+        key = yield from forward_in_time(folding.time_column, folding.folds)
+        method = f"forward in time by {_quoted(folding.time_column)}"
+    else:
+        by_content = ByHash(content, folding.folds, folding.seed)
+        return (yield from _by_content(candidates, by_content, judging))
+    known = yield from _first_pass(candidates, key)
+    return (yield from _compare(candidates, key, known, judging, method))
+
+
+def _by_content(candidates: Sequence[Candidate], key: ByHash, judging: Judging) -> Plan[Comparison]:
+    plans: list[Plan[Any]] = [ask(CountDistinct(key)), _first_pass(candidates, key)]
+    variety, known = yield from together(plans)
+    if variety.repeated > COMMON and variety.fits_driver(len(key.columns)):
+        distinct = yield from ask(CollectDistinct(key.columns, variety.rows))
+        options = candidates[0].options
+        dealt = deal(distinct, key, str(options.label), options.weight)
+        known = run(_first_pass(candidates, dealt.key), dealt.source, dealt.target)
+        plan = _compare(candidates, dealt.key, known, judging, "at random")
+        result = run(plan, dealt.source, dealt.target)
+        sizes = tuple(replace(size, rows=dealt.rows[int(size.name)]) for size in result.folds)
+        outcome = (
+            "each copy drew its own fold. If they are one record loaded twice, these figures are "
+            "too good: remove the copies, or keep them together with --group-column."
+        )
+        result = replace(result, folds=sizes)
+    else:
+        result = yield from _compare(candidates, key, known, judging, "by a hash of each row")
+        outcome = (
+            "copies are in the same fold. If they are different cases, these figures may be too "
+            "poor: add an id column, which tells them apart."
+        )
+    if variety.repeated <= COMMON:
+        return result
+    notice = f"{variety.repeated:.0%} of the rows repeat another, and {outcome}"
+    return replace(result, notices=(notice, *result.notices))
+
+
+def _first_pass(candidates: Sequence[Candidate], key: Key) -> Plan[Measured]:
+    """What each candidate will ask first, for each part. It also tells the parts and classes."""
+    firsts = (request for candidate in candidates for request in next(candidate.plan()))
+    requests: list[Request[Any]] = list(dict.fromkeys([_LABELS, *firsts]))
+    return dict(zip(requests, (yield [Keyed(request, key) for request in requests]), strict=True))
+
+
+def _compare(
+    candidates: Sequence[Candidate], key: Key, known: Measured, judging: Judging, method: str
+) -> Plan[Comparison]:
+    parts = {part: labels for part, labels in known[_LABELS].parts.items() if part is not None}
+    labelled = [part for part, labels in parts.items() if labels.rows]
+    if not labelled:
+        raise BayesError(
+            f'There are no rows with a fold and a label in "{candidates[0].options.label}". '
+            "Check the input, --where and --partition."
+        )
+    total = merged(parts.values())
+    positive = positive_class(judging.positive, total.classes, total.class_counts)
+    costs = Costs.of(judging, total.classes)
+    folds = folds_of(key, labelled, list(parts))
+
+    pairs = [(candidate, fold) for candidate in candidates for fold in folds]
+    training = together(within(c.plan(total.classes), key, fold.training) for c, fold in pairs)
+    models = yield from sharing(training, key, known, len(total.classes))
+    assessments = yield from together(
+        within(ask(AssessApart(model.for_scoring(), positive, costs)), key, (fold.held_out,))
+        for model, (_, fold) in zip(models, pairs, strict=True)
+    )
+
+    sizes = tuple(_size(fold, parts[fold.held_out]) for fold in folds)
+    scores = [metrics_of(assessment.whole, positive) for assessment in assessments]
+    results = [
+        _result(candidate.options, scores[i * len(folds) :][: len(folds)], sizes)
+        for i, candidate in enumerate(candidates)
+    ]
+    results.sort(key=lambda result: (result.cost or 0, result.log_loss))
+    baselines = [
+        baseline_of(assessment.whole, positive, np.exp(model.log_prior))
+        for assessment, model in zip(assessments[: len(folds)], models, strict=False)
+    ]
+    notices = _notices(known[_LABELS].parts, key, models)
+    spendings = [assessment.whole.spending for assessment in assessments[: len(folds)]]
+    if unknown := sum(spending.unknown for spending in spendings if spending):
+        notices += (unknown_amounts(unknown),)
+    return Comparison(
+        **comparison.metrics_alone(results[0]),
+        results=tuple(results),
+        baseline=Metrics(**comparison.mean_of(baselines, sizes)),
+        folds=sizes,
+        method=method,
+        classes=tuple(map(text, total.classes)),
+        positive=None if positive is None else text(total.classes[positive]),
+        notices=notices,
+    )
+
+
+def _size(fold: Fold, labels: Profile) -> FoldSize:
+    return FoldSize(fold.name, labels.rows, float(labels.class_counts.sum()))
+
+
+def _result(options: Training, folds: Sequence[Metrics], sizes: Sequence[FoldSize]) -> Result:
+    return Result(
+        **comparison.mean_of(folds, sizes),
+        classifier=options.classifier,
+        smoothing=options.smoothing,
+        smoothing_strength=options.smoothing_strength,
+        spread=Metrics(**comparison.spread_of(folds)),
+        folds=tuple(folds),
+    )
+
+
+def _notices(parts: Mapping[Any, Profile], key: Key, models: Sequence[Model]) -> tuple[str, ...]:
+    notices = [notice for model in models for notice in model.notices if is_warning(notice)]
+    small = small_weights(models[0].options)
+    notices += [small for model in models if small in model.notices]
+    ignored = ignored_options(models[0].options)
+    notices += [notice for notice in ignored if all(notice in model.notices for model in models)]
+    if unlabelled := sum(labels.unlabelled for labels in parts.values()):
+        notices.append(f"{unlabelled:,} rows had no label, and were not judged.")
+    if None in parts and parts[None].rows:
+        lacked = "time" if isinstance(key, ByTime) else "fold"
+        notices.append(f"{parts[None].rows:,} rows had no {lacked}, and were left out.")
+    return tuple(dict.fromkeys(notices))
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)

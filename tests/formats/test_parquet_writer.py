@@ -1,0 +1,66 @@
+"""Files that tasks write themselves read as those that Spark writes."""
+
+from datetime import date, datetime, timezone
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from chispa import assert_df_equality
+from made_up import customers, write_lake
+
+import bayes_spark as bs
+from bayes_spark.spark.write.file_scores import FileScores
+
+pytestmark = pytest.mark.skipif(
+    int(pa.__version__.split(".")[0]) < 17, reason="before pyarrow 17, Spark writes all files"
+)
+
+
+def folders(output):
+    return sorted(file.parent.relative_to(output) for file in output.rglob("scores-*"))
+
+
+def test_folders_types_and_values_are_sparks(spark, tmp_path):
+    places = ["a/b=c", "50% off", None, "x:y#[1]"]
+    table = pa.table(
+        {
+            "id": range(4),
+            "x": ["p", "q", None, "q"],
+            "y": [True, False] * 2,
+            "old": [date(1500, 1, 1)] * 4,
+            "at": [datetime(2026, 1, 1, tzinfo=timezone.utc)] * 4,
+            "price": [Decimal("1.25")] * 4,
+            "tags": [["a"], [], None, ["b", None]],
+            "place": places,
+        }
+    )
+    lake = write_lake(table, tmp_path / "lake", by=["place"])
+    model = bs.train(table, label="y", features=["x"], classifier="naive")
+    spark.conf.set("spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED")
+    spark.conf.set("spark.sql.parquet.datetimeRebaseModeInWrite", "CORRECTED")
+    try:
+        for reader in ("auto", "spark"):
+            bs.score(model, lake, output=tmp_path / reader, reader=reader)
+    finally:
+        spark.conf.unset("spark.sql.parquet.datetimeRebaseModeInRead")
+        spark.conf.unset("spark.sql.parquet.datetimeRebaseModeInWrite")
+    assert "arrow" in pq.read_metadata(next((tmp_path / "auto").rglob("scores-*"))).created_by
+    assert folders(tmp_path / "auto") == folders(tmp_path / "spark")
+    own, sparks = (spark.read.parquet(str(tmp_path / r)).orderBy("id") for r in ("auto", "spark"))
+    assert_df_equality(own, sparks)
+    assert [row.place for row in own.collect()] == places
+
+
+def test_a_file_of_a_failed_attempt_is_not_published(spark, tmp_path, monkeypatch):
+    table, staged_by_tasks = customers(100), FileScores.staged_by_tasks
+
+    def after_a_retry(scores, files):
+        first = f"{scores.staging}/new/{files[0]}"
+        scores.folder.write(first.replace("part-", "part-lost"), scores.folder.read(first))
+        staged_by_tasks(scores, files)
+
+    monkeypatch.setattr(FileScores, "staged_by_tasks", after_a_retry)
+    model = bs.train(table, label="churn", classifier="naive")
+    bs.score(model, write_lake(table, tmp_path / "lake"), output=tmp_path / "scores")
+    assert sorted(pq.read_table(tmp_path / "scores")["id"].to_pylist()) == list(range(100))

@@ -1,0 +1,140 @@
+"""A rerun leaves each row there once, however its key is typed and spelled."""
+
+from datetime import date, datetime
+
+import pyarrow.parquet as pq
+import pytest
+from made_up import customers
+
+import bayes_spark as bs
+from bayes_spark.spark.sql import check_whole_date, scope_value
+from bayes_spark.spark.write.destination import Replacement
+from bayes_spark.spark.write.file_scores import FileScores
+from bayes_spark.storage.files import LocalFolder
+from bayes_spark.storage.log import Log
+from bayes_spark.storage.replaced_files import replaced_files
+
+
+@pytest.fixture(scope="module")
+def model():
+    return bs.train(customers(100), label="churn", features=["age"], classifier="naive")
+
+
+def rows(spark, columns):
+    return spark.sql(f"SELECT id, 30 + id AS age, {columns} FROM range(0, 4, 1, 1)")
+
+
+def replaced(root, runs, value, sql_type):
+    """The folders that `k=value` replaces, after runs that each wrote (folder, type[, part])."""
+    log = Log(LocalFolder(root), "_bayes_spark/log")
+    for run, (folder, written_as, *part) in enumerate(runs):
+        staged, file = f"staging/{run}/{part[0] if part else 'new'}/part", f"{folder}/scores"
+        log.folder.write(file, b"")
+        log.append(run, {"run": run, "columns": {"k": written_as}, "move": {staged: file}})
+    replacement = Replacement(("k",), {"k": value}, True, {"k": sql_type})
+    return [file.removesuffix("/scores") for file in replaced_files(log, replacement, "out")]
+
+
+@pytest.mark.parametrize(
+    ("runs", "value", "sql_type", "folders"),
+    [
+        ([("k=1", "int"), ("k=10", "int")], "1.0", "double", ["k=1"]),
+        ([("k=1.0E7", "double")], "10000000", "int", ["k=1.0E7"]),
+        ([("k=2026-12-01", "date")], "2026-12-01 00:00:00", "timestamp", ["k=2026-12-01"]),
+        ([("k=2026-12-01", "date")], "2026-12-01 12:00:00", "timestamp", []),
+        ([("k=11", "int"), ("k=12", "int")], "01", "string", []),
+        ([("k=12", "int"), ("k=01", "string")], "12", "string", ["k=12"]),
+        ([("k=09", "string"), ("k=10", "string")], "10", "int", ["k=10"]),
+        ([("k=01", "string"), ("k=12", "int")], "1", "string", []),
+        ([("k=1.1", "string"), ("k=1.10", "string")], "1.1", "string", ["k=1.1"]),
+    ],
+)
+def test_a_folder_is_replaced_by_its_value(tmp_path, runs, value, sql_type, folders):
+    assert replaced(tmp_path, runs, value, sql_type) == folders
+
+
+@pytest.mark.parametrize(
+    ("runs", "value", "sql_type"),
+    [
+        ([("k=01", "string"), ("k=12", "int")], "1", "int"),
+        ([("k=1", "int"), ("k=02", "string")], "01", "string"),
+        ([("k=1", "int"), ("k=1", "string", "carried")], "01", "string"),
+    ],
+)
+def test_two_spellings_are_refused_if_only_one_is_text(tmp_path, runs, value, sql_type):
+    with pytest.raises(bs.BayesError, match="may or may not be"):
+        replaced(tmp_path, runs, value, sql_type)
+
+
+def test_folders_keep_their_rows_and_names_when_a_keys_type_changes(spark, model, tmp_path):
+    lake, output = str(tmp_path / "lake"), tmp_path / "out"
+    rows(spark, "'01' AS k").write.partitionBy("k").parquet(lake)
+    bs.score(model, lake, output=output)
+    as_numbers = spark.read.parquet(lake)
+    with pytest.raises(bs.BayesError, match="k=01 may or may not be k=1"):
+        bs.score(model, as_numbers, output=output, partition={"k": "01"})
+    bs.score(model, as_numbers, output=output, partition={"id": 0})
+    scores = spark.read.schema("id long, k string").parquet(str(output))
+    assert sorted(map(tuple, scores.collect())) == [(0, "1"), (1, "01"), (2, "01"), (3, "01")]
+
+
+def test_a_char_key_replaces_its_padded_folder(spark, model, tmp_path):
+    spark.sql("CREATE TABLE chars (id long, age long, r char(4)) USING parquet PARTITIONED BY (r)")
+    rows(spark, "'n'").write.insertInto("chars")
+    for _ in range(2):
+        bs.score(model, "table:chars", output=tmp_path / "out", partition={"r": "n"})
+    spark.sql("DROP TABLE chars")
+    assert spark.read.parquet(str(tmp_path / "out")).count() == 4
+
+
+def test_scores_outside_the_partition_are_not_published(spark, tmp_path):
+    replacement = Replacement(("r",), {"r": "n"}, True, {"r": "string"})
+    scores = FileScores(spark, LocalFolder(tmp_path), None, replacement)
+    scores.stage(rows(spark, "'N' AS r"))
+    with pytest.raises(bs.BayesError, match="belong in 'r=N'"):
+        scores.publish({})
+    assert not (tmp_path / "r=N").exists()
+
+
+def test_csv_keeps_microseconds_and_empty_strings_in_keys_and_carried_rows(spark, model, tmp_path):
+    time = "2026-12-01 10:00:00.123456"
+    frame = rows(spark, f"timestamp'{time}' AS loaded, if(id % 2 = 0, '', NULL) AS e")
+
+    def lines():
+        return sorted(line for f in tmp_path.glob("*.csv") for line in f.read_text().split()[1:])
+
+    bs.score(model, frame, output=tmp_path, output_format="csv")
+    before = lines()
+    for key in ("", None):
+        bs.score(model, frame, output=tmp_path, partition={"loaded": time, "e": key})
+        assert lines() == before
+    assert "10:00:00.123456" in before[0]
+    with pytest.raises(bs.BayesError, match='"id" would change'):
+        bs.score(model, frame.withColumn("id", frame.id / 1), output=tmp_path, partition={"id": 1})
+
+
+def test_a_key_that_csv_cannot_hold_is_refused(spark, model, tmp_path):
+    time = "1800-01-01 00:00:00"  # New York's offset then had seconds.
+    frame = rows(spark, f"timestamp'{time}' AS loaded")
+    with pytest.raises(bs.BayesError, match="CSV does not hold"):
+        bs.score(model, frame, output=tmp_path / "out.csv", partition={"loaded": time})
+
+
+def test_an_output_whose_name_looks_like_a_pattern_can_be_rerun(spark, model, tmp_path):
+    output = tmp_path / "o[1]"
+    bs.save(model, tmp_path / "model")
+    for _ in range(2):
+        options = {"partition": {"id": 1}, "same_version": True}
+        bs.score(tmp_path / "model", rows(spark, "1 AS k"), output=output, **options)
+    assert sum(pq.read_metadata(file).num_rows for file in output.glob("*.parquet")) == 1
+
+
+def test_a_date_key_takes_a_whole_date_and_nothing_more():
+    for value in ("2026-12-01", "2026-1-2", date(2026, 12, 1), datetime(2026, 12, 1), None):
+        check_whole_date("dt", scope_value(value), "date")
+    check_whole_date("dt", "2026-12-01T10:30:00+00:00", "timestamp")
+    for value in ("2026", "2026-12", "2026-12-01T99garbage", "2026-12-01 10:30:00"):
+        with pytest.raises(bs.BayesError, match="whole date"):
+            check_whole_date("dt", value, "date")
+    with pytest.raises(bs.BayesError, match="whole date"):
+        check_whole_date("dt", "2026-12", "timestamp")
