@@ -6,6 +6,7 @@ import numpy as np
 
 from bayes_spark.errors import BayesError
 from bayes_spark.options.training import Training
+from bayes_spark.stats.kernel import softmax
 
 _STRENGTHS = 2.0 ** np.arange(0, 21)
 _CELLS_AT_ONCE = 2**14
@@ -18,6 +19,20 @@ def normalised(weights: np.ndarray) -> np.ndarray:
     totals = weights.sum(axis=-1, keepdims=True)
     uniform = np.full(weights.shape, 1 / max(weights.shape[-1], 1))
     return np.divide(weights, totals, out=uniform, where=totals > 0)
+
+
+def shrunk(
+    counts: np.ndarray,
+    backoff: np.ndarray | float,
+    strength: np.ndarray | float,
+    totals: np.ndarray | float | None = None,
+) -> np.ndarray:
+    """The m-estimate: frequencies, as if `strength` more rows had followed `backoff`.
+
+    `totals` are the sums along the last axis, unless `counts` are only some of the cells.
+    """
+    totals = counts.sum(axis=-1, keepdims=True) if totals is None else totals
+    return (counts + strength * backoff) / (totals + strength)
 
 
 @dataclass(frozen=True)
@@ -163,7 +178,7 @@ def learned_strength(log_factors: np.ndarray) -> float:
     largest, and erase what they do say.
     """
     logs = log_factors - np.log(_STRENGTHS) / 2
-    posterior = normalised(np.exp(logs - logs.max()))
+    posterior = softmax(logs)
     return float(2 ** np.round(posterior @ np.log2(_STRENGTHS), 3))
 
 

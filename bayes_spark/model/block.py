@@ -12,7 +12,7 @@ from bayes_spark.features.batch import Batch
 
 
 class Block(Protocol):
-    """A frozen `@stored` dataclass that gives log terms, and deals with its own missing values."""
+    """A frozen dataclass, tagged in `codec`, that gives log terms for missing values too."""
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ from bayes_spark.model.block import Block
 from bayes_spark.model.history import Partition
 from bayes_spark.model.priors import log_priors
 from bayes_spark.options.training import Training
+from bayes_spark.stats.kernel import softmax
 
 
 @dataclass(frozen=True)
@@ -137,9 +138,7 @@ class Model:
 
     def posterior(self, log_joint: np.ndarray) -> np.ndarray:
         """(classes, rows)."""
-        odds = np.exp(self.log_odds(log_joint))
-        odds /= odds.sum(axis=0)
-        return odds
+        return softmax(self.log_odds(log_joint))
 
 
 def impossible_rows(log_joint: np.ndarray) -> np.ndarray:

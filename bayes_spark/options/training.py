@@ -1,8 +1,12 @@
 """What to learn, and from which columns."""
 
+import math
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
+from itertools import pairwise
 from typing import Any, Literal
 
 from bayes_spark.options.costs import parse_tables
@@ -29,6 +33,8 @@ class TextOptions:
 
 Covariance = Literal["full", "tied", "diagonal", "spherical", "tied-spherical"]
 
+_DAYS = {"": 1.0, "h": 1 / 24, "d": 1.0, "w": 7.0, "y": 365.25}
+_DAYS |= {"hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25}
 _MISSING = ("marginalize", "value", "em")
 
 
@@ -58,6 +64,39 @@ def priors_option() -> Any:
 
 def parse_pseudo_counts(value: Any) -> dict[str, Any]:
     return parse_tables(value, "--pseudo-counts")
+
+
+def parse_half_life(value: Any) -> float:
+    """Days, or the time column's own unit where that is a number."""
+    if isinstance(value, timedelta):
+        value = value / timedelta(days=1)
+    if str(value).strip().lower() in ("none", "never", "inf"):
+        return math.inf
+    found = re.fullmatch(r"([\d.]+(?:e[-+]?\d+)?)\s*([a-z]*?)s?", str(value).strip().lower())
+    if not found or found[2] not in _DAYS or found[1].count(".") > 1 or not float(f"0{found[1]}"):
+        raise ValueError("a time above 0, such as 12h, 90d, 8w or 1y, or never")
+    return float(found[1]) * _DAYS[found[2]]
+
+
+def parse_monotone(value: Any) -> dict[str, str]:
+    directions = {name: str(way).lower() for name, way in pairs(value, free_keys=True).items()}
+    if not set(directions.values()) <= {"increasing", "decreasing"}:
+        raise ValueError("column=increasing or column=decreasing")
+    return directions
+
+
+def parse_cuts(value: Any) -> dict[str, tuple[float, ...]]:
+    found = {}
+    for name, cuts in pairs(value, free_keys=True).items():
+        listed = cuts.split(":") if isinstance(cuts, str) else cuts
+        try:
+            found[name] = tuple(map(float, listed if isinstance(listed, Iterable) else [listed]))
+        except ValueError:
+            found[name] = ()
+        ascends = all(a < b for a, b in pairwise((-math.inf, *found[name], math.inf)))
+        if not found[name] or not ascends:
+            raise ValueError("ascending numbers for each column, such as fico=600:660:720")
+    return found
 
 
 def parse_model(value: Any) -> Any:
@@ -123,4 +162,23 @@ class Training(TextOptions, NetworkOptions):
     )
     update_by: tuple[str, ...] = option(
         (), "Keep statistics for each value of these columns, so that the model can be updated."
+    )
+    time_column: str | None = option(
+        None, "The column that says when a row happened. Default: a date in --update-by."
+    )
+    half_life: float | None = option(
+        None,
+        "The age at which a row counts half, such as 90d, or never. Default: chosen on later rows.",
+        parse=parse_half_life,
+    )
+    monotone: dict[str, str] = option(
+        {},
+        "column=increasing or decreasing: the one way that the positive class may move with it.",
+        parse=parse_monotone,
+    )
+    positive: str | None = option(
+        None, "The class that --monotone speaks of. Default: the later of the two.", parse=str
+    )
+    cuts: dict[str, tuple[float, ...]] = option(
+        {}, "Your own bins for a column, such as fico=600:660:720.", parse=parse_cuts
     )

@@ -29,6 +29,18 @@ def combine(codes: Codes, sizes: Sequence[int], members: Sequence[int]) -> np.nd
     return combined
 
 
+def softmax(scores: np.ndarray, axis: int = 0) -> np.ndarray:
+    """Log odds as probabilities. SciPy has this too, but tasks do not import SciPy."""
+    odds = np.exp(scores - scores.max(axis=axis, keepdims=True))
+    odds /= odds.sum(axis=axis, keepdims=True)
+    return odds
+
+
+def log_softmax(scores: np.ndarray, axis: int = 0) -> np.ndarray:
+    shifted = scores - scores.max(axis=axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
+
+
 def pack_features(features: Iterable[int], sizes: Sequence[int], limit: int) -> list[list[int]]:
     """First fit, largest first, into packs of at most `limit` codes."""
     packs: list[list[int]] = []

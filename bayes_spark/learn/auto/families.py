@@ -16,7 +16,7 @@ import numpy as np
 
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.learn.auto.resolutions import joins_families
-from bayes_spark.learn.smoothing import log_bayes_factors
+from bayes_spark.learn.smoothing import log_bayes_factors, shrunk
 from bayes_spark.learn.weighting.sample import FittingSample
 
 #: Pseudo-counts for each value of the child, in a table with parents.
@@ -107,7 +107,7 @@ class FamilyTable:
 
     def _shrunk(self, counts: np.ndarray, totals: np.ndarray, simpler: np.ndarray) -> np.ndarray:
         pseudo = self.strength * max(self.features[-1].size, 1)
-        return np.maximum((counts + pseudo * simpler) / (totals + pseudo), 1e-30)
+        return np.maximum(shrunk(counts, simpler, pseudo, totals), 1e-30)
 
 
 def strength_alone(counts: np.ndarray) -> tuple[float, float]:

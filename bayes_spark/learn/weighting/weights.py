@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayes_spark.stats.kernel import log_softmax, softmax
+
 #: The curvature is estimated from about this many (class, row) cells, of at least so many rows.
 _CURVATURE_CELLS, _CURVATURE_ROWS = 24_000, 3_000
 #: Keeps the offset of a class with no rows finite.
@@ -32,9 +34,8 @@ class Observations:
         return (self.labels == np.arange(self.classes)[:, None]) - probabilities
 
     def loss(self, scores: np.ndarray) -> float:
-        scores = scores - scores.max(axis=0)
-        own = scores[self.labels, np.arange(len(self.labels))]
-        return float(((np.log(np.exp(scores).sum(axis=0)) - own) * self.weights).sum(dtype=float))
+        own = log_softmax(scores)[self.labels, np.arange(len(self.labels))]
+        return -float((own * self.weights).sum(dtype=float))
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,7 @@ class Fit:
 
     @property
     def probabilities(self) -> np.ndarray:
-        odds = np.exp(self.scores - self.scores.max(axis=0))
-        return odds / odds.sum(axis=0)
+        return softmax(self.scores)
 
 
 @dataclass(frozen=True)
