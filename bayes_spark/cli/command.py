@@ -37,10 +37,12 @@ class Command:
     optional: Mapping[str, str] = field(default_factory=dict)
 
     def to_click(self, name: str, help: str) -> click.Command:
+        # Where two groups declare one name, the last one's help stands.
+        declared = {option.name: option for group in self.groups for option in _flags(group)}
         own = [
             *(click.Option([flag(n)], help=f"{h} Required.") for n, h in self.required.items()),
             *(click.Option([flag(n)], help=h) for n, h in self.optional.items()),
-            *(option for group in self.groups for option in _flags(group)),
+            *declared.values(),
         ]
         shared = [
             click.Option(["--config"], metavar="FILE", help=_CONFIG),
