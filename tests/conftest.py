@@ -50,8 +50,11 @@ def spark(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of public data sets and reference results."""
-    if not SHARED.is_dir():
+    """The folder of public data sets and reference results.
+
+    In CI only the lack of ../shared itself skips a test, so that a lost file fails it.
+    """
+    if not (SHARED.parent if os.environ.get("CI") else SHARED).is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return SHARED
 

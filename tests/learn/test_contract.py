@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from made_up import customers, write_lake
+from made_up import VARIANTS, customers
 from scipy.special import softmax
 
 import bayes_spark as bs
@@ -14,15 +14,10 @@ from bayes_spark.engine import runner
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.schema import Schema
 from bayes_spark.learn import train as plans
-from bayes_spark.learn.registry import CLASSIFIERS
 
 TABLE = customers(900, days=3).drop_columns("id")
 NEW = customers(200, seed=1).drop_columns("id")
 FEATURES = ["plan", "region", "autopay", "age", "spend"]
-VARIANTS = {name: {"classifier": name} for name in CLASSIFIERS} | {
-    "naive with gaussian": {"classifier": "naive", "gaussian": "spend"},
-    "tan with em": {"classifier": "tan", "missing": "em", "max_iterations": 3},
-}
 #: These choose nothing once and for all, so an update is a refit.
 REFITTED = ["naive", "tan", "aode", "multinet", "joint", "gaussian", "naive with gaussian"]
 #: These sum fractions, and the order of a sum decides its last digits.
@@ -180,13 +175,3 @@ def test_a_class_without_rows_is_unlikely(variant, monkeypatch):
     probabilities = fit(variant, TABLE).predict_proba(NEW)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert np.median(probabilities[:, 0]) < 0.01
-
-
-@pytest.mark.parametrize("variant", ["semi-naive", "gaussian", "tan with em"])
-def test_spark_gives_the_same_model_and_scores(spark, variant, tmp_path):
-    lake = write_lake(TABLE, tmp_path / "lake")
-    model = fit(variant, lake)
-    assert_same_probabilities(model, trained(variant))
-    scores = bs.score(model, lake, keep_columns=[], miss_cost="yes=5").collect()
-    expected = bs.score(trained(variant), TABLE, miss_cost="yes=5")["expected_cost"]
-    np.testing.assert_allclose(sorted(row.expected_cost for row in scores), np.sort(expected))

@@ -6,6 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from bayes_spark.learn.registry import CLASSIFIERS
+
+#: The options of each kind of model that the contracts hold to, on a table of `customers`.
+VARIANTS = {name: {"classifier": name} for name in CLASSIFIERS} | {
+    "naive with gaussian": {"classifier": "naive", "gaussian": "spend"},
+    "tan with em": {"classifier": "tan", "missing": "em", "max_iterations": 3},
+}
+
 
 def customers(rows=2000, seed=0, missing=0.1, days=5):
     """Churn depends on plan, age and spend; region depends on plan; `dt` is a day."""

@@ -1,0 +1,142 @@
+"""The statistics of any parts of the rows merge, in any order, to the statistic of all of them.
+
+The requests are those that real runs make. A class with a `merge` that none of `RUNS` measures
+fails the first test: add a run that asks for it.
+"""
+
+import ast
+import pickle
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from released import KINDS, training_rows
+
+import bayes_spark as bs
+from bayes_spark.engine.plan import Request
+from bayes_spark.formats.csv.profile import profile_stretches
+from bayes_spark.formats.csv.records import Stretch
+from bayes_spark.formats.csv.text import unpack
+from bayes_spark.metrics.drift import ScoreCounts
+from bayes_spark.options.reading import CsvOptions
+from bayes_spark.scoring.scorer import Scored
+from bayes_spark.stats.value_counts import ValueCounts
+
+TABLE = training_rows().drop_columns(["id", "dt"])[:240]
+TABLE = TABLE.append_column("dt", pa.array(np.arange(len(TABLE), dtype="i4") % 4, pa.date32()))
+TABLE = TABLE.append_column("w", pa.array(np.arange(len(TABLE)) % 3 + 0.5))
+TABLE = TABLE.append_column("twin", [np.random.default_rng(0).normal(TABLE["age"].to_numpy(), 2)])
+FEW = {"label": "churn", "classifier": "naive", "features": ["plan", "age"]}
+
+
+def train(**options):
+    return bs.train(TABLE, **{"label": "churn", "weight": "w", "update_by": "dt"} | options)
+
+
+RUNS = {kind: partial(train, **options) for kind, options in KINDS.items()} | {
+    "evaluate": lambda: bs.evaluate(train(**FEW), TABLE, by="region", miss_cost="yes=4"),
+    "density": lambda: bs.evaluate(train(**FEW | {"label": None}), TABLE, by="region"),
+    "folds": lambda: bs.cross_validate(TABLE, folds=2, **FEW),
+    "periods": lambda: bs.cross_validate(TABLE, folds=2, time_column="dt", **FEW),
+    "explain": lambda: bs.explain(train(**FEW), TABLE[:1]),
+    "sentences": lambda: train(classifier="naive", features=None),
+}
+
+
+@pytest.fixture(scope="module")
+def measurements():
+    """For each run, one (measure, rows) for each kind of request that it made."""
+    found, answer = {}, Request.answer
+
+    def recording(request, rows):
+        nested = type(getattr(request, "request", None))
+        made.setdefault((type(request), nested), (partial(answer, request), rows))
+        return answer(request, rows)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Request, "answer", recording)
+        for name, run in RUNS.items():
+            made = {}
+            run()
+            found[name] = list(made.values())
+    model, (_, rows) = train(**FEW), found["evaluate"][0]
+    found["evaluate"].append((lambda rows: ScoreCounts.of(Scored(model, rows.batch), ()), rows))
+    return found
+
+
+def leaves(value, path=()):
+    """Everything within a statistic, by its path. A dataclass is there as its type."""
+    if isinstance(value, ValueCounts):  # Its values are in order of arrival.
+        value = value.restricted(value.values)
+    if is_dataclass(value):
+        yield path, type(value)
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, tuple | list):
+        value = dict(enumerate(value))
+    if isinstance(value, Mapping):
+        for key, member in value.items():
+            yield from leaves(member, (*path, key))
+    elif isinstance(value, pa.Array | pa.Table):
+        yield path, repr(value.to_pylist())
+    else:
+        yield path, value
+
+
+def assert_same(found, expected):
+    found, expected = dict(leaves(found)), dict(leaves(expected))
+    assert found.keys() == expected.keys()
+    for path, value in expected.items():
+        if np.asarray(value).dtype.kind == "f":
+            np.testing.assert_allclose(found[path], value, 1e-9, 1e-9, err_msg=str(path))
+        else:
+            np.testing.assert_array_equal(found[path], value, err_msg=str(path))
+
+
+def classes_that_merge():
+    for file in Path(bs.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if isinstance(node, ast.ClassDef) and "Protocol" not in map(ast.unparse, node.bases):
+                for method in node.body:
+                    if getattr(method, "name", "") == "merge" and len(method.args.args) == 2:
+                        yield node.name
+
+
+def test_every_statistic_is_measured_by_some_run(measurements):
+    results = [measure(rows) for made in measurements.values() for measure, rows in made]
+    measured = {leaf.__name__ for _, leaf in leaves(results) if isinstance(leaf, type)}
+    assert set(classes_that_merge()) - measured == {"CsvProfile"}  # It has a test of its own below.
+
+
+@pytest.mark.parametrize("run", RUNS)
+@settings(max_examples=3)
+@given(
+    st.integers(0, 2**32), st.lists(st.sampled_from([0, 0.005, 0.1, 0.5]), min_size=2, max_size=3)
+)
+def test_parts_merge_in_any_order_to_the_whole(measurements, run, seed, shares):
+    rng = np.random.default_rng(seed)
+    for measure, rows in measurements[run]:
+        edges = np.cumsum(np.multiply(shares, len(rows))).astype(int)
+        parts = [measure(rows.take(own)) for own in np.split(rng.permutation(len(rows)), edges)]
+        while len(parts) > 1:
+            a, b = (parts.pop(rng.integers(len(parts))) for _ in range(2))
+            before = pickle.loads(pickle.dumps([a, b]))
+            parts.append(a.merge(b))
+            assert_same([a, b], before)
+        assert_same(parts[0], measure(rows))
+
+
+@settings(max_examples=10)
+@given(st.permutations(["n,d\n1,2026-01-02\n", "n,d\n2.5,\n", "d;n\n03.04.2026;x\n", "n\n7\n"]))
+def test_profiles_of_csv_files_merge_in_any_order_to_the_whole(texts):
+    def profile(*texts):
+        pieces = [Stretch(name := f"{len(t)}.csv", unpack(name, t.encode())) for t in texts]
+        return profile_stretches(pieces, CsvOptions(), (), ())
+
+    a, b, c, d = map(profile, texts)
+    assert_same(a.merge(b).merge(c.merge(d)), profile(*sorted(texts)))
