@@ -13,7 +13,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.schema import NUMBERS, Field, Kind, Schema
 from bayes_spark.features.spellings import Spellings
-from bayes_spark.features.values import conform, converts, numbers
+from bayes_spark.features.values import conform, converts, misfit, numbers
 from bayes_spark.limits import MAX_COLUMNS
 
 BATCH_ROWS = 2**18
@@ -48,7 +48,7 @@ class Binding:
             if found is None:
                 faults.append(f'Column "{name}" is not in the input.')
             elif not converts(found.kind, kind):
-                faults.append(f'Column "{name}" was {kind} in training and is {found.kind} here.')
+                faults.append(f"{misfit(name, kind, found.kind)}.")
             else:
                 fields[name] = found
         if faults:

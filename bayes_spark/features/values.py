@@ -35,6 +35,10 @@ def converts(found: Kind, wanted: Kind) -> bool:
     return found in (wanted, "null") or found in _ALSO_READ_FROM.get(wanted, ())
 
 
+def misfit(name: str, trained: Kind, found: Kind) -> str:
+    return f'Column "{name}" was {trained} in training and is {found} here'
+
+
 def conform(array: pa.Array, kind: Kind, name: str) -> pa.Array:
     """The array in its kind's own type, with NaN as null. Strings may stay a dictionary."""
     found = kind_of(array.type)
@@ -63,8 +67,7 @@ def conform(array: pa.Array, kind: Kind, name: str) -> pa.Array:
                 "for a class, a category or a key. Cast the column to a string."
             ) from None
         raise BayesError(
-            f'Column "{name}" was {kind} in training and is {found} here ({error}). '
-            "Cast it, or train again."
+            f"{misfit(name, kind, found)} ({error}). Cast it, or train again."
         ) from None
 
 

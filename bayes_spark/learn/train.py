@@ -85,7 +85,7 @@ def _fit(
     first_pass.append(find_free_text(columns if previous is None else (), options))
     for role, own in sides.items():
         first_pass.append(ask(Kept(role, side_learner(role).survey(own, options))))
-    parts, prose, *surveys = yield from together(first_pass)
+    parts, free_text, *side_profiles = yield from together(first_pass)
 
     partitions.record("profile", parts)
     profile = _total(partitions.parts("profile"), classes, options)
@@ -96,7 +96,7 @@ def _fit(
     if previous is None:
         columns, features = _encode(columns, profile, options, knowledge)
         settled: dict[str, Any] = {"columns": columns, "features": _discrete(columns, features)}
-        settled["suggestions"] = suggest_text(prose, profile)
+        settled["suggestions"] = suggest_text(free_text, profile)
         settled |= {"knowledge": knowledge} if knowledge else {}
     else:
         features = [
@@ -114,16 +114,16 @@ def _fit(
     task.notices.extend(rounding_notices(columns))
     task.notices.extend(leakage_warnings(profile, (f.column for f in features)))
     task.notices.extend(settled.get("suggestions", ()))
-    blocks = yield from _learn(task, dict(zip(sides, surveys, strict=True)))
+    blocks = yield from _learn(task, dict(zip(sides, side_profiles, strict=True)))
     return assemble(task, blocks, features, label_type, partitions)
 
 
-def _learn(task: Task, surveys: Mapping[str, Any]) -> Plan[list[Block]]:
-    """The blocks of the side roles, each from its survey, and then those of the classifier."""
-    usable = {role: [c for c in task.columns if c.role == role] for role in surveys}
+def _learn(task: Task, profiles: Mapping[str, Any]) -> Plan[list[Block]]:
+    """The blocks of the side roles, each from its profile, and then those of the classifier."""
+    usable = {role: [c for c in task.columns if c.role == role] for role in profiles}
     side_blocks = yield from together(
-        side_learner(role).learn(task, usable[role], survey)
-        for role, survey in surveys.items()
+        side_learner(role).learn(task, usable[role], profile)
+        for role, profile in profiles.items()
         if usable[role]
     )
     task = replace(task, side_blocks=tuple(block for some in side_blocks for block in some))

@@ -11,6 +11,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.limits import MAX_NETWORK_BYTES
 from bayes_spark.network.bif import parse_bif
 from bayes_spark.network.variables import Variable, declare
+from bayes_spark.options.toml import parse_toml
 
 
 def read_variables(path: str | Path) -> tuple[Variable, ...]:
@@ -54,15 +55,10 @@ def _unzipped(content: bytes, source: str) -> bytes:
 
 
 def _parse_toml(text: str, source: str) -> tuple[Variable, ...]:
-    import tomli  # tasks import this module, and have only NumPy and pyarrow
-
+    document = parse_toml(text, source)
     try:
-        document = tomli.loads(text)
-        unknown = sorted(document.keys() - {"variables"})
-        if unknown:
+        if unknown := sorted(document.keys() - {"variables"}):
             raise BayesError(f'Unknown key "{unknown[0]}". Write each as [variables.NAME].')
         return declare(document.get("variables", {}))
-    except (tomli.TOMLDecodeError, RecursionError) as error:
-        raise BayesError(f"{source} is not valid TOML: {error}.") from None
     except BayesError as error:
         raise BayesError(f"{source}: {error}") from None

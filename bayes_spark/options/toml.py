@@ -30,12 +30,15 @@ def read_toml(path: str, named_by: str) -> dict[str, Any]:
             f"{named_by} {path} is larger than the limit, {MAX_TOML_BYTES >> 20} MiB. "
             "Check that it is the right file."
         )
-    text = decode_text(content)
+    return parse_toml(decode_text(content), f"{named_by} {path}")
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
     # "C:\temp\new" is valid TOML, but holds a tab and a line break.
     if re.search(rf"(?m)^[\w .-]+=\s*{_DRIVE}", text):
-        raise BayesError(f"{named_by} {path} has a path whose backslashes are escapes. {_SLASHES}")
+        raise BayesError(f"{source} has a path whose backslashes are escapes. {_SLASHES}")
     try:
         return tomli.loads(text)
     except (ValueError, RecursionError) as error:
         hint = next((hint for sign, hint in _HINTS if re.search(sign, text)), "Correct it.")
-        raise BayesError(f"{named_by} {path} is not valid TOML: {error}. {hint}") from None
+        raise BayesError(f"{source} is not valid TOML: {error}. {hint}") from None

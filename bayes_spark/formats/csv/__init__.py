@@ -1,7 +1,5 @@
-"""CSV files as people save them.
+"""CSV files as people save them. It needs no Spark, so tasks and the driver both run it.
 
-    bytes -> text -> records -> cells -> survey -> schema     (first pass)
-                                     \\-> typed batches        (every later pass)
-
-Only `scan`, `reader` and `rejects` use Spark. The rest needs NumPy and pyarrow alone.
+bytes -> text -> records -> profile -> schema     (first pass)
+                        \\-> typed batches         (every later pass)
 """

@@ -7,14 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.parsing.cells import missing_markers, read_cells
+from bayes_spark.features.parsing.conventions import ruled_out
+from bayes_spark.features.parsing.counts import FormCounts, are_names, infer_kind
+from bayes_spark.features.parsing.forms import Form, has
 from bayes_spark.features.schema import Hints, Kind
-from bayes_spark.formats.csv.cells import missing_markers, read_cells
 from bayes_spark.formats.csv.dialect import name_key
-from bayes_spark.formats.csv.forms import Form, has
-from bayes_spark.formats.csv.numbers import CURRENCIES
-from bayes_spark.formats.csv.profile import FormCounts
-from bayes_spark.formats.csv.spelling import ruled_out
-from bayes_spark.formats.csv.styles import are_names
 from bayes_spark.network.columns import categories_for
 from bayes_spark.options.reading import CsvOptions
 
@@ -34,7 +32,7 @@ class Wanted(Hints):
 
 
 def choose_kinds(
-    names: Mapping[str, str], tallies: Mapping[str, FormCounts], options: CsvOptions, wanted: Wanted
+    names: Mapping[str, str], counts: Mapping[str, FormCounts], options: CsvOptions, wanted: Wanted
 ) -> dict[str, str]:
     inferred, categories, numbers, labels, texts = (
         set(map(name_key, group))
@@ -50,17 +48,17 @@ def choose_kinds(
     contrary = [sign for sign, _ in ruled_out(options).values()]
     kinds = {}
     for key, name in names.items():
-        is_names = key in labels and _holds_names(tallies[key])
-        is_contrary = key in categories and any(map(tallies[key].count, contrary))
+        is_names = key in labels and _holds_names(counts[key])
+        is_contrary = key in categories and any(map(counts[key].count, contrary))
         if wanted.expected is not None and name in wanted.expected:
             kinds[key] = wanted.expected[name].replace("decimal", "float")
-        elif key in numbers and not tallies[key].count(Form.DATE):
+        elif key in numbers and not counts[key].count(Form.DATE):
             kinds[key] = "integer"
         elif key in texts or is_names or is_contrary:
             kinds[key] = "string"
         elif wanted.expected is None or key in inferred:
-            kind = _infer(tallies[key], mixed=key in categories)
-            if key in states and kind == "integer" and tallies[key].count(*_FRACTIONS):
+            kind = infer_kind(counts[key], mixed=key in categories)
+            if key in states and kind == "integer" and counts[key].count(*_FRACTIONS):
                 kind = "float"
             kinds[key] = kind if key not in states or _can_hold(kind, states[key]) else "string"
         else:
@@ -69,51 +67,27 @@ def choose_kinds(
 
 
 def spared_markers(
-    tallies: Mapping[str, FormCounts], options: CsvOptions, wanted: Wanted
+    counts: Mapping[str, FormCounts], options: CsvOptions, wanted: Wanted
 ) -> dict[str, tuple[str, ...]]:
     """By column, the markers of a missing value that are values there."""
     governed = set(map(name_key, [*wanted.known, *wanted.texts]))
     spared: dict[str, tuple[str, ...]] = {
         key: ("NA",)
-        for key, tally in tallies.items()
-        if key not in governed and tally.count(Form.NA) and _holds_codes(tally)
+        for key, found in counts.items()
+        if key not in governed and found.count(Form.NA) and found.holds_codes
     }
     markers = pa.array(filter(None, missing_markers(options.null_values)), pa.string())
     for name, values in wanted.values.items():
         key, known = name_key(name), values.filter(pc.is_in(values, markers)).to_pylist()
         # By the model's values, so that a row's score does not depend on the rows beside it.
-        has_na = name in wanted.known and key in tallies and tallies[key].count(Form.NA)
+        has_na = name in wanted.known and key in counts and counts[key].count(Form.NA)
         spared[key] = (*known, "NA") if has_na and _are_codes(values) else tuple(known)
     return spared
 
 
-def count_strays(tally: FormCounts, form: Form) -> int:
-    return tally.rows - tally.count(form, Form.MISSING, Form.NA, Form.DASH)
-
-
-def _infer(tally: FormCounts, mixed: bool) -> Kind:
-    """A column with a few strays keeps its type, so that they are reported and not learned."""
-    if mixed and (tally.unsure or sum(bool(tally.count(form)) for form in CURRENCIES) > 1):
-        return "string"
-    kinds: dict[Form, Kind] = {
-        Form.NUMBER: "integer",
-        Form.DATE: "timestamp" if tally.count(Form.TIME) else "date",
-        Form.BOOLEAN: "boolean",
-    }
-    for form, kind in kinds.items():
-        fitting, strays = tally.count(form), count_strays(tally, form)
-        if not fitting or (form is Form.NUMBER and tally.count(Form.CODE)):
-            continue
-        measure = form is Form.DATE or tally.variety.bit_count() > 10
-        few = strays * (9 if measure else 999) <= fitting or (strays == 1 and fitting >= 3)
-        if not strays or (few and not mixed and form is not Form.BOOLEAN):
-            return kind
-    return "string"
-
-
-def _holds_names(tally: FormCounts) -> bool:
+def _holds_names(found: FormCounts) -> bool:
     """Whether any type but text would lose or change a label."""
-    return bool(tally.count(Form.NUMBER)) and are_names(tally.styles)
+    return bool(found.count(Form.NUMBER)) and are_names(found.styles)
 
 
 def _can_hold(kind: Kind, states: pa.Array) -> bool:
@@ -123,12 +97,6 @@ def _can_hold(kind: Kind, states: pa.Array) -> bool:
     except BayesError:
         return False
     return True
-
-
-def _holds_codes(tally: FormCounts) -> bool:
-    """Whether NA is Namibia or North America here: most other values are codes like it."""
-    others = tally.rows - tally.count(Form.MISSING, Form.NA)
-    return 2 * tally.count(Form.CAPITALS) >= others > 0
 
 
 def _are_codes(values: pa.Array) -> bool:

@@ -1,4 +1,4 @@
-"""Decide from a survey what each column is, and how its values are spelt."""
+"""Decide from a profile what each column is, and how its values are spelt."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,24 +6,16 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.parsing.cells import CELL_TYPES
+from bayes_spark.features.parsing.conventions import Spelling, ruled_out, settle_spellings
+from bayes_spark.features.parsing.counts import FormCounts, may_merge
+from bayes_spark.features.parsing.forms import Form
+from bayes_spark.features.parsing.numbers import CURRENCIES
 from bayes_spark.formats.csv.dialect import SEPARATORS, name_key
-from bayes_spark.formats.csv.forms import Form
-from bayes_spark.formats.csv.kinds import Wanted, choose_kinds, count_strays, spared_markers
-from bayes_spark.formats.csv.numbers import CURRENCIES
-from bayes_spark.formats.csv.profile import CsvProfile, FormCounts, field_names
-from bayes_spark.formats.csv.spelling import Spelling, ruled_out, settle_spellings
-from bayes_spark.formats.csv.styles import may_merge
+from bayes_spark.formats.csv.kinds import Wanted, choose_kinds, spared_markers
+from bayes_spark.formats.csv.profile import CsvProfile, field_names
 from bayes_spark.options.reading import CsvOptions
 
-TYPES = {
-    "verbatim": pa.string(),  # text in which only an empty field is missing
-    "string": pa.string(),
-    "boolean": pa.bool_(),
-    "integer": pa.int64(),
-    "float": pa.float64(),
-    "date": pa.date32(),
-    "timestamp": pa.timestamp("us", "UTC"),
-}
 FORM_OF = {
     "boolean": Form.BOOLEAN,
     "integer": Form.NUMBER,
@@ -36,7 +28,7 @@ FORM_OF = {
 @dataclass(frozen=True)
 class CsvColumn:
     name: str
-    kind: str  # a key of TYPES
+    kind: str  # a key of CELL_TYPES
     spellings: Mapping[str, Spelling] = field(default_factory=dict)  # by the file's separator
     spared: tuple[str, ...] = ()  # markers of a missing value that are values here
 
@@ -50,56 +42,56 @@ class CsvSchema:
 
     @property
     def arrow(self) -> pa.Schema:
-        fields = [(column.name, TYPES[column.kind]) for column in self.columns.values()]
+        fields = [(column.name, CELL_TYPES[column.kind]) for column in self.columns.values()]
         return pa.schema(fields + [(name, pa.string()) for name in self.folders])
 
 
 def decide_schema(
-    source: str, survey: CsvProfile, options: CsvOptions, wanted: Wanted
+    source: str, profile: CsvProfile, options: CsvOptions, wanted: Wanted
 ) -> CsvSchema:
-    if survey.error:
-        raise BayesError(survey.error)
-    if not survey.headers:
+    if profile.error:
+        raise BayesError(profile.error)
+    if not profile.headers:
         raise BayesError(f"{source} is empty: it has no header and no rows. Check the export.")
-    tallies: dict[str, FormCounts] = {}
-    for (_, key), tally in survey.tallies.items():
-        tallies[key] = tallies[key] + tally if key in tallies else tally
-    notices = _dialect_notices(survey)
-    names = _names(survey, tallies, wanted, notices)
-    kinds = choose_kinds(names, tallies, options, wanted)
-    spared = spared_markers(tallies, options, wanted)
+    counts: dict[str, FormCounts] = {}
+    for (_, key), found in profile.counts.items():
+        counts[key] = counts[key] + found if key in counts else found
+    notices = _dialect_notices(profile)
+    names = _names(profile, counts, wanted, notices)
+    kinds = choose_kinds(names, counts, options, wanted)
+    spared = spared_markers(counts, options, wanted)
     forms = {key: FORM_OF[kind] for key, kind in kinds.items() if kind in FORM_OF}
-    spellings = settle_spellings(survey.tallies, forms, names, options, notices)
+    spellings = settle_spellings(profile.counts, forms, names, options, notices)
     columns = {}
     for key, name in names.items():
         kind = kinds[key]
-        if kind == "integer" and _has_fractions(survey, key, spellings[key]):
+        if kind == "integer" and _has_fractions(profile, key, spellings[key]):
             kind = "float"
             if name in (wanted.expected or ()):
                 notices.append(f'Column "{name}" held whole numbers in training, and has others.')
         columns[key] = CsvColumn(name, kind, spellings.get(key, {}), spared.get(key, ()))
-        notices += _column_notices(columns[key], tallies[key], wanted)
-    strays = any(count_strays(tallies[key], form) for key, form in forms.items())
-    clocks = any(kinds[key] == "date" and tallies[key].count(Form.TIME) for key in forms)
+        notices += _column_notices(columns[key], counts[key], wanted)
+    strays = any(counts[key].strays(form) for key, form in forms.items())
+    clocks = any(kinds[key] == "date" and counts[key].count(Form.TIME) for key in forms)
     contrary = {form: sign for form, (sign, _) in ruled_out(options).items()}
-    defied = any(tallies[key].count(contrary[f]) for key, f in forms.items() if f in contrary)
-    suspect = bool(survey.faults or strays or clocks or defied)
+    defied = any(counts[key].count(contrary[f]) for key, f in forms.items() if f in contrary)
+    suspect = bool(profile.faults or strays or clocks or defied)
     return CsvSchema(columns, wanted.folders, suspect, notices)
 
 
 def _names(
-    survey: CsvProfile, tallies: Mapping[str, FormCounts], wanted: Wanted, notices: list[str]
+    profile: CsvProfile, counts: Mapping[str, FormCounts], wanted: Wanted, notices: list[str]
 ) -> dict[str, str]:
     """The columns of all files by key, in the first file's order and the model's spelling."""
     spelt = {name_key(name): name for name in wanted.known}
     from_folders = {name_key(name) for name in wanted.folders}
     names: dict[str, str] = {}
     keys_by_file: dict[str, set[str]] = {}
-    for header, path in sorted(survey.headers.items(), key=lambda item: item[1]):
+    for header, path in sorted(profile.headers.items(), key=lambda item: item[1]):
         keys_by_file[path] = keys = set()
         for written, name in zip(header, field_names(header), strict=True):
             key = name_key(name)
-            filler = not written and tallies[key].count(Form.EMPTY) == tallies[key].rows
+            filler = not written and counts[key].count(Form.EMPTY) == counts[key].rows
             if key not in from_folders and (key in spelt or not filler):
                 names.setdefault(key, spelt.get(key, name))
                 keys.add(key)
@@ -113,39 +105,39 @@ def _names(
     return names
 
 
-def _has_fractions(survey: CsvProfile, key: str, spellings: Mapping[str, Spelling]) -> bool:
+def _has_fractions(profile: CsvProfile, key: str, spellings: Mapping[str, Spelling]) -> bool:
     return any(
-        survey.tallies[separator, key].count(
+        profile.counts[separator, key].count(
             Form.FRACTION_IF_POINT if spelling == "point" else Form.FRACTION_IF_COMMA
         )
         for separator, spelling in spellings.items()
     )
 
 
-def _dialect_notices(survey: CsvProfile) -> list[str]:
-    separators = sorted({SEPARATORS.get(each, repr(each)) for each, _ in survey.tallies})
-    encodings = " and ".join(sorted(survey.encodings)) or "UTF-8"
+def _dialect_notices(profile: CsvProfile) -> list[str]:
+    separators = sorted({SEPARATORS.get(each, repr(each)) for each, _ in profile.counts})
+    encodings = " and ".join(sorted(profile.encodings)) or "UTF-8"
     notices = [f"Read CSV as {encodings}, separated by {' and '.join(separators)}."]
-    if survey.titled:
-        path = min(survey.titled)
-        others = f" and of {len(survey.titled) - 1} more" if len(survey.titled) > 1 else ""
-        notices.append(f"Skipped {survey.titled[path]} title row(s) at the top of {path}{others}.")
+    if profile.titled:
+        path = min(profile.titled)
+        others = f" and of {len(profile.titled) - 1} more" if len(profile.titled) > 1 else ""
+        notices.append(f"Skipped {profile.titled[path]} title row(s) at the top of {path}{others}.")
     return notices
 
 
-def _column_notices(column: CsvColumn, tally: FormCounts, wanted: Wanted) -> list[str]:
-    currencies = [symbol for form, symbol in CURRENCIES.items() if tally.count(form)]
+def _column_notices(column: CsvColumn, found: FormCounts, wanted: Wanted) -> list[str]:
+    currencies = [symbol for form, symbol in CURRENCIES.items() if found.count(form)]
     if column.kind in ("integer", "float") and len(currencies) > 1:
         raise BayesError(
             f'Column "{column.name}" mixes amounts in {" and ".join(currencies)}. '
             "Convert them to one currency, or put the currency in a column of its own."
         )
-    if column.kind == "string" and "NA" in column.spared and tally.count(Form.NA):
+    if column.kind == "string" and "NA" in column.spared and found.count(Form.NA):
         hint = (
             "" if name_key(column.name) in map(name_key, wanted.values) else "; see --null-values"
         )
         return [f'Column "{column.name}" holds codes, so NA is a value{hint}.']
-    if column.kind != "string" and may_merge(tally.styles, column.kind in ("integer", "float")):
+    if column.kind != "string" and may_merge(found.styles, column.kind in ("integer", "float")):
         return [
             f'Column "{column.name}" is read as {column.kind} and is written in several ways. '
             "Spellings of one value, such as 1 and 1.0, count as one."
@@ -154,11 +146,11 @@ def _column_notices(column: CsvColumn, tally: FormCounts, wanted: Wanted) -> lis
         return []
     if name_key(column.name) in map(name_key, wanted.texts):
         return []
-    values = tally.rows - tally.count(Form.MISSING, Form.NA)
-    if tally.count(Form.CODE) and not tally.word:
+    values = found.rows - found.count(Form.MISSING, Form.NA)
+    if found.count(Form.CODE) and not found.word:
         return [f'Column "{column.name}" has leading zeros or long codes: text, unless --numeric.']
-    if tally.word and tally.count(Form.NUMBER, Form.UNIT, Form.DATE) > 0.8 * values:
-        return [f'Column "{column.name}" is read as text, because of values like {tally.word}.']
+    if found.word and found.count(Form.NUMBER, Form.UNIT, Form.DATE) > 0.8 * values:
+        return [f'Column "{column.name}" is read as text, because of values like {found.word}.']
     return []
 
 

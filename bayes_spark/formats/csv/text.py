@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from bayes_spark.decoding import wide_encoding
+from bayes_spark.decoding import encoding_of
 from bayes_spark.errors import BayesError
 
 BLOCK_BYTES = 2**23
@@ -50,8 +50,15 @@ def refuse_other_formats(path: str, head: bytes) -> None:
 
 def is_wide(head: bytes, encoding: str | None) -> bool:
     """Whether a line end takes several bytes, so that the file cannot be cut at any \\n."""
-    name = _codec(encoding) if encoding else wide_encoding(head)
-    return name is not None and name.startswith(("utf-16", "utf-32"))
+    return _whole_file_codec(head, encoding).startswith(("utf-16", "utf-32"))
+
+
+def _whole_file_codec(head: bytes, encoding: str | None) -> str:
+    """The codec that is given, or that of a wide file. Otherwise each block has its own."""
+    # With one letter for all the others, the sample cannot end within a character.
+    sample = re.sub(rb"[\x80-\xfd]", b"\xe9", head[: min(len(head), 128) // 4 * 4])
+    name = _codec(encoding or encoding_of(sample) or "utf-8")
+    return name if encoding or name.startswith(("utf-16", "utf-32")) else ""
 
 
 def text_blocks(
@@ -61,8 +68,7 @@ def text_blocks(
     chunks = iter(chunks)
     head = next(chunks, b"")
     chunks = chain([head], chunks)
-    encoding = _codec(encoding) if encoding else wide_encoding(head)
-    if encoding:
+    if encoding := _whole_file_codec(head, encoding):
         seen.add(encoding.upper())
         chunks = _transcode(path, chunks, encoding)
     for block in _whole_lines(chunks):
@@ -109,14 +115,13 @@ def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _decode(path: str, block: bytes, seen: set[str]) -> str:
-    try:
+    if encoding_of(block) == "utf_8":
         return block.decode()
-    except UnicodeDecodeError as error:
-        near = block[max(0, error.start - 20) : error.start + 20].decode(errors="replace")
     lenient = block.decode(errors="replace")
     wrong = lenient.count("\ufffd")
     right = len(lenient) - len(lenient.encode("ascii", errors="ignore")) - wrong
     if _OTHER_SCRIPT.search(block) or right * 10 > wrong:
+        near = lenient[max(0, lenient.find("\ufffd") - 20) :][:40]
         raise BayesError(
             f"{path} is neither all UTF-8 nor windows-1252: see {near!r}. Save it as UTF-8, "
             "or pass its --encoding, such as cp1251 or shift_jis."

@@ -1,4 +1,4 @@
-"""Finds string columns that hold prose, where the text role would serve better than categories."""
+"""Finds string columns of sentences, where the text role would serve better than categories."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from bayes_spark.stats.profile import Profile
 
 #: A sentence has this many spaces or, in a script without them, about a dozen characters.
 _SPACES, _EXTRA_BYTES = 4, 24
-#: Set phrases, such as the answers to a survey, recur often and make good categories.
+#: Set phrases, such as the answers on a form, recur often and make good categories.
 _ROWS_PER_PHRASE = 20
 
 
@@ -51,11 +51,11 @@ def find_free_text(columns: Sequence[Column], options: Training) -> Plan[list[st
     return [name for name, margin in zip(names, found.margins, strict=True) if margin > 0]
 
 
-def suggest_text(prose: Sequence[str], profile: Profile) -> tuple[str, ...]:
+def suggest_text(names: Sequence[str], profile: Profile) -> tuple[str, ...]:
     """A notice for each of these columns whose values seldom recur."""
     return tuple(
         f'"{name}" looks like prose. Name it in --text to learn from its words.'
-        for name in prose
+        for name in names
         # No value is held where all are rare.
         if (values := len(profile.columns[name].values)) != 1
         and (not values or values * _ROWS_PER_PHRASE > profile.columns[name].rows)

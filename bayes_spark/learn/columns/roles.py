@@ -67,18 +67,18 @@ def assign_roles(options: Training, schema: Schema) -> tuple[Column, ...]:
         raise BayesError(f"The {options.classifier} classifier needs a label. Give --label.")
     given: dict[str, Role] = {}
 
-    def claim(name: str | None, role: Role, kinds: tuple[str, ...]) -> None:
+    def give(name: str | None, role: Role, kinds: tuple[str, ...]) -> None:
         if name is None:
             return
         if given.setdefault(name, role) != role:
             raise BayesError(f'Column "{name}" is given as both {given[name]} and {role}.')
         schema.fields[name].check_kind(kinds, flag(role))
 
-    claim(options.label, "label", SIMPLE)
-    claim(options.weight, "weight", NUMBERS)
+    give(options.label, "label", SIMPLE)
+    give(options.weight, "weight", NUMBERS)
     for role, kinds in _KINDS_FOR_ROLE.items():
         for name in getattr(options, role):
-            claim(name, role, kinds)
+            give(name, role, kinds)
     return tuple(_column(field, given, options, schema) for field in schema.fields.values())
 
 

@@ -8,22 +8,22 @@ from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.learn.task import Kept, Task
 from bayes_spark.stats.token_counts import CountTokens, RecountTokens, TokenCounts, TokenProfile
 
-#: A survey holds this many times the tokens that a vocabulary keeps.
+#: A profile holds this many times the tokens that a vocabulary keeps.
 HEADROOM = 4
 
 
 def choose_vocabularies(
-    task: Task, role: str, request: CountTokens, survey: TokenProfile, most: int
+    task: Task, role: str, request: CountTokens, profile: TokenProfile, most: int
 ) -> Plan[dict[str, TokenCounts]]:
     """Exact counts of at most `most` tokens of each column, under the task's classes.
 
-    `survey` answers `request`. A column with more tokens than it holds is counted again.
+    `profile` answers `request`. A column with more tokens than it holds is counted again.
     """
-    wanted = {name: c.tokens.values for name, c in survey.columns.items() if c.tokens.slack}
+    wanted = {name: c.tokens.values for name, c in profile.columns.items() if c.tokens.slack}
     if wanted:
-        survey = yield from ask(Kept(role, RecountTokens(request, wanted)))
+        profile = yield from ask(Kept(role, RecountTokens(request, wanted)))
     chosen = {}
-    for name, counts in survey.columns.items():
+    for name, counts in profile.columns.items():
         floor = _certain_above(counts, request.limit) if name in wanted else 0.0
         is_cut = floor > 0 or (counts.size is None and len(counts.tokens.values) > most)
         if is_cut:

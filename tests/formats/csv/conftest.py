@@ -21,14 +21,14 @@ class Reading:
         self.files = [file if isinstance(file, bytes) else file.encode() for file in files]
         hinted = {name: given.pop(name, v) for name, v in vars(hints or Hints()).items()}
         options, wanted = CsvOptions(**given), Wanted(**hinted)
-        survey = profile_stretches(self.pieces(), options, wanted.known, wanted.labels)
-        schema = decide_schema("input", survey, options, wanted)
+        profile = profile_stretches(self.pieces(), options, wanted.known, wanted.labels)
+        schema = decide_schema("input", profile, options, wanted)
         converter = Converter(schema, options, wanted.known, zone)
         self.table = pa.Table.from_batches(converter.batches(self.pieces()), schema.arrow)
         self.columns = self.table.to_pydict()
         self.notices = " ".join(schema.notices)
         self.faults = [fault for _, faults in converter.read(self.pieces()) for fault in faults]
-        assert schema.suspect or not self.faults, "the survey must foresee every fault"
+        assert schema.suspect or not self.faults, "the profile must foresee every fault"
 
     def pieces(self):
         for number, data in enumerate(self.files, start=1):

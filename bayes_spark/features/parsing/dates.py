@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.formats.csv.forms import Form, flag, matches
+from bayes_spark.features.parsing.forms import Form, flag, matches
 
 _MONTHS = [
     *("january", "february", "march", "april", "may", "june", "july", "august"),

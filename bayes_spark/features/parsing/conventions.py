@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from bayes_spark.errors import BayesError
-from bayes_spark.formats.csv.forms import Form
-from bayes_spark.formats.csv.profile import FormCounts
+from bayes_spark.features.parsing.counts import FormCounts
+from bayes_spark.features.parsing.forms import Form
 from bayes_spark.options.reading import CsvOptions
 
 Spelling = str  # "point" or "comma" for numbers, "dmy" or "mdy" for dates
@@ -47,16 +47,16 @@ def ruled_out(options: CsvOptions) -> dict[Form, tuple[Form, str]]:
 
 
 def settle_spellings(
-    tallies: Mapping[tuple[str, str], FormCounts],
+    counts: Mapping[tuple[str, str], FormCounts],
     forms: Mapping[str, Form],
     names: Mapping[str, str],
     options: CsvOptions,
     notices: list[str],
 ) -> dict[str, dict[str, Spelling]]:
     """For each column of numbers or dates in `forms`, its spelling under each separator."""
-    typed = {at: forms[at[1]] for at in tallies if forms.get(at[1]) in _EVIDENCE}
+    typed = {at: forms[at[1]] for at in counts if forms.get(at[1]) in _EVIDENCE}
     shown = {
-        at: {spelling for spelling, sign in _EVIDENCE[form].items() if tallies[at].count(sign)}
+        at: {spelling for spelling, sign in _EVIDENCE[form].items() if counts[at].count(sign)}
         for at, form in typed.items()
     }
     nearby: dict[tuple[str, Form], set[Spelling]] = defaultdict(set)
@@ -66,14 +66,14 @@ def settle_spellings(
     spellings: dict[str, dict[str, Spelling]] = defaultdict(dict)
     noted = defaultdict(list)
     for (separator, key), form in typed.items():
-        tally, own = tallies[separator, key], shown[separator, key]
+        found, own = counts[separator, key], shown[separator, key]
         given = options.decimal if form is Form.NUMBER else options.date_order
-        spelling = given or _settle(tally, form, separator, own, nearby[separator, form])
+        spelling = given or _settle(found, form, separator, own, nearby[separator, form])
         if spelling is None:
-            raise BayesError(f'Column "{names[key]}" holds {tally.unsure}, {_QUESTIONS[form]}')
+            raise BayesError(f'Column "{names[key]}" holds {found.unsure}, {_QUESTIONS[form]}')
         spellings[key][separator] = spelling
-        if not given and (own or tally.count(*_UNSURE[form])):
-            grouped = spelling == "point" and tally.count(Form.UNSURE_COMMA)
+        if not given and (own or found.count(*_UNSURE[form])):
+            grouped = spelling == "point" and found.count(Form.UNSURE_COMMA)
             noted["thousands" if grouped else spelling].append(f'"{names[key]}"')
     notices += [
         f"{_NOTICES[note]} in {', '.join(columns[:5])}{' and others' * (len(columns) > 5)}."
@@ -84,23 +84,23 @@ def settle_spellings(
 
 
 def _settle(
-    tally: FormCounts, form: Form, separator: str, own: set[Spelling], nearby: set[Spelling]
+    found: FormCounts, form: Form, separator: str, own: set[Spelling], nearby: set[Spelling]
 ) -> Spelling | None:
     """Go by the column's other values, then by the other columns, then by firm custom."""
     if len(own) == 1:
         return min(own)
-    if not tally.count(*_UNSURE[form]):
+    if not found.count(*_UNSURE[form]):
         return next(iter(_EVIDENCE[form]))  # every value has one reading, so either will do
     if own:
         return None
     if form is Form.DATE:
-        custom = None if tally.count(Form.UNSURE_SLASHES) else "dmy"
-    elif separator == "," or (separator != ";" and not tally.count(Form.UNSURE_COMMA)):
+        custom = None if found.count(Form.UNSURE_SLASHES) else "dmy"
+    elif separator == "," or (separator != ";" and not found.count(Form.UNSURE_COMMA)):
         custom = "point"
     else:
         custom = None
     if len(nearby) != 1:
         return None if nearby else custom
     # A comma-separated 1.234 is too likely a plain decimal for a neighbour to overrule it.
-    contested = separator == "," and nearby == {"comma"} and tally.count(Form.UNSURE_POINT)
+    contested = separator == "," and nearby == {"comma"} and found.count(Form.UNSURE_POINT)
     return None if contested else min(nearby)

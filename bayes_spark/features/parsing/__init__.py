@@ -1,0 +1,1 @@
+"""Numbers, dates and missing values in text, as people write them."""

@@ -1,0 +1,108 @@
+"""Every reading of a block's distinct fields, worked out once for all of its columns."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_spark.features.parsing.dates import MICROS_A_DAY, Dates, read_dates
+from bayes_spark.features.parsing.forms import Form, among, flag, has, matches
+from bayes_spark.features.parsing.numbers import Numbers, read_numbers
+from bayes_spark.features.values import TYPES
+
+MARKERS = ("?", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", "\\N", "NaN", "nan", "NaT")
+DASHES = ("-", "--", ".", "\u2013", "\u2014", "None", "none", "Null", "na", "n.a.", "N/a", "NAN")
+TRUE = ("true", "t", "yes", "y", "on", "1", "1.0", "wahr", "vrai", "verdadero")
+FALSE = ("false", "f", "no", "n", "off", "0", "0.0", "falsch", "faux", "falso")
+#: In "verbatim" text, only an empty field is missing.
+CELL_TYPES = TYPES | {"verbatim": pa.string(), "timestamp": pa.timestamp("us", "UTC")}
+_MISSING_IN_TEXT = {"verbatim": (Form.EMPTY,), "string": (Form.MISSING, Form.NA)}
+
+
+@dataclass(frozen=True)
+class Readings:
+    text: pa.Array
+    flags: np.ndarray  # a bit for each Form
+    numbers: Numbers
+    dates: Dates
+
+
+def missing_markers(null_values: tuple[str, ...] | None) -> tuple[str, ...]:
+    """The text that means missing even among words."""
+    if null_values is None:
+        return (*MARKERS, "NA")
+    # A column with fractions has -999 as -999.0. Three zeros could be a group of thousands.
+    wholes = [m[1] for text in null_values if (m := re.fullmatch(r"(-?\d+)(\.00?)?", text))]
+    return (*null_values, *(n + end for n in wholes for end in ("", ".0", ".00", ",0", ",00")))
+
+
+def read_cells(text: pa.Array, null_values: tuple[str, ...] | None) -> Readings:
+    numbers = read_numbers(text)
+    words = ~has(numbers.flags, Form.NUMBER)
+    dates = read_dates(text, words)
+    flags = numbers.flags | dates.flags
+    some = text.filter(pa.array(words))
+    flags[words] |= (
+        flag(Form.BOOLEAN, among(pc.ascii_lower(some), ("true", "false")))
+        | flag(
+            Form.CAPITALS, matches(some, "[A-Z]{2}|EMEA|APAC|LATAM") & ~among(some, ("NO", "OK"))
+        )
+        | flag(Form.UNIT, matches(some, r"-?\d[\d.,]* ?[\pL°][\pL/²³]{0,7}"))
+    )
+    flags[among(text, missing_markers(null_values))] = 1 << Form.MISSING
+    if null_values is None:
+        flags[among(text, ("NA",))] = 1 << Form.NA
+        flags[among(text, DASHES)] = 1 << Form.DASH
+    flags[among(text, ("",))] = 1 << Form.MISSING | 1 << Form.EMPTY
+    return Readings(text, flags, numbers, dates)
+
+
+def typed_cells(
+    cells: Readings, zone: str, kind: str, spelling: str | None, spared: tuple[str, ...]
+) -> tuple[pa.Array, np.ndarray]:
+    """The distinct fields as `kind`, and where one is neither that nor missing."""
+    flags = cells.flags
+    if kind in _MISSING_IN_TEXT:
+        missing = has(flags, *_MISSING_IN_TEXT[kind])
+        if spared:
+            missing &= ~among(cells.text, spared)
+        return pc.if_else(pa.array(missing), None, cells.text), np.zeros(len(flags), bool)
+    missing = has(flags, Form.MISSING, Form.NA, Form.DASH)
+    if kind == "boolean":
+        lower = pc.ascii_lower(cells.text)
+        values = among(lower, TRUE)
+        valid = values | among(lower, FALSE)
+    elif kind in ("integer", "float"):
+        values, valid = _numbers(cells, kind, spelling or "point")
+    else:
+        values, valid = cells.dates.by_order[spelling or "dmy"], has(flags, Form.DATE)
+        if kind == "date":
+            values, valid = (
+                (values // MICROS_A_DAY).astype(np.int32),
+                valid & ~has(flags, Form.TIME),
+            )
+        else:
+            values = np.where(cells.dates.zoned, values, _to_utc(values, zone))
+    return pa.array(values, CELL_TYPES[kind], mask=missing | ~valid), ~(valid | missing)
+
+
+def _numbers(cells: Readings, kind: str, mark: str) -> tuple[np.ndarray, np.ndarray]:
+    values, valid = cells.numbers.by_mark[mark], has(cells.flags, Form.NUMBER)
+    if kind == "float":
+        return values, valid
+    fraction = Form.FRACTION_IF_POINT if mark == "point" else Form.FRACTION_IF_COMMA
+    valid &= ~has(cells.flags, fraction)
+    whole = np.where(valid, values, 0).astype(np.int64)
+    return np.where(cells.numbers.digits, cells.numbers.exact, whole), valid
+
+
+def _to_utc(micros: np.ndarray, zone: str) -> np.ndarray:
+    fixed = re.fullmatch(r"(?:Etc/UTC|UTC|GMT|UT|Z)?(?:([-+])(\d\d?):?(\d\d)?)?", zone)
+    if fixed:
+        minutes = int(fixed[2] or 0) * 60 + int(fixed[3] or 0)
+        return micros - (-minutes if fixed[1] == "-" else minutes) * 60_000_000
+    local = pa.array(micros, pa.timestamp("us"))
+    instants = pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest")
+    return instants.cast(pa.int64()).to_numpy()
