@@ -85,6 +85,11 @@ def _without_hadoop(uri: str, spark: Any) -> Folder:
     return BucketFolder(files, uri.rstrip("/"))
 
 
+def local_folder(uri: str) -> "LocalFolder":
+    """For a path, or an address that starts with `file:`."""
+    return LocalFolder(Path(os.path.abspath(re.sub(r"^file:(//)?", "", expand_home(uri)))))
+
+
 def is_hidden(name: str) -> bool:
     """Whether Spark passes over this entry when it reads a table."""
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
