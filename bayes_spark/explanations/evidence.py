@@ -1,4 +1,4 @@
-"""What each value says on its own: the model's terms when no other column is known."""
+"""Each value's training counts, and the model's terms for it when no other column is known."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -45,8 +45,11 @@ class Evidence:
 
 
 def evidence_of(model: Model, most_columns: int, most_values: int) -> list[Evidence]:
-    """The commonest values of the most informative columns, and the most telling words."""
-    margins = [margin for margin in model.margins if margin.feature.column in model.features]
+    """The chief values of the most informative columns, and the most telling words.
+
+    A column that the model counted and does not read is there too, with weights of 0.
+    """
+    margins = [m for m in model.margins if m.feature.size > 1 or m.feature.column in model.features]
     margins.sort(key=lambda margin: -mutual_information(margin.counts[:, 1:]))
     margins, finest = margins[:most_columns], finest_bins(model)
     found: list[Evidence] = []
@@ -54,6 +57,14 @@ def evidence_of(model: Model, most_columns: int, most_values: int) -> list[Evide
         found += _of_margins(model, margins[start : start + _COLUMNS_AT_ONCE], finest, most_values)
     worded = [part for part in parts(model.blocks) if isinstance(part, Worded)]
     return found + [_of_words(model, x, most_values) for b in worded for x in b.listings()]
+
+
+def posteriors_alone(model: Model, evidence: Sequence[Evidence]) -> tuple[list[float], list[Any]]:
+    """The posterior with nothing known and, for each column, with each listed value alone."""
+    examples = {e.column: e.examples for e in evidence if e.examples is not None}
+    *rows, none = model.posterior(model.log_joint(_Probe(model, examples))).T.round(10).tolist()
+    each = iter(rows)
+    return none, [[next(each) for _ in examples.get(e.column, ())] for e in evidence]
 
 
 def one_at_a_time(model: Model, examples: dict[str, pa.Array]) -> pa.RecordBatch:
@@ -64,7 +75,8 @@ def one_at_a_time(model: Model, examples: dict[str, pa.Array]) -> pa.RecordBatch
         gaps = (pa.nulls(n, own.type) for n in (start, size - start - len(own)))
         columns[name] = pa.concat_arrays([next(gaps), own, next(gaps)])
         start += len(own)
-    return pa.RecordBatch.from_pydict(columns)
+    # A batch without columns would have no rows.
+    return pa.RecordBatch.from_pydict(columns or {"": pa.nulls(size)})
 
 
 class _Probe(Batch):
@@ -132,10 +144,18 @@ def _shares(counts: np.ndarray) -> np.ndarray:
 
 
 def _listed(margin: Margin, most: int) -> np.ndarray:
-    """Positions among the states: every range in order, or the commonest values first."""
+    """Positions among the states: every range in order, or values, the commonest first.
+
+    Where not all fit, the commonest take turns with those whose classes are the least usual.
+    """
     if isinstance(margin.feature, Bins):
         return np.arange(margin.feature.size)
-    return np.argsort(-margin.counts[:, 1:].sum(axis=0), kind="stable")[:most]
+    counts = margin.counts[:, 1:]
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1e-300)
+    surprise = ((counts - expected) ** 2 / (expected + 1)).sum(axis=0)
+    by_rows, by_surprise = (np.argsort(-x, kind="stable") for x in (counts.sum(axis=0), surprise))
+    ranks = np.minimum(np.argsort(by_rows), np.argsort(by_surprise))
+    return by_rows[np.isin(by_rows, np.argsort(ranks, kind="stable")[:most])]
 
 
 def _values(margin: Margin, finest: dict[str, Bins]) -> pa.Array:
