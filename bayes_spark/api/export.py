@@ -8,6 +8,7 @@ from bayes_spark.api.inputs import log
 from bayes_spark.api.models import Address
 from bayes_spark.api.networks import Source, as_network_or_model
 from bayes_spark.errors import BayesError
+from bayes_spark.exports.expressions import NotExact
 from bayes_spark.exports.graph import to_dot
 from bayes_spark.exports.sql import cautions, to_sql
 from bayes_spark.model.model import Model
@@ -42,8 +43,17 @@ def export(model: Source, *, output: Address | None = None, **options: Any) -> s
 def _model_text(model: Model, form: str, options: Exporting) -> str:
     if form != "sql":
         return to_dot(model) if form == "dot" else to_network(model).to_bif()
-    text = to_sql(model, options)
-    for caution in cautions(model, options):
+    if model.options.label is None:
+        raise BayesError("This model was trained without a label, so it has no scores to export.")
+    try:
+        text = to_sql(model, options)
+    except NotExact as why:
+        raise BayesError(
+            f"This {model.options.classifier} model has no exact SQL: it {why}. "
+            "Score it with `bayes-spark score`, or train naive, tan, kdb, aode or auto on "
+            "categorical and numeric columns."
+        ) from None
+    for caution in cautions(model, options, text):
         log.warning("%s", caution)
     return text
 

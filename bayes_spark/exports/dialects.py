@@ -1,4 +1,16 @@
-"""How Spark SQL and DuckDB spell the few things that a model's query needs."""
+"""How each engine spells the few things that a model's query needs.
+
+Beside the operations of the tree, a dialect's `syntax` has:
+
+- `*_type`, and `*_number` to make a double of a column of each kind, null where it is NaN;
+- `folded`, as `spellings.folded`, and `field` for a field of a struct;
+- `numbers` and `texts` for constant arrays, and `position` of an item in one, from 1;
+- `vocabulary`, a table of each `value` of an array and its `place`, from 1;
+- `stage`, which adds named values to every row without letting the optimiser copy them into each
+  place that uses them;
+- `first`, which starts the first stage, and `kept`, which then holds the input;
+- `map`, for the probabilities.
+"""
 
 import json
 import re
@@ -6,30 +18,40 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bayes_spark.errors import BayesError
-from bayes_spark.exports.program import Syntax
+from bayes_spark.exports.printer import COMMON, folds
 
 
 @dataclass(frozen=True)
 class SqlDialect:
-    """Format strings, and functions where text must be escaped.
+    """`name` and `string` escape text."""
 
-    `numbers` turn a column of each kind into a double, and `folded` is `spellings.folded`. `stage`
-    adds named values to every row. `vocabulary` is a table of each `value` and its `place`, from 1.
-    """
-
-    syntax: Syntax
+    syntax: Mapping[str, str]
     name: Callable[[str], str]
     string: Callable[[str], str]
-    strings: Callable[[Sequence[str]], str]
-    array: str
-    parsed_array: str
-    numbers: Mapping[str, str]
-    folded: str
-    row: str
-    stage: str
-    vocabulary: str
-    position: str
-    map: str
+
+    def strings(self, values: Sequence[str]) -> str:
+        # One string parses far faster than many, and some engines limit a function's arguments.
+        if len(values) > 128 and "texts" in self.syntax:
+            return self.syntax["texts"].format(self.string(json.dumps(values, ensure_ascii=False)))
+        return self.syntax["array"].format(all=", ".join(map(self.string, values)))
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _escaped(value: str, quote: str = "'") -> str:
+    """With backslashes. A line break would not survive every editor, nor a NUL the parser, and
+    Spark substitutes ${name} even within a string."""
+    value = value.replace("\\", "\\\\").replace(quote, "\\" + quote)
+    return quote + re.sub(r"[\x00-\x1f]|\$(?={)", lambda m: f"\\u{ord(m[0]):04x}", value) + quote
+
+
+def _spliced(value: str) -> str:
+    """Where a backslash is an ordinary character."""
+    quoted = "'" + value.replace("'", "''") + "'"
+    spliced = re.sub(r"[\x00-\x1f]", lambda m: f"' || chr({ord(m[0])}) || '", quoted)
+    return quoted if spliced == quoted else f"({spliced})"
 
 
 def _spark_name(name: str) -> str:
@@ -40,94 +62,73 @@ def _spark_name(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def _spark_string(value: str) -> str:
-    value = value.replace("\\", "\\\\").replace("'", "\\'")
-    # Spark substitutes ${name} even within a string.
-    return "'" + re.sub(r"[\x00-\x1f]|\$(?={)", lambda m: f"\\u{ord(m[0]):04x}", value) + "'"
+_SQL = COMMON | {
+    "when": "CASE WHEN {0} THEN {1} ELSE {2} END",
+    "branch": "WHEN {0} THEN {1}",
+    "case": "CASE {0} ELSE {1} END",
+    "equal": "{0} = {1}",
+    "is_missing": "{0} IS NULL",
+    "reference": "{name}",
+    "field": "{0}.{name}",
+    "position": "array_position({0}, {1})",
+    "real_type": "DOUBLE",
+    "int_type": "INT",
+    "text_type": "STRING",
+    "integer_type": "BIGINT",
+    "boolean_type": "BOOLEAN",
+    "date_type": "DATE",
+    "timestamp_type": "TIMESTAMP",
+    "float_number": "nullif(CAST({0} AS {type}), CAST('NaN' AS {type}))",
+    # The direct cast can be off by a bit, which at a cut is another bin.
+    "decimal_number": "CAST(CAST({0} AS STRING) AS {type})",
+    "date_number": "CAST(CAST({0} AS DATE) - DATE '1970-01-01' AS {type})",
+}
+#: Most engines would lower these two capitals unlike Arrow.
+_LOWERED = "lower(translate(trim({}), '\u0130\u03a3', 'i\u03c3'))"
 
+_SPARK = {
+    **folds("aggregate({0}, START, (a, b) -> STEP)"),
+    "at": "{0}[{1}]",
+    "vector": "transform(sequence(0, {2} - 1), {0} -> {1})",
+    "array": "array({all})",
+    "numbers": "CAST(split('{0}', ',') AS ARRAY<{type}>)",
+    "texts": "from_json({0}, 'array<string>')",
+    "position": "CAST(array_position({0}, {1}) AS INT)",
+    "vocabulary": "SELECT pos + 1 AS place, col AS value FROM (SELECT posexplode({0}))",
+    "decimal_number": _SQL["float_number"],
+    "date_number": "CAST(unix_date(CAST({0} AS DATE)) AS DOUBLE)",
+    # A time with no zone is taken apart, since Spark's other ways go through the session's.
+    "timestamp_number": "CASE typeof({0}) WHEN 'timestamp_ntz' THEN "
+    "((unix_date(CAST({0} AS DATE)) * 24L + hour({0})) * 60 + minute({0})) * 60000000 "
+    "+ CAST(extract(SECOND FROM {0}) * 1000000 AS BIGINT) "
+    "ELSE unix_micros(CAST({0} AS TIMESTAMP)) END / 1e6",
+    # Spark cannot compose accents.
+    "folded": _LOWERED.format(r"regexp_replace({0}, '[\\t\\n\\f\\r\\p{{Z}}]+', ' ')"),
+    "first": "struct({0}.*) AS kept",
+    "kept": "kept",
+    "stage": "inline(array(struct(\n{aliased}\n  )))",
+    "map": "map_from_arrays({0}, {1})",
+}
 
-def _spark_strings(values: Sequence[str]) -> str:
-    if len(values) <= 128:
-        return f"array({', '.join(map(_spark_string, values))})"
-    return f"from_json({_spark_string(json.dumps(values, ensure_ascii=False))}, 'array<string>')"
+_DUCKDB = {
+    **folds("list_reduce({0}, lambda a, b: STEP)"),
+    "at": "{0}[1 + {1}]",
+    "vector": "list_transform(range({2}), lambda {0}: {1})",
+    "array": "[{all}]",
+    "numbers": "CAST('[{0}]' AS {type}[])",
+    "position": "list_position({0}, {1})",
+    "vocabulary": "SELECT generate_subscripts(items, 1) AS place, unnest(items) AS value "
+    "FROM (SELECT {0} AS items)",
+    "decimal_number": "nullif(CAST(CAST({0} AS STRING) AS DOUBLE), CAST('NaN' AS DOUBLE))",
+    "timestamp_number": "epoch_us({0}) / 1e6",
+    "folded": r"lower(trim(regexp_replace(nfc_normalize({0}), '[\s\p{{Z}}]+', ' ', 'g'), ' '))",
+    "first": "{0} AS kept",
+    "kept": "kept",
+    "stage": "\n{aliased}",
+    "map": "map({0}, {1})",
+}
 
-
-def _duckdb_string(value: str) -> str:
-    quoted = "'" + value.replace("'", "''") + "'"
-    # A line break would not survive every editor, nor a NUL the parser.
-    spliced = re.sub(r"[\x00-\x1f]", lambda m: f"' || chr({ord(m[0])}) || '", quoted)
-    return quoted if spliced == quoted else f"({spliced})"
-
-
-_WHEN = "CASE WHEN {test} THEN {then} ELSE {otherwise} END"
-_DOUBLE = "nullif(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))"
-
-SPARK = SqlDialect(
-    Syntax(
-        at="{array}[{index}]",
-        span="sequence(0, {size} - 1)",
-        map="transform({array}, {item} -> {body})",
-        fold="aggregate({array}, {start}, (a, b) -> {body})",
-        when=_WHEN,
-        is_null="{value} IS NULL",
-    ),
-    name=_spark_name,
-    string=_spark_string,
-    strings=_spark_strings,
-    array="array({items})",
-    # One string parses far faster than as many literals, and is folded to the same constant.
-    parsed_array="CAST(split('{items}', ',') AS ARRAY<{type}>)",
-    numbers={
-        "integer": _DOUBLE,
-        "float": _DOUBLE,
-        "decimal": _DOUBLE,
-        "date": "CAST(unix_date(CAST({0} AS DATE)) AS DOUBLE)",
-        # A time with no zone is taken apart, since Spark's other ways go through the session's.
-        "timestamp": "CASE typeof({0}) WHEN 'timestamp_ntz' THEN "
-        "((unix_date(CAST({0} AS DATE)) * 24L + hour({0})) * 60 + minute({0})) * 60000000 "
-        "+ CAST(extract(SECOND FROM {0}) * 1000000 AS BIGINT) "
-        "ELSE unix_micros(CAST({0} AS TIMESTAMP)) END / 1e6",
-    },
-    # Spark cannot compose accents. Java would lower these two capitals unlike Arrow.
-    folded=r"lower(translate(trim(regexp_replace({0}, '[\\t\\n\\f\\r\\p{{Z}}]+', ' ')), "
-    r"'\u0130\u03a3', 'i\u03c3'))",
-    row="struct({table}.*)",
-    # Behind a generator, the optimiser cannot copy an expression into each place that uses it.
-    stage="*, inline(array(struct(\n{values}\n  )))",
-    vocabulary="SELECT pos + 1 AS place, col AS value FROM (SELECT posexplode({array}))",
-    position="CAST(array_position({array}, {item}) AS INT)",
-    map="map_from_arrays({keys}, {values})",
-)
-
-DUCKDB = SqlDialect(
-    Syntax(
-        at="{array}[1 + {index}]",
-        span="range({size})",
-        map="list_transform({array}, lambda {item}: {body})",
-        fold="list_reduce({array}, lambda a, b: {body})",
-        when=_WHEN,
-        is_null="{value} IS NULL",
-    ),
-    name=lambda name: '"' + name.replace('"', '""') + '"',
-    string=_duckdb_string,
-    strings=lambda values: f"[{', '.join(map(_duckdb_string, values))}]",
-    array="[{items}]",
-    parsed_array="CAST('[{items}]' AS {type}[])",
-    numbers={
-        "integer": _DOUBLE,
-        "float": _DOUBLE,
-        # The direct cast can be off by a bit, which at a cut is another bin.
-        "decimal": _DOUBLE.format("CAST({0} AS STRING)"),
-        "date": "CAST(CAST({0} AS DATE) - DATE '1970-01-01' AS DOUBLE)",
-        "timestamp": "epoch_us({0}) / 1e6",
-    },
-    folded=r"lower(trim(regexp_replace(nfc_normalize({0}), '[\s\p{{Z}}]+', ' ', 'g'), ' '))",
-    row="{table}",
-    stage="*,\n{values}",
-    vocabulary="SELECT generate_subscripts(items, 1) AS place, unnest(items) AS value "
-    "FROM (SELECT {array} AS items)",
-    position="list_position({array}, {item})",
-    map="map({keys}, {values})",
-)
-
-DIALECTS = {"spark": SPARK, "duckdb": DUCKDB}
+DIALECTS = {
+    "spark": SqlDialect(_SQL | _SPARK, _spark_name, _escaped),
+    "duckdb": SqlDialect(_SQL | _DUCKDB, _quoted, _spliced),
+}

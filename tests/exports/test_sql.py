@@ -27,6 +27,8 @@ MODELS = [
     ("joint", {"features": FEW, "smoothing": "laplace"}),
     ("semi-naive", {}),
     ("selective", {}),
+    ("tan", {"calibrate": True}),
+    ("joint", {"features": FEW, "calibrate": True}),
 ]
 
 

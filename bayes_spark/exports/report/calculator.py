@@ -2,29 +2,44 @@
 
 import base64
 import gzip
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from bayes_spark.explanations.evidence import Evidence, one_at_a_time
-from bayes_spark.exports.formulas import posterior
-from bayes_spark.exports.program import NotExact, Program, Syntax
-from bayes_spark.features.encoding import Categories
+from bayes_spark.exports.expressions import Expr, NotExact, when
+from bayes_spark.exports.formulas import log_joint, posterior
+from bayes_spark.exports.printer import COMMON, Printer, folds
+from bayes_spark.exports.row import Row
+from bayes_spark.features.encoding import Feature
 from bayes_spark.model.block import Worded, parts
 from bayes_spark.model.model import Model
 
 #: Past the first figure the tables go as single floats, and past the second not at all.
 _DOUBLE_CELLS, _MOST_CELLS = 2**18, 2**23
+_SYNTAX = {
+    **COMMON,
+    **folds("{0}.reduce((a, b) => STEP, START)"),
+    "at": "{0}[{1}]",
+    "vector": "[...Array({2}).keys()].map({0} => {1})",
+    "when": "({0} ? {1} : {2})",
+    "branch": "{0} ? {1} :",
+    "case": "({0} {1})",
+    "equal": "{0} === {1}",
+    "is_missing": "isNaN({0})",
+    "is_unknown": "{0} === undefined",
+    "sqrt": "Math.sqrt({0})",
+}
 
 
 @dataclass(frozen=True)
 class Calculator:
     """`script` is the body of `posterior(row, tables)`, and holds no text from the data.
 
-    A row has an entry for each column of evidence: null, a number, or a listed value's position.
+    A row has an entry for each column of evidence: a number, a listed value's position, null for
+    a missing value, or undefined for one that is not known.
     """
 
     script: str
@@ -32,27 +47,26 @@ class Calculator:
 
 
 def calculator_for(model: Model, evidence: Sequence[Evidence]) -> Calculator:
-    language = _JavaScript({e.column: (j, e.examples) for j, e in enumerate(evidence)})
-    program = Program(language)
     # No text or sequence can be clicked, and a missing one adds nothing.
     worded = {c for part in parts(model.blocks) if isinstance(part, Worded) for c in part.columns}
     blocks = [block for block in model.blocks if not (block.columns and worded >= {*block.columns})]
     try:
-        result = posterior(replace(model, blocks=tuple(blocks)), program)
-        cells = np.concatenate(language.tables)
+        row = _Clicked(len(model.classes))
+        joint = log_joint(replace(model, blocks=tuple(blocks)), row)
+        printed = _JavaScript(evidence, posterior(model, row, joint))
+        cells = np.concatenate(printed.tables)
         if len(cells) > _MOST_CELLS:
             raise NotExact(f"has {len(cells):,} numbers, too many for one page")
     except NotExact as why:
         return Calculator("return null;", {"why": str(why), **_singly(model, evidence)})
     narrows = len(cells) > _DOUBLE_CELLS and np.abs(cells).max() < np.finfo(np.float32).max
     cells = cells.astype("<f4" if narrows else "<f8")
-    lines = [f"const {name} = {value};" for s in program.stages for name, value in s.items()]
     data = {
-        "sizes": [len(table) for table in language.tables],
+        "sizes": [len(table) for table in printed.tables],
         "bytesEach": cells.itemsize,
         "packed": base64.b64encode(gzip.compress(cells.tobytes(), 4, mtime=0)).decode(),
     }
-    return Calculator("\n".join([*lines, f"return {result};"]), data)
+    return Calculator(printed.script, data)
 
 
 def _singly(model: Model, evidence: Sequence[Evidence]) -> dict[str, Any]:
@@ -66,32 +80,36 @@ def _singly(model: Model, evidence: Sequence[Evidence]) -> dict[str, Any]:
     return {"none": none, "single": single}
 
 
-@dataclass(frozen=True)
-class _JavaScript:
-    places: Mapping[str, tuple[int, pa.Array | None]]
-    tables: list[np.ndarray] = field(default_factory=list)
+class _Clicked(Row):
+    """A column that is not known says nothing, even where missing is a value of its own."""
 
-    syntax = Syntax(
-        at="{array}[{index}]",
-        span="[...Array({size}).keys()]",
-        map="{array}.map({item} => {body})",
-        fold="{array}.reduce((a, b) => {body}, {start})",
-        when="({test} ? {then} : {otherwise})",
-        is_null="{value} === null",
-    )
+    def encode(self, feature: Feature) -> Expr:
+        entry = Expr("entry", "real", data=feature.column)
+        return when(Expr("is_unknown", "bool", (entry,)), 0, super().encode(feature))
 
-    def number(self, column: str) -> str:
-        return f"row[{self.places[column][0]}]" if column in self.places else "null"
 
-    def category(self, feature: Categories) -> str:
+class _JavaScript(Printer):
+    def __init__(self, evidence: Sequence[Evidence], result: Expr) -> None:
+        super().__init__(_SYNTAX, [result])
+        self.places = {e.column: (j, e.examples) for j, e in enumerate(evidence)}
+        self.tables: list[np.ndarray] = []
+        lines = [f"const {name} = {self.print(x.args[0])};" for x, name in self.names.items()]
+        self.script = "\n".join([*lines, f"return {self.print(result)};"])
+
+    def print_entry(self, value: Expr) -> str:
+        return f"row[{self.places[value.data][0]}]" if value.data in self.places else "undefined"
+
+    def print_number(self, value: Expr) -> str:
+        return f"{self.print_entry(value)} ?? NaN"
+
+    def print_category(self, value: Expr) -> str:
+        feature = value.data
         if feature.column not in self.places:
-            return str(feature.missing_code)
+            return "0"
         place, examples = self.places[feature.column]
-        return f"{feature.lookup(examples).tolist()}[row[{place}]] ?? {feature.missing_code}"
+        codes = self.table(feature.lookup(examples), "int")
+        return f"({codes}[row[{place}]] ?? {feature.missing_code})"
 
-    def case(self, branches: Sequence[tuple[str, str]], otherwise: str) -> str:
-        return "".join(f"{test} ? {value} : " for test, value in branches) + otherwise
-
-    def table(self, cells: np.ndarray) -> str:
+    def table(self, cells: np.ndarray, type: str) -> str:
         self.tables.append(cells)
         return f"tables[{len(self.tables) - 1}]"

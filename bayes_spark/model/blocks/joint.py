@@ -39,6 +39,11 @@ class JointBlock:
     def arcs(self) -> tuple[tuple[str, str], ...]:
         return tuple(combinations(self.columns, 2))
 
+    @property
+    def name(self) -> str:
+        """That of the term which belongs to no one column."""
+        return f"({' with '.join(self.columns)})" if len(self.columns) <= 4 else "(joint table)"
+
     def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
         naive = np.zeros((len(self.shares), len(batch)))
         for name, term in self.naive.terms(batch):
@@ -49,8 +54,7 @@ class JointBlock:
         backoff = -np.log([f.size for f in features]) @ (codes > 0) if self.is_uniform else naive
         with np.errstate(divide="ignore"):
             joint = np.logaddexp(np.log(self._shares(codes)), self.log_rest[:, None] + backoff)
-        name = " with ".join(self.columns) if len(features) <= 4 else "joint table"
-        yield f"({name})", joint - np.where(np.isneginf(naive), 0, naive)
+        yield self.name, joint - np.where(np.isneginf(naive), 0, naive)
 
     @cached_property
     def _keys(self) -> np.ndarray:
