@@ -2,8 +2,9 @@
 
 from bayes_spark.errors import BayesError
 from bayes_spark.spark.failures import plain_errors
+from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.session import existing_session, session
-from bayes_spark.storage.files import Folder, is_within, open_folder, redacted, scheme
+from bayes_spark.storage.files import Folder, is_within, redacted, scheme
 
 
 def open_address(uri: str) -> Folder:

@@ -33,7 +33,7 @@ def sample(
 
     from bayes_spark.spark.progress import progress
     from bayes_spark.spark.sampling import synthetic_frame
-    from bayes_spark.spark.write.new_table import write_new_table
+    from bayes_spark.spark.write.outputs import write_new_table
 
     with plain_errors():
         spark = session()

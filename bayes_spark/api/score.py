@@ -2,7 +2,7 @@
 
 import logging
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -27,11 +27,12 @@ from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.scoring import Scoring
 from bayes_spark.options.writing import Writing
-from bayes_spark.scoring.scorer import Scorer
+from bayes_spark.scoring.scorer import Scorer, Scores
 from bayes_spark.storage.files import redacted
+from bayes_spark.storage.replacement import Replacement
 
 if TYPE_CHECKING:
-    from bayes_spark.spark.write.destination import Destination
+    from bayes_spark.spark.write.outputs import Destination
 
 log = logging.getLogger("bayes_spark")
 
@@ -80,12 +81,11 @@ def _returned(scorer: Scorer, opened: MemoryInput | SparkInput, data: Any, guard
 
 
 def _in_process(scorer: Scorer, table: pa.Table, guards: Guards) -> pa.Table:
-    parts, tallies = [], []
-    for scores, scored in scorer.score(rebatch(table.select(scorer.roots).to_batches())):
-        parts.append(scorer.decoded(scores))
-        if guards != Guards():
-            tallies.append(ScoreCounts.of(scored, ()))
-    _check(scorer.model, merged(tallies) if tallies else None, guards)
+    if guards != Guards():
+        scorer = replace(scorer, count=partial(ScoreCounts.of, keys=()))
+    scores = Scores(scorer, rebatch(table.select(scorer.roots).to_batches()))
+    parts = list(scores.decoded())
+    _check(scorer.model, scores.counts, guards)
     return pa.Table.from_batches(parts, scorer.schema)
 
 
@@ -98,7 +98,6 @@ def _like(data: Any, opened: MemoryInput, scores: pa.Table, kept: list[str]) -> 
 
 
 def _open(opened: SparkInput, uri: str, writing: Writing) -> "Destination":
-    from bayes_spark.spark.write.destination import Replacement
     from bayes_spark.spark.write.outputs import open_destination
 
     table = opened.table
@@ -147,20 +146,22 @@ def _write(
     from bayes_spark.spark.write.scoring import stage_scores
 
     frame, model = opened.table.frame, scorer.model
+    scorer = replace(scorer, count=partial(ScoreCounts.of, keys=keys))
     batches = opened.batches(scorer.roots)
     run = {"model_version": model.version, "options": given, "input": opened.origin}
     try:
         with progress(frame.sparkSession, "Scoring"):
-            tally = stage_scores(batches, scorer, frame.schema, keys, destination)
-        summary = _check(model, tally, guards)
-        if tally is None:
+            by_task = stage_scores(batches, scorer, frame.schema, destination)
+        counts = merged(by_task) if by_task else None
+        summary = _check(model, counts, guards)
+        if counts is None:
             raise BayesError(
                 "There are no rows to score, so nothing was changed. "
                 "Check the input, --where and --partition."
             )
         by_partition = {
-            partition_name(dict(zip(keys, key, strict=True))): census
-            for key, census in tally.census.parts.items()
+            partition_name(dict(zip(keys, key, strict=True))): seen
+            for key, seen in counts.census.parts.items()
         }
         destination.publish({name: run | _seen(model, c) for name, c in by_partition.items()})
     finally:
@@ -168,14 +169,14 @@ def _write(
     return run | summary | {"partitions": sorted(filter(None, by_partition))}
 
 
-def _check(model: Model, tally: ScoreCounts | None, guards: Guards) -> dict[str, Any]:
-    if tally is None:
+def _check(model: Model, counts: ScoreCounts | None, guards: Guards) -> dict[str, Any]:
+    if counts is None:
         check_guards(guards, 0, [])
         return {}
-    census = merged(tally.census.parts.values())
-    check_guards(guards, census.rows, column_drift(model, census))
-    return _seen(model, census) | {"impossible_rows": tally.impossible}
+    seen = merged(counts.census.parts.values())
+    check_guards(guards, seen.rows, column_drift(model, seen))
+    return _seen(model, seen) | {"impossible_rows": counts.impossible}
 
 
-def _seen(model: Model, census: ColumnCounts) -> dict[str, Any]:
-    return {"rows": census.rows, "drift": [asdict(d) for d in column_drift(model, census)]}
+def _seen(model: Model, seen: ColumnCounts) -> dict[str, Any]:
+    return {"rows": seen.rows, "drift": [asdict(d) for d in column_drift(model, seen)]}

@@ -16,11 +16,11 @@ from bayes_spark.ml.columns import VECTORS, MLlibColumns, Numbering, centred_log
 from bayes_spark.ml.params import StageParams
 from bayes_spark.model.model import Model
 from bayes_spark.scoring.scorer import Scored, Scorer
+from bayes_spark.spark.folders import HadoopFolder
 from bayes_spark.spark.runner import choose_batches
 from bayes_spark.spark.sql import quoted
 from bayes_spark.spark.types import arrow_schema
 from bayes_spark.spark.write.scoring import score_lazily
-from bayes_spark.storage.hadoop import HadoopFolder
 
 _OUTPUTS = (*VECTORS, "predictionCol", "predictedLabelCol")
 

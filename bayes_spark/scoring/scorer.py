@@ -1,9 +1,9 @@
 """Turns a batch of input rows into a batch of scores."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,8 @@ from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.schema import Schema, fold
 from bayes_spark.model.model import Model, bind
+
+_TERM_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,24 @@ class Scored:
     def posterior(self) -> np.ndarray:
         return self.model.posterior(self.log_joint)
 
+    def parts(self) -> Iterator[tuple[slice, list[tuple[str, np.ndarray]], "Scored"]]:
+        """Short runs of rows, each with its terms. Their sums then serve as `log_joint`."""
+        joint = np.empty((len(self.model.classes), len(self.batch)))
+        step = max(_TERM_CELLS // (len(joint) * (len(self.model.features) + 1)), 16)
+        for start in range(0, len(self.batch), step):
+            rows = slice(start, start + step)
+            part = Scored(self.model, self.batch.take(rows))
+            terms = list(self.model.terms(part.batch))
+            total = self.model.log_prior[:, None].repeat(len(part.batch), axis=1)
+            for _, term in terms:
+                total += term
+            joint[:, rows] = vars(part)["log_joint"] = total
+            yield rows, terms, part
+        vars(self)["log_joint"] = joint
+
 
 class Output(Protocol):
-    """Some of the score columns."""
+    """Some of the score columns. One that goes through `Scored.parts` sets `reads_terms`."""
 
     @property
     def fields(self) -> Sequence[pa.Field]: ...
@@ -82,12 +99,16 @@ class Version:
 
 @dataclass(frozen=True)
 class Scorer:
-    """Everything that a task needs to score: the model, the kept columns and the outputs."""
+    """Everything that a task needs to score: the model, the kept columns and the outputs.
+
+    `count` gives a statistic of each batch, for the guards and the summary.
+    """
 
     model: Model
     binding: Binding
     kept: pa.Schema
     outputs: tuple[Output, ...]
+    count: Callable[[Scored], Any] | None = None
 
     @classmethod
     def of(
@@ -120,23 +141,39 @@ class Scorer:
     def schema(self) -> pa.Schema:
         return pa.schema([*self.kept, *(f for output in self.outputs for f in output.fields)])
 
-    def score(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, Scored]]:
+    def scored(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, Scored]]:
         # Fewer rows at once where classes are many, to bound the memory.
         step = max(2**21 // len(self.model.classes), 1024)
         for records in batches:
             for start in range(0, records.num_rows, step):
-                yield self._score(records.slice(start, step))
+                part = records.slice(start, step)
+                yield part, Scored(self.model, Batch(part, self.binding))
 
-    def _score(self, records: pa.RecordBatch) -> tuple[pa.RecordBatch, Scored]:
-        scored = Scored(self.model, Batch(records, self.binding))
-        arrays = [records.column(name) for name in self.kept.names]
-        arrays += [array for output in self.outputs for array in output.arrays(scored)]
-        return pa.RecordBatch.from_arrays(arrays, self.schema.names), scored
 
-    def decoded(self, scores: pa.RecordBatch) -> pa.RecordBatch:
-        """The scores in the types of `schema`. As they come, strings may be dictionaries."""
-        arrays = map(_as, scores.columns, self.schema.types)
-        return pa.RecordBatch.from_arrays(list(arrays), schema=self.schema)
+class Scores:
+    """One task's batches of scores. Once they have been read, `counts` is their statistic."""
+
+    def __init__(self, scorer: Scorer, batches: Iterable[pa.RecordBatch]) -> None:
+        self._scorer, self._batches = scorer, batches
+        self.counts: Any = None
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        scorer = self._scorer
+        order = sorted(scorer.outputs, key=lambda output: not hasattr(output, "reads_terms"))
+        for records, scored in scorer.scored(self._batches):
+            made = {id(output): output.arrays(scored) for output in order}
+            arrays = [records.column(name) for name in scorer.kept.names]
+            arrays += [array for output in scorer.outputs for array in made[id(output)]]
+            if scorer.count:
+                counts = scorer.count(scored)
+                self.counts = counts if self.counts is None else self.counts.merge(counts)
+            yield pa.RecordBatch.from_arrays(arrays, scorer.schema.names)
+
+    def decoded(self) -> Iterator[pa.RecordBatch]:
+        """The scores in the types of the scorer's schema. Otherwise strings may be dictionaries."""
+        schema = self._scorer.schema
+        for scores in self:
+            yield pa.record_batch([*map(_as, scores.columns, schema.types)], schema=schema)
 
 
 def _as(array: pa.Array, dtype: pa.DataType) -> pa.Array:

@@ -96,7 +96,7 @@ class HadoopFolder:
         self._fs.delete(self._at(path), True)
 
     def _upload_new(self, path: str, content: bytes) -> bool:
-        """From Hadoop 3.4.2, S3 itself can refuse a writer that stalled until its claim lapsed."""
+        """From Hadoop 3.4.2, S3 itself can refuse a writer that stalled until its lease lapsed."""
         upload = self._fs.createFile(self._at(path)).overwrite(False).recursive()
         if self._fs.hasPathCapability(self._at(path), _CONDITIONAL):
             upload = upload.must(_CONDITIONAL, True)

@@ -1,21 +1,15 @@
 """Names and partition values in Spark SQL."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from pyspark.sql import DataFrame
 
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.schema import fold
 from bayes_spark.features.values import text
-from bayes_spark.storage.partitions import NULL_FOLDER
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
-#: Column to value as Spark casts it to a string; None is null.
-Scope = dict[str, str | None]
+from bayes_spark.storage.partitions import NULL_FOLDER, Scope
 
 _DATE = r"[-+]?\d{4,}-\d\d?-\d\d?"
 _WHOLE_DATES = {

@@ -1,4 +1,4 @@
-"""A folder on local disk, without a JVM, or on any storage that Spark can reach."""
+"""What a folder offers on any storage, and the folder on local disk."""
 
 import os
 import re
@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
-
-from bayes_spark.errors import BayesError
+from typing import Protocol
 
 
 class Folder(Protocol):
@@ -57,32 +55,6 @@ def expand_home(uri: str) -> str:
     """A path that starts with `~` as a local address; any other unchanged."""
     path = os.path.expanduser(uri)
     return uri if path == uri else f"file:{path}"
-
-
-def open_folder(uri: str, spark: Any = None) -> Folder:
-    """A path without a scheme is on Spark's default file system, or local with no session."""
-    uri = expand_home(uri)
-    if scheme(uri) != "file" and getattr(spark, "_jvm", None) is not None:
-        from bayes_spark.storage.hadoop import HadoopFolder
-
-        folder = HadoopFolder(spark, uri)
-        if scheme(folder.uri) != "file":
-            return folder
-    if scheme(uri) not in ("", "file"):
-        return _without_hadoop(uri, spark)
-    return LocalFolder(Path(os.path.abspath(re.sub(r"^file:(//)?", "", uri))))
-
-
-def _without_hadoop(uri: str, spark: Any) -> Folder:
-    from bayes_spark.storage.arrow_files import BucketFolder, arrow_filesystem
-
-    files = None if spark is None else arrow_filesystem(spark, uri, writes=True)
-    if files is None:
-        raise BayesError(
-            f"{redacted(uri)} cannot be opened from a Spark Connect client. Give data as a "
-            "DataFrame or as table:NAME, and keep models on local disk or under s3a://."
-        )
-    return BucketFolder(files, uri.rstrip("/"))
 
 
 def local_folder(uri: str) -> "LocalFolder":
@@ -179,3 +151,9 @@ class LocalFolder:
             file.flush()
             os.fsync(file.fileno())
         return draft
+
+
+def open_folder(uri: str, spark: object = None) -> Folder:
+    from bayes_spark.spark import folders
+
+    return folders.open_folder(uri, spark)

@@ -1,8 +1,8 @@
 """An exclusive create for object stores, where checking and uploading are two steps.
 
-A writer uploads a claim, lists the claims, and goes ahead only when it is alone. A listing shows
-every finished upload, so of two claimants at least one sees the other and steps back. A claim
-lapses after CLAIM_SECONDS by the store's own clock, in case its writer was killed.
+A writer uploads a lease, lists the leases, and goes ahead only when it is alone. A listing shows
+every finished upload, so of two writers at least one sees the other and steps back. A lease
+lapses after LEASE_SECONDS by the store's own clock, in case its writer was killed.
 """
 
 import posixpath
@@ -15,7 +15,7 @@ from typing import Protocol
 from bayes_spark.errors import ConflictError
 from bayes_spark.storage.files import Folder, redacted
 
-CLAIM_SECONDS = 60.0
+LEASE_SECONDS = 60.0
 
 
 class ObjectFolder(Folder, Protocol):
@@ -26,20 +26,20 @@ class ObjectFolder(Folder, Protocol):
 def create_once(folder: ObjectFolder, path: str, upload: Callable[[], bool]) -> bool:
     """Call `upload` unless `path` exists, while no other writer does."""
     parent, name = posixpath.split(path)
-    claims = posixpath.join(parent, ".claims")
-    give_up = time.monotonic() + 2 * CLAIM_SECONDS
+    leases = posixpath.join(parent, ".claims")
+    give_up = time.monotonic() + 2 * LEASE_SECONDS
     while (started := time.monotonic()) < give_up:
         own = f"{name}.{uuid.uuid4().hex}"
-        folder.write(f"{claims}/{own}", b"")
+        folder.write(f"{leases}/{own}", b"")
         try:
-            times = folder.write_times(claims)
-            lapsed = times.pop(own) - CLAIM_SECONDS
+            times = folder.write_times(leases)
+            lapsed = times.pop(own) - LEASE_SECONDS
             alone = not any(n.startswith(f"{name}.") and at > lapsed for n, at in times.items())
             if folder.exists(path):
                 return False
-            if alone and time.monotonic() - started < CLAIM_SECONDS / 2:
+            if alone and time.monotonic() - started < LEASE_SECONDS / 2:
                 return upload()
         finally:
-            folder.delete(f"{claims}/{own}")
-        time.sleep(random.uniform(0, CLAIM_SECONDS / 30))
+            folder.delete(f"{leases}/{own}")
+        time.sleep(random.uniform(0, LEASE_SECONDS / 30))
     raise ConflictError(f"Other runs keep writing to {redacted(folder.uri)}. Run this again.")

@@ -7,6 +7,8 @@ from urllib.parse import unquote
 
 from bayes_spark.features.values import text
 
+#: Column to value as Spark casts it to a string; None is null.
+Scope = dict[str, str | None]
 #: What a partition folder has in place of a null value.
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")

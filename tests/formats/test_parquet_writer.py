@@ -56,8 +56,8 @@ def test_a_file_of_a_failed_attempt_is_not_published(spark, tmp_path, monkeypatc
     table, staged_by_tasks = customers(100), FileScores.staged_by_tasks
 
     def after_a_retry(scores, files):
-        first = f"{scores.staging}/new/{files[0]}"
-        scores.folder.write(first.replace("part-", "part-lost"), scores.folder.read(first))
+        folder, first = scores.committer.folder, f"{scores.committer.staging}/new/{files[0]}"
+        folder.write(first.replace("part-", "part-lost"), folder.read(first))
         staged_by_tasks(scores, files)
 
     monkeypatch.setattr(FileScores, "staged_by_tasks", after_a_retry)

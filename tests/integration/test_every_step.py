@@ -12,9 +12,9 @@ from made_up import customers
 from pyspark.sql import DataFrameWriter, DataFrameWriterV2
 
 import bayes_spark as bs
-from bayes_spark.storage import object_store as claims
+from bayes_spark.spark.folders import HadoopFolder
+from bayes_spark.storage import object_store
 from bayes_spark.storage.files import LocalFolder
-from bayes_spark.storage.hadoop import HadoopFolder
 from tests.integration.cases import DAY_1, DAY_2, TRAINING, rows_of
 
 pytestmark = pytest.mark.integration
@@ -107,7 +107,7 @@ def test_a_killed_first_run_does_not_block_the_next(
 
 @pytest.mark.parametrize("storage", ["local", "s3"])
 def test_a_killed_update_leaves_the_old_model_or_the_new(lake, tmp_path, storage, monkeypatch):
-    monkeypatch.setattr(claims, "CLAIM_SECONDS", 4.0)
+    monkeypatch.setattr(object_store, "LEASE_SECONDS", 4.0)
     table, second = customers(600, days=2), {"partition": {"dt": DAY_2}}
     old = bs.train(table, **TRAINING, update_by=["dt"], partition={"dt": DAY_1})
     new = bs.update(old, table, **second)

@@ -1,23 +1,28 @@
-"""Opens the destination that an output's address and format name."""
+"""Opens the destination that an output's address and format name, or writes a new table."""
 
 import re
 from contextlib import suppress
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import fold
-from bayes_spark.formats.detect import logged_format
+from bayes_spark.formats.detect import format_for_new, logged_format
 from bayes_spark.spark.catalog import iceberg
 from bayes_spark.spark.catalog.connectors import CONNECTORS
 from bayes_spark.spark.catalog.metadata import exists, look_up
+from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.read.table import Table
-from bayes_spark.spark.write.destination import Destination, Replacement, not_ours
+from bayes_spark.spark.write.csv_output import CSV_OPTIONS, guard_formulas
 from bayes_spark.spark.write.file_scores import FileScores
 from bayes_spark.spark.write.table_scores import TableScores
-from bayes_spark.storage.files import Folder, data_files, is_within, open_folder, redacted
+from bayes_spark.storage.committer import HOME
+from bayes_spark.storage.files import Folder, data_files, is_within, redacted
 from bayes_spark.storage.partitions import folder_values
-from bayes_spark.storage.summaries import HOME
+from bayes_spark.storage.replacement import Replacement, not_ours
+
+#: A run stages its scores there, checks them, and then publishes or discards them.
+Destination = FileScores | TableScores
 
 
 def open_destination(
@@ -122,3 +127,34 @@ def _scores_around(spark: SparkSession, uri: str) -> str | None:
 
 def _canonical(uri: str) -> str:
     return uri.replace(":///", ":/").removeprefix("file:").rstrip("/") + "/"
+
+
+def write_new_table(frame: DataFrame, uri: str, format: str | None) -> None:
+    try:
+        _write_new(frame, uri, format)
+    except Exception as error:
+        if format not in CONNECTORS or "DATA_SOURCE_NOT_FOUND" not in str(error):
+            raise
+        raise BayesError(
+            f"{redacted(uri)} needs the {format} connector, which this Spark session lacks. "
+            f"Start Spark with the package and the settings in conf/{format}.conf."
+        ) from None
+
+
+def _write_new(frame: DataFrame, uri: str, format: str | None) -> None:
+    spark = frame.sparkSession
+    taken = BayesError(f"{redacted(uri)} exists. Nothing was changed. Choose a new --output.")
+    if uri.startswith("table:"):
+        name = uri.removeprefix("table:")
+        if spark.catalog.tableExists(name):
+            raise taken
+        frame.write.saveAsTable(name, format)
+        return
+    folder = open_folder(uri, spark)
+    if folder.is_file() or folder.children():
+        raise taken
+    format = format or format_for_new(uri)
+    if format == "iceberg":
+        raise BayesError("An Iceberg table needs a catalog. Give --output table:catalog.db.name.")
+    writer = guard_formulas(frame).write.options(**CSV_OPTIONS) if format == "csv" else frame.write
+    writer.save(folder.uri, format, "append" if folder.exists() else "error")

@@ -18,11 +18,12 @@ from bayes_spark.errors import BayesError, ConflictError
 from bayes_spark.spark.catalog import delta
 from bayes_spark.spark.catalog.connectors import CONNECTORS
 from bayes_spark.spark.catalog.metadata import Described, look_up, properties
+from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.sql import matches, quoted
-from bayes_spark.spark.write.destination import Replacement, misfit, model_versions, not_ours
-from bayes_spark.spark.write.file_scores import FileScores
-from bayes_spark.storage.files import data_files, open_folder
-from bayes_spark.storage.summaries import remove_summaries, write_summaries
+from bayes_spark.spark.write.file_scores import FileScores, model_versions
+from bayes_spark.storage.committer import remove_summaries, write_summaries
+from bayes_spark.storage.files import data_files
+from bayes_spark.storage.replacement import Replacement, misfit, not_ours
 
 log = logging.getLogger("bayes_spark")
 

@@ -1,18 +1,72 @@
-"""Finds the files of scores that a run replaces, though a key's type may change between runs.
+"""Which scores a run replaces, and which files hold them.
 
 A folder's name spells its value by the type that the key had then: `v=1`, and later `v=1.0`.
 """
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from operator import eq
 
+from bayes_spark.errors import BayesError
 from bayes_spark.features.values import partition_name
-from bayes_spark.spark.sql import Scope
-from bayes_spark.spark.write.destination import Replacement, misfit
 from bayes_spark.storage.files import data_files
 from bayes_spark.storage.log import Log
-from bayes_spark.storage.partitions import alike, folder_values
+from bayes_spark.storage.partitions import Scope, alike, folder_values
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """The rows that a run replaces: those in `scope`, or all where that is empty.
+
+    Unless `may_replace`, existing rows there are a reason to refuse. `types` are the SQL types
+    of the input's columns.
+    """
+
+    partition_columns: tuple[str, ...]
+    scope: Scope
+    may_replace: bool
+    types: dict[str, str]
+
+    @property
+    def keys_in_files(self) -> Scope:
+        """The part of the scope that names no folder."""
+        return {k: v for k, v in self.scope.items() if k not in self.partition_columns}
+
+    def refusal(self, output: str) -> BayesError:
+        if scope := partition_name(self.scope):
+            return BayesError(
+                f"{output} has scores for {scope}. To replace all of them with the rows that "
+                "pass --where, add --overwrite."
+            )
+        return BayesError(
+            f"{output} has scores already. Name the rows to replace with --partition, "
+            "or replace all of them with --overwrite."
+        )
+
+    def unrepeatable(self, reason: str) -> BayesError:
+        return BayesError(
+            f"A rerun would not find these scores under {partition_name(self.scope)}: {reason}. "
+            "Nothing was changed. Choose the rows by another key, or leave --partition out."
+        )
+
+
+def not_ours(output: str, sign: str = "") -> BayesError:
+    return BayesError(
+        f"{output} holds something other than bayes-spark's scores{sign}. "
+        "Nothing was changed. Choose another --output."
+    )
+
+
+def misfit(
+    output: str,
+    faults: Sequence[str],
+    remedy: str = "score everything again with --overwrite and no --partition",
+) -> BayesError:
+    return BayesError(
+        f"These scores do not fit those in {output}: {'; '.join(faults)}. "
+        f"Write to another output, or {remedy}."
+    )
 
 
 def in_scope(
@@ -27,7 +81,7 @@ def replaced_files(log: Log, replacement: Replacement, output: str) -> list[str]
     scope = replacement.scope
     found = data_files(log.folder, enter=lambda folder: in_scope(folder, scope, alike))
     files = [file for file in found if _is_replaced(file, log, replacement, output)]
-    if files and not replacement.may_replace and set(scope) <= set(replacement.partition_columns):
+    if files and not replacement.may_replace and not replacement.keys_in_files:
         raise replacement.refusal(output)
     return files
 
