@@ -16,8 +16,9 @@ from pyspark.sql import SparkSession
 from pyspark.sql.types import StructType
 
 import bayes_spark as bs
-from bayes_spark.api.inputs import SparkInput, open_input
+from bayes_spark.api.inputs import open_input
 from bayes_spark.options.reading import Reading
+from bayes_spark.spark.runner import SparkInput
 from benchmarks.measure import LONG_SECONDS, Measured, measure, start_spark
 from benchmarks.standard_table import DOUBLES, STRINGS, standard_table
 
@@ -61,7 +62,7 @@ def read_only(table: Path) -> None:
     columns = ["label", *STRINGS, *DOUBLES]
     with open_input(table, Reading()) as opened:
         assert isinstance(opened, SparkInput)
-        opened.batches(columns).map(columns, drain, StructType().add("rows", "long")).collect()
+        opened.select(columns).map(columns, drain, StructType().add("rows", "long")).collect()
 
 
 def steps(spark: SparkSession, table: Path, scratch: str) -> Iterator[Step]:

@@ -2,17 +2,15 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.engine.plan import Plan
-from bayes_spark.engine.runner import MemorySource, Target, run
+from bayes_spark.engine.runner import Input, MemoryInput
 from bayes_spark.errors import BayesError
 from bayes_spark.features.frames import in_memory, to_arrow
 from bayes_spark.features.schema import Hints, Schema
@@ -21,59 +19,18 @@ from bayes_spark.options.reading import Reading
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.session import session
 
-if TYPE_CHECKING:
-    from bayes_spark.spark.read.batches import Batches
-    from bayes_spark.spark.read.table import Table
-
+SparkInput: Any = Input
 log = logging.getLogger("bayes_spark")
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class MemoryInput:
-    """`rows` are the positions that the table's rows have in the caller's."""
-
-    table: pa.Table
-    schema: Schema
-    origin: dict[str, Any]
-    rows: np.ndarray | slice
-
-    def run(self, plan: Plan[T], target: Target) -> T:
-        return run(plan, MemorySource(self.table, self.schema), target)
-
-
-@dataclass(frozen=True)
-class SparkInput:
-    table: "Table"
-    schema: Schema
-    origin: dict[str, Any]
-    reader: str
-
-    def batches(self, columns: Sequence[str]) -> "Batches":
-        from bayes_spark.spark.runner import choose_batches
-
-        batches = choose_batches(self.table.frame, self.schema, columns, self.reader)
-        self.origin["source"] = batches.name
-        return batches
-
-    def run(self, plan: Plan[T], target: Target) -> T:
-        """Run a plan on the columns that the target binds. Every pass sees the same rows."""
-        from bayes_spark.spark.runner import SparkSource
-
-        batches = self.batches(target.binding.roots()).pin()
-        source = SparkSource(self.table.frame.sparkSession, self.schema, batches)
-        try:
-            return run(plan, source, target)
-        finally:
-            self.origin["passes"] = source.passes
-            batches.release()
 
 
 @contextmanager
 def open_input(
-    data: Any, options: Reading, hints: Hints | None = None
-) -> Iterator[MemoryInput | SparkInput]:
-    """Within the block, Spark's report of a user's mistake becomes a `BayesError`."""
+    data: Any, options: Reading, hints: Hints | None = None, *, needs_spark: str = ""
+) -> Iterator[Input]:
+    """Within the block, Spark's report of a user's mistake becomes a `BayesError`.
+
+    `needs_spark` says why, if the caller cannot do its own part without Spark.
+    """
     if in_memory(data):
         yield _in_memory(to_arrow(data), options)
         return
@@ -85,6 +42,7 @@ def open_input(
             "a pyarrow.Table or a pandas.DataFrame."
         )
     from bayes_spark.spark.read.table import read_table
+    from bayes_spark.spark.runner import SparkInput
     from bayes_spark.spark.types import arrow_schema
 
     with plain_errors():
@@ -93,7 +51,14 @@ def open_input(
         for notice in table.notices:
             log.info("%s", notice)
         schema = Schema(arrow_schema(table.frame.schema), table.partition_columns)
-        yield SparkInput(table, schema, dict(table.origin), options.reader)
+        yield SparkInput(
+            table,
+            options.reader,
+            schema=schema,
+            origin=dict(table.origin),
+            locations=table.locations,
+            scope=table.scope,
+        )
 
 
 def _in_memory(table: pa.Table, options: Reading) -> MemoryInput:
@@ -102,13 +67,13 @@ def _in_memory(table: pa.Table, options: Reading) -> MemoryInput:
     schema = Schema(table.schema)
     origin: dict[str, Any] = {"input": "a table in memory", "source": "in process"}
     if not options.partition:
-        return MemoryInput(table, schema, origin, slice(None))
+        return MemoryInput(table, schema=schema, origin=origin)
     chosen = np.ones(len(table), bool)
     for key, value in options.partition.items():
         name = schema.require(key, "--partition").path[0]
         chosen &= _equals(table[name], value, name).fill_null(False).to_numpy()
         origin.setdefault("partition", {})[name] = text(value)
-    return MemoryInput(table.filter(chosen), schema, origin, np.flatnonzero(chosen))
+    return MemoryInput(table.filter(chosen), np.flatnonzero(chosen), schema=schema, origin=origin)
 
 
 def _equals(column: pa.ChunkedArray, value: Any, name: str) -> pa.ChunkedArray:

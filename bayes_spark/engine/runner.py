@@ -1,9 +1,12 @@
-"""Runs a plan: each round of requests is fused into one pass over a source of batches."""
+"""Runs a plan: each round of requests is fused into one pass over an input."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from bayes_spark.engine.plan import Plan, Request, answering, done
@@ -13,6 +16,8 @@ from bayes_spark.features.schema import Schema
 
 T = TypeVar("T")
 Results = list[Any]
+#: What a task does, given its number and its share of an input's rows, of which there may be none.
+Work: TypeAlias = Callable[[int, Iterator[pa.RecordBatch]], T]
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,80 @@ class Pass:
                 for i, statistic in enumerate(part):
                     totals[i] = totals[i].merge(statistic)
         return totals
+
+
+@dataclass
+class Input(ABC):
+    """A table to read: the files of a scan plan or, failing that, a stream of Arrow batches.
+
+    `origin` says where the rows came from, for a model or a summary to record. `locations` are the
+    places read, which must not be written over. `scope` is the `partition` option, with each
+    value as Spark casts it to text.
+    """
+
+    _: KW_ONLY
+    schema: Schema
+    origin: dict[str, Any] = field(default_factory=dict)
+    locations: tuple[str, ...] = ()
+    scope: dict[str, str | None] = field(default_factory=dict)
+
+    engine: ClassVar[str] = "local"
+
+    def select(self, columns: Sequence[str]) -> "Input":
+        """The input, ready to give these top-level columns by the best route that they allow."""
+        return self
+
+    @abstractmethod
+    def gather(self, columns: Sequence[str], work: Work[T]) -> Iterable[T]:
+        """Each task's result, in order. The batches have at least these columns."""
+
+    @abstractmethod
+    def head(self, rows: int) -> "Input":
+        """The input without its rows beyond this many."""
+
+    def pinned(self, columns: Sequence[str]) -> AbstractContextManager["Input"]:
+        """The input, made cheap to read again and the same each time."""
+        return nullcontext(self)
+
+    def measure(self, one_pass: Pass) -> Results | None:
+        partials = self.gather(one_pass.roots, lambda _, batches: one_pass.measure(batches))
+        return Pass.merge(filter(None, partials))
+
+    def run(self, plan: Plan[T], target: Target) -> T:
+        """Run a plan on the columns that the target binds. Every pass sees the same rows."""
+        columns = target.binding.roots()
+        self.origin["passes"] = 0
+
+        def answer(requests: Sequence[Request[Any]]) -> Plan[Results]:
+            if not requests:
+                return done([])
+            self.origin["passes"] += 1
+            one_pass = Pass(tuple(requests), target)
+            results = rows.measure(one_pass)
+            if results is None:
+                results = one_pass.measure([pa.RecordBatch.from_pylist([], self.schema.arrow)])
+            return done(results or [])
+
+        with self.select(columns).pinned(columns) as rows:
+            try:
+                next(answering(plan, answer))
+            except StopIteration as stop:
+                return stop.value
+        raise AssertionError("every request has been answered")
+
+
+@dataclass
+class MemoryInput(Input):
+    """`rows` are the positions that the table's rows have in the caller's."""
+
+    table: pa.Table
+    rows: np.ndarray | slice = field(default_factory=lambda: slice(None))
+
+    def gather(self, columns: Sequence[str], work: Work[T]) -> Iterable[T]:
+        return [work(0, rebatch(self.table.select(columns).to_batches()))]
+
+    def head(self, rows: int) -> "MemoryInput":
+        return replace(self, table=self.table.slice(0, rows))
 
 
 class Source(Protocol):

@@ -8,9 +8,9 @@ import pytest
 from made_up import customers
 
 import bayes_spark as bs
+from bayes_spark.spark.folders import open_folder
 from bayes_spark.storage import object_store as claims
 from bayes_spark.storage.arrow_files import BucketFolder, arrow_filesystem
-from bayes_spark.storage.files import open_folder
 from tests.integration.cases import DAY_1, DAY_2, TRAINING, rows_of
 from tests.integration.servers import ACCESS_KEY, SECRET_KEY
 
@@ -65,7 +65,7 @@ def test_delta_and_iceberg_tables_work_on_s3(lake, table, format, source):
 
 
 def test_of_four_writers_at_once_exactly_one_creates_the_file(lake, monkeypatch):
-    monkeypatch.setattr(claims, "CLAIM_SECONDS", 20.0)
+    monkeypatch.setattr(claims, "LEASE_SECONDS", 20.0)
     folders = [*both_clients(lake, "s3a://lake/race")] * 2
     together = threading.Barrier(len(folders))
 
@@ -81,7 +81,7 @@ def test_of_four_writers_at_once_exactly_one_creates_the_file(lake, monkeypatch)
 
 
 def test_the_claim_of_a_killed_writer_holds_others_back_until_it_lapses(lake, monkeypatch):
-    monkeypatch.setattr(claims, "CLAIM_SECONDS", 4.0)
+    monkeypatch.setattr(claims, "LEASE_SECONDS", 4.0)
     folder = open_folder("s3a://lake/lapsed", lake)
     started = time.monotonic()
     folder.write("log/.claims/1.json.killed", b"")

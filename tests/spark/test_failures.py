@@ -7,7 +7,7 @@ import bayes_spark as bs
 from bayes_spark.cli import main
 from bayes_spark.inference.planning import BudgetError
 from bayes_spark.spark.failures import plain_errors
-from bayes_spark.storage.files import open_folder
+from bayes_spark.spark.folders import open_folder
 
 
 @pytest.mark.parametrize(

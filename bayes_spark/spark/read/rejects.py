@@ -11,8 +11,9 @@ import pyarrow as pa
 from bayes_spark.errors import BayesError
 from bayes_spark.formats.csv.convert import Converter, refusal
 from bayes_spark.formats.csv.records import Fault, Stretch
+from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.read.csv_files import CsvFiles
-from bayes_spark.storage.files import data_files, is_within, open_folder, redacted
+from bayes_spark.storage.files import data_files, is_within, redacted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

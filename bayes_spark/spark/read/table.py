@@ -14,9 +14,10 @@ from bayes_spark.formats.detect import detect_format, enclosing_tables, glob_roo
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.catalog.connectors import CONNECTORS
 from bayes_spark.spark.catalog.metadata import Described, look_up
+from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.read.typed_files import read_typed
 from bayes_spark.spark.sql import Scope, matches, scope_of
-from bayes_spark.storage.files import Folder, data_files, expand_home, open_folder, redacted
+from bayes_spark.storage.files import Folder, data_files, expand_home, redacted
 from bayes_spark.storage.partitions import folder_values
 
 
