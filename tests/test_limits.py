@@ -1,5 +1,6 @@
 """Each limit is enforced. Those of CSV, TOML and network files are tested with their readers."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from made_up import customers
 import bayes_spark as bs
 from bayes_spark import limits
 from bayes_spark.learn.estimate import pairs
+from bayes_spark.learn.network.scores import MAX_SCOPE_CELLS
+from bayes_spark.options.training import Training
 
 
 def test_too_many_columns():
@@ -62,8 +65,43 @@ def test_where_no_parent_fits_the_pair_budget_aode_is_naive_bayes(monkeypatch):
     np.testing.assert_array_equal(aode.predict_proba(rows), naive.predict_proba(rows))
 
 
-def test_the_page_of_limits_states_each_figure():
+#: The start of each row of the page, and the limits whose figures it gives, in order.
+ROWS = {
+    "Columns that a model reads": "COLUMNS",
+    "Columns of a CSV file": "COLUMNS",
+    "One CSV field": "FIELD_BYTES",
+    "Classes |": "CLASSES",
+    "Classes times distinct": "COLUMN_CELLS",
+    "Gaussian columns": "CORRELATED_COLUMNS",
+    "Groups in": "EVALUATED_GROUPS",
+    "Folds in": "FOLDS",
+    "Values of `--time-column`": "PERIODS",
+    "Combinations of values": "COMBINATIONS COMBINATION_CELLS",
+    "Hidden states": "HIDDEN_STATES",
+    "A config or cost file": "TOML_BYTES",
+    "A network file": "NETWORK_BYTES TABLE_ENTRIES",
+    "One table of a network": "TABLE_ENTRIES TABLE_PARENTS",
+    "Joint states": "QUERY_STATES",
+    "Variables whose": "LEARNED_VARIABLES",
+    "Exact inference": "INFERENCE_ENTRIES",
+    "A model exported as SQL": "SQL_CORRELATED_COLUMNS SQL_COMBINATIONS",
+    "Values of one column |": "VALUES",
+    "Values of one column in a pair": "OWN_GROUPS",
+    "Tables of one sequence": "SEQUENCE_CELLS",
+    "A candidate family": "SCOPE_CELLS",
+    "The pair budget": "PAIRS PAIR_CELLS",
+}
+
+
+def test_each_row_of_the_page_of_limits_states_its_own_figures():
     page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text("utf-8")
-    for name, value in vars(limits).items():
-        if name.startswith("MAX_"):
-            assert (f"{value >> 20} MiB" if name.endswith("BYTES") else f"{value:,}") in page, name
+    known = {name[4:]: value for name, value in vars(limits).items() if name.startswith("MAX_")}
+    assert set(" ".join(ROWS.values()).split()) >= known.keys()
+    known |= {"VALUES": Training().max_values, "SCOPE_CELLS": MAX_SCOPE_CELLS}
+    rows = [line for line in page.splitlines() if re.match(r"\| (?!What )", line)]
+    assert len(rows) == len(ROWS)
+    for start, names in ROWS.items():
+        (row,) = (row for row in rows if row.startswith(f"| {start}"))
+        figures = re.findall(r"(\d[\d,]*)( MiB)?", row.split("|")[2])
+        stated = [int(digits.replace(",", "")) << (20 if unit else 0) for digits, unit in figures]
+        assert stated == [known[name] for name in names.split()], row

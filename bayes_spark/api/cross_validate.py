@@ -33,7 +33,10 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
     `classifier`, `smoothing` and `smoothing_strength` may be lists; every combination is tried.
     """
     options = with_sources_read(options)
+    # Training's `time_column` is one name, and that of the folds may be several.
+    times = {"time_column": options.pop("time_column", None)}
     grid, folding, judging, reading = build_all([Candidates, Folding, Judging, Reading], options)
+    folding = replace(folding, time_column=build(Folding, times).time_column)
     _check(grid, folding, options)
     trainings = _trainings(grid, options)
     amounts = _amounts(judging)
@@ -116,6 +119,9 @@ def _candidate(options: Training, folding: Folding, schema: Schema) -> plans.Can
         if name not in options.features and not is_named(name, options)
     ]
     options = replace(options, ignore=(*options.ignore, *aside), update_by=())
+    is_time = [schema.fields[name].kind in ("date", "timestamp") for name in folding.time_column]
+    if is_time == [True] and "time_column" in learner(options.classifier).takes:
+        options = replace(options, time_column=folding.time_column[0])
     label_type = schema.fields[str(options.label)].type
     return plans.Candidate(options, assign_roles(options, schema), label_type)
 

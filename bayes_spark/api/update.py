@@ -53,7 +53,7 @@ def update(model: Model | Address, data: Any = None, **options: Any) -> Model:
 
 def _update(model: Model, data: Any, updating: Updating, reading: Reading, guards: Guards) -> Model:
     check_keys(model, reading.partition, "--partition")
-    ledger = open_partitions(model, updating)
+    partitions = open_partitions(model, updating)
     kinds = needed_columns(model)
     # An update's own `where` is not training's.
     where = model.trained_on.get("training_where" if "parent" in model.trained_on else "where")
@@ -66,16 +66,16 @@ def _update(model: Model, data: Any, updating: Updating, reading: Reading, guard
     report: dict[str, Any] = {"rows": 0, "drift": []}
 
     def inspect() -> Plan[None]:
-        census = yield from ask(CountColumns.of(model))
-        drifts = column_drift(model, census)
-        drifts += [label_drift(model, census)] if model.options.label else []
-        check_guards(guards, census.rows, drifts)
-        if not census.rows:
+        found = yield from ask(CountColumns.of(model))
+        drifts = column_drift(model, found)
+        drifts += [label_drift(model, found)] if model.options.label else []
+        check_guards(guards, found.rows, drifts)
+        if not found.rows:
             raise BayesError(
                 "There are no labelled rows to add, so the model is unchanged. "
                 "Check the input, --where and --partition."
             )
-        report.update(rows=census.rows, drift=[asdict(drift) for drift in drifts])
+        report.update(rows=found.rows, drift=[asdict(drift) for drift in drifts])
 
     plans: list[Plan[Any]] = [] if data is None else [inspect()]
     rows = pa.table({name: pa.nulls(0) for name in kinds}) if data is None else data
@@ -83,14 +83,16 @@ def _update(model: Model, data: Any, updating: Updating, reading: Reading, guard
         target = Target(
             bind(model, opened.schema, kinds), model.options.label, model.options.weight
         )
-        *_, updated = opened.run(together([*plans, retrain(model, ledger)]), target)
+        *_, updated = opened.run(together([*plans, retrain(model, partitions)]), target)
 
     before, after = ({part.key for part in m.history} for m in (model, updated))
     changes = {
-        "added": [key for key in ledger.arrived if key in after - before],
-        "replaced": [key for key in ledger.arrived if key in after & before],
-        "too_old": [key for key in ledger.arrived if key not in after],
-        "unlabelled": [key for key in ledger.arrived if key in after and not ledger.teaches(key)],
+        "added": [key for key in partitions.arrived if key in after - before],
+        "replaced": [key for key in partitions.arrived if key in after & before],
+        "too_old": [key for key in partitions.arrived if key not in after],
+        "unlabelled": [
+            key for key in partitions.arrived if key in after and not partitions.teaches(key)
+        ],
         "dropped": [part.key for part in model.history if part.key not in after],
     }
     report |= {name: [describe(model, key) for key in keys] for name, keys in changes.items()}

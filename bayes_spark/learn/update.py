@@ -37,7 +37,8 @@ def needed_columns(model: Model) -> dict[str, Kind]:
     return {
         column.name: column.kind
         for column in model.settled["columns"]
-        if column.role != "left out" or column.name in model.options.update_by
+        if column.role != "left out"
+        or column.name in (*model.options.update_by, model.options.time_column)
     }
 
 

@@ -81,7 +81,7 @@ class Assess(Request[Assessment]):
         def outcomes(among: np.ndarray | slice) -> Outcomes:
             weights = None if rows.weights is None else rows.weights[among]
             found = Outcomes.of(posterior[:, among], actual[among], weights, self.positive)
-            return replace(found, spending=priced.spending(among)) if priced else found
+            return replace(found, cost_sums=priced.summed(among)) if priced else found
 
         parts = group_members(rows, self.by, len(posterior))
         groups = ByKey({key: outcomes(among).one_of(len(parts)) for key, among in parts.items()})

@@ -72,7 +72,7 @@ class Priced:
             actual == positive,
         )
 
-    def spending(self, among: np.ndarray | slice) -> CostSums:
+    def summed(self, among: np.ndarray | slice) -> CostSums:
         rows = np.arange(len(self.weights))[among]
         known = rows[~np.isnan(self.incurred[0, rows])]
         incurred, decisions = self.incurred[:, known], self.decisions[known]
@@ -113,19 +113,19 @@ def unknown_amounts(rows: int) -> str:
     return f"{rows:,} rows lack an amount, and are not in the cost."
 
 
-def action_costs(spending: CostSums, actions: tuple[str, ...]) -> tuple[ActionCost, ...]:
-    if not (weight := spending.taken[0].sum()):
+def action_costs(cost_sums: CostSums, actions: tuple[str, ...]) -> tuple[ActionCost, ...]:
+    if not (weight := cost_sums.taken[0].sum()):
         return ()
-    shares, costs = (spending.taken / weight).tolist()
+    shares, costs = (cost_sums.taken / weight).tolist()
     return tuple(map(ActionCost, actions, shares, costs))
 
 
-def cost_curve(spending: CostSums, actions: tuple[str, ...]) -> CostCurve | None:
+def cost_curve(cost_sums: CostSums, actions: tuple[str, ...]) -> CostCurve | None:
     """Between the action that suits the positive class best, and that which suits the others."""
-    below, above = spending.by_side.argmin(axis=0)
+    below, above = cost_sums.by_side.argmin(axis=0)
     if below == above:
         return None
-    switching = np.cumsum(spending.by_band[below] - spending.by_band[above])[:-1]
-    costs = (spending.by_band[above].sum() + switching) / spending.taken[0].sum()
+    switching = np.cumsum(cost_sums.by_band[below] - cost_sums.by_band[above])[:-1]
+    costs = (cost_sums.by_band[above].sum() + switching) / cost_sums.taken[0].sum()
     thresholds = tuple(THRESHOLDS.tolist())
     return CostCurve(thresholds, tuple(costs.tolist()), actions[above], actions[below])

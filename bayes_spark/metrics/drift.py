@@ -67,8 +67,8 @@ class Drift:
     psi: float
 
 
-def column_drift(model: Model, census: ColumnCounts) -> list[Drift]:
-    total = census.class_counts.sum() or 1.0
+def column_drift(model: Model, found: ColumnCounts) -> list[Drift]:
+    total = found.class_counts.sum() or 1.0
     return [
         Drift(
             margin.feature.column,
@@ -77,14 +77,14 @@ def column_drift(model: Model, census: ColumnCounts) -> list[Drift]:
             stability_index(_in_training(margin), counts),
         )
         for margin in model.margins
-        if (counts := census.columns.get(margin.feature.column)) is not None
+        if (counts := found.columns.get(margin.feature.column)) is not None
     ]
 
 
-def label_drift(model: Model, census: ColumnCounts) -> Drift:
-    classes = union(model.classes, census.classes)
+def label_drift(model: Model, found: ColumnCounts) -> Drift:
+    classes = union(model.classes, found.classes)
     before = align(model.class_counts, model.classes, classes)
-    now = align(census.class_counts, census.classes, classes)
+    now = align(found.class_counts, found.classes, classes)
     unseen = float(now[before == 0].sum() / (now.sum() or 1.0))
     return Drift(str(model.options.label), 0.0, unseen, stability_index(before, now))
 

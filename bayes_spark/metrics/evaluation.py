@@ -81,32 +81,32 @@ class Likelihood:
 
 def evaluate_classifier(request: Assess, label: str) -> Plan[Evaluation]:
     model = request.model
-    assessment, census = yield [request, CountColumns.of(model)]
+    assessment, columns = yield [request, CountColumns.of(model)]
     if not assessment.labels:
         raise BayesError(_NO_ROWS)
     notices = label_notices(label, assessment.labels, model.classes)
     if assessment.impossible:
         notices.append(f"{assessment.impossible:,} rows fit no class, and got the prior.")
     by_threshold = None
-    if request.costs and (spending := assessment.whole.spending):
+    if request.costs and (cost_sums := assessment.whole.cost_sums):
         if request.positive is not None:
-            by_threshold = cost_curve(spending, request.costs.actions)
-        if spending.unknown:
-            notices.append(unknown_amounts(spending.unknown))
+            by_threshold = cost_curve(cost_sums, request.costs.actions)
+        if cost_sums.unknown:
+            notices.append(unknown_amounts(cost_sums.unknown))
     curves = zip(model.class_names, map(figures.curves_of, assessment.whole.rankings), strict=True)
     return replace(
         evaluation_of(assessment.whole, request),
         cost_curve=by_threshold,
         curves={name: curve for name, curve in curves if curve},
         groups=_named(assessment.groups, request.by, lambda part: evaluation_of(part, request)),
-        drift=tuple(column_drift(model, census)),
+        drift=tuple(column_drift(model, columns)),
         notices=tuple(notices),
     )
 
 
 def evaluation_of(outcomes: Outcomes, request: Assess) -> Evaluation:
     model, positive = request.model, request.positive
-    costs, spending = request.costs, outcomes.spending
+    costs, cost_sums = request.costs, outcomes.cost_sums
     return Evaluation(
         **asdict(figures.metrics_of(outcomes, positive)),
         rows=outcomes.rows,
@@ -117,7 +117,7 @@ def evaluation_of(outcomes: Outcomes, request: Assess) -> Evaluation:
         confusion=tuple(map(tuple, outcomes.confusion.tolist())),
         calibration=figures.calibration_table(outcomes),
         lift=() if positive is None else figures.lift_table(outcomes.rankings[positive]),
-        actions=action_costs(spending, costs.actions) if costs and spending else (),
+        actions=action_costs(cost_sums, costs.actions) if costs and cost_sums else (),
         model_version=model.version,
     )
 
@@ -128,10 +128,10 @@ def evaluate_density(model: Model, by: tuple[str, ...]) -> Plan[Likelihood]:
         return Likelihood(mean, part.total, part.rows, part.impossible, model_version=model.version)
 
     check_density(model)
-    sums, census = yield [SumLogDensity(model, by), CountColumns.of(model)]
+    sums, columns = yield [SumLogDensity(model, by), CountColumns.of(model)]
     if not sums.whole.rows:
         raise BayesError(_NO_ROWS)
-    drift, notices = tuple(column_drift(model, census)), []
+    drift, notices = tuple(column_drift(model, columns)), []
     if sums.whole.impossible:
         notices.append(f"{sums.whole.impossible:,} rows have probability 0, and were left out.")
     groups = _named(sums.groups, by, likelihood)

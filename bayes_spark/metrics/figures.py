@@ -82,7 +82,7 @@ class Curves:
 
 
 def metrics_of(outcomes: Outcomes, positive: int | None) -> Metrics:
-    weight, spending = float(outcomes.confusion.sum()), outcomes.spending
+    weight, cost_sums = float(outcomes.confusion.sum()), outcomes.cost_sums
     ranked = outcomes.rankings if positive is None else [outcomes.rankings[positive]]
     return Metrics(
         float(outcomes.confusion.trace()) / weight,
@@ -90,7 +90,7 @@ def metrics_of(outcomes: Outcomes, positive: int | None) -> Metrics:
         _brier(outcomes.squared_error / weight, len(outcomes.confusion)),
         _mean(ranking.auc for ranking in ranked),
         _mean(ranking.average_precision for ranking in ranked),
-        spending.per_row(spending.taken[1].sum()) if spending else None,
+        cost_sums.per_row(cost_sums.taken[1].sum()) if cost_sums else None,
     )
 
 
@@ -104,7 +104,7 @@ def baseline_of(outcomes: Outcomes, positive: int | None, prior: np.ndarray) -> 
         _brier(float(prior @ prior - 2 * shares @ prior + 1), len(prior)),
         _mean(0.5 for share in ranked if 0 < share < 1),
         _mean(share for share in ranked if share),
-        outcomes.spending.per_row(outcomes.spending.baseline) if outcomes.spending else None,
+        outcomes.cost_sums.per_row(outcomes.cost_sums.baseline) if outcomes.cost_sums else None,
     )
 
 

@@ -30,7 +30,7 @@ class Outcomes:
     squared_error: float
     calibration: np.ndarray
     rankings: tuple[Ranking, ...]
-    spending: CostSums | None = None
+    cost_sums: CostSums | None = None
 
     @classmethod
     def of(
@@ -68,7 +68,7 @@ class Outcomes:
             self.squared_error + other.squared_error,
             self.calibration + other.calibration,
             tuple(a.merge(b) for a, b in zip(self.rankings, other.rankings, strict=True)),
-            self.spending and other.spending and self.spending.merge(other.spending),
+            self.cost_sums and other.cost_sums and self.cost_sums.merge(other.cost_sums),
         )
 
     def one_of(self, groups: int) -> "Outcomes":

@@ -139,8 +139,8 @@ def _compare(
         for assessment, model in zip(assessments[: len(folds)], models, strict=False)
     ]
     notices = _notices(known[_LABELS].parts, key, models)
-    spendings = [assessment.whole.spending for assessment in assessments[: len(folds)]]
-    if unknown := sum(spending.unknown for spending in spendings if spending):
+    all_sums = [assessment.whole.cost_sums for assessment in assessments[: len(folds)]]
+    if unknown := sum(cost_sums.unknown for cost_sums in all_sums if cost_sums):
         notices += (unknown_amounts(unknown),)
     return Comparison(
         **comparison.metrics_alone(results[0]),

@@ -30,7 +30,7 @@ def covariance_form(options: Training) -> Covariance:
     return options.covariance or learner(options.classifier).covariance
 
 
-def survey(columns: Sequence[Column], options: Training) -> MeasureMoments:
+def first_request(columns: Sequence[Column], options: Training) -> MeasureMoments:
     pairs = covariance_form(options) in _CORRELATED
     if pairs and len(columns) > MAX_CORRELATED_COLUMNS:
         raise BayesError(
@@ -137,4 +137,4 @@ def _singularities(moments: Moments, floor: np.ndarray, form: str) -> list[str]:
 
 
 LEARNER = Learner(naive.learn, number_role="gaussian", needs_label=False)
-SIDE_LEARNER = SideLearner(survey, learn)
+SIDE_LEARNER = SideLearner(first_request, learn)

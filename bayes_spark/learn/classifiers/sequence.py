@@ -20,7 +20,7 @@ from bayes_spark.stats.token_counts import CountTokens, TokenCounts, TokenProfil
 from bayes_spark.stats.transitions import CountTransitions
 
 
-def survey(columns: Sequence[Column], options: Training) -> CountTokens:
+def first_request(columns: Sequence[Column], options: Training) -> CountTokens:
     if (options.hidden_states or 0) > MAX_HIDDEN_STATES:
         raise BayesError(
             f"--hidden-states is {options.hidden_states:,}, and the limit is {MAX_HIDDEN_STATES}: "
@@ -31,7 +31,7 @@ def survey(columns: Sequence[Column], options: Training) -> CountTokens:
 
 
 def learn(task: Task, columns: Sequence[Column], found: TokenProfile) -> Plan[Sequence[Block]]:
-    request, states = survey(columns, task.options), task.options.hidden_states
+    request, states = first_request(columns, task.options), task.options.hidden_states
     cells = MAX_SEQUENCE_CELLS // len(task.classes)
     most = min(task.options.max_values, cells // states if states else isqrt(cells))
     alphabets = yield from choose_vocabularies(task, "sequence", request, found, most)
@@ -57,4 +57,4 @@ def _chain(task: Task, tokenizer: Tokenizer, alphabet: TokenCounts) -> Plan[Bloc
     return ChainBlock(tokenizer, alphabet.tokens.values, table, counts)
 
 
-SIDE_LEARNER = SideLearner(survey, learn)
+SIDE_LEARNER = SideLearner(first_request, learn)

@@ -18,7 +18,7 @@ from bayes_spark.options.training import EventModel, Training
 from bayes_spark.stats.token_counts import CountTokens, TokenCounts, TokenProfile
 
 
-def survey(columns: Sequence[Column], options: Training) -> CountTokens:
+def first_request(columns: Sequence[Column], options: Training) -> CountTokens:
     for column in columns:
         if options.word_pairs and column.kind == "vector":
             raise BayesError(
@@ -31,7 +31,7 @@ def survey(columns: Sequence[Column], options: Training) -> CountTokens:
 
 
 def learn(task: Task, columns: Sequence[Column], found: TokenProfile) -> Plan[Sequence[Block]]:
-    request, event_model = survey(columns, task.options), task.options.event_model
+    request, event_model = first_request(columns, task.options), task.options.event_model
     chosen = yield from choose_vocabularies(task, "text", request, found, task.options.max_values)
     blocks = []
     for tokenizer in request.tokenizers:
@@ -68,4 +68,4 @@ def _table(counted: TokenCounts) -> tuple[pa.Array, np.ndarray]:
     return pa.array(np.arange(counted.size)), counts
 
 
-SIDE_LEARNER = SideLearner(survey, learn)
+SIDE_LEARNER = SideLearner(first_request, learn)

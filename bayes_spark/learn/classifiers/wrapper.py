@@ -11,9 +11,10 @@ import numpy as np
 
 from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.engine.rows import Rows
-from bayes_spark.learn.smoothing import learned_strength, overall, sparse_log_bayes_factors
+from bayes_spark.learn.smoothing import learned_strength, overall, shrunk, sparse_log_bayes_factors
 from bayes_spark.learn.task import Task
 from bayes_spark.model.priors import log_priors
+from bayes_spark.stats.kernel import softmax
 from bayes_spark.stats.sample import SampleRows
 
 Group = tuple[int, ...]
@@ -76,10 +77,8 @@ class Judge:
         return cells * codes.all(axis=0), prod(sizes)
 
     def losses(self, scores: np.ndarray) -> np.ndarray:
-        odds = np.exp(scores - scores.max(axis=0))
-        odds /= odds.sum(axis=0)
-        odds -= self.truth
-        return np.einsum("cr,cr->r", odds, odds)
+        errors = softmax(scores) - self.truth
+        return np.einsum("cr,cr->r", errors, errors)
 
     def gain(self, before: np.ndarray, after: np.ndarray, cautious: bool) -> float:
         """The fall in mean loss, less one standard error if `cautious`."""
@@ -118,7 +117,7 @@ class Judge:
     ) -> np.ndarray:
         cells = np.maximum(counts.take(codes - 1, axis=1) - self.own, 0)
         totals = np.maximum(counts.sum(axis=1, keepdims=True) - self.own, 0)
-        return np.log((cells + strength * base) / (totals + strength))
+        return np.log(shrunk(cells, base, strength, totals))
 
 
 def climb(

@@ -16,6 +16,7 @@ from bayes_spark.engine.plan import Plan, Request, ask
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.tokens import Tokenizer
 from bayes_spark.inference.markov import MarkovTables, Steps, expected_counts, positions
+from bayes_spark.learn.estimate.em import expectation_maximisation
 from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Kept, Task
 from bayes_spark.model.block import Block
@@ -92,23 +93,22 @@ _SAMPLE_SYMBOLS, _WINDOW, _LEAST_ROWS = 6000, 50, 4
 def baum_welch(task: Task, tokenizer: Tokenizer, alphabet: TokenCounts) -> Plan[Block]:
     name, symbols = f"hmm:{tokenizer.column}", tuple(alphabet.tokens.values.to_pylist())
     shares = normalised(alphabet.tokens.totals)
-    enough = _TOLERANCE * alphabet.total
-    models = yield from _first_models(task, tokenizer, alphabet, task.settled.get(name))
-    before = -np.inf
-    for _ in range(task.options.max_iterations):
-        found = yield from ask(
-            Kept(name, ExpectTransitions(tokenizer, symbols, task.classes, models))
-        )
-        models = _maximise(found.tables(task.classes, symbols), shares)
-        if found.log_likelihood - before <= enough:
-            break
-        before = found.log_likelihood
-    else:
-        task.notices.append(
-            f'The hidden Markov models of "{tokenizer.column}" had not converged after '
-            f"{task.options.max_iterations} passes. Raise --max-iterations, or give fewer "
-            "--hidden-states."
-        )
+    likelihoods = [-np.inf]
+
+    def has_converged(_: MarkovTables, found: Expectations) -> bool:
+        likelihoods.append(found.log_likelihood)
+        return likelihoods[-1] - likelihoods[-2] <= _TOLERANCE * alphabet.total
+
+    models, found = yield from expectation_maximisation(
+        task,
+        (yield from _first_models(task, tokenizer, alphabet, task.settled.get(name))),
+        lambda models: Kept(name, ExpectTransitions(tokenizer, symbols, task.classes, models)),
+        lambda found: _maximise(found.tables(task.classes, symbols), shares),
+        has_converged,
+        f'The hidden Markov models of "{tokenizer.column}" had not converged after '
+        f"{task.options.max_iterations} passes. Raise --max-iterations, or give fewer "
+        "--hidden-states.",
+    )
     task.settled[name] = found
     return HiddenMarkovBlock(tokenizer, alphabet.tokens.values, models)
 

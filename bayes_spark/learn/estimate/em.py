@@ -1,16 +1,17 @@
-"""Expectation-maximisation for a fixed forest (Dempster, Laird and Rubin, 1977).
+"""Expectation-maximisation (Dempster, Laird and Rubin, 1977), and its steps for a fixed forest.
 
 Each pass sums expected counts under the present tables, and the next tables come from them.
 The pseudo-counts are chosen once, so that every pass climbs the same penalised likelihood.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from bayes_spark.engine.classes import Classes, align, union
-from bayes_spark.engine.plan import Plan, Request, ask
+from bayes_spark.engine.plan import Plan, Request, T, ask
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.batch import Batch
 from bayes_spark.inference.tree import NO_PARENT, expected_counts
@@ -30,9 +31,27 @@ def is_wanted(options: Training) -> bool:
     return options.use_unlabelled or "em" in options.missing.values()
 
 
-def unconverged(options: Training) -> str:
-    passes = options.max_iterations
-    return f"EM stopped after {passes} passes, before it had converged. Raise --max-iterations."
+def expectation_maximisation(
+    task: Task,
+    parameters: T,
+    expect: Callable[[T], Request[Any]],
+    maximise: Callable[[Any], T],
+    has_converged: Callable[[T, Any], bool],
+    warning: str = "",
+) -> Plan[tuple[T, Any]]:
+    """The last parameters, and the expected counts that they were estimated from.
+
+    `has_converged` is told each pass's parameters and the counts expected under them.
+    """
+    for _ in range(passes := task.options.max_iterations):
+        expected = yield from ask(expect(parameters))
+        converged, parameters = has_converged(parameters, expected), maximise(expected)
+        if converged:
+            break
+    else:
+        usual = f"EM stopped after {passes} passes, before it had converged."
+        task.notices.append(warning or f"{usual} Raise --max-iterations.")
+    return parameters, expected
 
 
 @dataclass(frozen=True)
@@ -130,21 +149,30 @@ def fit_forest(task: Task, parents: Sequence[int], pairs: Counts | None) -> Plan
     options, labelled = task.options, task.profile.class_counts
     tree, pseudo_counts = _start(task, parents, pairs)
     class_pseudo_counts = task.smoothing.class_pseudo_counts(labelled)
-    prior, before, passes, converged = task.smoothing.prior(labelled), -np.inf, 0, False
     others = task.side_blocks if options.use_unlabelled else ()
-    while not converged and passes < options.max_iterations:
-        request = ExpectForest(task.classes, prior, tree, others, options.use_unlabelled)
-        expected = yield from ask(Kept("expected", request))
-        imputed = expected.imputed_for(task.classes)
-        objective = expected.log_likelihood + _penalty(class_pseudo_counts, prior)
-        objective += sum(map(_penalty, pseudo_counts, (b.table for b in tree.branches)))
-        converged = abs(objective - before) < _TOLERANCE * (labelled.sum() + imputed.sum())
-        before, passes = objective, passes + 1
-        tree = _maximise(tree, expected.counts.for_classes(task.classes), pseudo_counts)
-        prior = normalised(labelled + imputed + class_pseudo_counts)
-    task.imputed.append(imputed)
-    task.notices.append(f"EM converged in {passes} passes." if converged else unconverged(options))
-    return tree
+    objectives = [-np.inf]
+
+    def expect(model: tuple[np.ndarray, TreeBlock]) -> Request[Expected]:
+        return Kept("expected", ExpectForest(task.classes, *model, others, options.use_unlabelled))
+
+    def maximise(expected: Expected) -> tuple[np.ndarray, TreeBlock]:
+        prior = normalised(labelled + expected.imputed_for(task.classes) + class_pseudo_counts)
+        return prior, _maximise(tree, expected.counts.for_classes(task.classes), pseudo_counts)
+
+    def has_converged(model: tuple[np.ndarray, TreeBlock], expected: Expected) -> bool:
+        objective = expected.log_likelihood + _penalty(class_pseudo_counts, model[0])
+        objective += sum(map(_penalty, pseudo_counts, (b.table for b in model[1].branches)))
+        weight = labelled.sum() + expected.imputed_for(task.classes).sum()
+        if converged := abs(objective - objectives[-1]) < _TOLERANCE * weight:
+            task.notices.append(f"EM converged in {len(objectives)} passes.")
+        objectives.append(objective)
+        return converged
+
+    (_, fitted), expected = yield from expectation_maximisation(
+        task, (task.smoothing.prior(labelled), tree), expect, maximise, has_converged
+    )
+    task.imputed.append(expected.imputed_for(task.classes))
+    return fitted
 
 
 def _families(tree: TreeBlock) -> tuple[Family, ...]:

@@ -15,7 +15,7 @@ from bayes_spark.inference.cpts import Tables
 from bayes_spark.inference.elimination import expected_counts
 from bayes_spark.inference.planning import check_budget
 from bayes_spark.learn.columns.encode import missing_policy
-from bayes_spark.learn.estimate.em import unconverged
+from bayes_spark.learn.estimate.em import expectation_maximisation
 from bayes_spark.learn.smoothing import Hierarchical, Smoothing
 from bayes_spark.learn.task import Kept, Task
 from bayes_spark.limits import MAX_TABLE_ENTRIES
@@ -103,19 +103,22 @@ def _maximise_expectation(task: Task, outlines: Sequence[Outline], counts: Count
         if not counts.observed(family).any():  # equal rows would stay equal, so start at random
             *contexts, states = probabilities[family[-1]].shape
             probabilities[family[-1]] = random.dirichlet([2.0] * states, contexts)
-    observed = [not isinstance(feature, Hidden) for feature in counts.features]
-    check_budget(Tables(parents, tuple(probabilities)), observed)
+    start = Tables(parents, tuple(probabilities))
+    check_budget(start, [not isinstance(feature, Hidden) for feature in counts.features])
 
-    for _ in range(task.options.max_iterations):
-        request = ExpectCounts(
-            counts.features, counts.families, Tables(parents, tuple(probabilities))
-        )
-        before, counts = counts, (yield from ask(Kept("network", request)))
+    def has_converged(_: Tables, expected: Counts) -> bool:
+        nonlocal counts
+        before, counts = counts, expected
         moved = max(abs(counts[family] - before[family]).sum() for family in counts.families) / 2
-        if moved <= _TOLERANCE * task.profile.class_counts.sum():
-            return counts
-        probabilities = _estimate(outlines, counts, smoothing)
-    task.notices.append(unconverged(task.options))
+        return moved <= _TOLERANCE * task.profile.class_counts.sum()
+
+    yield from expectation_maximisation(
+        task,
+        start,
+        lambda tables: Kept("network", ExpectCounts(counts.features, counts.families, tables)),
+        lambda expected: Tables(parents, tuple(_estimate(outlines, expected, smoothing))),
+        has_converged,
+    )
     return counts
 
 
