@@ -1,12 +1,11 @@
 """Explaining one row."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from bayes_spark.api.inputs import MemoryInput, open_input
+from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.engine.plan import ask
 from bayes_spark.engine.runner import Target
@@ -35,13 +34,9 @@ def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
     elif is_pandas(data, "Series"):
         data = _of_series(model, data)
     with open_input(data, reading, hints_for(model, model.features)) as opened:
-        # A second row is enough to show that there are too many.
-        if isinstance(opened, MemoryInput):
-            opened = replace(opened, table=opened.table.slice(0, 2))
-        else:
-            opened = replace(opened, table=replace(opened.table, frame=opened.table.frame.limit(2)))
         target = Target(bind(model, opened.schema), None, None)
-        found = opened.run(ask(request), target).rows
+        # A second row is enough to show that there are too many.
+        found = opened.head(2).run(ask(request), target).rows
     if len(found) != 1:
         raise BayesError(
             f"`explain` takes one row, and found {'several' if found else 'none'}. "

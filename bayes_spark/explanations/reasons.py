@@ -1,6 +1,6 @@
 """Reasons: the columns whose terms most favour one class over another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,20 +28,22 @@ class Reasons:
 
     fields = (pa.field("reasons", pa.list_(_REASON)),)
     columns = ()
+    reads_terms = True
 
     @classmethod
     def of(cls, model: Model, count: int, positive: Any) -> "Reasons":
         return cls(count, positive_index(model, positive), Wording.of(model))
 
     def arrays(self, scored: Scored) -> Sequence[pa.Array]:
-        favoured, against = contrast(scored, self.positive)
-        model, places, weights = scored.model, [], []
-        for rows, chunk in scored.batch.chunks(len(model.classes) + len(model.features) // 4):
-            names, evidence = weigh(model, chunk, favoured[rows], against[rows])
+        model, sides, places, weights = scored.model, [], [], []
+        for _, terms, part in scored.parts():
+            sides.append(contrast(part, self.positive))
+            names, evidence = weigh(model, terms, *sides[-1])
             best = _leaders(evidence, self.count, sum(name in model.features for name in names))
             places.append(best.T)
-            cells = best.astype(np.intp) * len(chunk) + np.arange(len(chunk))
+            cells = best.astype(np.intp) * len(part.batch) + np.arange(len(part.batch))
             weights.append(evidence.take(cells).T)
+        favoured, against = np.hstack(sides)
         chosen = np.ascontiguousarray(np.concatenate(places))
         members = [
             pa.array(names, pa.string()).take(chosen.ravel()),
@@ -95,16 +97,16 @@ def contrast(scored: Scored, positive: int | None) -> tuple[np.ndarray, np.ndarr
 
 
 def weigh(
-    model: Model, batch: Batch, favoured: np.ndarray, against: np.ndarray
+    model: Model, terms: Iterable[tuple[str, np.ndarray]], favoured: np.ndarray, against: np.ndarray
 ) -> tuple[list[str], np.ndarray]:
     """The terms' names, columns first, and their weights of evidence: (names, rows).
 
     A term that rules out both classes favours neither.
     """
-    size = len(batch)
+    size = len(favoured)
     ours, theirs = (classes * size + np.arange(size) for classes in (favoured, against))
     totals: dict[str, np.ndarray] = {}
-    for name, term in model.terms(batch):
+    for name, term in terms:
         with np.errstate(invalid="ignore"):
             weights = term.take(ours, mode="clip")
             weights -= term.take(theirs, mode="clip")

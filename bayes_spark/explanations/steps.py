@@ -102,9 +102,9 @@ class ExplainRows(Request[Explained]):
 
 def explain_row(model: Model, row: Batch, positive: int | None) -> Explanation:
     """The steps are in order of size, whichever class they favour."""
-    scored, wording = Scored(model, row), Wording.of(model)
+    ((_, terms, scored),), wording = Scored(model, row).parts(), Wording.of(model)
     favoured, against = contrast(scored, positive)
-    names, evidence = weigh(model, row, favoured, against)
+    names, evidence = weigh(model, terms, favoured, against)
     steps = []
     for name, weight in zip(names, evidence[:, 0].tolist(), strict=True):
         # A text is named by the words that push the way that it does.

@@ -3,25 +3,24 @@
 from itertools import pairwise
 
 from bayes_spark.engine.plan import ask, merged
-from bayes_spark.engine.runner import MemorySource, Target, run
+from bayes_spark.engine.runner import MemoryInput, Target
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import Schema
 
 
-class CountingSource:
+class CountingSource(MemoryInput):
     def __init__(self, table):
-        self.schema = Schema(table.schema)
-        self.inner = MemorySource(table, self.schema)
+        super().__init__(table, schema=Schema(table.schema))
         self.passes = []
 
-    def run(self, one_pass):
+    def measure(self, one_pass):
         self.passes.append(one_pass)
-        return self.inner.run(one_pass)
+        return super().measure(one_pass)
 
 
 def run_plan(plan, table, label="y", weight=None, source=None):
     source = source or CountingSource(table)
-    return run(plan, source, Target(Binding.of(source.schema), label, weight))
+    return source.run(plan, Target(Binding.of(source.schema), label, weight))
 
 
 def measure(request, table, **target):
