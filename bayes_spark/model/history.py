@@ -1,4 +1,4 @@
-"""The statistics that an updatable model keeps for each partition."""
+"""What a model keeps beside its tables: each partition's statistics, packed until needed."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -11,36 +11,74 @@ from bayes_spark import codec
 from bayes_spark.errors import BayesError
 from bayes_spark.features.values import text
 
+#: Gives JSON, and the Arrow file of its large tables. Both are empty if they are lost.
+Reader = Callable[[], tuple[bytes, bytes]]
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A value that is no part of a model's version, under the `name` of its files."""
+
+    name: str
+    read: Reader
+
+    @classmethod
+    def of(cls, value: Any, name: str | None = None) -> "Packed":
+        tree, tables = codec.encode(value)
+        digest = codec.tree_digest(tree)
+        document = json.dumps({"digest": digest, "value": tree}).encode()
+        return cls(name or digest, _holding(document, tables))
+
+    def unpacked(self) -> Any:
+        """The value, or None if its files are missing or damaged."""
+        document, tables = self.read()
+        with suppress(ValueError, KeyError, TypeError):
+            parsed = json.loads(document)
+            return _checked(parsed["value"], tables, parsed["digest"])
+        return None
+
 
 @dataclass(frozen=True)
 class Partition:
-    """The statistics stay packed, and in a stored model unread, until an update needs them."""
+    """The statistics stay packed, and in a stored model unread, until an update needs them.
+
+    `subtotals` are the merged statistics of the runs of partitions that end with this one.
+    """
 
     key: tuple[Any, ...]
     rows: int
     digest: str
-    read: Callable[[], tuple[bytes, bytes]] | None = field(
-        default=None, compare=False, repr=False, metadata=codec.TRANSIENT
+    read: Reader | None = field(default=None, compare=False, repr=False, metadata=codec.TRANSIENT)
+    subtotals: tuple[Packed, ...] = field(
+        default=(), compare=False, repr=False, metadata=codec.TRANSIENT
     )
 
     @classmethod
     def of(cls, key: tuple[Any, ...], rows: int, statistics: Mapping[str, Any]) -> "Partition":
         tree, tables = codec.encode(dict(statistics))
-        packed: Any = partial(tuple, (json.dumps(tree).encode(), tables))
-        return cls(key, rows, codec.tree_digest(tree), packed)
+        return cls(key, rows, codec.tree_digest(tree), _holding(json.dumps(tree).encode(), tables))
 
     def packed(self) -> tuple[bytes, bytes]:
-        """JSON, and the Arrow file of its large tables."""
         assert self.read is not None
         return self.read()
 
     def statistics(self) -> dict[str, Any]:
         document, tables = self.packed()
-        with suppress(ValueError, KeyError, OSError):
-            tree = json.loads(document)
-            if codec.is_intact(tree, tables, self.digest):
-                return codec.decode(tree, tables)
+        with suppress(ValueError):
+            if (found := _checked(json.loads(document), tables, self.digest)) is not None:
+                return found
         raise BayesError(
             f"The model's stored statistics {self.digest} are missing or damaged. Restore them, "
             f"or update with the rows of the partition {', '.join(map(text, self.key))} again."
         )
+
+
+def _holding(document: bytes, tables: bytes) -> Any:
+    return partial(tuple, (document, tables))
+
+
+def _checked(tree: Any, tables: bytes, digest: str) -> Any:
+    with suppress(ValueError, KeyError, OSError):
+        if codec.is_intact(tree, tables, digest):
+            return codec.decode(tree, tables)
+    return None
