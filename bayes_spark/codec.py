@@ -40,6 +40,7 @@ CLASSES = {
     "groups": "bayes_spark.features.encoding:Groups",
     "bins": "bayes_spark.features.encoding:Bins",
     "column": "bayes_spark.features.schema:Column",
+    "notation": "bayes_spark.features.schema:Notation",
     "standardised": "bayes_spark.features.standardised:Standardised",
     "tokenizer": "bayes_spark.features.tokens:Tokenizer",
     "markov_tables": "bayes_spark.inference.markov:MarkovTables",

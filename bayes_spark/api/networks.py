@@ -20,7 +20,7 @@ from bayes_spark.network.target import for_target
 from bayes_spark.network.variables import Variable, declare, definitions_of
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.failures import plain_errors
-from bayes_spark.storage.files import open_folder, redacted
+from bayes_spark.storage.files import local_folder, redacted
 
 Source: TypeAlias = Network | Model | Address | Mapping[str, Any]
 
@@ -89,7 +89,7 @@ def read_network_file(uri: str) -> tuple[Variable, ...]:
     """The variables in a file on any storage that Spark can reach."""
     with plain_errors():
         # spark-submit's --files puts it on local disk, whatever the default file system is.
-        file = open_folder(uri) if os.path.isfile(uri) else open_address(uri)
+        file = local_folder(uri) if os.path.isfile(uri) else open_address(uri)
         content = file.read("", MAX_NETWORK_BYTES + 1) if file.is_file() else None
     if content is None:
         raise BayesError(f"There is no network file at {redacted(uri)}. Check the address.")

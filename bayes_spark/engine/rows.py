@@ -10,7 +10,8 @@ import pyarrow as pa
 from bayes_spark.engine.classes import NO_LABEL, Classes, check_class_count
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
-from bayes_spark.features.values import distinct
+from bayes_spark.features.schema import Column
+from bayes_spark.features.values import distinct, python_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Rows:
             batch, weights = batch.take(counted), weights[counted]
         if label is None:
             return cls(batch, NO_LABEL, np.zeros(len(batch), np.intp), weights)
-        return cls(batch, *_classes(batch.column(label)), weights)
+        return cls(batch, *_classes(batch.column(label), label), weights)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -48,6 +49,13 @@ class Rows:
         classes = tuple(value for value, kept in zip(self.classes, occurs, strict=True) if kept)
         weights = None if self.weights is None else self.weights[indices]
         return Rows(self.batch.take(indices), classes, labels, weights)
+
+    def reading(self, columns: tuple[Column, ...]) -> "Rows":
+        """The same rows, with these columns read as training has found them to be."""
+        if columns not in self.splits:
+            read = Rows(self.batch.reading(columns), self.classes, self.labels, self.weights)
+            self.splits[columns] = {"read": read}
+        return self.splits[columns]["read"]
 
     @cached_property
     def _with_labels(self) -> "Rows | None":
@@ -82,11 +90,11 @@ def _weights(batch: Batch, name: str) -> np.ndarray:
     return weights
 
 
-def _classes(column: pa.Array) -> tuple[Classes, np.ndarray]:
+def _classes(column: pa.Array, name: str) -> tuple[Classes, np.ndarray]:
     values, indices = distinct(column)
     used = np.flatnonzero(np.bincount(indices, minlength=len(values) + 1)[:-1])
     check_class_count(len(used))
-    found = values.take(used).to_pylist()
+    found = python_values(values.take(used), name)
     classes = tuple(sorted(set(found)))
     position = {value: i for i, value in enumerate(classes)}
     codes = np.full(len(values) + 1, -1, np.intp)

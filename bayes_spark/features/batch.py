@@ -10,31 +10,53 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.encoding import Feature
-from bayes_spark.features.schema import NUMBERS, Field, Kind, Schema
+from bayes_spark.features.encoding import Feature, code_type
+from bayes_spark.features.notation import combined, moments, read_as
+from bayes_spark.features.schema import (
+    NUMBERS,
+    Column,
+    Field,
+    Kind,
+    Notation,
+    Schema,
+    kind_of,
+    source_of,
+    value_type,
+)
 from bayes_spark.features.spellings import Spellings
-from bayes_spark.features.values import conform, converts, misfit, numbers
+from bayes_spark.features.values import TYPES, conform, converts, misfit, numbers, plain
 from bayes_spark.limits import MAX_COLUMNS
 
 BATCH_ROWS = 2**18
 _BATCH_CELLS = 2**24
 _CHUNK_CELLS = 2**17
+_AS_IT_STANDS = Notation()
 
 
 @dataclass(frozen=True)
 class Binding:
     """Where each wanted column is in one input, and the kind that it is read as.
 
-    `spellings` are the values that a model knows, for the text columns that it governs.
+    `spellings` are the values that a model knows, for the columns that it governs.
     """
 
     fields: Mapping[str, Field]
     kinds: Mapping[str, Kind]
     spellings: Mapping[str, Spellings] = field(default_factory=dict)
+    notations: Mapping[str, Notation] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, schema: Schema, kinds: Mapping[str, Kind] | None = None) -> "Binding":
-        """Find a model's columns in an input, or refuse, listing every one that does not fit."""
+    def of(
+        cls,
+        schema: Schema,
+        kinds: Mapping[str, Kind] | None = None,
+        columns: Iterable[Column] = (),
+        known: Mapping[str, pa.Array] | None = None,
+    ) -> "Binding":
+        """Find a model's columns in an input, or refuse, listing every one that does not fit.
+
+        `columns` say how each was written in training, and `known` holds their values there.
+        """
         if kinds is None:
             return cls(schema.fields, {name: f.kind for name, f in schema.fields.items()})
         if len(kinds) > MAX_COLUMNS:
@@ -42,18 +64,41 @@ class Binding:
                 f"There are {len(kinds):,} columns to read, and the limit is {MAX_COLUMNS:,}. "
                 "Choose fewer with --features or --ignore."
             )
-        fields, faults = {}, []
-        for name, kind in kinds.items():
-            found = schema.find(name)
-            if found is None:
+        stored, known = {column.name: column for column in columns}, known or {}
+        kinds, fields, spellings, notations, faults = dict(kinds), {}, {}, {}, []
+        for name in kinds:
+            column = stored.get(name)
+            notation = combined(
+                column.notation if column else None, schema.notation, known.get(name)
+            )
+            if column and (notation.source or notation.presence):
+                kinds[name] = column.kind
+            if name in known and (kinds[name] == "string" or known[name].type == pa.float64()):
+                spellings[name] = Spellings(known[name])
+            if (found := schema.find(name)) is None:
                 faults.append(f'Column "{name}" is not in the input.')
-            elif not converts(found.kind, kind):
-                faults.append(f"{misfit(name, kind, found.kind)}.")
+            elif why := _misfit(
+                name, found, kinds[name], spellings.get(name), notation, bool(column)
+            ):
+                faults.append(f"{why}.")
             else:
-                fields[name] = found
+                fields[name], notations[name] = found, notation
         if faults:
+            # Only its values can show that text does not fit, so it may be the next fault.
+            texts = [n for n, f in fields.items() if f.kind == "string" != kinds[n]]
+            faults += [
+                f"{misfit(n, kinds[n], 'string')}." for n in texts if not notations[n].source
+            ]
             raise BayesError("\n".join([*faults, "Add or cast these columns, or train again."]))
-        return cls(fields, kinds)
+        return cls(fields, kinds, spellings, notations)
+
+    def reading(self, columns: Iterable[Column]) -> "Binding":
+        """The same input, with these columns read as training has found them to be."""
+        kinds = {column.name: column.kind for column in columns}
+        notations = {column.name: column.notation or _AS_IT_STANDS for column in columns}
+        return replace(
+            self, kinds={**self.kinds, **kinds}, notations={**self.notations, **notations}
+        )
 
     def with_columns(self, schema: Schema, names: Iterable[str], named_by: str) -> "Binding":
         """Also bind columns that the model does not know, as the kinds that they are."""
@@ -65,6 +110,30 @@ class Binding:
         """The input's top-level columns that hold the named ones."""
         wanted = self.fields if names is None else names
         return list(dict.fromkeys(self.fields[name].path[0] for name in wanted))
+
+
+def _misfit(
+    name: str,
+    found: Field,
+    kind: Kind,
+    known: Spellings | None,
+    notation: Notation,
+    is_trained: bool,
+) -> str:
+    """Why the field cannot be read as this kind, if its type alone shows that."""
+    source = source_of(found.type)
+    if is_trained and source in ("duration", "time") and source != notation.source:
+        return misfit(name, notation.source or kind, source)  # its unit could be any
+    may_be_empty = found.kind == "float" and kind in TYPES
+    if converts(found.kind, kind) or may_be_empty or notation.presence:
+        return ""
+    if kind == "string" and value_type(found.type) == pa.uint64():
+        return ""
+    return (
+        ""
+        if kind == "string" and known and known.spell(found.kind)
+        else misfit(name, kind, found.kind)
+    )
 
 
 class Batch:
@@ -87,6 +156,16 @@ class Batch:
         part._origin = self, rows
         return part
 
+    def reading(self, columns: tuple[Column, ...]) -> "Batch":
+        """The same rows under `Binding.reading`."""
+        if columns not in self._memo:
+            if self._origin is None:
+                self._memo[columns] = Batch(self._records, self.binding.reading(columns))
+            else:
+                parent, rows = self._origin
+                self._memo[columns] = parent.reading(columns).take(rows)
+        return self._memo[columns]
+
     def chunks(self, width: int) -> Iterator[tuple[slice, "Batch"]]:
         """Runs of rows so short that arrays with `width` numbers for each row stay in cache."""
         step = max(_CHUNK_CELLS // width, 2048)
@@ -95,7 +174,7 @@ class Batch:
             yield rows, self.take(rows)
 
     def raw(self, name: str) -> pa.Array:
-        """The column as the input has it."""
+        """The column with the values that the input has."""
         return self.derive(("raw", name), lambda batch: batch._extract(name))
 
     def column(self, name: str) -> pa.Array:
@@ -103,10 +182,13 @@ class Batch:
         return self.derive(("column", name), lambda batch: batch._column(name))
 
     def numbers(self, name: str) -> np.ndarray:
-        """The column as doubles, NaN where missing."""
+        """The column as doubles, NaN where missing. Dates, in text too, are days since 1970."""
         return self.derive(("numbers", name), lambda batch: batch._numbers(name))
 
     def codes(self, feature: Feature) -> np.ndarray:
+        found = self.binding.fields.get(feature.column)
+        if found and found.absent:
+            return np.zeros(len(self), code_type(feature.size))
         return self.derive(feature, feature.encode)
 
     def derive(self, key: object, compute: Callable[["Batch"], Any]) -> Any:
@@ -122,15 +204,24 @@ class Batch:
         return self._memo[key]
 
     def _column(self, name: str) -> pa.Array:
-        array = conform(self.raw(name), self.binding.kinds[name], name)
-        spellings = self.binding.spellings.get(name)
+        array, kind = self.raw(name), self.binding.kinds[name]
+        notation = self.binding.notations.get(name, _AS_IT_STANDS)
+        spellings, found = self.binding.spellings.get(name), kind_of(array.type)
+        if kind == "string" and value_type(array.type) == pa.uint64():
+            array = array.cast(pa.uint64()).cast(pa.string())
+        elif spellings and kind == "string" != found and spellings.spell(found):
+            array = spellings.as_text(conform(array, found, name))
+        array = read_as(array, kind, name, notation)
         return spellings.respell(array) if spellings else array
 
     def _numbers(self, name: str) -> np.ndarray:
         array, kind = self.raw(name), self.binding.kinds[name]
-        if array.type != pa.float64():
+        notation = self.binding.notations.get(name, _AS_IT_STANDS)
+        if kind == "string":
+            return moments(self.column(name), name, notation)
+        if array.type != pa.float64() or notation.null_values or kind not in NUMBERS:
             # A column of whole numbers in training may hold fractions now.
-            array = conform(array, "float" if kind in NUMBERS else kind, name)
+            array = read_as(array, "float" if kind in NUMBERS else kind, name, notation)
         return numbers(array)
 
     def _extract(self, name: str) -> pa.Array:
@@ -138,7 +229,7 @@ class Batch:
         array = self._records.column(root)
         for part in within:
             array = pc.struct_field(array, [part])
-        return array
+        return plain(array)
 
 
 def batch_rows(columns: int) -> int:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from math import ceil
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from math import ceil, floor
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 MISSING = "missing"
 OTHER = "other values"
 _COMPARED_CUTS, _ROWS_PER_CUT = 160, 100
+_OUTWARDS = (ROUND_FLOOR, ROUND_CEILING)
+#: A cut with no more digits than this is written whole.
+_SHORT_DIGITS = 8
 
 
 class Feature(Protocol):
@@ -182,13 +186,29 @@ class Bins:
         return np.array([-np.inf, *self.cuts])
 
     def states(self) -> list[str]:
+        return self._in_words(*self._edges())
+
+    def ranges(self) -> list[str]:
+        """The states, rounded outwards so that each range holds every value of its bin."""
+        if self.kind in ("integer", "date"):
+            return self.states()
+        if self.kind == "timestamp":
+            ends = ([_moment(whole(cut)) for cut in self.cuts] for whole in (floor, ceil))
+            return self._in_words(*ends)
+        for digits in range(4, 18):
+            firsts, lasts = ([_rounded(cut, digits, way) for cut in self.cuts] for way in _OUTWARDS)
+            if all(float(a) < float(b) for a, b in zip(lasts, firsts[1:], strict=False)):
+                break
+        return self._in_words(firsts, lasts)
+
+    def _in_words(self, firsts: list[str], lasts: list[str]) -> list[str]:
         if not self.cuts:
             return ["any value"] + [MISSING] * self.missing_is_value
-        firsts, lasts = self._edges()
+        limit = (firsts if self.kind in ("integer", "date") else lasts)[0]
         if self.kind in ("date", "timestamp"):
-            low, high = f"before {firsts[0]}", f"{firsts[-1]} or later"
+            low, high = f"before {limit}", f"{firsts[-1]} or later"
         else:
-            low, high = f"under {firsts[0]}", f"{firsts[-1]} or more"
+            low, high = f"under {limit}", f"{firsts[-1]} or more"
         spans = zip(firsts, lasts[1:], strict=False)
         inner = [first if first == last else f"{first} to {last}" for first, last in spans]
         return [low, *inner, high] + [MISSING] * self.missing_is_value
@@ -210,6 +230,13 @@ class Bins:
             if len(set(edges)) == len(edges):
                 break
         return edges, edges
+
+
+def _rounded(cut: float, digits: int, way: str) -> str:
+    exact = Decimal(repr(float(cut))).normalize()
+    if len(exact.as_tuple().digits) > _SHORT_DIGITS:
+        exact = Context(digits, way).plus(exact).normalize()
+    return f"{exact:f}" if abs(exact.adjusted()) < 16 else f"{exact:g}"
 
 
 def _moment(seconds: float) -> str:

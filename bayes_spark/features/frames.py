@@ -1,13 +1,22 @@
-"""Tables that are already in memory: Arrow's and pandas'."""
+"""Tables that are already in memory: Arrow's, pandas', lists of rows and Arrow streams."""
 
 import sys
+from collections.abc import Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from numbers import Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import UNREADABLE
+from bayes_spark.features.values import text
+
+_NOT_ARROW = (pa.ArrowException, OverflowError, TypeError, ValueError)
+_WRITABLE = (str, Real, Decimal, date, UUID, np.bool_)
 
 
 def is_pandas(data: Any, class_name: str = "DataFrame") -> bool:
@@ -15,7 +24,14 @@ def is_pandas(data: Any, class_name: str = "DataFrame") -> bool:
 
 
 def in_memory(data: Any) -> bool:
-    return isinstance(data, pa.Table | pa.RecordBatch) or is_pandas(data)
+    """Whether `to_arrow` takes it."""
+    if isinstance(data, list | tuple):
+        return all(isinstance(row, Mapping) for row in data)
+    # Spark's frames offer a stream too, which would bring all their rows to the driver.
+    is_stream = hasattr(type(data), "__arrow_c_stream__") and not hasattr(
+        type(data), "sparkSession"
+    )
+    return is_stream or isinstance(data, pa.Table | pa.RecordBatch) or is_pandas(data)
 
 
 def to_arrow(data: Any) -> pa.Table:
@@ -23,42 +39,79 @@ def to_arrow(data: Any) -> pa.Table:
         return data
     if isinstance(data, pa.RecordBatch):
         return pa.Table.from_batches([data])
-    if not is_pandas(data):
+    if not in_memory(data):
         raise BayesError(
-            f"Expected a pyarrow.Table or a pandas.DataFrame, and got {type(data).__name__}. "
-            "For a Spark DataFrame, use bayes_spark.score."
+            "Expected a pyarrow.Table, a pandas or Polars DataFrame, an Arrow stream or a list of "
+            f"dicts, and got {type(data).__name__}. For a Spark DataFrame, use bayes_spark.score, "
+            "and for a lazy Polars frame, collect it first."
         )
-    columns = [_column(str(name), series) for name, series in data.items()]
+    if is_pandas(data):
+        columns = [_column(str(name), _dense(series)) for name, series in data.items()]
+    elif isinstance(data, Sequence):
+        names = dict.fromkeys(name for row in data for name in row)
+        columns = [_column(str(name), [_scalar(row.get(name)) for row in data]) for name in names]
+    else:
+        return _streamed(data)
     schema = pa.schema([field for field, _ in columns])
     return pa.Table.from_arrays([array for _, array in columns], schema=schema)
 
 
-def _column(name: str, series: Any) -> tuple[pa.Field, pa.Array]:
-    """A column that Arrow cannot hold keeps its place, and is refused only if it is read."""
-    pandas = sys.modules["pandas"]
-    if isinstance(series.dtype, pandas.SparseDtype):
-        series = series.sparse.to_dense()
-    if isinstance(getattr(series.dtype, "categories", None), pandas.IntervalIndex):
-        series = series.cat.rename_categories(str)
-    try:
-        array = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
-        field = pa.field(name, pa.binary(), metadata={UNREADABLE: str(error)})
-        return field, pa.nulls(len(series), field.type)
-    return pa.field(name, array.type), array
-
-
 def as_column(name: str, value: Any) -> pa.Array:
     """None, NaN, NA and NaT all give the null type, which a column of any kind can be read from."""
-    if isinstance(value, np.datetime64):  # Arrow takes only some of its units
-        value = (value if value.dtype == "datetime64[D]" else value.astype("datetime64[us]")).item()
-    elif is_pandas(value, "Interval"):
-        value = str(value)
     try:
         wide = isinstance(value, int) and not -(2**63) <= value < 2**63
-        array = pa.array([float(value) if wide else value], from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+        array = pa.array([float(value) if wide else _scalar(value)], from_pandas=True)
+    except _NOT_ARROW as error:
         raise BayesError(
             f'The value of "{name}" cannot be read: {error}. Give it as a table would hold it.'
         ) from None
     return pa.nulls(1) if array.is_null(nan_is_null=True)[0].as_py() else array
+
+
+def without_views(dtype: pa.DataType) -> pa.DataType:
+    """Polars holds text as views, which Arrow can neither filter nor join."""
+    if pa.types.is_dictionary(dtype):
+        return pa.dictionary(dtype.index_type, without_views(dtype.value_type), dtype.ordered)
+    if pa.types.is_struct(dtype):
+        return pa.struct([field.with_type(without_views(field.type)) for field in dtype])
+    if pa.types.is_large_list(dtype):
+        return pa.large_list(dtype.value_field.with_type(without_views(dtype.value_type)))
+    wide = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
+    return wide.get(str(dtype), dtype)
+
+
+def _streamed(data: Any) -> pa.Table:
+    try:
+        table = pa.RecordBatchReader.from_stream(data).read_all()
+    except pa.ArrowException as error:
+        raise BayesError(f"The {type(data).__name__} cannot be read as a table: {error}.") from None
+    return table.cast(pa.schema(f.with_type(without_views(f.type)) for f in table.schema))
+
+
+def _dense(series: Any) -> Any:
+    pandas = sys.modules["pandas"]
+    if isinstance(series.dtype, pandas.SparseDtype):
+        return series.sparse.to_dense()
+    if isinstance(getattr(series.dtype, "categories", None), pandas.IntervalIndex):
+        return series.cat.rename_categories(str)
+    return series
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, np.datetime64):  # Arrow takes only some of its units
+        return (value if value.dtype == "datetime64[D]" else value.astype("datetime64[us]")).item()
+    return str(value) if is_pandas(value, "Interval") else value
+
+
+def _column(name: str, values: Any) -> tuple[pa.Field, pa.Array]:
+    """Mixed values become text, as in a CSV file. What Arrow cannot hold keeps its place."""
+    try:
+        array = pa.array(values, from_pandas=True)
+    except _NOT_ARROW as error:
+        if is_pandas(values, "Series"):
+            values = values.astype(object).where(values.notna(), None).tolist()
+        if not all(value is None or isinstance(value, _WRITABLE) for value in values):
+            field = pa.field(name, pa.binary(), metadata={UNREADABLE: str(error)})
+            return field, pa.nulls(len(values), field.type)
+        array = pa.array([None if v is None or v != v else text(v) for v in values], pa.string())
+    return pa.field(name, array.type), array

@@ -1,13 +1,15 @@
 """The columns of a table: their kinds, and how names find them."""
 
 import dataclasses
+import json
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
+from bayes_spark.codec import TRANSIENT
 from bayes_spark.errors import BayesError, suggest
 
 Kind = Literal[
@@ -24,16 +26,42 @@ SIMPLE = ("string", "boolean", *ORDERED)
 _VECTOR_FIELDS = ["type", "size", "indices", "values"]
 #: In an Arrow field's metadata: why its values could not be converted.
 UNREADABLE = b"bayes_spark.unreadable"
+#: In an Arrow field's metadata: the input lacks the column, so its values are unknown.
+ABSENT = b"bayes_spark.absent"
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column's values are written, where they are not to be taken as they stand."""
+
+    #: Values that mean missing. In text that spells numbers or dates, None is the usual markers.
+    null_values: tuple[str, ...] | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    #: What training's column held, if not its kind: "text", "binary", "duration" or "time".
+    source: str = ""
+    #: Whether text that spells no number or date is missing. Otherwise it is refused.
+    lenient: bool = False
+    #: Whether all that counts is that a row has a value, as with a ticket number.
+    presence: bool = False
+
+    @classmethod
+    def of(cls, options: Any) -> "Notation":
+        """What the options for reading say of every column."""
+        return cls(options.null_values, options.decimal, options.date_order)
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column of the training table, and what the model does with it."""
+    """A column of the training table, and what the model does with it. It is read as `kind`."""
 
     name: str
     kind: Kind
     role: Role
     note: str = ""
+    notation: Notation | None = None
+    #: Whether its kind and role come from its type alone, so that its values may change them.
+    provisional: bool = dataclasses.field(default=False, compare=False, metadata=TRANSIENT)
 
 
 @dataclass(frozen=True)
@@ -45,6 +73,9 @@ class Field:
     type: pa.DataType
     kind: Kind
     fault: str = ""
+    absent: bool = False
+    #: Whether the table calls its values categories, as pandas and Arrow can.
+    is_category: bool = False
 
     def check_readable(self) -> None:
         if self.fault:
@@ -62,10 +93,26 @@ class Field:
             )
 
 
+def value_type(dtype: pa.DataType) -> pa.DataType:
+    """The type of the values, however they are encoded."""
+    if pa.types.is_dictionary(dtype) or pa.types.is_run_end_encoded(dtype):
+        return value_type(dtype.value_type)
+    if isinstance(dtype, pa.BaseExtensionType):
+        return pa.bool_() if dtype.extension_name == "arrow.bool8" else dtype.storage_type
+    return dtype
+
+
+def source_of(dtype: pa.DataType) -> str:
+    """The name of a type that is read as another: bytes as text, and lengths of time as seconds."""
+    name = str(value_type(dtype)).removeprefix("large_").removeprefix("fixed_size_")
+    is_such = not name.startswith("timestamp")
+    return next((s for s in ("binary", "duration", "time") if is_such and name.startswith(s)), "")
+
+
 def kind_of(dtype: pa.DataType) -> Kind:
-    is_ = pa.types
-    if is_.is_dictionary(dtype):
-        return kind_of(dtype.value_type)
+    is_, dtype = pa.types, value_type(dtype)
+    if source := source_of(dtype):
+        return "string" if source == "binary" else "float"
     if is_.is_struct(dtype) and [child.name for child in dtype] == _VECTOR_FIELDS:
         return "vector"
     tests: dict[Kind, bool] = {
@@ -84,7 +131,7 @@ def kind_of(dtype: pa.DataType) -> Kind:
 
 def exact_kind(dtype: pa.DataType) -> Kind:
     """The kind for values that are names, such as classes. A double would merge long ones."""
-    values = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
+    values = value_type(dtype)
     return "integer" if pa.types.is_decimal(values) and values.scale == 0 else kind_of(dtype)
 
 
@@ -96,20 +143,33 @@ def fold(name: str) -> str:
 class Schema:
     """A table's fields by name. A field within a struct is named by its path: `address.city`."""
 
-    def __init__(self, arrow: pa.Schema, partition_columns: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        arrow: pa.Schema,
+        partition_columns: Iterable[str] = (),
+        notation: Notation | None = None,
+    ) -> None:
         self.arrow = arrow
+        self.notation = notation or Notation()
         self.partition_columns = tuple(partition_columns)
         self.fields: dict[str, Field] = {}
         self._folded: dict[str, list[Field]] = {}
-        top_level = set(arrow.names)
+        top_level, categories = set(arrow.names), _pandas_categories(arrow)
         for path, leaf in _leaves(arrow, ()):
             name = ".".join(path)
             if len(path) > 1 and name in top_level:
                 name = ".".join(f"`{part}`" for part in path)
             if name in self.fields:
                 raise BayesError(f'The input has two columns named "{name}". Rename one.')
-            fault = (leaf.metadata or {}).get(UNREADABLE, b"").decode()
-            self.fields[name] = Field(name, path, leaf.type, kind_of(leaf.type), fault)
+            marks = leaf.metadata or {}
+            fault = marks.get(UNREADABLE, b"").decode()
+            kind = "other" if fault else kind_of(leaf.type)
+            is_category = (
+                not leaf.type.ordered if pa.types.is_dictionary(leaf.type) else name in categories
+            )
+            self.fields[name] = Field(
+                name, path, leaf.type, kind, fault, ABSENT in marks, is_category
+            )
             self._folded.setdefault(fold(name), []).append(self.fields[name])
 
     def find(self, name: str) -> Field | None:
@@ -139,7 +199,8 @@ class Schema:
         fields = [self.require(name, named_by) for name in names]
         for field in fields:
             if field.kind != "null":
-                field.check_kind(kinds, named_by)
+                kind = "other" if source_of(field.type) else field.kind  # no key is converted
+                dataclasses.replace(field, kind=kind).check_kind(kinds, named_by)
         return tuple(dict.fromkeys(field.name for field in fields))
 
     def whole_decimals(self, names: Iterable[str]) -> dict[str, Kind]:
@@ -158,6 +219,13 @@ class Schema:
     def _within(self, name: str) -> list[Field]:
         prefix = fold(name) + "."
         return [f for f in self.fields.values() if f.path[1:] and fold(f.name).startswith(prefix)]
+
+
+def _pandas_categories(arrow: pa.Schema) -> set[str]:
+    """Parquet holds a pandas category of numbers as plain numbers, with a note in its footer."""
+    described = json.loads((arrow.metadata or {}).get(b"pandas", "{}")).get("columns", ())
+    categories = [column for column in described if column["pandas_type"] == "categorical"]
+    return {c["field_name"] for c in categories if not (c["metadata"] or {}).get("ordered")}
 
 
 def _leaves(

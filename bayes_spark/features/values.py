@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import NUMBERS, Kind, kind_of
+from bayes_spark.features.schema import NUMBERS, SIMPLE, Kind, kind_of, source_of, value_type
 
 TYPES: dict[str, pa.DataType] = {
     "string": pa.string(),
@@ -22,12 +23,15 @@ TYPES: dict[str, pa.DataType] = {
 }
 _ALSO_READ_FROM: dict[str, tuple[str, ...]] = {
     "string": ("date",),
-    "boolean": NUMBERS,
-    "integer": (*NUMBERS, "boolean"),
-    "float": NUMBERS,
-    "decimal": NUMBERS,
+    "boolean": (*NUMBERS, "string"),
+    "integer": (*NUMBERS, "boolean", "string"),
+    "float": (*NUMBERS, "string"),
+    "decimal": (*NUMBERS, "string"),
     "date": ("string", "timestamp"),
+    "timestamp": ("string", "date"),
 }
+_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_LONGEST_BYTES = 64
 
 
 def converts(found: Kind, wanted: Kind) -> bool:
@@ -35,7 +39,48 @@ def converts(found: Kind, wanted: Kind) -> bool:
     return found in (wanted, "null") or found in _ALSO_READ_FROM.get(wanted, ())
 
 
-def misfit(name: str, trained: Kind, found: Kind) -> str:
+def plain(array: pa.Array) -> pa.Array:
+    """The same values in a type that Arrow computes with. Text may stay a dictionary."""
+    dtype, source = array.type, source_of(array.type)
+    if isinstance(dtype, pa.BaseExtensionType):
+        return plain(array.storage.cast(value_type(dtype)))
+    if kind_of(dtype) not in SIMPLE:
+        return array
+    if pa.types.is_run_end_encoded(dtype):
+        return plain(pc.run_end_decode(array))
+    if pa.types.is_dictionary(dtype):
+        values = plain(array.dictionary)
+        return array if values.type == dtype.value_type else values.take(array.indices)
+    if source == "binary":
+        return _decoded(array.cast(pa.large_binary()))
+    if source:
+        ticks = array.view(pa.int32() if dtype.bit_width == 32 else pa.int64())
+        return pc.divide(ticks.cast(pa.float64(), safe=False), float(_A_SECOND[dtype.unit]))
+    if dtype == pa.float16():
+        return pa.array(array.to_numpy(zero_copy_only=False).astype(np.float32), from_pandas=True)
+    return array.cast(pa.large_string()) if str(dtype) == "string_view" else array
+
+
+def _decoded(array: pa.Array) -> pa.Array:
+    """Bytes that are not UTF-8 stay distinct, and a picture or the like becomes its digest."""
+
+    def decoded(value: bytes) -> str:
+        try:
+            return value.decode(
+                errors="backslashreplace" if len(value) <= _LONGEST_BYTES else "strict"
+            )
+        except UnicodeDecodeError:
+            return blake2b(value, digest_size=8).hexdigest()
+
+    try:
+        return array.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        encoded = array.dictionary_encode()
+        words = pa.array(map(decoded, encoded.dictionary.to_pylist()), pa.large_string())
+        return words.take(encoded.indices)
+
+
+def misfit(name: str, trained: str, found: str) -> str:
     return f'Column "{name}" was {trained} in training and is {found} here'
 
 
@@ -57,11 +102,13 @@ def conform(array: pa.Array, kind: Kind, name: str) -> pa.Array:
         rounded = np.round(array.cast(pa.float64()).to_numpy(False), array.type.scale)
         array = pa.array(rounded, from_pandas=True)
     elif found == "float":
-        array = _without_nan(array.cast(pa.float64()))
+        array = _without_nan(pc.add(array.cast(pa.float64()), 0.0))  # and -0.0 becomes 0.0
     try:
         return _cast(array, found, kind)
     except pa.ArrowInvalid as error:
-        if found == "decimal" and kind == "integer" and array.type.scale == 0:
+        if kind == "integer" and (
+            array.type == pa.uint64() or getattr(array.type, "scale", 1) == 0
+        ):
             raise BayesError(
                 f'Column "{name}" holds a whole number of more than 64 bits, which is too long '
                 "for a class, a category or a key. Cast the column to a string."
@@ -104,6 +151,17 @@ def distinct(array: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return values, indices.to_numpy()
 
 
+def python_values(values: pa.Array, name: str) -> list[Any]:
+    """The values of a label or of categories, which must be such as Python can hold."""
+    try:
+        return values.to_pylist()
+    except (OverflowError, ValueError):
+        raise BayesError(
+            f'Column "{name}" holds a date outside the years 1 to 9999, which cannot be a class '
+            "or a category. Mend those rows, or cast the column to a string."
+        ) from None
+
+
 def text(value: Any) -> str:
     """A class, a category or a partition value as people write it."""
     if value is None:
@@ -132,6 +190,10 @@ def _without_nan(array: pa.Array) -> pa.Array:
 
 
 def _cast(array: pa.Array, found: Kind, kind: Kind) -> pa.Array:
+    if array.null_count == len(array):  # as NaN, which is how pandas holds an empty column
+        return pa.nulls(len(array), TYPES[kind])
+    if not converts(found, kind):
+        raise pa.ArrowInvalid(f"it holds {array.drop_null()[0]}")
     if kind == "boolean" and found != "boolean":
         others = array.filter(pc.and_(pc.not_equal(array, 0), pc.not_equal(array, 1)))
         if len(others):

@@ -11,6 +11,11 @@ from bayes_spark.engine.classes import Classes, align, union
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Bins, Categories, Feature
+from bayes_spark.features.hashing import hash_values
+from bayes_spark.features.notation import read_text
+from bayes_spark.features.parsing.counts import FormCounts, count_forms
+from bayes_spark.features.schema import Notation
+from bayes_spark.features.values import distinct
 from bayes_spark.stats.histogram import Histogram, snap
 from bayes_spark.stats.value_counts import ValueCounts
 
@@ -109,3 +114,39 @@ class RecountValues(Request[Profile]):
             for name, values in self.values.items()
         }
         return Profile(rows.classes, rows.count(0, 1)[:, 0], len(rows), 0, columns)
+
+
+@dataclass(frozen=True)
+class CountForms(Request[FormCounts]):
+    """How many of a text column's values are numbers, dates and words."""
+
+    column: str
+    notation: Notation
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return (self.column,)
+
+    def measure(self, rows: Rows) -> FormCounts:
+        values, indices = distinct(rows.batch.column(self.column))
+        cells = read_text(values, self.notation)
+        return count_forms(cells, [indices[indices < len(values)]], [False])[0]
+
+
+@dataclass(frozen=True)
+class CountRepeats(Request[ValueCounts]):
+    """The number of rows with each of one in `step` of a column's values, chosen by hash."""
+
+    column: str
+    step: int
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return (self.column,)
+
+    def measure(self, rows: Rows) -> ValueCounts:
+        column = rows.batch.column(self.column)
+        chosen = column.filter(pa.array(hash_values(column) % np.uint64(self.step) == 0))
+        values, indices = distinct(chosen.drop_null())
+        counts = np.bincount(indices, minlength=len(values)).astype(np.float64)
+        return ValueCounts(values, counts[None], np.zeros(1), len(indices))

@@ -1,18 +1,21 @@
 """How often each value of a column occurs in each class, in bounded memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_spark.codec import TRANSIENT
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Categories, code_type
 from bayes_spark.features.values import distinct
 from bayes_spark.limits import MAX_COLUMN_CELLS
 from bayes_spark.stats.kernel import count_each
+
+_EXAMPLES = 32
 
 
 def add_columns(counts: np.ndarray, targets: np.ndarray, size: int) -> np.ndarray:
@@ -35,6 +38,7 @@ class ValueCounts:
 
     Past `limit` values this is a Misra-Gries summary: rare values go, and any count may be
     short by up to `slack`. That depends on the partitioning, so `candidates` are counted again.
+    `dropped` has a few of the values that went.
     """
 
     values: pa.Array
@@ -43,6 +47,7 @@ class ValueCounts:
     rows: int
     limit: int | None = None
     slack: float = 0.0
+    dropped: tuple[str, ...] = field(default=(), compare=False, metadata=TRANSIENT)
 
     @classmethod
     def of(cls, rows: Rows, column: str, limit: int | None) -> "ValueCounts":
@@ -83,6 +88,7 @@ class ValueCounts:
             self.rows + other.rows,
             self.limit and other.limit,
             self.slack + other.slack,
+            self.dropped or other.dropped,
         ).bounded()
 
     def select(self, kept: np.ndarray) -> "ValueCounts":
@@ -96,7 +102,13 @@ class ValueCounts:
         totals = self.totals
         cut = float(np.partition(totals, -self.limit - 1)[-self.limit - 1])
         lowered = replace(self, counts=self.counts * (1 - cut / totals), slack=self.slack + cut)
-        return lowered.select(totals > cut)
+        return replace(lowered, dropped=self.examples).select(totals > cut)
+
+    @property
+    def examples(self) -> tuple[str, ...]:
+        """A few of the column's values, as text. Which ones depends on the partitioning."""
+        spread = np.arange(0, len(self.values), len(self.values) // _EXAMPLES + 1)
+        return self.dropped or tuple(self.values.take(spread).cast(pa.string()).to_pylist())
 
     def candidates(self, floor: float) -> pa.Array:
         """Every value whose true count may be above `floor`, given that `floor` > `slack`."""
@@ -112,4 +124,5 @@ class ValueCounts:
         """Only these values, sorted, and never cut again."""
         kept = self.select(pc.is_in(self.values, value_set=values).to_numpy(False))
         order = pc.sort_indices(kept.values).to_numpy()
-        return ValueCounts(kept.values.take(order), kept.counts[:, order], self.missing, self.rows)
+        values, counts = kept.values.take(order), kept.counts[:, order]
+        return ValueCounts(values, counts, self.missing, self.rows)

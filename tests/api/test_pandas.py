@@ -23,13 +23,13 @@ def test_a_cut_or_sparse_column_is_a_feature_and_is_kept_as_it_was(column):
     assert bs.score(model, frame)[frame.columns].equals(frame)
 
 
-def test_a_column_of_mixed_types_is_refused_only_where_it_is_read():
-    frame = FRAME.assign(note=[1, "a"] * 300)
-    model = bs.train(frame, ignore="note", **NAIVE)
+def test_a_column_that_arrow_cannot_hold_is_refused_only_where_it_is_needed():
+    frame = FRAME.assign(note=[1j, "a"] * 300)
+    model = bs.train(frame, **NAIVE)
+    assert any('"note" is left out' in notice for notice in model.notices)
     np.testing.assert_array_equal(model.predict(frame), model.predict(FRAME))
     assert bs.score(model, frame)["note"].equals(frame["note"])
     for read in (
-        lambda: bs.train(frame, **NAIVE),
         lambda: bs.train(frame, categorical="note", **NAIVE),
         lambda: bs.score(model, frame, miss_cost={"yes": "note"}),
         lambda: model.predict(frame.assign(plan=frame["note"].array)),

@@ -1,11 +1,13 @@
 """Settle what 1.234 and 01/02/2026 mean, from the values around them or not at all."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+
+import numpy as np
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.parsing.counts import FormCounts
-from bayes_spark.features.parsing.forms import Form
+from bayes_spark.features.parsing.forms import Form, has
 from bayes_spark.options.reading import CsvOptions
 
 Spelling = str  # "point" or "comma" for numbers, "dmy" or "mdy" for dates
@@ -18,7 +20,7 @@ _UNSURE = {
     Form.NUMBER: (Form.UNSURE_POINT, Form.UNSURE_COMMA),
     Form.DATE: (Form.UNSURE_SLASHES, Form.UNSURE_DOTS),
 }
-_QUESTIONS = {
+QUESTIONS = {
     Form.NUMBER: "whose mark may stand before decimals or between thousands. "
     "Pass --decimal point or --decimal comma.",
     Form.DATE: "which may have the day or the month first. "
@@ -55,10 +57,7 @@ def settle_spellings(
 ) -> dict[str, dict[str, Spelling]]:
     """For each column of numbers or dates in `forms`, its spelling under each separator."""
     typed = {at: forms[at[1]] for at in counts if forms.get(at[1]) in _EVIDENCE}
-    shown = {
-        at: {spelling for spelling, sign in _EVIDENCE[form].items() if counts[at].count(sign)}
-        for at, form in typed.items()
-    }
+    shown = {at: _shown(counts[at], form) for at, form in typed.items()}
     nearby: dict[tuple[str, Form], set[Spelling]] = defaultdict(set)
     for (separator, key), form in typed.items():
         nearby[separator, form] |= shown[separator, key]
@@ -70,7 +69,7 @@ def settle_spellings(
         given = options.decimal if form is Form.NUMBER else options.date_order
         spelling = given or _settle(found, form, separator, own, nearby[separator, form])
         if spelling is None:
-            raise BayesError(f'Column "{names[key]}" holds {found.unsure}, {_QUESTIONS[form]}')
+            raise BayesError(f'Column "{names[key]}" holds {found.unsure}, {QUESTIONS[form]}')
         spellings[key][separator] = spelling
         if not given and (own or found.count(*_UNSURE[form])):
             grouped = spelling == "point" and found.count(Form.UNSURE_COMMA)
@@ -81,6 +80,32 @@ def settle_spellings(
         if note in _NOTICES
     ]
     return spellings
+
+
+def convention_of(
+    name: str, found: FormCounts, form: Form, others: Iterable[FormCounts], given: Spelling | None
+) -> Spelling | None:
+    """For text outside a CSV file, as in a comma-separated one. None where any will do."""
+    if not found.count(*_EVIDENCE[form].values(), *_UNSURE[form]):
+        return given
+    nearby = set().union(*(_shown(other, form) for other in others))
+    if chosen := given or _settle(found, form, ",", _shown(found, form), nearby):
+        return chosen
+    raise BayesError(f'Column "{name}" holds {found.unsure}, {QUESTIONS[form]}')
+
+
+def unsettled(flags: np.ndarray, form: Form, chosen: Spelling | None) -> np.ndarray:
+    """The fields that have two readings, if nothing chooses one or other fields defy the choice."""
+    usual = chosen or next(iter(_EVIDENCE[form]))
+    if has(flags, *(sign for each, sign in _EVIDENCE[form].items() if each != usual)).any():
+        return has(flags, *_UNSURE[form])
+    return has(flags, Form.UNSURE_COMMA if form is Form.NUMBER else Form.UNSURE_SLASHES) & (
+        not chosen
+    )
+
+
+def _shown(found: FormCounts, form: Form) -> set[Spelling]:
+    return {spelling for spelling, sign in _EVIDENCE[form].items() if found.count(sign)}
 
 
 def _settle(

@@ -30,15 +30,17 @@ class FormCounts:
     unsure: str  # an example of one that has two readings, and its file, or ""
     styles: frozenset[str]  # in a column of labels, how its numbers, dates and booleans are spelt
 
-    def __add__(self, other: "FormCounts") -> "FormCounts":
+    def merge(self, other: "FormCounts") -> "FormCounts":
         return FormCounts(
             self.rows + other.rows,
             self.counts + other.counts,
             self.variety | other.variety,
-            self.word or other.word,
-            self.unsure or other.unsure,
+            min(filter(None, (self.word, other.word)), default=""),
+            min(filter(None, (self.unsure, other.unsure)), default=""),
             self.styles | other.styles,
         )
+
+    __add__ = merge
 
     def count(self, *forms: Form) -> int:
         return sum(int(self.counts[form]) for form in forms)
@@ -66,8 +68,8 @@ def count_forms(
     words, unsure = ~has(cells.flags, *_NOT_WORDS), has(cells.flags, *_UNSURE)
 
     def example(column: np.ndarray, wanted: np.ndarray, where: str = "") -> str:
-        found = column[wanted[column]]
-        return f'"{cells.text[found[0]].as_py()[:60]}"{where}' if len(found) else ""
+        found = np.flatnonzero(np.bincount(column[wanted[column]]))
+        return f'"{pc.min(cells.text.take(found)).as_py()[:60]}"{where}' if len(found) else ""
 
     def styles(column: np.ndarray) -> frozenset[str]:
         used = np.flatnonzero(np.bincount(column))

@@ -6,6 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+#: What may stand around a value and is no part of it.
+PADDING = " \t\n\0\u00a0\u2007\u202f\u3000\u200b\ufeff"
+
 
 class Form(IntEnum):
     """A bit in a field's flags. A field has as many as apply."""

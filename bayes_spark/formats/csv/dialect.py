@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.parsing.forms import PADDING
 from bayes_spark.limits import MAX_COLUMNS, MAX_FIELD_BYTES
 from bayes_spark.options.reading import CsvOptions
 
 SAMPLE_ROWS = 200
 TITLE_ROWS = 50
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma"}  # a tie goes to the first
-PADDING = " \t\n\0\u00a0\u2007\u202f\u3000\u200b\ufeff"
 
 _FIGURE = re.compile(r"[-+($€£]?\.?\d[-\d.,:/ T]*([eE][-+]?\d+)?[%)Z]?|(?i:true|false)")
 _BLANKS = {"", "?", "NA", "N/A", "NULL"}

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.parsing.forms import matches
-from bayes_spark.formats.csv.dialect import PADDING, Dialect, sniff
+from bayes_spark.features.parsing.forms import PADDING, matches
+from bayes_spark.formats.csv.dialect import Dialect, sniff
 from bayes_spark.formats.csv.quoting import Grammar
 from bayes_spark.formats.csv.text import refuse_other_formats, text_blocks
 from bayes_spark.limits import MAX_FIELD_BYTES

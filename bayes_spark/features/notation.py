@@ -1,0 +1,107 @@
+"""Reads a column as a model does, whatever the type and the spelling that it comes in."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.parsing.cells import Readings, read_cells, typed_cells
+from bayes_spark.features.parsing.conventions import QUESTIONS, unsettled
+from bayes_spark.features.parsing.forms import PADDING, Form, has
+from bayes_spark.features.schema import NUMBERS, Kind, Notation, kind_of
+from bayes_spark.features.values import TYPES, conform, distinct, misfit, numbers, valid_text
+
+PRESENT = "present"
+_NOUNS = {"boolean": "true or false", "date": "a date", "timestamp": "a date"}
+
+
+def read_as(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Array:
+    """The array in its kind's own type, with null for whatever means missing."""
+    found = kind_of(array.type)
+    if notation.presence:
+        own: Kind = "float" if found in NUMBERS else found
+        values = read_as(array, own, name, Notation(notation.null_values))
+        return pc.if_else(values.is_valid(), PRESENT, pa.scalar(None, pa.string()))
+    if found == "string" != kind and kind in TYPES:
+        array = _parsed(array, kind, name, notation)
+    array = conform(array, kind, name)
+    if notation.null_values and len(markers := null_values_as(notation, kind)):
+        return _without(array, markers)
+    return array
+
+
+def null_values_as(notation: Notation, kind: Kind) -> pa.Array:
+    """Those of the notation's null values that are of this kind, in its type."""
+    written = pa.array(notation.null_values or (), pa.string())
+    if kind == "string":
+        return written
+    if kind not in TYPES or kind == "boolean" or not len(written):
+        return pa.nulls(0, TYPES.get(kind))
+    convention = notation.decimal if kind in NUMBERS else notation.date_order
+    cells = read_cells(written, ())
+    values = typed_cells(cells, "UTC", kind.replace("decimal", "float"), convention, ())[0]
+    return values.drop_null().cast(TYPES[kind])
+
+
+def combined(stored: Notation | None, given: Notation, known: pa.Array | None) -> Notation:
+    """A model's notation and a run's. No text that the model knows means missing."""
+    stored = stored or Notation()
+    markers = stored.null_values
+    if given.null_values is not None:
+        markers = tuple(dict.fromkeys([*(markers or ()), *given.null_values]))
+    if markers and known is not None and known.type == pa.string():
+        spared = known.filter(pc.is_in(known, pa.array(markers))).to_pylist()
+        markers = tuple(marker for marker in markers if marker not in spared)
+    decimal, order = given.decimal or stored.decimal, given.date_order or stored.date_order
+    return replace(stored, null_values=markers, decimal=decimal, date_order=order)
+
+
+def read_text(values: pa.Array, notation: Notation) -> Readings:
+    """Every reading of each of these strings."""
+    return read_cells(pc.utf8_trim(values, PADDING), notation.null_values)
+
+
+def moments(array: pa.Array, name: str, notation: Notation) -> np.ndarray:
+    """Text that says when, as days since 1970 or as the numbers that it spells."""
+    if has(read_text(distinct(array)[0], notation).flags, Form.NUMBER).any():
+        return numbers(read_as(array, "float", name, notation))
+    return numbers(read_as(array, "timestamp", name, notation)) / 86_400
+
+
+def _parsed(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Array:
+    values, indices = distinct(valid_text(array))
+    cells = read_text(values.fill_null(""), notation)
+    used = np.bincount(indices, minlength=len(values) + 1)[:-1] > 0
+    form = Form.NUMBER if kind in NUMBERS else Form.DATE
+    convention = notation.decimal if kind in NUMBERS else notation.date_order
+    if kind != "boolean" and (unsure := unsettled(cells.flags * used, form, convention)).any():
+        example = values[int(unsure.argmax())]
+        raise BayesError(f'Column "{name}" holds "{example}", {QUESTIONS[form]}')
+    # Fractions and times of day are left to `conform`, as they are in a typed column.
+    fraction = Form.FRACTION_IF_COMMA if convention == "comma" else Form.FRACTION_IF_POINT
+    is_whole = kind == "integer" and not has(cells.flags[used], fraction).any()
+    wide = "float" if kind in NUMBERS and not is_whole else kind
+    typed, wrong = typed_cells(cells, "UTC", wide, convention, ())
+    if notation.lenient:
+        wrong &= has(cells.flags, form)
+    if (wrong := wrong & used).any():
+        stray, noun = values[int(wrong.argmax())].as_py()[:100], _NOUNS.get(kind, "a number")
+        raise BayesError(
+            f'{misfit(name, kind, "string")}, and "{stray}" is not {noun}. '
+            "Correct it, or name it in --null-values."
+        )
+    return pa.concat_arrays([typed, pa.nulls(1, typed.type)]).take(indices)
+
+
+def _without(array: pa.Array, markers: pa.Array) -> pa.Array:
+    is_dictionary = pa.types.is_dictionary(array.type)
+    values = array.dictionary if is_dictionary else array
+    marked = pc.is_in(values, markers.cast(values.type))
+    if not pc.any(marked).as_py():
+        return array
+    if not is_dictionary:
+        return pc.if_else(marked, None, array)
+    indices = pc.if_else(marked.take(array.indices), None, array.indices)
+    return pa.DictionaryArray.from_arrays(indices, values)
