@@ -1,6 +1,6 @@
 """Reasons: the columns whose terms most favour one class over another."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,40 +8,80 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
+from bayes_spark.explanations.codes import ReasonCodes
 from bayes_spark.explanations.wording import Wording
 from bayes_spark.features.batch import Batch
 from bayes_spark.model.model import Model
 from bayes_spark.model.priors import class_index
+from bayes_spark.scoring.decisions import Costs
 from bayes_spark.scoring.scorer import Scored
 
-_REASON = pa.struct([("feature", pa.string()), ("value", pa.string()), ("evidence", pa.float64())])
+_MEMBERS = [("feature", pa.string()), ("value", pa.string()), ("evidence", pa.float64())]
 _HUGE = 1e300
+#: Reasons to give where codes come without a count: the most that a lender's letter usually has.
+_IN_A_LETTER = 4
 
 
 @dataclass(frozen=True)
 class Reasons:
-    """The `reasons` column. `positive` is a class index, or None for each row's prediction."""
+    """The `reasons` column. `positive` is a class index; without it, reasons are for each row's
+    decision under `costs`, or else for its prediction."""
 
     count: int
     positive: int | None
     wording: Wording
+    costs: Costs | None = None
+    codes: ReasonCodes | None = None
 
-    fields = (pa.field("reasons", pa.list_(_REASON)),)
     columns = ()
     reads_terms = True
 
     @classmethod
-    def of(cls, model: Model, count: int, positive: Any) -> "Reasons":
-        return cls(count, positive_index(model, positive), Wording.of(model))
+    def of(
+        cls,
+        model: Model,
+        count: int | None,
+        positive: Any,
+        costs: Costs | None = None,
+        codes: Mapping[Any, Any] | None = None,
+    ) -> "Reasons":
+        index = positive_index(model, positive)
+        coded = None if codes is None else ReasonCodes.of(codes, model)
+        return cls(count or _IN_A_LETTER, index, Wording.of(model), costs, coded)
+
+    @property
+    def fields(self) -> Sequence[pa.Field]:
+        members = [*_MEMBERS, *(self.codes.fields if self.codes else ())]
+        return [pa.field("reasons", pa.list_(pa.struct(members)))]
+
+    def notices(self, model: Model) -> Iterator[str]:
+        """Where a letter might quote reasons for the wrong class, or a column without a code."""
+        if len(model.classes) == 2:
+            rare = int(model.class_counts[1] <= model.class_counts[0])
+            sought, other = model.class_names[rare], model.class_names[1 - rare]
+            advice = f'For reasons for "{sought}" on every row, give --positive {sought}.'
+            if self.positive is None and not self.costs:
+                yield (
+                    f'Reasons favour the prediction, so a row with a 40% chance of "{sought}" gets '
+                    f'reasons for "{other}", even if you decline or flag it. {advice}'
+                )
+            elif self.positive == 1 - rare and self.costs:
+                yield f'Every row gets reasons for "{other}", whatever its decision. {advice}'
+        if self.codes and (bare := [c for c in model.features if c not in self.codes.codes]):
+            more = f" and {len(bare) - 10:,} more" if len(bare) > 10 else ""
+            yield f"These columns have no reason code: {', '.join(bare[:10])}{more}."
 
     def arrays(self, scored: Scored) -> Sequence[pa.Array]:
         model, sides, places, weights = scored.model, [], [], []
         for _, terms, part in scored.parts():
-            sides.append(contrast(part, self.positive))
+            sides.append(contrast(part, self.positive, self.costs))
             names, evidence = weigh(model, terms, *sides[-1])
-            best = _leaders(evidence, self.count, sum(name in model.features for name in names))
-            places.append(best.T)
+            others = sum(name not in model.features for name in names)
+            if self.codes:
+                strongest, evidence = self.codes.pooled(names, evidence)
+            best = _leaders(evidence, self.count, len(evidence) - others)
             cells = best.astype(np.intp) * len(part.batch) + np.arange(len(part.batch))
+            places.append((strongest.take(cells) if self.codes else best).T)
             weights.append(evidence.take(cells).T)
         favoured, against = np.hstack(sides)
         chosen = np.ascontiguousarray(np.concatenate(places))
@@ -49,9 +89,10 @@ class Reasons:
             pa.array(names, pa.string()).take(chosen.ravel()),
             self._values(names, chosen, scored.batch, favoured, against),
             pa.array(np.concatenate(weights).ravel()),
+            *(own.take(chosen.ravel()) for own in (self.codes.arrays(names) if self.codes else ())),
         ]
         offsets = np.arange(len(chosen) + 1, dtype=np.int32) * chosen.shape[1]
-        reasons = pa.StructArray.from_arrays(members, fields=list(_REASON))
+        reasons = pa.StructArray.from_arrays(members, fields=list(self.fields[0].type.value_type))
         return [pa.ListArray.from_arrays(offsets, reasons)]
 
     def _values(
@@ -84,16 +125,40 @@ def positive_index(model: Model, positive: Any) -> int | None:
     return None if positive is None else class_index(positive, model.classes, "--positive")
 
 
-def contrast(scored: Scored, positive: int | None) -> tuple[np.ndarray, np.ndarray]:
+def contrast(
+    scored: Scored, positive: int | None, costs: Costs | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the class to explain and the most probable of the others."""
     size = len(scored.batch)
-    favoured = scored.posterior.argmax(axis=0) if positive is None else np.full(size, positive)
+    if positive is not None:
+        favoured = np.full(size, positive)
+    else:
+        favoured = _deciding_class(scored, costs) if costs else scored.posterior.argmax(axis=0)
     if len(scored.posterior) == 2:
         return favoured, 1 - favoured
     # Logs still rank the classes whose probabilities have underflowed.
     rivals = np.maximum(scored.log_joint, -_HUGE)
     rivals[favoured, np.arange(size)] = -np.inf
     return favoured, rivals.argmax(axis=0)
+
+
+def _deciding_class(scored: Scored, costs: Costs) -> np.ndarray:
+    """For each row, the class on account of which its action saves most over the alternative.
+
+    The alternative is the action that is best for the commonest class: a review is explained
+    against an approval, and not against a refusal. That action's own is the runner-up.
+    """
+    posterior, batch = scored.posterior, scored.batch
+    taken, runner_up = np.argsort(costs.expected(posterior, batch), axis=0, kind="stable")[:2]
+    commonest = np.full(len(batch), scored.model.class_counts.argmax())
+    usual = costs.incurred(commonest, batch).argmin(axis=0)
+    other = np.where(taken == usual, runner_up, usual)
+    savings = (costs.fixed[other] - costs.fixed[taken]).T
+    for column, rates in costs.rates.items():
+        savings = savings + (rates[other] - rates[taken]).T * batch.numbers(column)
+    savings = savings * posterior
+    # A row whose costs are unknown, or the same either way, has only its prediction to explain.
+    return np.where(savings.max(axis=0) > 0, savings.argmax(axis=0), posterior.argmax(axis=0))
 
 
 def weigh(
