@@ -35,6 +35,11 @@ _SCALARS: dict[str, Callable[[str], Any]] = {
 
 #: Each tag, and where its class lives. A class may move or be renamed; a tag never changes.
 CLASSES = {
+    "calendar_part": "bayes_spark.features.calendar:CalendarPart",
+    "crossed": "bayes_spark.features.crossed:Crossed",
+    "sample": "bayes_spark.stats.sample:Sample",
+    "auto_cross": "bayes_spark.learn.auto.crosses:Cross",
+    "auto_drawn": "bayes_spark.learn.auto.design:Drawn",
     "options": "bayes_spark.options.training:Training",
     "categories": "bayes_spark.features.encoding:Categories",
     "groups": "bayes_spark.features.encoding:Groups",
@@ -165,6 +170,9 @@ def _encode(value: Any, arrays: dict[str, pa.Array]) -> Any:
         return {"$": "map", "items": _encode(list(value.items()), arrays)}
     if isinstance(value, np.ndarray | pa.Array):
         return _encode_array(value, arrays)
+    if isinstance(value, pa.Table):
+        columns = {name: _in_parts(value[name].combine_chunks()) for name in value.column_names}
+        return {"$": "rows", "columns": _encode(list(columns.items()), arrays)}
     cls: type = type(value)
     if tag := _TAGS.get(f"{cls.__module__}:{cls.__name__}"):
         node = {"$": tag}
@@ -176,6 +184,19 @@ def _encode(value: Any, arrays: dict[str, pa.Array]) -> Any:
         if isinstance(value, cls):
             return {"$": cls.__name__, "text": str(value)}
     raise TypeError(f"{type(value).__name__} cannot be stored; give it a tag in codec.CLASSES")
+
+
+def _in_parts(column: pa.Array) -> tuple[Any, ...]:
+    """Doubles as they are, with NaN for null; any other column as its values and their indices."""
+    if column.type == pa.float64():
+        return (column.fill_null(np.nan).to_numpy(),)
+    encoded = column.dictionary_encode(null_encoding="encode")
+    narrow = np.min_scalar_type(len(encoded.dictionary))
+    return encoded.dictionary, encoded.indices.to_numpy().astype(narrow)
+
+
+def _from_parts(values: Any, indices: np.ndarray | None = None) -> pa.Array:
+    return pa.array(values, from_pandas=True) if indices is None else values.take(indices)
 
 
 def _encode_array(value: Any, arrays: dict[str, pa.Array]) -> Any:
@@ -215,6 +236,8 @@ def _decode(node: Any, arrays: dict[str, pa.Array]) -> Any:
     members = {key: _decode(item, arrays) for key, item in node.items() if key != "$"}
     if tag == "map":
         return dict(members["items"])
+    if tag == "rows":
+        return pa.table({name: _from_parts(*parts) for name, parts in members["columns"]})
     if tag is None:
         return members
     cls = stored_class(tag)

@@ -28,7 +28,8 @@ class Task:
     columns on every update. `side_blocks` model the other roles' columns. A learner writes its
     lasting choices to `settled`, finds them there on an update, and adds to `notices`.
     One that counts unlabelled rows adds their weight by class to `imputed`. One that is told a
-    column's values puts that feature in `stated`, so that none of them counts as unseen.
+    column's values puts that feature in `stated`, so that none of them counts as unseen. One that
+    fits a constant for each class adds it to `offset`, which becomes part of the prior.
     """
 
     options: Training
@@ -41,6 +42,7 @@ class Task:
     notices: list[str] = field(default_factory=list)
     imputed: list[np.ndarray] = field(default_factory=list)
     stated: dict[str, Feature] = field(default_factory=dict)
+    offset: list[float] = field(default_factory=list)
 
     @property
     def classes(self) -> Classes:

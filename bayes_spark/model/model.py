@@ -1,6 +1,6 @@
 """The trained model, and how it binds an input: its column kinds and spellings govern."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
@@ -18,10 +18,10 @@ from bayes_spark.features.schema import Column, Hints, Kind, Schema
 from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import text
 from bayes_spark.model.block import Block
-from bayes_spark.model.history import Partition
+from bayes_spark.model.history import Packed, Partition
 from bayes_spark.model.priors import log_priors
 from bayes_spark.options.training import Training
-from bayes_spark.stats.kernel import softmax
+from bayes_spark.stats.kernel import log_softmax, softmax
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Model:
     """An immutable classifier: log P(class, row) is `log_prior` plus the terms of `blocks`.
 
     `labels` are the classes in the label's own type, and `class_counts` their training weights.
+    `offset` is the part of `log_prior` that fitting added, and so is added to other priors too.
     `settled` is what the learner chose once and an update keeps. `trained_on` says where the
     rows came from, and is no part of `version`, a hash of all the rest.
     """
@@ -56,7 +57,10 @@ class Model:
     notices: tuple[str, ...]
     history: tuple[Partition, ...]
     version: str = ""
+    offset: tuple[float, ...] = ()
     trained_on: Mapping[str, Any] = field(default_factory=dict, metadata=codec.TRANSIENT)
+    #: How its scores were spread, and how it did on each partition before it learned it.
+    track_record: Packed | None = field(default=None, metadata=codec.TRANSIENT)
 
     def __repr__(self) -> str:
         return (
@@ -99,8 +103,10 @@ class Model:
 
     def for_scoring(self, priors: str | Mapping[Any, float] | None = None) -> "Model":
         """The model without what only an update needs, and perhaps under other priors."""
-        log_prior = self.log_prior if priors is None else log_priors(priors, self.classes)
-        return replace(self, log_prior=log_prior, history=(), settled={})
+        log_prior = self.log_prior
+        if priors is not None:
+            log_prior = with_offset(log_priors(priors, self.classes), self.offset)
+        return replace(self, log_prior=log_prior, history=(), settled={}, track_record=None)
 
     def predict_proba(self, table: Any) -> np.ndarray:
         """(rows, classes) for an Arrow table or a pandas DataFrame; columns follow `classes`."""
@@ -139,6 +145,10 @@ class Model:
     def posterior(self, log_joint: np.ndarray) -> np.ndarray:
         """(classes, rows)."""
         return softmax(self.log_odds(log_joint))
+
+
+def with_offset(log_prior: np.ndarray, offset: Sequence[float]) -> np.ndarray:
+    return log_softmax(log_prior + offset) if len(offset) else log_prior
 
 
 def impossible_rows(log_joint: np.ndarray) -> np.ndarray:

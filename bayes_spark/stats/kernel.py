@@ -13,6 +13,8 @@ from math import isqrt, prod
 import numpy as np
 
 from bayes_spark.engine.rows import Rows
+from bayes_spark.features.batch import Batch
+from bayes_spark.features.encoding import Feature
 
 Codes = Mapping[int, np.ndarray] | Sequence[np.ndarray]
 
@@ -27,6 +29,12 @@ def combine(codes: Codes, sizes: Sequence[int], members: Sequence[int]) -> np.nd
         combined *= sizes[i]
         combined += codes[i]
     return combined
+
+
+def cells_of(batch: Batch, features: Sequence[Feature]) -> np.ndarray:
+    """Each row's cell in the flattened table of these features."""
+    sizes = [feature.size + 1 for feature in features]
+    return combine([batch.codes(feature) for feature in features], sizes, range(len(sizes)))
 
 
 def softmax(scores: np.ndarray, axis: int = 0) -> np.ndarray:

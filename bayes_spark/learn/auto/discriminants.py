@@ -6,6 +6,7 @@ from math import isqrt
 import numpy as np
 
 from bayes_spark.features.standardised import Standardised, design
+from bayes_spark.learn.auto.timeline import Timeline
 from bayes_spark.learn.task import Task
 from bayes_spark.learn.weighting.sample import FittingSample
 from bayes_spark.model.blocks.discriminant import DiscriminantBlock
@@ -49,20 +50,29 @@ def estimate(
 
 
 def held_out(
-    scales: tuple[Standardised, ...], sums: np.ndarray, forms: Iterable[str], fitting: FittingSample
+    scales: tuple[Standardised, ...],
+    sums: np.ndarray,
+    forms: Iterable[str],
+    fitting: FittingSample,
+    timeline: Timeline | None,
 ) -> list[np.ndarray]:
-    """For each form, (classes, rows): each tenth of the sample under the sums without it."""
+    """For each form, (classes, rows): each tenth of the sample under the sums without it, or
+    each period under the sums of those before it."""
     rows = fitting.rows
     terms = {form: np.zeros((len(sums), len(rows)), np.float32) for form in forms}
     if not terms:
         return []
     values, present = design(rows.batch, scales)
-    for fold in range(_FOLDS):
-        # The sample is in order of class, so every fold has its share of each.
-        part = slice(fold, None, _FOLDS)
-        own = np.ascontiguousarray(values[:, part])
-        weights = fitting.left_out[part].astype(float)
-        rest = sums - sum_products(own, rows.labels[part], weights, len(sums))
+    # The sample is in order of class, so every fold has its share of each.
+    folds = [np.arange(fold, len(rows), _FOLDS) for fold in range(_FOLDS)]
+    for before, part in enumerate(timeline.members[1:] if timeline else folds, start=1):
+        own = values.take(part, axis=1)
+        if timeline:
+            weights = (timeline.periods < before) * rows.weights_or_ones
+            rest = sum_products(values, rows.labels, weights, len(sums))
+        else:
+            weights = fitting.left_out[part].astype(float)
+            rest = sums - sum_products(own, rows.labels[part], weights, len(sums))
         for form, term in terms.items():
             total = np.sum(list(estimate(scales, rest, form).evidence(own, present[:, part])), 0)
             term[:, part] = total - total.mean(axis=0)

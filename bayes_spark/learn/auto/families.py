@@ -11,13 +11,17 @@ where each of these tables is shrunk toward the one with a parent fewer.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 
+from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.learn.auto.resolutions import joins_families
+from bayes_spark.learn.auto.timeline import Timeline
 from bayes_spark.learn.smoothing import log_bayes_factors, shrunk
 from bayes_spark.learn.weighting.sample import FittingSample
+from bayes_spark.stats.kernel import cells_of
 
 #: Pseudo-counts for each value of the child, in a table with parents.
 STRENGTH = 1.0
@@ -45,11 +49,11 @@ class FamilyTable:
     def evidence(self) -> np.ndarray:
         """Shaped as `counts`, and 0 wherever a code is 0."""
         if len(self.features) == 1:
-            prior = _shares(self.counts.sum(axis=1))[:, None]
+            prior = shares(self.counts.sum(axis=1))[:, None]
             ratio = (self.counts / prior + self.strength) / (self.counts.sum(0) + self.strength)
         else:
             levels = self._levels()
-            simpler = chance = _shares(levels[0].sum(axis=0).ravel())
+            simpler = chance = shares(levels[0].sum(axis=0).ravel())
             for level in levels:
                 totals = level.sum(axis=-1, keepdims=True)
                 simpler, chance = chance, self._shrunk(level, totals, chance)
@@ -79,7 +83,7 @@ class FamilyTable:
         labels = fitting.rows.labels
         own = _kept(self.features[0], cells, fitting.left_out)
         rest = np.maximum(self.counts.ravel().take(labels * self.counts.shape[1] + cells) - own, 0)
-        prior = _shares(self.counts.sum(axis=1)).take(labels)
+        prior = shares(self.counts.sum(axis=1)).take(labels)
         # The divisor is that of the other classes' entries, and cancels in the posterior.
         return (rest / prior + self.strength) / (self.counts.sum(0) + self.strength).take(cells)
 
@@ -87,7 +91,7 @@ class FamilyTable:
         levels, child = self._levels(), codes[-1]
         context, own = fitting.rows.labels, fitting.left_out
         own_share = _kept(self.features[-1], child, np.ones(1, np.float32))
-        simpler = chance = _shares(levels[0].sum(axis=0).ravel()).take(child)
+        simpler = chance = shares(levels[0].sum(axis=0).ravel()).take(child)
         for depth, level in enumerate(levels):
             if depth:
                 context = context * level.shape[depth] + codes[depth - 1]
@@ -110,15 +114,28 @@ class FamilyTable:
         return np.maximum(shrunk(counts, simpler, pseudo, totals), 1e-30)
 
 
+def from_earlier(
+    features: Sequence[Feature], strength: float, rows: Rows, timeline: Timeline
+) -> np.ndarray:
+    """Each sample row's evidence from the periods before its own: (classes, rows)."""
+    sizes = [feature.size + 1 for feature in features]
+    cells = cells_of(rows.batch, features)
+    term = np.zeros((len(rows.classes), len(rows)), np.float32)
+    for later, counts in timeline.earlier(rows, cells, prod(sizes)):
+        evidence = FamilyTable.of(features, counts.reshape(-1, *sizes), strength).evidence()
+        term[:, later] = evidence.reshape(len(counts), -1).take(cells.take(later), axis=1)
+    return term
+
+
 def strength_alone(counts: np.ndarray) -> tuple[float, float]:
     """The pseudo-count that makes one feature's (classes, codes) likeliest, and the log Bayes
     factor against its having no bearing on the class."""
     counts = counts[:, 1:]
-    factors = log_bayes_factors(counts.T, _shares(counts.sum(axis=1)))
+    factors = log_bayes_factors(counts.T, shares(counts.sum(axis=1)))
     return 2.0 ** int(factors.argmax()), float(factors.max())
 
 
-def _shares(counts: np.ndarray) -> np.ndarray:
+def shares(counts: np.ndarray) -> np.ndarray:
     return (counts + 0.1) / (counts + 0.1).sum()
 
 

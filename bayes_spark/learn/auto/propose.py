@@ -6,6 +6,7 @@ from itertools import combinations
 from math import prod
 
 from bayes_spark.features.encoding import Feature
+from bayes_spark.learn.auto.resolutions import source_of
 from bayes_spark.learn.auto.screen import Screen
 from bayes_spark.stats.counts import Family
 
@@ -61,18 +62,18 @@ class Proposer:
 
     def _grow(self, screen: Screen, seed: Family) -> Iterator[tuple[float, Family]]:
         scores = screen.extensions(seed)
-        columns = {self.views[view].column for view in seed}
+        columns = {source_of(self.views[view]) for view in seed}
         for view in sorted(scores, key=lambda view: -scores[view]):
             if scores[view] < _LEAST_Z or len(columns) == len(seed) + _PER_FAMILY:
                 return
             family = (*seed, view)
             last_tried = self.tried.get(_members(family), -_ROUNDS_BEFORE_RETRY)
             if (
-                self.views[view].column not in columns
+                source_of(self.views[view]) not in columns
                 and self.cells(family) <= self.max_cells
                 and self.round - last_tried >= _ROUNDS_BEFORE_RETRY
             ):
-                columns.add(self.views[view].column)
+                columns.add(source_of(self.views[view]))
                 yield scores[view], family
 
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayes_spark.features.calendar import CalendarPart, calendar_parts
+from bayes_spark.features.crossed import Crossed
 from bayes_spark.features.cuts import mdl_splits, quantile_splits
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.learn.smoothing import log_bayes_factors
@@ -21,7 +23,11 @@ def choose_resolutions(task: Task) -> tuple[Feature, ...]:
     for feature in task.features:
         keeps_missing = bool(feature.missing_code) and _missing_says_something(task, feature)
         if isinstance(feature, Bins):
-            views += _scales(task, replace(feature, missing_is_value=keeps_missing))
+            # Later rows all lie in the last range of the time column.
+            if feature.column != task.options.time_column:
+                views += _scales(task, replace(feature, missing_is_value=keeps_missing))
+            if feature.column not in (*task.options.cuts, *task.options.monotone):
+                views += calendar_parts(feature.column, feature.kind)
         else:
             values = feature if keeps_missing else _without_missing(feature)
             views += dict.fromkeys([values.grouped, values])
@@ -33,7 +39,7 @@ def refresh(views: tuple[Feature, ...], task: Task) -> tuple[Feature, ...]:
     current = {feature.column: feature for feature in task.features}
 
     def refreshed(view: Feature) -> Feature:
-        if isinstance(view, Bins):
+        if isinstance(view, Bins | CalendarPart):
             return view
         values = current[view.column]
         values = values if view.missing_code else _without_missing(values)
@@ -49,8 +55,18 @@ def joins_families(view: Feature) -> bool:
     return view.grouped is view
 
 
+def is_many_valued(view: Feature) -> bool:
+    """Whether its table is too sparse to correct or to centre."""
+    return isinstance(view, Crossed) or view.grouped is not view
+
+
+def source_of(view: Feature) -> tuple[str, str]:
+    """What the view is a resolution of: a column, or one calendar part of it."""
+    return view.column, view.part if isinstance(view, CalendarPart) else ""
+
+
 def _scales(task: Task, bins: Bins) -> list[Bins]:
-    if task.options.bins is not None:
+    if task.options.bins is not None or bins.column in task.options.cuts:
         return [bins]
     histogram = task.profile.columns[bins.column]
     methods = [(quantile_splits, size) for size in _SCALES]

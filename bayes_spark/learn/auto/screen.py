@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from bayes_spark.learn.weighting.weights import Fit, Observations, thin
+from bayes_spark.learn.weighting.weights import Observations, thin
 from bayes_spark.stats.counts import Family
 from bayes_spark.stats.kernel import combine
 
@@ -30,13 +30,18 @@ class Screen:
 
     @classmethod
     def of(
-        cls, codes: dict[int, np.ndarray], sizes: Sequence[int], fit: Fit, outcomes: Observations
+        cls,
+        codes: dict[int, np.ndarray],
+        sizes: Sequence[int],
+        probabilities: np.ndarray,
+        outcomes: Observations,
+        observed: Observations,
     ) -> "Screen":
-        errors = outcomes.errors(fit.probabilities) * outcomes.weights
+        errors = outcomes.errors(probabilities) * outcomes.weights
         rows, boost = thin(np.sqrt((errors**2).sum(axis=0)), _ROWS)
         errors = errors[:, rows] * boost
         # A row that was observed many times is that many independent errors, not one large one.
-        variance = (errors**2).sum(axis=0) / np.maximum(outcomes.weights[rows], 1)
+        variance = (errors**2).sum(axis=0) / np.maximum(observed.weights[rows], 1)
         codes = {view: own.take(rows) for view, own in codes.items()}
         starts = np.cumsum([0, *(sizes[view] for view in codes)])
         places = (np.column_stack(list(codes.values())) + starts[:-1]).astype(np.int32)

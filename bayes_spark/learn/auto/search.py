@@ -12,13 +12,23 @@ from bayes_spark.stats.counts import Family
 
 _ROUNDS = 14
 #: The log likelihood that a term must add: about what the best of many noise terms would.
-_LEAST_GAIN = 7.0
+LEAST_GAIN = 7.0
 
 
 class Selection:
-    """The terms in the model and their fit. The first `alike` always stay, under one prior."""
+    """The terms in the model and their fit. The first `alike` always stay, under one prior.
 
-    def __init__(self, first: Sequence[np.ndarray], capacity: int, outcomes: Observations) -> None:
+    Rows of one of the `spells` of time may err together, and then count as fewer.
+    """
+
+    def __init__(
+        self,
+        first: Sequence[np.ndarray],
+        capacity: int,
+        outcomes: Observations,
+        spells: np.ndarray | None = None,
+    ) -> None:
+        self.spells = spells
         self.outcomes = outcomes
         self.alike = len(first)
         self._terms = np.empty((capacity, outcomes.classes, len(outcomes.labels)), np.float32)
@@ -30,7 +40,9 @@ class Selection:
     def room(self) -> int:
         return len(self._terms) - len(self.fit.weights)
 
-    def consider(self, candidates: Sequence[np.ndarray], least_gain: float) -> list[int]:
+    def consider(
+        self, candidates: Sequence[np.ndarray], least_gain: float, most: int | None = None
+    ) -> list[int]:
         """Add the candidates that gain enough, refit, and say which they are, best first."""
         size = len(self.fit.weights)
         candidates = candidates[: self.room]
@@ -40,8 +52,9 @@ class Selection:
         penalty = Penalty.of(self.alike, len(weights) - self.alike)
         near = Quadratic.around(self.fit, self._terms[: len(weights)], self.outcomes)
         slope, curvature = near.slope + penalty.pull(weights), near.curvature + penalty.precision
-        chosen = _forward_selection(slope, curvature, np.flatnonzero(weights), size, least_gain)
-        if chosen:
+        needed = least_gain * self._design_effects(self._terms[size : len(weights)])
+        chosen = _forward_selection(slope, curvature, np.flatnonzero(weights), size, needed)
+        if chosen := chosen[:most]:
             for place, candidate in enumerate(chosen, start=size):
                 self._terms[place] = candidates[candidate]
             size += len(chosen)
@@ -49,6 +62,18 @@ class Selection:
             penalty = Penalty.of(self.alike, size - self.alike)
             self.fit = fit_weights(self._terms[:size], self.outcomes, penalty, start, steps=2)
         return chosen
+
+    def _design_effects(self, terms: np.ndarray) -> np.ndarray:
+        """How many times more each term's slope varies between spells than chance would make it."""
+        effects = np.ones(len(terms))
+        if self.spells is not None:
+            errors = self.outcomes.errors(self.fit.probabilities) * self.outcomes.weights
+            sizes = np.bincount(self.spells, self.outcomes.weights)
+            for i, slopes in enumerate(np.einsum("tcr,cr->tr", terms, errors)):
+                by_spell = np.bincount(self.spells, slopes) - slopes.sum() * sizes / sizes.sum()
+                chance = (slopes**2 / np.maximum(self.outcomes.weights, 1)).sum()
+                effects[i] = max((by_spell**2).sum() / (chance + 1e-9), 1)
+        return effects
 
 
 def search(
@@ -65,10 +90,12 @@ def search(
     for _ in range(_ROUNDS):
         if not selection.room or sum(map(proposer.cells, families)) >= max_cells:
             break
-        screen = Screen.of(codes, sizes, selection.fit, selection.outcomes)
+        screen = Screen.of(
+            codes, sizes, selection.fit.probabilities, selection.outcomes, selection.outcomes
+        )
         proposed = [f for f in proposer.propose(screen, best_first) if f not in families]
         terms = [held_out(family) for family in proposed[: selection.room]]
-        added = [proposed[i] for i in selection.consider(terms, _LEAST_GAIN)] if terms else []
+        added = [proposed[i] for i in selection.consider(terms, LEAST_GAIN)] if terms else []
         if not added and all((view,) in proposer.grown for view in list(codes)[:128]):
             break
         families += added
@@ -77,7 +104,7 @@ def search(
 
 
 def _forward_selection(
-    slope: np.ndarray, curvature: np.ndarray, active: np.ndarray, first: int, least_gain: float
+    slope: np.ndarray, curvature: np.ndarray, active: np.ndarray, first: int, needed: np.ndarray
 ) -> list[int]:
     """Greedily, the terms from `first` on that gain enough once all other weights have adjusted."""
     shared = curvature[active, first:]
@@ -88,8 +115,9 @@ def _forward_selection(
     while len(chosen) < len(slope):
         gains = np.maximum(slope, 0) ** 2 / np.maximum(np.diag(curvature), 1e-6) / 2
         gains[chosen] = 0
-        best = int(gains.argmax())
-        if gains[best] < least_gain:
+        # Rounded, so that of equal terms the first wins, and not the luckier sum.
+        best = int(np.round(gains / needed, 3).argmax())
+        if gains[best] < needed[best]:
             break
         chosen.append(best)
         overlap = curvature[best] / curvature[best, best]

@@ -1,15 +1,18 @@
-"""The statistics of all rows, from which the tables of `auto` are estimated."""
+"""The statistics from which the tables of `auto` are estimated: of all rows, or of the sample."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayes_spark.engine.classes import Classes
 from bayes_spark.engine.plan import Plan
+from bayes_spark.features.calendar import CalendarPart
 from bayes_spark.features.encoding import Categories, Feature, Groups
 from bayes_spark.features.standardised import Standardised
+from bayes_spark.learn.auto.crosses import CrossedCounts
 from bayes_spark.learn.task import Kept, Task
+from bayes_spark.learn.weighting.sample import FittingSample
 from bayes_spark.stats.counts import CountFamilies, Family
 from bayes_spark.stats.products import SumProducts
 from bayes_spark.stats.profile import Profile
@@ -23,6 +26,7 @@ class Totals:
     classes: Classes
     counts: dict[Family, np.ndarray]
     sums: np.ndarray
+    crosses: tuple[CrossedCounts, ...] = ()
 
 
 def count(
@@ -46,8 +50,19 @@ def count(
     return Totals(task.classes, tables, products.for_classes(task.classes))
 
 
+def count_sample(
+    features: Iterable[Feature], fitting: FittingSample, shares: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """The features' table in observations, where each sample row counts its share."""
+    features, rows = tuple(features), fitting.rows
+    rows = replace(rows, weights=rows.weights_or_ones * shares)
+    family = tuple(range(len(features)))
+    return CountFamilies(features, (family,)).measure(rows)[family]
+
+
 def margin(profile: Profile, view: Feature) -> np.ndarray:
-    """(classes, codes)."""
+    """(classes, codes), for any view but a calendar part."""
+    assert not isinstance(view, CalendarPart)
     if not isinstance(view, Groups):
         return profile.margin(view)
     values = view.categories

@@ -22,10 +22,14 @@ from bayes_spark.model.model import Model
 
 @dataclass(frozen=True)
 class Calibration:
-    """Weights by the name of the term, and offsets by class. An update keeps both."""
+    """Weights by the name of the term, and offsets by class. An update keeps both.
+
+    The offsets join the prior, but are a term of their own in a model that was stored so.
+    """
 
     weights: dict[str, float]
     offsets: dict[Any, float]
+    in_prior: bool = False
 
 
 def calibrated(
@@ -47,7 +51,11 @@ def calibrated(
     found = task.settled["calibration"]
     task.notices.append(_describe(found))
     offset = np.array([found.offsets.get(value, 0.0) for value in task.classes])
-    return [*(WeightedBlock(block, found.weights) for block in blocks), LookupBlock((), (), offset)]
+    weighted: list[Block] = [WeightedBlock(block, found.weights) for block in blocks]
+    if not found.in_prior:
+        return [*weighted, LookupBlock((), (), offset)]
+    task.offset.extend(offset.tolist())
+    return weighted
 
 
 def _fit(
@@ -66,6 +74,7 @@ def _fit(
     return Calibration(
         {name: weight for group, weight in weights for name in group},
         dict(zip(fitting.rows.classes, np.round(fit.offset, 4).tolist(), strict=True)),
+        in_prior=True,
     )
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.schema import SIMPLE
+from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Task
 from bayes_spark.learn.weighting.weights import Observations
 from bayes_spark.stats.sample import Sample, SampleRows
@@ -20,8 +21,10 @@ T = TypeVar("T")
 #: The sample's limits: rows, rows times classes, and rows times columns.
 _ROWS, _CLASS_CELLS, _COLUMN_CELLS = 90_000, 2**19, 2**23
 _LEAST_PER_CLASS = 4
+#: Any task may send the driver so many cells. Past them it sends its share, times `_SPARE`.
+_TASK_CELLS, _SPARE = 2**20, 1.5
 #: The most terms with weights of their own, and the most cells that they may take on the sample.
-_TERMS, _TERM_CELLS = 520, 2**27
+_TERMS, _TERM_CELLS = 520, 2**26
 #: Whole weights above this mean, on rows that could hardly recur, are sampling weights.
 _MOST_COPIES = 8
 #: A class keeps this many rows even where all classes are cut to the same hashes.
@@ -56,27 +59,47 @@ class FittingSample:
 
 
 def draw(task: Task, columns: Iterable[str]) -> Plan[FittingSample]:
-    names, classes = tuple(dict.fromkeys(columns)), len(task.classes)
-    rows = min(_ROWS, _CLASS_CELLS // classes, _COLUMN_CELLS // len(names))
-    sample = yield from ask(SampleRows(names, max(rows // classes, _LEAST_PER_CLASS)))
-    return _weigh(sample, task)
+    names = tuple(dict.fromkeys(columns))
+    per_class = rows_per_class(task, len(names))
+    floor = max(_TASK_CELLS // len(names) // len(task.classes), _LEAST_PER_CLASS)
+    return for_fitting((yield from ask(request(task, names, per_class, floor))), task)
 
 
-def _weigh(sample: Sample, task: Task) -> FittingSample:
+def rows_per_class(task: Task, columns: int) -> int:
+    classes = len(task.classes)
+    rows = min(_ROWS, _CLASS_CELLS // classes, _COLUMN_CELLS // columns)
+    return max(rows // classes, _LEAST_PER_CLASS)
+
+
+def request(
+    task: Task, names: tuple[str, ...], per_class: int, floor: int, repeats: float = 1.0
+) -> SampleRows:
+    """Past `floor` rows of a class, a part of the table gives only its likely share of the sample.
+
+    `repeats` is how often a distinct row is expected to occur.
+    """
+    rows = np.maximum(normalised(task.profile.class_counts) * task.profile.rows, 1)
+    bounds = np.minimum(_SPARE * repeats * per_class / rows, 1).astype(np.float32).tolist()
+    return SampleRows(names, per_class, floor, dict(zip(task.classes, bounds, strict=True)))
+
+
+def for_fitting(sample: Sample, task: Task) -> FittingSample:
     rows, classes = sample.rows(task.classes), len(task.classes)
-    observations = _observations(sample)
-    totals = np.bincount(rows.labels, sample.weights, classes)
-    stands_for = _ratio(task.profile.class_counts, totals)
+    observations, reach = _observations(sample), sample.reach
     kept = np.arange(len(rows))
-    if observations.mean() > 1.5 and np.bincount(rows.labels).max() == sample.per_class:
-        kept, stands_for = _same_hashes(sample, rows)
+    if observations.mean() > 1.5 and reach.min() < 1:
+        kept, reach = _same_hashes(sample, rows)
+        stands_for = 1 / reach[kept]
+    else:
+        totals = np.bincount(rows.labels, sample.weights / reach, classes)
+        stands_for = _ratio(task.profile.class_counts, totals)[rows.labels] / reach
     labels, weights = rows.labels[kept], sample.weights[kept]
     each = weights / observations[kept]
     # The size-biased mean, so that uneven weights count as fewer observations (Kish, 1965).
     units = _ratio(*(np.bincount(labels, w, classes) for w in (weights * each, weights)))
     units = units.astype(np.float32).astype(float)
     observed = weights / units[labels]
-    shares = (units * stands_for)[labels]
+    shares = units[labels] * stands_for
     return FittingSample(
         Rows(rows.batch.take(kept), task.classes, labels, observed),
         sample.hashes[kept],
@@ -108,16 +131,15 @@ def _observations(sample: Sample) -> np.ndarray:
 
 
 def _same_hashes(sample: Sample, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Rows to keep, and how many rows each stands for, by class, where rows repeat a great deal.
+    """Rows to keep, and the chance that each row had, where rows repeat a great deal.
 
     A common row that is sampled in one class and not in another would pass for strong evidence.
     """
     places = sample.hashes / 2.0**64
     by_class = [places[rows.labels == label] for label in range(len(rows.classes))]
-    reached = np.array([own[-1] if len(own) == sample.per_class else 1.0 for own in by_class])
     floors = np.array([own[_RARE_ROWS] if len(own) > _RARE_ROWS else 1.0 for own in by_class])
-    limits = np.clip(floors, reached.min(), reached)
-    return np.flatnonzero(places <= limits[rows.labels]), 1 / limits
+    limits = np.clip(floors[rows.labels], sample.reach.min(), sample.reach)
+    return np.flatnonzero(places <= limits), limits
 
 
 def _least(shares: np.ndarray) -> float:

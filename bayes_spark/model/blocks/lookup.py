@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_spark.features.batch import Batch
+from bayes_spark.features.crossed import columns_of
 from bayes_spark.features.encoding import Feature
 from bayes_spark.stats.kernel import combine
 
-#: The name of the term that is the same for every row.
+#: The name of the term that is the same for every row. Only models from before centring have it.
 CALIBRATION = "(calibration)"
 
 
@@ -17,11 +18,13 @@ CALIBRATION = "(calibration)"
 class Lookup:
     """Weighted log evidence from the last feature of `family`, given the others.
 
-    `evidence` is (classes, codes of each feature...), code 0 included.
+    `evidence` is (classes, codes of each feature...), code 0 included. `counts`, of the same
+    shape, are the training weights; for an interaction they are estimated from a sample.
     """
 
     family: tuple[int, ...]
     evidence: np.ndarray
+    counts: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -39,12 +42,13 @@ class LookupBlock:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(feature.column for feature in self.features))
+        return tuple(dict.fromkeys(name for f in self.features for name in columns_of(f)))
 
     @property
     def arcs(self) -> tuple[tuple[str, str], ...]:
-        named = [[self.features[i].column for i in lookup.family] for lookup in self.lookups]
-        return tuple(dict.fromkeys((p, child) for *parents, child in named for p in parents))
+        named = [[c for i in t.family for c in columns_of(self.features[i])] for t in self.lookups]
+        arcs = ((parent, child) for *parents, child in named for parent in parents)
+        return tuple(dict.fromkeys(arc for arc in arcs if arc[0] != arc[1]))
 
     def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
         codes = {i: batch.codes(feature) for i, feature in enumerate(self.features)}

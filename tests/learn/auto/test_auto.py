@@ -5,7 +5,7 @@ import pytest
 from made_up import customers, write_lake
 
 import bayes_spark as bs
-from bayes_spark.engine.runner import MemorySource
+from bayes_spark.engine.runner import MemoryInput
 from bayes_spark.learn.weighting import sample as tuning
 from bayes_spark.model.blocks.discriminant import DiscriminantBlock
 
@@ -211,8 +211,8 @@ def test_stays_calibrated_where_a_few_rows_are_most_of_the_table(monkeypatch):
 
 
 def test_trains_in_three_passes(monkeypatch):
-    passes, run = [], MemorySource.run
-    monkeypatch.setattr(MemorySource, "run", lambda *given: passes.append(1) or run(*given))
+    passes, run = [], MemoryInput.measure
+    monkeypatch.setattr(MemoryInput, "measure", lambda *given: passes.append(1) or run(*given))
     train(customers(), label="churn")
     assert len(passes) == 3
 

@@ -1,0 +1,246 @@
+"""A fitted value for each cell, added to the Bayesian estimate (after Zaidi and Webb).
+
+Rows that a fit did not see choose its ridge, how fast rows fade, and whether the Bayesian tables
+are a good start. With a time column those are later rows.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
+
+import numpy as np
+
+from bayes_spark.features.encoding import Bins, Feature
+from bayes_spark.features.hashing import mix
+from bayes_spark.learn.auto.cells import Cells
+from bayes_spark.learn.auto.level import Forecast, forecast
+from bayes_spark.learn.auto.resolutions import is_many_valued, joins_families, source_of
+from bayes_spark.learn.auto.screen import Screen
+from bayes_spark.learn.auto.timeline import Timeline
+from bayes_spark.learn.weighting.sample import FittingSample
+from bayes_spark.learn.weighting.weights import Observations
+from bayes_spark.stats.kernel import log_softmax, softmax
+
+Features = tuple[Feature, ...]
+
+_RIDGES = (600.0, 150.0, 40.0, 10.0, 2.5, 0.6, 0.15)
+#: Half-lives, as shares of the time that the rows span.
+_HALF_LIVES = (1 / 3, 1 / 9, 1 / 27)
+#: The share of the loss that each shorter one must remove.
+_FADING_GAIN = 0.003
+#: The periods before which a fit is made, each judged until the next.
+_ORIGINS = (3, 5)
+#: The level has so many spells, of at least so many rows.
+_SPELLS, _SPELL_ROWS = 256, 30
+#: A small sample is judged on each of its folds, until so many rows have been held out.
+_FOLDS, _JUDGED_ROWS = 4, 5000
+#: Standard errors by which a fit must beat the Bayesian tables.
+_CONFIDENCE = 1.0
+#: The most tables, and the most tables times rows times classes and tables' cells times classes.
+_TABLES, _ROW_CELLS, _TABLE_CELLS = 160, 2**26, 2**21
+#: Pairs that only the corrections have: how many, from how many views, and the z-score needed.
+_PAIRS, _PAIR_VIEWS, _PAIR_Z = 16, 48, 4.0
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`start` is the weight of the Bayesian tables. An infinite ridge leaves only the level."""
+
+    start: float = 1.0
+    ridge: float = np.inf
+    half_life: float = np.inf
+
+
+@dataclass(frozen=True)
+class Start:
+    """Scores, (classes, rows): of the prior and the sparse terms, and of the Bayesian tables."""
+
+    fixed: np.ndarray
+    bayesian: np.ndarray | float
+
+    def at(self, weight: float) -> np.ndarray:
+        return self.fixed + np.float32(weight) * self.bayesian
+
+
+@dataclass
+class Problem:
+    """The tables to correct, and the spells of time that each have a level."""
+
+    tables: list[Features]
+    fitting: FittingSample
+    timeline: Timeline | None
+    cuts: np.ndarray = field(init=False)
+    spells: np.ndarray = field(init=False)
+    cells: Cells = field(init=False)
+
+    def __post_init__(self) -> None:
+        rows = self.fitting.rows
+        self.cuts, self.spells = np.zeros(0), np.zeros(len(rows), np.intp)
+        if self.timeline:
+            self.cuts, self.spells = self.timeline.spells(
+                min(_SPELLS, len(rows) // _SPELL_ROWS + 1)
+            )
+        self.cells = Cells.of(self.tables, rows.batch, self.spells)
+
+
+@dataclass
+class Trial:
+    """Fits on the `seen` rows, each of which starts from the last with the same `start`."""
+
+    problem: Problem
+    seen: np.ndarray
+    start: Start
+    cells: Cells
+    found: dict[float, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, problem: Problem, start: Start, is_seen: np.ndarray | None = None) -> "Trial":
+        if is_seen is None:
+            return cls(problem, np.arange(len(problem.spells)), start, problem.cells)
+        seen = np.flatnonzero(is_seen)
+        return cls(problem, seen, start, problem.cells.take(seen))
+
+    def outcomes(self, half_life: float = np.inf) -> Observations:
+        every, timeline = self.problem.fitting.population, self.problem.timeline
+        weights = every.weights[self.seen]
+        if timeline:
+            times = timeline.times[self.seen]
+            weights = weights * np.exp2((times - times.max()) / half_life).astype(np.float32)
+        return Observations(every.labels[self.seen], weights, every.classes)
+
+    def fit(
+        self, setting: Setting, unsampled: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> np.ndarray:
+        start, outcomes = (
+            self.start.at(setting.start)[:, self.seen],
+            self.outcomes(setting.half_life),
+        )
+        earlier = self.found.get(setting.start)
+        ridge = min(setting.ridge, 1e12)
+        self.found[setting.start] = self.cells.fit(start, outcomes, ridge, earlier, unsampled)
+        return self.found[setting.start]
+
+    def predicted(self, setting: Setting) -> tuple[np.ndarray, Forecast]:
+        """Every row's scores under the last fit, without a level; and the level to come."""
+        coefficients, spells = self.found[setting.start], self.problem.spells
+        scores = self.start.at(setting.start) + self.problem.cells.scores(coefficients)
+        levels = self.cells.values(coefficients)[-1]
+        coming = Forecast(levels[:, 0], 1.0)
+        if spells[self.seen].any():
+            coming = forecast(levels, spells[self.seen], scores[:, self.seen], self.outcomes())
+        return scores - levels[:, spells], coming
+
+
+def choose_setting(
+    problem: Problem, start: Callable[[np.ndarray], Start], whole: Start, half_life: float | None
+) -> tuple[Setting, Trial]:
+    """The setting that does best on held-out rows, and a fit of all rows under it.
+
+    `start` gives the scores that only the marked rows would lead to, and `whole` those of all.
+    """
+    population, timeline = problem.fitting.population, problem.timeline
+    splits = list(_splits(problem))
+    trials = [Trial.of(problem, start(is_seen), is_seen) for is_seen, _ in splits]
+    losses: dict[Setting, np.ndarray] = {}
+    warm: dict[Setting, np.ndarray] = {}
+
+    def loss(setting: Setting) -> float:
+        if setting not in losses:
+            losses[setting] = np.zeros(len(population.labels))
+            for trial, (_, judged) in zip(trials, splits, strict=True):
+                warm[setting] = trial.fit(setting)
+                scores, coming = trial.predicted(setting)
+                logs = log_softmax(coming.applied(scores[:, judged]))
+                losses[setting][judged] = -logs[population.labels[judged], np.arange(len(judged))]
+        return round(float((losses[setting] * population.weights).sum()), 2)
+
+    def descend(settings: Sequence[Setting], share: float = 1e-4) -> Setting:
+        """The last of these before the loss stops falling."""
+        best = settings[0]
+        for setting in settings[1:]:
+            if loss(best) - loss(setting) <= share * loss(best):
+                break
+            best = setting
+        return best
+
+    plain = best = Setting(half_life=half_life or np.inf)
+    if trials and problem.tables:
+        loss(plain)
+        best = descend([replace(plain, ridge=ridge) for ridge in _RIDGES])
+        if timeline:
+            if half_life is None:
+                faded = (replace(best, half_life=share * timeline.span) for share in _HALF_LIVES)
+                best = descend([best, *faded], _FADING_GAIN)
+            afresh = descend([replace(best, start=0.0, ridge=ridge) for ridge in _RIDGES[1:]])
+            best = min(best, afresh, key=loss)
+        else:
+            gains = losses[plain] - losses[best]
+            noise = np.sqrt((gains**2 * population.weights * _stands_for(problem)).sum())
+            best = best if loss(plain) - loss(best) > _CONFIDENCE * noise else plain
+    final = Trial.of(problem, whole)
+    if best in warm:
+        final.found[best.start] = warm[best]
+    final.fit(best)
+    return best, final
+
+
+def _stands_for(problem: Problem) -> np.ndarray:
+    return problem.fitting.population.weights / np.maximum(problem.fitting.observed.weights, 1)
+
+
+def _splits(problem: Problem) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Which rows a fit sees, and the indices of those that judge it."""
+    if problem.timeline:
+        periods = problem.timeline.periods
+        origins = sorted({min(origin, periods.max()) for origin in _ORIGINS})
+        for origin, end in zip(origins, [*origins[1:], np.inf], strict=True):
+            yield periods < origin, np.flatnonzero((periods >= origin) & (periods < end))
+        return
+    folds = mix(problem.fitting.hashes) % np.uint64(_FOLDS)
+    for fold in range(min(_FOLDS, -(-_JUDGED_ROWS * _FOLDS // len(folds)))):
+        if 0 < (folds == fold).sum() < len(folds):
+            yield folds != fold, np.flatnonzero(folds == fold)
+
+
+def choose_tables(
+    views: Sequence[Feature],
+    chosen: Sequence[Features],
+    scores: np.ndarray,
+    fitting: FittingSample,
+    with_pairs: bool,
+) -> list[Features]:
+    """Each column of the `chosen` tables at its finest, their interactions, and the pairs in which
+    the errors of `scores` cluster: as many of these as the budget allows."""
+    dense = sorted((view for view in views if not is_many_valued(view)), key=lambda v: v.size)
+    finest = {source_of(view): view for view in dense}
+    used = dict.fromkeys(source_of(feature) for features in chosen for feature in features)
+    tables: list[Features] = [(finest[source],) for source in used if source in finest]
+    tables += _pairs(dense, list(used), scores, fitting) if with_pairs else []
+    tables += [features for features in chosen if len(features) > 1]
+    tables = list({frozenset(features): features for features in tables}.values())
+    classes = len(scores)
+    cells = np.cumsum([classes * prod(f.size + 1 for f in features) for features in tables])
+    most = min(_TABLES, _ROW_CELLS // scores.size, int((cells <= _TABLE_CELLS).sum()))
+    return tables[:most]
+
+
+def _pairs(
+    views: Sequence[Feature],
+    first: list[tuple[str, str]],
+    scores: np.ndarray,
+    fitting: FittingSample,
+) -> list[Features]:
+    small = [v for v in views if joins_families(v) and not (isinstance(v, Bins) and v.size > 10)]
+    by_source = {source_of(view): view for view in small}
+    order = [source for source in dict.fromkeys([*first, *by_source]) if source in by_source]
+    tried = [by_source[source] for source in order[: _PAIR_VIEWS if len(scores) < 50 else 0]]
+    if len(tried) < 2:
+        return []
+    codes = {i: fitting.rows.batch.codes(view) for i, view in enumerate(tried)}
+    screen = Screen.of(
+        codes, [v.size + 1 for v in tried], softmax(scores), fitting.population, fitting.observed
+    )
+    z = np.array([list(screen.extensions((i,)).values()) for i in codes])
+    z = np.round(np.triu(np.minimum(z, z.T), 1), 3)
+    best = np.argsort(-z, axis=None, kind="stable")[:_PAIRS]
+    return [(tried[i], tried[j]) for i, j in (divmod(b, len(z)) for b in best) if z[i, j] > _PAIR_Z]
