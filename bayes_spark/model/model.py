@@ -15,7 +15,6 @@ from bayes_spark.features.batch import Batch, Binding, rebatch
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.frames import to_arrow
 from bayes_spark.features.schema import Column, Hints, Kind, Schema
-from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import text
 from bayes_spark.model.block import Block
 from bayes_spark.model.history import Packed, Partition
@@ -161,14 +160,16 @@ def hints_for(model: Model, kinds: Mapping[str, Kind]) -> Hints:
     roles = {column.name: column.role for column in model.columns}
     # Text under a name that training lacked is the label, as `evaluate` may be given it.
     known = {name: model.labels for name in kinds if name not in roles} | _known(model)
-    return Hints(kinds, values={n: v for n, v in known.items() if kinds.get(n) == "string"})
+    texts = {n: v for n, v in known.items() if kinds.get(n) == "string"}
+    # What was text in training stays text in the file, and the model reads it by its own notation.
+    spelt = [c.name for c in model.columns if c.notation and c.notation.source == "text"]
+    return Hints({n: "string" if n in spelt else kind for n, kind in kinds.items()}, values=texts)
 
 
 def bind(model: Model, schema: Schema, kinds: Mapping[str, Kind] | None = None) -> Binding:
     """Find `kinds`, by default the model's features, in an input."""
-    binding, known = Binding.of(schema, model.features if kinds is None else kinds), _known(model)
-    texts = [name for name in known if binding.kinds.get(name) == "string"]
-    return replace(binding, spellings={name: Spellings(known[name]) for name in texts})
+    kinds = model.features if kinds is None else kinds
+    return Binding.of(schema, kinds, model.columns, _known(model))
 
 
 def _known(model: Model) -> dict[str, pa.Array]:
