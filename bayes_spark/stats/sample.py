@@ -126,7 +126,7 @@ def _smallest(
     weights: np.ndarray,
     copies: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One index for each of the smallest hashes that a class may keep, with its weight and copies."""
+    """One index for each of the smallest hashes that a class keeps, its weight and copies."""
     if not len(labels):
         return np.zeros(0, np.intp), weights, copies
     order = np.argsort(hashes)

@@ -50,7 +50,8 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
     if not task.options.update_by:
         pairs = [crossed(views, cross.first, cross.second, fitting) for cross in design.crosses]
         plans: list[Plan[Any]] = [_count(task, design), _side_terms(task, fitting)]
-        totals, sides, crosses = yield from together([*plans, count_crosses(pairs, fitting)])
+        plans.append(count_crosses(pairs, fitting))
+        totals, sides, crosses = yield from together(plans)
         return (yield from _fit(task, design, replace(totals, crosses=crosses), fitting, sides))
     plans = [_count_and_keep(task, design), _side_terms(task, fitting)]
     (totals, kept), sides = yield from together(plans)

@@ -110,7 +110,7 @@ class Cells:
             curvature = _dot(weights, spread) + _dot(ridges * direction, direction)
             step = _dot(slope, direction) / (curvature + _dot(stiffness * moved, moved))
             # Far from the present scores the curvature says little.
-            step = np.float32(np.clip(step, 0, 4 / (np.abs(change).max() + 1e-9)))
+            step = float(np.clip(step, 0, 4 / (np.abs(change).max() + 1e-9)))
             found, scores = found + step * direction, scores + step * change
             chances = softmax(scores)
         return found
@@ -143,7 +143,8 @@ def _basis(feature: Feature) -> np.ndarray:
 @lru_cache
 def _hats(bins: int) -> np.ndarray:
     """Ever narrower and lower hat functions, whose sum has about the prior of a random walk."""
-    places, found, spans = np.linspace(0, 1, bins)[:, None], [], 1
+    places, spans = np.linspace(0, 1, bins)[:, None], 1
+    found: list[np.ndarray] = []
     while not found or found[-1].shape[1] < bins:
         knots = np.linspace(0, 1, min(spans + 1, bins))
         found.append(np.maximum(1 - np.abs(places - knots) * (len(knots) - 1), 0) / spans**0.5)

@@ -49,7 +49,8 @@ def finest(features: Iterable[Feature]) -> Feature:
 
 def by_column(tables: Iterable[CellValues]) -> Iterator[CellValues]:
     """The tables of one feature, as one for each column or calendar part; then the others."""
-    alone, others = defaultdict(list), []
+    alone: dict[tuple[str, str], list[CellValues]] = defaultdict(list)
+    others: list[CellValues] = []
     for table in tables:
         is_alone = len(table.features) == 1 and not isinstance(table.features[0], Crossed)
         (alone[source_of(table.features[0])] if is_alone else others).append(table)

@@ -5,7 +5,6 @@ Training and every update end in this one function of the counts and the sample.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -131,13 +130,16 @@ def blocks_of(
     shares = fitting.population.weights / fitting.rows.weights_or_ones
     shares *= task.profile.class_counts.sum() / fitting.population.weights.sum(dtype=float)
 
-    @cache
     def counts(features: tuple[Feature, ...]) -> np.ndarray:
-        if len(features) > 1 or isinstance(features[0], CalendarPart | Crossed):
+        """Exact where the profile has them. An updatable model's has only the coarse bins."""
+        first = features[0]
+        is_fine = isinstance(first, Bins) and task.options.update_by and first not in task.features
+        if features[1:] or is_fine or isinstance(first, CalendarPart | Crossed):
             return count_sample(features, fitting, shares).round().astype(np.float32)
-        return margin(task.profile, features[0])
+        return margin(task.profile, first)
 
-    constant, variance, pieces = fitted.offset.copy(), 0.0, []
+    constant, variance = fitted.offset.copy(), 0.0
+    pieces: list[CellValues] = []
     for table in joined(by_column(fitted.tables)):
         weights = count_sample(table.features, fitting, shares).sum(axis=0)
         mean, spread, own = purified(table, weights, task.options.monotone)

@@ -81,7 +81,7 @@ def choose_terms(
 
     strength = given or STRENGTH
     usable = [view for view in ranked if joins_families(views[view])][:_FAMILY_VIEWS]
-    families = usable and _families(task, views, usable, strength, selection, fitting, timeline)
+    families = _families(task, views, usable, strength, selection, fitting, timeline)
     return Design(
         views,
         (*singles, *(Term(family, strength) for family in families)),
@@ -94,7 +94,7 @@ def choose_terms(
 
 
 class Weighing:
-    """Each term's held-out evidence on the sample under some counts, and the weights that suit it."""
+    """Each term's held-out evidence on the sample under some counts, and its weight."""
 
     def __init__(
         self,
@@ -198,6 +198,8 @@ def _families(
     fitting: FittingSample,
     timeline: Timeline | None,
 ) -> list[Family]:
+    if not usable:
+        return []
     codes = {view: fitting.rows.batch.codes(views[view]) for view in usable}
     sizes, classes = [view.size + 1 for view in views], len(task.classes)
     max_cells = min(_FAMILY_CELLS, _TABLE_CELLS // classes)
