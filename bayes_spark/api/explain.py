@@ -15,11 +15,12 @@ from bayes_spark.explanations.steps import ExplainRows, Explanation
 from bayes_spark.features.frames import as_column, is_pandas
 from bayes_spark.features.schema import fold
 from bayes_spark.model.model import Model, bind, hints_for
-from bayes_spark.options.declare import build_all
+from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.scoring import Explaining
 
 
+@takes(Explaining, Reading)
 def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
     """The waterfall from prior to posterior, for the one row that `where` or `partition` leaves.
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 import click
@@ -10,7 +10,7 @@ import click
 from bayes_spark.cli.config import read_config
 from bayes_spark.errors import BayesError
 from bayes_spark.learn.registry import CLASSIFIERS
-from bayes_spark.options.declare import flag, value_types
+from bayes_spark.options.declare import declared_in, flag, help_for, value_types
 from bayes_spark.spark.session import configure
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Command:
 
     def to_click(self, name: str, help: str) -> click.Command:
         # Where two groups declare one name, the last one's help stands.
-        declared = {option.name: option for group in self.groups for option in _flags(group)}
+        declared = {option.name: option for group in self.groups for option in flags_of(group)}
         own = [
             *(click.Option([flag(n)], help=f"{h} Required.") for n, h in self.required.items()),
             *(click.Option([flag(n)], help=h) for n, h in self.optional.items()),
@@ -82,16 +82,12 @@ class _Switch(click.Option):
         return self.opts[0], self.help or ""
 
 
-def _flags(group: type) -> Iterator[click.Option]:
+def flags_of(group: type) -> Iterator[click.Option]:
     types = value_types(group)
-    # A class's own options come before those that it inherits.
-    own = [name for cls in group.__mro__ for name in getattr(cls, "__annotations__", ())]
-    for declared in sorted(fields(group), key=lambda f: own.index(f.name)):
-        name, hint, help = flag(declared.name), types[declared.name], declared.metadata["help"]
+    for declared in declared_in(group):
+        name, hint, help = flag(declared.name), types[declared.name], help_for(declared)
         if declared.name == "classifier":
             help += f" Choose from: {', '.join(CLASSIFIERS)}."
-        if isinstance(declared.default, str | int | float) and declared.default is not False:
-            help += f" Default: {declared.default}."
         kind = get_origin(hint) or hint
         if hint is bool:
             yield _Switch([f"{name}/--no-{name[2:]}"], is_flag=True, default=None, help=help)

@@ -1,15 +1,18 @@
 """Options as dataclass fields, and their conversion from flags, TOML and Python values."""
 
+import inspect
 import os
 import re
+import textwrap
 import types
-from collections.abc import Callable, Mapping
-from dataclasses import field, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, Field, field, fields
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from bayes_spark.errors import BayesError, suggest
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def option(
@@ -37,6 +40,51 @@ def value_types(group: type) -> dict[str, Any]:
         if get_origin(hint) in (Union, types.UnionType):
             hints[name] = next(arm for arm in get_args(hint) if arm is not type(None))
     return hints
+
+
+def declared_in(group: type) -> list[Field[Any]]:
+    """A group's options, with its own before those that it inherits."""
+    order = [name for cls in group.__mro__ for name in inspect.get_annotations(cls)]
+    return sorted(fields(group), key=lambda declared: order.index(declared.name))
+
+
+def help_for(declared: Field[Any]) -> str:
+    has_default = isinstance(declared.default, str | int | float) and declared.default is not False
+    return declared.metadata["help"] + f" Default: {declared.default}." * has_default
+
+
+def takes(*groups: type) -> Callable[[F], F]:
+    """Lists these groups' options in the signature and the help of a function with `**options`."""
+
+    def describe(function: F) -> F:
+        signature = inspect.signature(function)
+        *own, others = signature.parameters.values()
+        added, lines = {}, {}
+        for group in groups:
+            hints = value_types(group)
+            for declared in declared_in(group):
+                if (name := declared.name) not in signature.parameters:
+                    default = None if declared.default in (MISSING, ()) else declared.default
+                    hint = Any if declared.metadata["parse"] else _accepted(hints[name])
+                    added[name] = inspect.Parameter(
+                        name, others.KEYWORD_ONLY, default=default, annotation=hint
+                    )
+                    words = f"{name}: {help_for(declared)}"
+                    lines[name] = textwrap.fill(words, 88, subsequent_indent="    ")
+        vars(function)["__signature__"] = signature.replace(
+            parameters=[*own, *added.values(), others]
+        )
+        listed = textwrap.indent("\n".join(lines.values()), "    ")
+        function.__doc__ = f"{inspect.getdoc(function)}\n\nOptions:\n{listed}"
+        return function
+
+    return describe
+
+
+def _accepted(hint: Any) -> Any:
+    """What `_convert` makes a value of this type from. None stands for the default."""
+    loose = {tuple: str | Sequence[str], dict: str | Mapping[str, Any]}
+    return loose.get(get_origin(hint) or hint, hint) | None
 
 
 def build(group: type[T], values: Mapping[str, Any]) -> T:
