@@ -6,7 +6,9 @@ from typing import Any, TypeAlias
 from bayes_spark.api.addresses import keep_rejects_apart, open_address
 from bayes_spark.errors import BayesError
 from bayes_spark.explanations.summary import summarise
+from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.model.model import Model
+from bayes_spark.options.guards import Guards
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.storage.store import Store, split_address
 
@@ -55,6 +57,11 @@ def as_model(model: Model | Address) -> Model:
     if not isinstance(model, Model | str | os.PathLike):
         raise BayesError(f"Expected a model or its address, and got a {type(model).__name__}.")
     return model if isinstance(model, Model) else load(model)
+
+
+def baseline_for(model: Model, guards: Guards) -> Baseline:
+    fixed = model if guards.baseline is None else as_model(guards.baseline)
+    return Baseline.for_guards(model, fixed, guards)
 
 
 def open_store(address: Address) -> tuple[Store, str | None]:

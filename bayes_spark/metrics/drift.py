@@ -59,12 +59,16 @@ class CountColumns(Request[ColumnCounts]):
 
 @dataclass(frozen=True)
 class Drift:
-    """`missing` and `unseen` are shares of the rows; `psi` is the population stability index."""
+    """`missing` and `unseen` are shares of the rows; `psi` is the population stability index.
+
+    `missing_before` is the share of the training rows that lacked the column.
+    """
 
     column: str
     missing: float
     unseen: float
     psi: float
+    missing_before: float = 0.0
 
 
 def column_drift(model: Model, found: ColumnCounts) -> list[Drift]:
@@ -75,6 +79,7 @@ def column_drift(model: Model, found: ColumnCounts) -> list[Drift]:
             float(counts[0] / total),
             float(counts[1] / total),
             stability_index(_in_training(margin), counts),
+            float(margin.missing / margin.counts.sum()),
         )
         for margin in model.margins
         if (counts := found.columns.get(margin.feature.column)) is not None

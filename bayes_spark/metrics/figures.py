@@ -161,7 +161,7 @@ def lift_table(ranking: Ranking) -> tuple[LiftBand, ...]:
 
 
 def curves_of(ranking: Ranking) -> Curves | None:
-    """A few hundred points, evenly spread along both axes of the ROC curve."""
+    """A few hundred points, evenly spread along both axes of the ROC curve and in threshold."""
     thresholds, others, members = ranking.descending()
     if not (others.any() and members.any()):
         return None
@@ -170,7 +170,8 @@ def curves_of(ranking: Ranking) -> Curves | None:
     steps = np.linspace(0, 1, _CURVE_STEPS + 1)
     reaching = np.concatenate([np.searchsorted(rate, steps) for rate in rates])
     # The point before each step too, or a line would cut the corner of a large tie.
-    kept = np.unique(np.concatenate([reaching, np.maximum(reaching - 1, 0)]))
+    at_percents = np.searchsorted(-thresholds, -np.arange(1, 100) / 100, "right") - 1
+    kept = np.unique(np.maximum(np.concatenate([reaching, reaching - 1, at_percents]), 0))
     columns = (thresholds, *rates, right / (right + wrong))
     return Curves(*(tuple(column[kept].tolist()) for column in columns))
 

@@ -13,7 +13,6 @@ import pyarrow as pa
 from bayes_spark.engine.classes import Classes
 from bayes_spark.engine.keyed import Key, Keyed
 from bayes_spark.engine.plan import Plan, Request, ask, merged, together
-from bayes_spark.engine.runner import run
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
@@ -76,9 +75,9 @@ def _by_content(candidates: Sequence[Candidate], key: ByHash, judging: Judging) 
         distinct = yield from ask(CollectDistinct(key.columns, variety.rows))
         options = candidates[0].options
         dealt = deal(distinct, key, str(options.label), options.weight)
-        known = run(_first_pass(candidates, dealt.key), dealt.source, dealt.target)
+        known = dealt.source.run(_first_pass(candidates, dealt.key), dealt.target)
         plan = _compare(candidates, dealt.key, known, judging, "at random")
-        result = run(plan, dealt.source, dealt.target)
+        result = dealt.source.run(plan, dealt.target)
         sizes = tuple(replace(size, rows=dealt.rows[int(size.name)]) for size in result.folds)
         outcome = (
             "each copy drew its own fold. If they are one record loaded twice, these figures are "

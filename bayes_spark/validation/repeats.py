@@ -14,7 +14,7 @@ import pyarrow as pa
 from bayes_spark.engine.classes import NO_LABEL
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
-from bayes_spark.engine.runner import MemorySource, Target
+from bayes_spark.engine.runner import MemoryInput, Target
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import Schema
 from bayes_spark.stats.sample import Sample, SampleRows
@@ -82,7 +82,7 @@ class CollectDistinct(SampleRows):
 class Dealt:
     """A table with a fold for each row. `rows` counts the labelled input rows in each fold."""
 
-    source: MemorySource
+    source: MemoryInput
     target: Target
     key: ByValue
     rows: dict[int, int]
@@ -115,7 +115,7 @@ def deal(distinct: Sample, key: ByHash, label: str, weight: str | None) -> Dealt
     binding = Binding.of(schema, distinct.kinds).with_columns(schema, added, "A fold")
     has_label = distinct.table[label].is_valid().to_numpy()
     return Dealt(
-        MemorySource(table, schema),
+        MemoryInput(table, schema=schema),
         Target(binding, label, weight),
         ByValue(f"fold{padding}"),
         dict(enumerate((has_label @ copies.reshape(-1, key.count)).tolist(), start=1)),

@@ -7,7 +7,7 @@ import pytest
 from made_up import customers, write_lake
 
 import bayes_spark as bs
-from bayes_spark.engine.runner import MemorySource
+from bayes_spark.engine.runner import MemoryInput
 from bayes_spark.learn.registry import CLASSIFIERS
 from bayes_spark.stats import subsets
 from bayes_spark.validation import repeats
@@ -43,8 +43,10 @@ def shuffled(table):
 @pytest.fixture
 def passes(monkeypatch):
     """The passes that are made over tables in memory."""
-    made, run = [], MemorySource.run
-    monkeypatch.setattr(MemorySource, "run", lambda self, one: made.append(one) or run(self, one))
+    made, run = [], MemoryInput.measure
+    monkeypatch.setattr(
+        MemoryInput, "measure", lambda self, one: made.append(one) or run(self, one)
+    )
     return made
 
 

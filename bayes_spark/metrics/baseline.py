@@ -1,0 +1,153 @@
+"""The version that new rows are held against, and the guards that stop a run."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayes_spark.engine.keyed import ByColumns, ByKey, Keyed, assignment, members
+from bayes_spark.engine.plan import merged
+from bayes_spark.engine.rows import Rows
+from bayes_spark.errors import BayesError, GuardError
+from bayes_spark.features.values import partition_name
+from bayes_spark.metrics.drift import ColumnCounts, CountColumns, Drift, column_drift
+from bayes_spark.metrics.scores import ScoreSpread
+from bayes_spark.metrics.track_record import TrackRecord
+from bayes_spark.model.model import Model, impossible_rows
+from bayes_spark.options.guards import Guards, ScoreGuards
+from bayes_spark.scoring.scorer import Scored
+
+ADVICE = "Nothing was published. Check the input, or relax the guard."
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What scoring met in each partition. `impossible` rows fit no class, and got the prior."""
+
+    columns: ByKey[ColumnCounts]
+    scores: ByKey[ScoreSpread]
+    impossible: int
+
+    def merge(self, other: "Seen") -> "Seen":
+        return Seen(
+            self.columns.merge(other.columns),
+            self.scores.merge(other.scores),
+            self.impossible + other.impossible,
+        )
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """`model` holds only the counts of the columns to compare, and cannot score.
+
+    `log_prior` is that of the model that scores, as it was trained. Scores are counted under
+    it, so that other priors for one run are not taken for drift.
+    """
+
+    model: Model
+    scores: ScoreSpread | None
+    log_prior: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, fixed: Model, scores: ScoreSpread | None) -> "Baseline":
+        """`fixed`, whose rows had these `scores`, as a baseline for `model`."""
+        shared = fixed.features.items() & model.features.items()
+        if model.features and not shared:
+            raise BayesError(
+                f"--baseline is version {fixed.version}, which reads none of this model's "
+                "columns. Name a version that was trained on the same table."
+            )
+        names = {name for name, _ in shared}
+        margins = tuple(margin for margin in fixed.margins if margin.feature.column in names)
+        counts = replace(fixed.for_scoring(), blocks=(), margins=margins, trained_on={})
+        return cls(counts, scores if fixed.classes == model.classes else None, model.log_prior)
+
+    @classmethod
+    def for_guards(cls, model: Model, fixed: Model, guards: Guards) -> "Baseline":
+        baseline = cls.of(model, fixed, TrackRecord.of(fixed).scores)
+        is_guarded = isinstance(guards, ScoreGuards) and guards.max_score_drift is not None
+        if is_guarded and baseline.scores is None:
+            raise BayesError(
+                f"--max-score-drift needs the scores that version {fixed.version} gave its own "
+                "rows, and it has none for these classes. Update it or train it again, or name "
+                "another version with --baseline."
+            )
+        return baseline
+
+    def request(self, model: Model) -> CountColumns:
+        features = (margin.feature for margin in self.model.margins)
+        return CountColumns(tuple(f for f in features if f.column in model.features))
+
+    def score_drift(self, now: ScoreSpread) -> float | None:
+        return self.scores.drift(now) if self.scores else None
+
+    def count(self, scored: Scored, keys: tuple[str, ...]) -> Seen:
+        model, rows, key = scored.model, Rows.of(scored.batch, None, None), ByColumns(keys)
+        spreads = {}
+        if self.scores:
+            posterior = scored.posterior
+            if not np.array_equal(model.log_prior, self.log_prior):
+                shift = np.nan_to_num(self.log_prior - model.log_prior, nan=0.0)
+                posterior = model.posterior(scored.log_joint + shift[:, None])
+            for name, among in members(*assignment(rows, key)).items():
+                spreads[name] = ScoreSpread.of(posterior[:, among])
+        columns = Keyed(self.request(model), key).measure(rows)
+        return Seen(columns, ByKey(spreads), int(impossible_rows(scored.log_joint).sum()))
+
+    def check(
+        self, seen: Seen | None, guards: ScoreGuards, keys: tuple[str, ...] = ()
+    ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+        """The summary of a scoring run, and each partition's by name. Raises if a guard trips."""
+        if seen is None:
+            check_guards(guards, 0, [])
+            return {}, {}
+
+        def summary(parts: Sequence[Any]) -> dict[str, Any]:
+            columns = merged(seen.columns.parts[key] for key in parts)
+            scores = self.scores and merged(seen.scores.parts[key] for key in parts)
+            return {
+                "rows": columns.rows,
+                "drift": [asdict(drift) for drift in column_drift(self.model, columns)],
+                "score_drift": self.score_drift(scores) if scores else None,
+                "baseline_version": self.model.version,
+            }
+
+        whole, limit, faults = summary(list(seen.columns.parts)), guards.max_score_drift, []
+        if limit is not None and (moved := whole["score_drift"]) > limit:
+            faults = [
+                f"The scores have drifted by {moved:.3f}, and --max-score-drift is {limit:g}."
+            ]
+        check_guards(guards, whole["rows"], [Drift(**drift) for drift in whole["drift"]], faults)
+        return whole | {"impossible_rows": seen.impossible}, {
+            partition_name(dict(zip(keys, key, strict=True))): summary([key])
+            for key in seen.columns.parts
+        }
+
+
+def check_guards(
+    guards: Guards, rows: int, drifts: Sequence[Drift], others: Sequence[str] = ()
+) -> None:
+    faults = list(others)
+    if guards.min_rows is not None and rows < guards.min_rows:
+        faults.append(f"There are {rows:,} rows, and --min-rows is {guards.min_rows:,}.")
+    for drift in drifts:
+        if guards.max_unseen is not None and drift.unseen > guards.max_unseen:
+            faults.append(
+                f'Column "{drift.column}" has an unseen value in {drift.unseen:.2%} of the rows, '
+                f"and --max-unseen is {guards.max_unseen:g}."
+            )
+        if guards.max_drift is not None and drift.psi > guards.max_drift:
+            faults.append(
+                f'Column "{drift.column}" has drifted by {drift.psi:.3f}, '
+                f"and --max-drift is {guards.max_drift:g}."
+            )
+        rise = round(drift.missing - drift.missing_before, 12)
+        if guards.max_missing is not None and rise > guards.max_missing:
+            faults.append(
+                f'Column "{drift.column}" is missing in {drift.missing:.2%} of the rows, up from '
+                f"{drift.missing_before:.2%}, and --max-missing allows a rise of "
+                f"{guards.max_missing:g}."
+            )
+    if faults:
+        raise GuardError("\n".join([*faults, ADVICE]))

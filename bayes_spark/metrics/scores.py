@@ -1,0 +1,116 @@
+"""How a model's scores are spread over rows, and how far that spread has moved.
+
+A score is the probability of the later of two classes, and otherwise that of the likeliest.
+"""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
+from bayes_spark.features.batch import Batch, Binding
+from bayes_spark.features.schema import Field, Kind
+from bayes_spark.metrics.drift import stability_index
+from bayes_spark.model.model import Model
+
+#: Scores are counted in steps of log odds, out to this far on either side of even.
+_STEP, _REACH = 0.02, 16.0
+_BINS = round(2 * _REACH / _STEP) + 1
+#: A decile's edge moves this many steps at most, to lie where no score does.
+_NEAR = 10
+_DRAWN_ROWS, _LEAST_DRAWN_ROWS, _DRAWN_CELLS = 4096, 256, 2**18
+
+
+@dataclass(frozen=True)
+class ScoreSpread:
+    """The weight of the rows at each step of log odds."""
+
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, posterior: np.ndarray, weights: np.ndarray | None = None) -> "ScoreSpread":
+        score = posterior[1] if len(posterior) == 2 else posterior.max(axis=0)
+        with np.errstate(divide="ignore"):
+            log_odds = np.log(score / (1 - score)).clip(-_REACH, _REACH)
+        steps = np.rint((log_odds + _REACH) / _STEP).astype(np.intp)
+        return cls(np.bincount(steps, weights, _BINS).astype(np.float64))
+
+    def merge(self, other: "ScoreSpread") -> "ScoreSpread":
+        return ScoreSpread(self.weights + other.weights)
+
+    def scaled_to(self, total: float) -> "ScoreSpread":
+        return ScoreSpread(self.weights * (total / (self.weights.sum() or 1)))
+
+    def drift(self, now: "ScoreSpread") -> float:
+        """The population stability index of `now`, over the deciles of these scores."""
+        starts = self._deciles()
+        return stability_index(*(np.add.reduceat(s.weights, starts) for s in (self, now)))
+
+    def _deciles(self) -> np.ndarray:
+        """Where each band starts.
+
+        A model of a few categories gives many rows one score, which each update shifts a little.
+        So an edge moves to the middle of a gap nearby, where such a shift carries no row over it.
+        """
+        used = np.flatnonzero(self.weights)
+        reached = np.cumsum(self.weights[used]) / self.weights.sum()
+        gaps, starts = np.diff(used), {0}
+        for i in np.searchsorted(reached, np.arange(1, 10) / 10):
+            distance = np.maximum(used[:-1] - used[i], used[i] - used[1:])
+            if len(wide := np.flatnonzero((gaps > _NEAR) & (distance <= _NEAR))):
+                i = wide[np.abs(wide - i).argmin()]
+            if i < len(gaps):
+                starts.add(used[i] + (gaps[i] + 1) // 2)
+        return np.array(sorted(starts))
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """At most `size` rows: those with the lowest `lots`.
+
+    Unlike a sample by hash of the content, it reads no other row, and holds repeated rows in
+    their true share. It depends on how the rows were batched, so no version may rest on it.
+    """
+
+    table: pa.Table
+    lots: np.ndarray
+    weights: np.ndarray
+    size: int
+
+    def merge(self, other: "Drawn") -> "Drawn":
+        lots = np.concatenate([self.lots, other.lots])
+        kept = np.argsort(lots)[: self.size]
+        table = pa.concat_tables([self.table, other.table]).take(kept)
+        return Drawn(table, lots[kept], np.append(self.weights, other.weights)[kept], self.size)
+
+    def spread(self, model: Model, kinds: Mapping[str, Kind]) -> ScoreSpread:
+        arrays = [column.combine_chunks() for column in self.table.columns]
+        records = pa.RecordBatch.from_arrays(arrays, schema=self.table.schema)
+        fields = {f.name: Field(f.name, (f.name,), f.type, kinds[f.name]) for f in records.schema}
+        log_joint = model.log_joint(Batch(records, Binding(fields, kinds)))
+        return ScoreSpread.of(model.posterior(log_joint), self.weights)
+
+
+@dataclass(frozen=True)
+class DrawRows(Request[Drawn]):
+    names: tuple[str, ...]
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return self.names
+
+    def measure(self, rows: Rows) -> Drawn:
+        size = min(_DRAWN_ROWS, max(_DRAWN_CELLS // len(self.names), _LEAST_DRAWN_ROWS))
+        lots = np.random.default_rng(zlib.crc32(rows.labels.tobytes())).random(len(rows))
+        kept = np.argpartition(lots, size)[:size] if len(rows) > size else np.arange(len(rows))
+        batch = rows.batch.take(kept)
+        table = pa.table({name: _plain(batch.column(name)) for name in self.names})
+        return Drawn(table, lots[kept], rows.weights_or_ones[kept], size)
+
+
+def _plain(array: pa.Array) -> pa.Array:
+    return array.cast(pa.string()) if pa.types.is_dictionary(array.type) else array

@@ -1,0 +1,223 @@
+"""Test, then learn: how a model did on each partition before it learned from it.
+
+The record travels with a model and is no part of its version, so a retry changes neither.
+"""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from bayes_spark.engine.classes import align
+from bayes_spark.engine.plan import Plan, Request, ask, together
+from bayes_spark.engine.rows import Rows
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import Kind
+from bayes_spark.features.values import by_value, partition_name
+from bayes_spark.metrics.labels import NO_CLASS, match_labels
+from bayes_spark.metrics.outcomes import FLOOR
+from bayes_spark.metrics.ranking import Ranking
+from bayes_spark.metrics.scores import DrawRows, ScoreSpread
+from bayes_spark.model.history import Packed, Partition
+from bayes_spark.model.model import Model
+from bayes_spark.model.priors import positive_class
+
+log = logging.getLogger("bayes_spark")
+
+#: The tests that make the recent level, and those that a record holds.
+RECENT, MOST_TESTS = 14, 2000
+_RANKING_KEYS = 2048
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One partition's labelled rows, scored by a version that had not learned them."""
+
+    key: tuple[Any, ...]
+    model_version: str
+    rows: int
+    log_loss: float | None = None
+    recent_log_loss: float | None = None
+    base_rate: float | None = None
+    mean_score: float | None = None
+    auc: float | None = None
+    drift: float | None = None
+    drift_column: str | None = None
+    score_drift: float | None = None
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    """`scores` are those of the rows that the model has learned.
+
+    `refused` trials stopped an update. `inherited` ones were made by the models that this one
+    replaced: they are shown, but its own loss is not held against them.
+    """
+
+    scores: ScoreSpread | None = None
+    trials: tuple[Trial, ...] = ()
+    refused: tuple[Trial, ...] = ()
+    inherited: tuple[Trial, ...] = ()
+
+    @classmethod
+    def of(cls, model: Model) -> "TrackRecord":
+        found = model.track_record.unpacked() if model.track_record else cls()
+        if found is None:
+            log.warning(
+                "The record of version %s's tests and scores is missing or damaged. "
+                "Its next update starts a new one.",
+                model.version,
+            )
+        return found or cls()
+
+    def attached_to(self, model: Model) -> Model:
+        return replace(model, track_record=Packed.of(self))
+
+    def with_levels(self, new: Iterable[Trial]) -> list[Trial]:
+        """Each trial with the mean loss of the latest before it, those of `new` among them."""
+        levelled: list[Trial] = []
+        new = _in_order(new)
+        known = _in_order([*self.trials, *new])
+        places = {trial.key: i for i, trial in enumerate(known)}
+        for trial in new:
+            series = _series(trial.key)
+            earlier = [t for t in known[: places[trial.key]] if t.log_loss is not None]
+            recent = [t for t in earlier if _series(t.key) == series][-RECENT:]
+            total = sum((t.log_loss or 0) * t.rows for t in recent)
+            level = total / sum(t.rows for t in recent) if recent else None
+            levelled.append(replace(trial, recent_log_loss=level))
+        return levelled
+
+    def learning(self, trials: Sequence[Trial], keys: Iterable[Any]) -> "TrackRecord":
+        """The record once the partitions with these keys have been learned."""
+        learned = set(keys)
+        refused = tuple(trial for trial in self.refused if trial.key not in learned)
+        return replace(self, trials=_in_order([*self.trials, *trials]), refused=refused)
+
+    def refusing(self, trials: Sequence[Trial]) -> "TrackRecord":
+        return replace(self, refused=_in_order([*self.refused, *trials]))
+
+    def after(self, other: "TrackRecord") -> "TrackRecord":
+        """The record of a model that takes the place of the one with `other`."""
+        own = {trial.key for trial in self.trials}
+        theirs = (*self.inherited, *other.inherited, *other.trials, *other.refused)
+        return replace(self, inherited=_in_order(t for t in theirs if t.key not in own))
+
+
+def _in_order(trials: Iterable[Trial]) -> tuple[Trial, ...]:
+    """The last given of each partition."""
+    latest = {trial.key: trial for trial in trials}
+    return tuple(latest[key] for key in sorted(latest, key=by_value)[-MOST_TESTS:])
+
+
+def _series(key: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The keys beside a date, such as a region, whose days are compared only with each other."""
+    others = tuple(value for value in key if not isinstance(value, date))
+    return others if len(others) < len(key) else ()
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Weighted sums over the rows whose label is one of the model's classes."""
+
+    weight: float
+    log_loss: float
+    expected: np.ndarray
+    observed: np.ndarray
+    rankings: tuple[Ranking, ...]
+    scores: ScoreSpread
+
+    def merge(self, other: "Losses") -> "Losses":
+        return Losses(
+            self.weight + other.weight,
+            self.log_loss + other.log_loss,
+            self.expected + other.expected,
+            self.observed + other.observed,
+            tuple(a.merge(b) for a, b in zip(self.rankings, other.rankings, strict=True)),
+            self.scores.merge(other.scores),
+        )
+
+    def figures(self, model: Model) -> dict[str, float | None]:
+        if not self.weight:
+            return {}
+        areas = [area for ranking in self.rankings if (area := ranking.auc) is not None]
+        figures = {
+            "log_loss": self.log_loss / self.weight,
+            "auc": float(np.mean(areas)) if areas else None,
+        }
+        if (positive := _positive(model)) is not None:
+            figures["base_rate"] = float(self.observed[positive] / self.weight)
+            figures["mean_score"] = float(self.expected[positive] / self.weight)
+        return figures
+
+
+@dataclass(frozen=True)
+class SumLosses(Request[Losses]):
+    model: Model
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return self.model.features
+
+    def measure(self, rows: Rows) -> Losses:
+        classes = len(self.model.classes)
+        actual = match_labels(rows.classes, self.model.classes)[rows.labels]
+        if len(known := np.flatnonzero(actual != NO_CLASS)) < len(rows):
+            rows, actual = rows.take(known), actual[known]
+        posterior = self.model.posterior(self.model.log_joint(rows.batch))
+        weights, own = rows.weights_or_ones, posterior[actual, np.arange(len(rows))]
+        limit = max(_RANKING_KEYS // classes, 64)
+        ranked = [1] if classes == 2 else range(classes)
+        return Losses(
+            float(weights.sum()),
+            float(-weights @ np.log(np.maximum(own, FLOOR))),
+            posterior @ weights,
+            np.bincount(actual, weights, classes).astype(np.float64),
+            tuple(Ranking.of(posterior[c], actual == c, rows.weights, limit) for c in ranked),
+            ScoreSpread.of(posterior, rows.weights),
+        )
+
+
+def with_track_record(training: Plan[Model], kinds: Mapping[str, Kind]) -> Plan[Model]:
+    """The trained model, with the scores of some rows that its first pass set aside."""
+    plans: list[Plan[Any]] = [training, ask(DrawRows(tuple(kinds)))]
+    model, drawn = yield from together(plans)
+    # A network may be learned that is too dense to score with.
+    with suppress(BayesError):
+        return TrackRecord(drawn.spread(model, kinds)).attached_to(model)
+    return model
+
+
+def monitor_table(model: Model) -> list[dict[str, Any]]:
+    """A row for each partition that the model holds or was tested on, in order."""
+    record = TrackRecord.of(model)
+    found = {trial.key: (trial, "tested") for trial in (*record.inherited, *record.trials)}
+    found |= {trial.key: (trial, "refused") for trial in record.refused}
+    found |= {p.key: (_untested(p, model), "trained") for p in model.history if p.key not in found}
+    return [described(*found[key], model) for key in sorted(found, key=by_value)]
+
+
+def described(trial: Trial, status: str, model: Model) -> dict[str, Any]:
+    figures = dict(vars(trial))
+    name = partition_name(dict(zip(model.options.update_by, figures.pop("key"), strict=True)))
+    figures["model_version"] = trial.model_version or None
+    return {"partition": name, "status": status, **figures}
+
+
+def _untested(partition: Partition, model: Model) -> Trial:
+    trial = Trial(partition.key, "", partition.rows)
+    if not partition.rows or (positive := _positive(model)) is None:
+        return trial
+    with suppress(BayesError):
+        profile = partition.statistics()["profile"]
+        weight = align(profile.class_counts, profile.classes, model.classes)[positive]
+        return replace(trial, base_rate=float(weight / profile.class_counts.sum()))
+    return trial
+
+
+def _positive(model: Model) -> int | None:
+    return positive_class(model.options.positive, model.classes, model.class_counts)
