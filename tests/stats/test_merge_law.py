@@ -9,7 +9,9 @@ import pickle
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +28,7 @@ from bayes_spark.formats.csv.text import unpack
 from bayes_spark.metrics.drift import ScoreCounts
 from bayes_spark.options.reading import CsvOptions
 from bayes_spark.scoring.scorer import Scored
+from bayes_spark.stats.gradients import SumGradients
 from bayes_spark.stats.value_counts import ValueCounts
 
 TABLE = training_rows().drop_columns(["id", "dt"])[:240]
@@ -33,6 +36,12 @@ TABLE = TABLE.append_column("dt", pa.array(np.arange(len(TABLE), dtype="i4") % 4
 TABLE = TABLE.append_column("w", pa.array(np.arange(len(TABLE)) % 3 + 0.5))
 TABLE = TABLE.append_column("twin", [np.random.default_rng(0).normal(TABLE["age"].to_numpy(), 2)])
 FEW = {"label": "churn", "classifier": "naive", "features": ["plan", "age"]}
+CSV_FILES = ["n,d\n1,2026-01-02\n", "n,d\n2.5,\n", "d;n\n03.04.2026;x\n", "n\n7\n"]
+
+
+def csv_profile(*texts):
+    pieces = [Stretch(name := f"{len(t)}.csv", unpack(name, t.encode())) for t in texts]
+    return profile_stretches(pieces, CsvOptions(), (), ())
 
 
 def train(**options):
@@ -65,7 +74,12 @@ def measurements():
             made = {}
             run()
             found[name] = list(made.values())
+    # Scoring makes no request, and only a large table asks for gradients.
     model, (_, rows) = train(**FEW), found["evaluate"][0]
+    scoring = SimpleNamespace(classes=model.classes, scores=model.log_joint)
+    scoring.weights = attrgetter("weights_or_ones")
+    gradients = SumGradients(scoring, (tuple(margin.feature for margin in model.margins),))
+    found["evaluate"].append((gradients.answer, rows))
     found["evaluate"].append((lambda rows: ScoreCounts.of(Scored(model, rows.batch), ()), rows))
     return found
 
@@ -109,8 +123,9 @@ def classes_that_merge():
 
 def test_every_statistic_is_measured_by_some_run(measurements):
     results = [measure(rows) for made in measurements.values() for measure, rows in made]
+    results.append(csv_profile(*CSV_FILES))
     measured = {leaf.__name__ for _, leaf in leaves(results) if isinstance(leaf, type)}
-    assert set(classes_that_merge()) - measured == {"CsvProfile"}  # It has a test of its own below.
+    assert set(classes_that_merge()) - measured == set()
 
 
 @pytest.mark.parametrize("run", RUNS)
@@ -132,11 +147,7 @@ def test_parts_merge_in_any_order_to_the_whole(measurements, run, seed, shares):
 
 
 @settings(max_examples=10)
-@given(st.permutations(["n,d\n1,2026-01-02\n", "n,d\n2.5,\n", "d;n\n03.04.2026;x\n", "n\n7\n"]))
+@given(st.permutations(CSV_FILES))
 def test_profiles_of_csv_files_merge_in_any_order_to_the_whole(texts):
-    def profile(*texts):
-        pieces = [Stretch(name := f"{len(t)}.csv", unpack(name, t.encode())) for t in texts]
-        return profile_stretches(pieces, CsvOptions(), (), ())
-
-    a, b, c, d = map(profile, texts)
-    assert_same(a.merge(b).merge(c.merge(d)), profile(*sorted(texts)))
+    a, b, c, d = map(csv_profile, texts)
+    assert_same(a.merge(b).merge(c.merge(d)), csv_profile(*CSV_FILES))
