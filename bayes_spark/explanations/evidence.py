@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.explanations.wording import finest_bins
+from bayes_spark.explanations.wording import finest_bins, value_names
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.encoding import Bins, Categories
 from bayes_spark.features.schema import Schema
@@ -110,7 +110,7 @@ def _of_margins(
     weights = _against_the_rest(terms[:, :-1] - terms[:, -1:], model.log_prior)
     pieces = np.hsplit(weights, np.cumsum([len(own) for own in listed]))
     for margin, own, piece in zip(margins, listed, pieces, strict=False):
-        feature, states = margin.feature, margin.feature.states()
+        feature, states = margin.feature, value_names(margin.feature)
         words, counts = [states[i] for i in own], margin.counts[:, 1 + own]
         yield Evidence(feature.column, feature.size, words, examples[feature.column], counts, piece)
 

@@ -1,4 +1,4 @@
-"""A row's values in the user's words, as finely as the model tells them apart."""
+"""A row's values in the user's words."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -10,28 +10,29 @@ import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
-from bayes_spark.features.encoding import MISSING, Bins
+from bayes_spark.features.calendar import CalendarPart
+from bayes_spark.features.encoding import MISSING, Bins, Feature
 from bayes_spark.features.schema import SIMPLE
 from bayes_spark.model.block import Worded, parts
+from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.model import Model
 
 
 @dataclass(frozen=True)
 class Wording:
     """A column in `ranges` is named by its range, one in `worded` by its block, and any other by
-    its value."""
+    its value. One in `calendars` is named by a part of the calendar where that says more."""
 
     ranges: Mapping[str, tuple[Bins, pa.Array]]
     worded: Mapping[str, Worded]
+    #: For a date or time, the tables that are named after each part; None stands for its range.
+    calendars: Mapping[str, Mapping[CalendarPart | None, LookupBlock]]
 
     @classmethod
     def of(cls, model: Model) -> "Wording":
-        ranges = {
-            column: (bins, pa.array([MISSING, *bins.states()]))
-            for column, bins in finest_bins(model).items()
-        }
         blocks = [part for part in parts(model.blocks) if isinstance(part, Worded)]
-        return cls(ranges, {column: block for block in blocks for column in block.columns})
+        worded = {column: block for block in blocks for column in block.columns}
+        return cls(quoted_ranges(model), worded, _calendars(model))
 
     def values(
         self, column: str, batch: Batch, favoured: np.ndarray, against: np.ndarray
@@ -44,8 +45,52 @@ class Wording:
             bins, states = self.ranges[column]
             if bins.kind == "timestamp":
                 states = _times(states, column, batch)
-            return states.take(bins.lookup(batch.numbers(column)))
-        return as_written(column, batch)
+            words = states.take(bins.lookup(batch.numbers(column)))
+        else:
+            words = as_written(column, batch)
+        if column not in self.calendars:
+            return words
+        rows, named, pushes = np.arange(len(batch)), [], []
+        for part, block in self.calendars[column].items():
+            pushes.append(sum(t[favoured, rows] - t[against, rows] for _, t in block.terms(batch)))
+            named.append(
+                pa.array([MISSING, *part.states()]).take(batch.codes(part)) if part else words
+            )
+        return pc.choose(np.argmax(pushes, axis=0), *named)
+
+
+def quoted_ranges(model: Model) -> dict[str, tuple[Bins, pa.Array]]:
+    """For each numeric column, the bins that `show` counts, and each of their codes in words.
+
+    A model of the first release, which recorded no engine, keeps the finer ranges that it quoted.
+    """
+    if "source" in model.trained_on and "engine" not in model.trained_on:
+        finest = finest_bins(model).items()
+        return {name: (bins, pa.array([MISSING, *bins.states()])) for name, bins in finest}
+    numeric = {column.name for column in model.columns if column.role == "numeric"}
+    return {
+        bins.column: (bins, pa.array([MISSING, *bins.ranges()]))
+        for bins in (margin.feature for margin in model.margins)
+        if isinstance(bins, Bins) and bins.cuts and bins.column in numeric
+    }
+
+
+def value_names(feature: Feature) -> list[str]:
+    """Codes 1 to `size` in words. A range holds every value of its bin."""
+    return feature.ranges() if isinstance(feature, Bins) else feature.states()
+
+
+def _calendars(model: Model) -> dict[str, dict[CalendarPart | None, LookupBlock]]:
+    found: dict[str, dict[CalendarPart | None, LookupBlock]] = {}
+    for block in (block for block in model.blocks if isinstance(block, LookupBlock)):
+        dated = {f.column for f in block.features if isinstance(f, CalendarPart)}
+        empty = LookupBlock(block.features, (), np.zeros_like(block.offset))
+        for lookup in block.lookups:
+            if (last := block.features[lookup.family[-1]]).column in dated:
+                own = found.setdefault(last.column, {})
+                part = last if isinstance(last, CalendarPart) else None
+                own[part] = replace(empty, lookups=(*own.get(part, empty).lookups, lookup))
+    return found
 
 
 def as_written(column: str, batch: Batch) -> pa.Array:
