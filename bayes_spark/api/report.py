@@ -15,12 +15,13 @@ from bayes_spark.features.frames import in_memory
 from bayes_spark.features.values import text
 from bayes_spark.model.model import Model
 from bayes_spark.model.priors import class_index
-from bayes_spark.options.declare import build_all, flag
+from bayes_spark.options.declare import build_all, flag, takes
 from bayes_spark.options.evaluating import Evaluating
 from bayes_spark.options.reading import Reading
 from bayes_spark.storage.files import redacted
 
 
+@takes(Evaluating, Reading)
 def report(
     model: Model | Address, data: Any = None, *, output: Address | None = None, **options: Any
 ) -> Report:
@@ -40,7 +41,8 @@ def report(
         chosen = class_index(evaluating.positive, model.classes, "--positive")
     performance = None
     if data is not None:
-        performance = performance_of(evaluate(model, data, **options), _source(data, reading))
+        result = evaluate(model, data, **options)
+        performance = performance_of(model, result, _source(data, reading))
     page = build_report(model, chosen, performance)
     if document:
         document.write(page.html)

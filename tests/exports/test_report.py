@@ -1,12 +1,17 @@
 import json
+import re
 import shutil
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from made_up import customers
 
 import bayes_spark as bs
 from bayes_spark.explanations.evidence import evidence_of
+from bayes_spark.exports.report import page as report_page
+
+QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +22,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=["--disable-gpu"])
+        yield playwright.chromium.launch(executable_path=found, args=QUIET.split())
 
 
 @pytest.fixture
@@ -48,6 +53,7 @@ def click(page, column, value):
 
 
 def assert_shows(page, model, values, chosen):
+    """The model is one to which a missing value is unknown, or `values` has every column."""
     row = pa.table({name: [values.get(name)] for name in model.features})
     (expected,) = model.predict_proba(row)
     shown = json.loads(page.get_attribute("#chance", "data-posterior"))
@@ -57,7 +63,7 @@ def assert_shows(page, model, values, chosen):
 
 @pytest.mark.parametrize("classifier", ["tan", "auto"])
 def test_clicked_values_give_the_posterior_of_predict_proba(opened, trained, awkward, classifier):
-    model, odd = trained(classifier), awkward.column_names[1]
+    model, odd = trained(classifier, missing="marginalize"), awkward.column_names[1]
     page = opened(model)
     page.select_option("#class", index=1)
     assert_shows(page, model, {}, 1)
@@ -65,15 +71,89 @@ def test_clicked_values_give_the_posterior_of_predict_proba(opened, trained, awk
     for column, value in [(odd, "back\\slash\\"), *values.items()]:
         click(page, column, value)
     assert_shows(page, model, values, 1)
-
-    row_of(page, "x").locator(".slot").first.click()
-    if classifier == "auto":
-        page.locator("#steps input").fill("-2.25")
-        page.keyboard.press("Enter")
-        page.wait_for_function("() => !document.querySelector('#steps input:focus')")
-    assert_shows(page, model, values | {"x": -2.25}, 1)
     page.click("#clear")
     assert_shows(page, model, {}, 1)
+
+
+def test_a_typed_number_counts_and_one_click_then_removes_it(opened, trained):
+    model = trained("gaussian", features="x,y")
+    page = opened(model, positive="it's")
+    row_of(page, "x").locator(".slot").first.press("Enter")
+    assert page.locator(".slot[aria-pressed=true]:focus").count() == 1
+    page.locator("#steps input").fill("-2.25")
+    assert_shows(page, model, {"x": -2.25}, model.classes.index("it's"))
+    page.get_by_role("button", name="Remove x").click()
+    assert_shows(page, model, {}, model.classes.index("it's"))
+    assert row_of(page, "x").locator(".slot:focus").count() == 1
+
+
+def test_a_column_that_is_not_clicked_is_unknown_and_a_gap_is_a_value(opened):
+    table = pa.table({"tax": ["paid"] * 60 + [None] * 40, "bad": [0] * 65 + [1] * 35})
+    model = bs.train(table, label="bad", classifier="naive", missing="value")
+    page = opened(model)
+    assert page.inner_text("#chance") == f"{np.exp(model.log_prior[1]):.1%}"
+    click(page, "tax", "missing")
+    assert_shows(page, model, {"tax": None}, 1)
+    assert "87.5% of the 40 rows" in page.inner_text("#hint")
+
+
+def test_a_value_whose_evidence_goes_to_a_copy_shows_its_rate_and_says_why(opened):
+    plan = np.repeat(["basic", "plus"], 200)
+    bad = np.repeat([0, 1, 0, 1], [180, 20, 70, 130])
+    table = pa.table({"plan": plan, "copy": plan, "bad": bad})
+    page = opened(bs.train(table, label="bad", classifier="selective"))
+    for column in ("plan", "copy"):
+        assert "65.0%" in row_of(page, column).locator(".slot").first.inner_text()
+    assert page.inner_text("#columns").count("did not select this column") == 1
+
+
+def shops():
+    """4,000 shops. The one whose rows all go bad has the fewest."""
+    shop = np.append(np.arange(3999).repeat(12), [3999] * 10)
+    bad = (np.arange(len(shop)) % 12 == 0) | (shop == 3999)
+    table = pa.table({"shop": np.char.add("s", shop.astype(str)), "bad": bad})
+    return bs.train(table, label="bad", classifier="naive")
+
+
+def test_the_strongest_value_shows_first_and_search_reaches_every_value(opened):
+    page = opened(shops())
+    assert page.locator(".slot").first.inner_text().startswith("s3999")
+    page.get_by_role("button", name="3,990 weaker values").press("Enter")
+    assert (page.locator(".slot").count(), page.locator(".slot:focus").count()) == (60, 1)
+    page.fill("#search", "s998")
+    assert (page.locator(".slot").count(), page.inner_text("#found")) == (1, "")
+
+
+def test_a_search_of_some_of_the_values_says_so(opened, monkeypatch):
+    monkeypatch.setattr(report_page, "_LISTED_CELLS", 200)
+    page = opened(shops())
+    page.fill("#search", "s3999")
+    assert page.locator(".slot").count() == 1
+    assert "100 of the 4,000 values of shop" in page.inner_text("#found")
+
+
+def test_the_readers_threshold_gives_precision_recall_and_the_share_flagged(opened):
+    table = customers().drop_columns(["id", "dt"])
+    model = bs.train(table, label="churn", classifier="naive")
+    page, bad = opened(model, table), table["churn"].to_numpy() == "yes"
+    for percent in (7, 31, 80):
+        page.fill("#threshold", str(percent))
+        flagged = model.predict_proba(table)[:, 1] >= percent / 100
+        expected = {"flagged": flagged, "precision": bad[flagged], "recall": flagged[bad]}
+        for name, rows in expected.items():
+            shown = float(page.inner_text(f"#at-{name}")[:-1])
+            assert shown == pytest.approx(100 * rows.mean(), abs=0.0501)
+
+
+@pytest.mark.parametrize(("media", "width"), [("screen", 390), ("print", 700)])
+def test_nothing_passes_the_edge_of_a_phone_or_a_printed_page(opened, media, width):
+    label = np.arange(900) % 30
+    names = np.char.add("a_class_with_a_very_long_name_", label.astype(str))
+    table = pa.table({"x" * 90: label // 2, "word": np.char.add("w" * 80, names), "y": names})
+    page = opened(bs.train(table, label="y", classifier="tan"), table)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(media=media)
+    page.wait_for_function(f"() => document.documentElement.scrollWidth <= {width}", timeout=20_000)
 
 
 def test_words_are_shown_and_the_other_columns_still_combine(opened, trained):
@@ -106,6 +186,40 @@ def test_an_input_adds_curves_and_drift_with_names_as_plain_text(opened, trained
     assert page.locator("#drift tbody tr").count() == len(model.features)
     assert awkward.column_names[1] in page.text_content("#diagram")
     assert "left out" in page.inner_text("#training")
+    assert page.locator("#by-class tbody tr").count() == len(model.classes)
+    worst = max(np.array(evaluation.confusion)[~np.eye(3, dtype=bool)])
+    assert page.locator("#confused td").nth(2).inner_text() == f"{worst:.0f}"
+
+
+def section(html, name):
+    """Its words, without the markup."""
+    (inner,) = re.findall(rf'(?s)<section id="{name}".*?>(.*?)</section>', html)
+    return " ".join(re.sub("<.*?>", " ", inner).split())
+
+
+def test_the_page_ends_in_a_model_card_and_tells_an_update_in_words():
+    table = customers(1000, days=2).drop_columns("id")
+    options = {"label": "churn", "classifier": "tan", "update_by": "dt", "root": "plan"}
+    model = bs.train(table, partition={"dt": "2026-01-01"}, **options)
+    model = bs.update(model, table, partition={"dt": "2026-01-02"})
+    later = table.filter(table["age"].to_numpy() < 35)
+    html = bs.report(model, later).html
+    training, card = section(html, "training"), section(html, "card")
+    assert "Partitions added dt=2026-01-02" in training
+    assert "Rows in this update 500 Rows in the model 1,000" in training
+    assert not re.search(r"[][{}]|&#39;", training)
+    assert html.rindex("<section") == html.index('<section id="card"')
+    share = (later["churn"].to_numpy() == "yes").mean()
+    for fact in (
+        "2 partitions, from dt=2026-01-01 to dt=2026-01-02",
+        "--root plan",
+        f"Log loss {bs.evaluate(model, later).log_loss:.3f}",
+        "A large shift from training, by stability index: age",
+        f"has {share:.1%} of these rows",
+        "not calibrated",
+    ):
+        assert fact in card
+    assert "Not measured" in section(bs.report(model).html, "card")
 
 
 def test_the_bars_of_naive_bayes_are_its_weights_of_evidence():

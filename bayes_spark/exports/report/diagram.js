@@ -1,20 +1,29 @@
-// The network: the class in the middle, and the columns on a ring around it.
+// The network: the columns on a ring around the class or, on a narrow screen, in a list below it.
 
 function showDiagram() {
   const {nodes, arcs} = data.diagram;
-  const width = $("diagram").clientWidth, height = Math.min(760, 360 + 11 * nodes.length);
-  const radius = {y: height / 2 - 34, x: Math.min(Math.max(width / 2 - 170, 70), 0.75 * height)};
-  const places = nodes.map((_, i) => {
+  const width = Math.min($("diagram").clientWidth, 940), isList = width < 620;
+  const height = isList ? 50 + 24 * nodes.length : Math.min(760, 360 + 11 * nodes.length);
+  const radius = {y: height / 2 - 34, x: Math.min(width / 2 - 170, 0.75 * height)};
+  const inList = i => [width / 2 - 175, height / 2 - 40 - 24 * i];
+  const onRing = i => {
     // Even steps in height keep the labels from meeting at the top and the bottom.
     const turn = (i + 0.5) / nodes.length, rise = Math.abs(4 * turn - 2) - 1;
     const y = 0.75 * rise + 0.25 * Math.cos(2 * Math.PI * turn);
     return [(turn <= 0.5 ? 1 : -1) * radius.x * Math.sqrt(1 - y * y), radius.y * y];
-  });
-  const at = node => node < 0 ? [0, 0] : places[node];
+  };
+  const places = nodes.map((_, i) => isList ? inList(i) : onRing(i));
+  const centre = isList ? [inList(0)[0], height / 2 - 14] : [0, 0];
+  const at = node => node < 0 ? centre : places[node];
   const ofClass = arc => arc.includes(-1);
-  const curves = (some, ...look) => arrows(some.map(arc => curve(at(arc[0]), at(arc[1]), !ofClass(arc))), ...look);
+  const path = arc => {
+    const [from, to] = arc.map(at), reach = 2 * (width - 185) * (Math.abs(from[1] - to[1]) / height) ** 0.7;
+    if (isList) return curve(from, [from[0] - reach, (from[1] + to[1]) / 2], to, 8);
+    return curve(from, bent(from, to, !ofClass(arc)), to, arc[1] < 0 ? 44 : 8);
+  };
+  const curves = (some, ...look) => arrows(some.map(path), ...look);
   const learned = arcs.filter(arc => !ofClass(arc));
-  const side = x => x > 0 ? "middle right" : "middle left";
+  const side = x => isList || x > 0 ? "middle right" : "middle left";
 
   const traces = [
     ...curves(arcs.filter(ofClass), {color: "#97a1ad", width: 1, dash: "4px,4px"}),
@@ -31,7 +40,7 @@ function showDiagram() {
       hoverinfo: "none",
     },
   ];
-  const label = {x: 0, y: 0, showarrow: false, bgcolor: colour("ink"), borderpad: 6, font: {color: "#fff", size: 13}};
+  const label = {x: centre[0], y: centre[1], showarrow: false, bgcolor: colour("ink"), borderpad: 6, font: {color: "#fff", size: 13}};
   draw("diagram", traces, {
     width,
     height,
@@ -51,15 +60,19 @@ function showDiagram() {
   });
 }
 
-// Points from one node to just short of another. A learned arc bends inward, but clears the class.
-function curve(from, to, bends) {
+// The control point of an arc on the ring. A learned arc bends inward, but clears the class.
+function bent(from, to, bends) {
   const [dx, dy] = [to[0] - from[0], to[1] - from[1]], length = Math.hypot(dx, dy);
   const middle = [from[0] + dx / 2, from[1] + dy / 2];
   const inset = (middle[1] * dx - middle[0] * dy) / length;
   const room = Math.abs(inset) - 46;
   const bend = bends ? Math.min(0.3, (room < 0 ? 2 : 1) * room / length) * (inset < 0 ? 1 : -1) : 0;
-  const control = [middle[0] - bend * dy, middle[1] + bend * dx];
-  const end = Math.max(0.5, 1 - (to[0] || to[1] ? 8 : 44) / length);
+  return [middle[0] - bend * dy, middle[1] + bend * dx];
+}
+
+// Points from one node to `gap` pixels short of another.
+function curve(from, control, to, gap) {
+  const end = Math.max(0.5, 1 - gap / (2 * Math.hypot(to[0] - control[0], to[1] - control[1])));
   return Array.from({length: 17}, (_, i) => {
     const t = end * i / 16;
     return [0, 1].map(k => (1 - t) ** 2 * from[k] + 2 * t * (1 - t) * control[k] + t * t * to[k]);

@@ -1,179 +1,157 @@
-// A row of bars for each column. Plotly draws them, over a button for each value.
+// A table for each column: what each value says alone, and what it adds in the model.
 
-const FIRST_ROWS = 16, MORE_ROWS = 40;
-const NARROWEST_SLOT = 40, WIDEST_SLOT = 104, TALLEST_BAR = 54, FIGURE = 14;
-const view = {rows: FIRST_ROWS, pages: new Map()};
-const ruler = document.createElement("canvas").getContext("2d");
+const FIRST_COLUMNS = 16, MORE_COLUMNS = 40, FIRST_VALUES = 10, MORE_VALUES = 50;
+// Below this many rows an observed rate is drawn faintly.
+const FEW_ROWS = 30;
 
-for (const column of data.columns) {
+for (const [place, column] of data.columns.entries()) {
+  column.place = place;
   column.rows = column.values.map((_, i) => sum(column.counts.map(counts => counts[i])));
   column.labels = column.values.map(value => value === "" ? "(empty)" : value);
+  column.unit = column.kind === "words" ? "words" : "values";
+}
+
+// The figures of a column that depend on the chosen class.
+function observe(column) {
+  const own = column.counts[state.chosen], listed = sum(column.rows);
+  const base = column.kind === "words" ? sum(own) / listed : data.shares[state.chosen];
+  const rarer = Math.min(base, 1 - base), logit = p => Math.log(p / (1 - p));
+  // The log odds that a value's rate adds to the base rate, after `doubt` more rows of the rarer class.
+  const shrunk = doubt => column.rows.map((rows, i) =>
+    rarer > 0 ? logit((own[i] + base * doubt / rarer) / (rows + doubt / rarer)) - logit(base) : 0);
+  column.alone = shrunk(0.5);
+  column.added = column.weights[state.chosen].map(weight => Math.abs(weight) > 80 ? weight * Infinity : weight);
+  column.sure = shrunk(5);
+  const gaps = column.rows.map((rows, i) => (own[i] / base - (rows - own[i]) / (1 - base)) / listed);
+  column.information = sum(gaps.map((gap, i) => gap * column.sure[i])) || 0;
 }
 
 function showEvidence() {
   const wanted = $("search").value.trim().toLowerCase();
   const matches = text => text.toLowerCase().includes(wanted);
-  const power = ({column}) => column.power[state.chosen];
-  const found = data.columns.map((column, place) => {
-    const all = [...column.values.keys()], hits = all.filter(i => matches(column.values[i]));
-    return {column, place, values: matches(column.name) ? all : hits};
-  }).sort((a, b) => power(b) - power(a));
-  const scale = {power: Math.max(1e-9, ...found.map(power)), weight: weightLimit()};
-  const listed = found.filter(({values}) => values.length);
-  const width = Math.max($("columns").clientWidth - (innerWidth > 860 ? 142 : 0), 280);
+  const found = data.columns.map(column => {
+    const all = [...column.values.keys()];
+    return {column, values: matches(column.name) ? all : all.filter(i => matches(column.values[i]))};
+  }).filter(({values}) => values.length).sort((a, b) => b.column.information - a.column.information);
 
-  for (const plot of $("columns").querySelectorAll(".js-plotly-plot")) Plotly.purge(plot);
-  const rows = listed.slice(0, view.rows).map(entry => columnRow(entry, scale, width));
-  const nothing = wanted ? "No column or listed value matches." : "The model reads no column.";
-  $("columns").replaceChildren(...rows.length ? rows : [element("p", {className: "note"}, nothing)]);
-  $("more").hidden = listed.length <= view.rows;
-  $("more").textContent = `Show more: ${whole(listed.length - view.rows)} weaker columns remain`;
-  markPicks();
+  const limit = barLimit(), add = count => {
+    const cards = found.splice(0, count).map(({column, values}) => columnCard(column, values, limit));
+    $("columns").append(...cards);
+    $("more").hidden = !found.length;
+    $("more").textContent = `${whole(found.length)} weaker columns are not shown.`;
+    markPicks();
+    return cards;
+  };
+  $("columns").replaceChildren();
+  const cut = data.columns.filter(column => column.values.length < column.size);
+  $("found").textContent = [
+    add(FIRST_COLUMNS).length ? "" : wanted ? "No column or listed value matches." : "The model counted no column.",
+    ...cut.filter(() => wanted).slice(0, 5).map(column =>
+      `The search covers ${whole(column.values.length)} of the ${whole(column.size)} ${column.unit} of ${column.name}.`),
+    wanted && cut.length > 5 ? `${whole(cut.length - 5)} more columns are listed in part.` : "",
+  ].join(" ").trim();
+  $("more").onclick = () => add(MORE_COLUMNS)[0].querySelector(".slot").focus();
 }
 
-// All rows share one scale. Rare values do not set it, and their bars are broken.
-function weightLimit() {
+// All bars share one scale. Rare values do not set it, and their bars are broken.
+function barLimit() {
   let limit = 0.25;
   for (const column of data.columns) {
     const least = Math.min(0.01, 0.5 / column.rows.length) * sum(column.rows);
-    column.weights[state.chosen].forEach((weight, i) => {
-      if (column.rows[i] >= least) limit = Math.max(limit, Math.abs(weight));
+    column.rows.forEach((rows, i) => {
+      if (rows >= least) limit = Math.max(limit, Math.abs(column.alone[i]), Math.abs(column.added[i]));
     });
   }
   return Math.min(limit, 3);
 }
 
-function columnRow({column, place, values}, scale, width) {
-  const weights = column.weights[state.chosen];
-  const roomy = Math.max(NARROWEST_SLOT, labelWidth(values.map(i => column.labels[i])));
-  // Slightly smaller type is better than a second page for the last few values.
-  const squeeze = Math.min(1, Math.floor(width / values.length) / roomy);
-  const type = squeeze >= 0.82 ? squeeze : 1, needed = Math.round(roomy * type);
-  const perPage = column.kind === "ranges" ? values.length : Math.floor(width / needed);
-  const pages = Math.ceil(values.length / perPage);
-  const page = Math.min(view.pages.get(place) ?? 0, pages - 1);
-  const shown = values.slice(page * perPage, (page + 1) * perPage);
-  if (column.kind !== "ranges") shown.sort((a, b) => weights[b] - weights[a]);
+// The commonest value, and then the strongest for the class and against it in turns.
+function strongestFirst(column, values) {
+  const strength = i => Math.abs(column.added[i]) > Math.abs(column.sure[i]) ? column.added[i] : column.sure[i];
+  const commonest = values.reduce((a, b) => column.rows[b] > column.rows[a] ? b : a);
+  const ranked = values.toSorted((a, b) => strength(b) - strength(a) || 0);
+  return [...new Set([commonest, ...ranked.flatMap((value, i) => [value, ranked.at(-1 - i)])])];
+}
 
-  const slot = Math.floor(Math.max(needed, Math.min(WIDEST_SLOT, width / Math.min(perPage, values.length))));
-  const heights = shown.map(i => Math.max(-1, Math.min(1, weights[i] / scale.weight)) * TALLEST_BAR);
-  const range = [Math.min(0, ...heights) - FIGURE, Math.max(0, ...heights) + FIGURE + 2];
-  const bars = element("div", {className: "bars"});
-  const slots = element("div", {className: "slots"}, bars, ...shown.map(i => valueButton(place, i)));
-  slots.style.cssText = `--slot: ${slot}px; --plot: ${Math.ceil(range[1] - range[0])}px; --type: ${type}`;
+function columnCard(column, values, limit) {
+  const isRanges = column.kind === "ranges";
+  const waiting = isRanges ? [...values] : strongestFirst(column, values), shown = [];
+  const list = element("div", {}), why = element("p", {className: "note"});
+  const more = element("button", {className: "plain more", onclick: () => add(MORE_VALUES).focus()});
+  const add = count => {
+    const added = waiting.splice(0, count);
+    shown.push(...added);
+    if (!isRanges) shown.sort((a, b) => column.alone[b] - column.alone[a]);
+    list.replaceChildren(...shown.map(value => valueRow(column, value, limit)));
+    more.hidden = !waiting.length;
+    more.textContent = `${whole(waiting.length)} weaker ${column.unit} are not shown.`;
+    why.textContent = remarks(column, shown).join(" ");
+    markPicks();
+    return list.children[shown.indexOf(added[0])];
+  };
+  add(isRanges || values.length <= FIRST_VALUES + 2 ? Infinity : FIRST_VALUES);
 
-  const paging = pages > 1 ? pager(place, page, pages) : null;
-  const about = aboutColumn(column, scale, shown.length, paging);
-  const row = element("div", {className: "column"}, about, element("div", {className: "strip"}, slots));
-  row.dataset.column = column.name;
-  later(bars, () => drawBars(bars, column, shown, heights, range, slot, scale.weight));
+  const title = "The mean evidence in this class's rows, less the mean in all other rows";
+  const inModel = column.used ? `${Math.max(column.power[state.chosen], 0).toFixed(2)} in the model` : "not in the model";
+  const headings = ["Value", column.kind === "words" ? "Times" : "Rows", "Observed alone", "Adds in the model"];
+  const card = element("div", {className: "column"},
+    element("div", {className: "about"}, element("h3", {}, column.name),
+      element("span", {title}, `information ${Math.max(column.information, 0).toFixed(2)} alone, ${inModel}`)),
+    element("div", {className: "headings", ariaHidden: true}, ...headings.map(words => element("span", {}, words))),
+    list, why, more);
+  card.dataset.column = column.name;
+  return card;
+}
+
+// A footnote's mark, where a reader would take the model's figure to deny the observed rate.
+function markOf(column, i) {
+  const alone = column.alone[i], added = column.added[i], ratio = added / alone;
+  if (!column.used || Math.abs(alone - added) < 0.25 || ratio > 0.33 && ratio < 3) return "";
+  return column.sure[i] / alone < 0.6 ? "‡" : "†";
+}
+
+function remarks(column, shown) {
+  const marks = shown.map(i => markOf(column, i));
+  return [
+    column.used ? "" : "The model did not select this column, so its values cannot be clicked.",
+    marks.includes("†") ? "† The model allows for other columns that go with this one." : "",
+    marks.includes("‡") ? "‡ The rows are too few to trust their rate." : "",
+    column.values.length < column.size
+      ? `The page holds the ${whole(column.values.length)} commonest or most telling of ${whole(column.size)} ${column.unit}.` : "",
+  ].filter(Boolean);
+}
+
+function valueRow(column, value, limit) {
+  const rows = column.rows[value], rate = rows ? percent(column.counts[state.chosen][value] / rows) : "";
+  const added = column.used ? signed(column.added[value], 2) : "";
+  const at = column.examples?.[value] ? ` at ${column.examples[value]}` : "";
+  const said = `${column.name}: ${column.labels[value]}. ${whole(rows)} in training` +
+    (rows ? `, ${rate} of them ${data.classes[state.chosen]}.` : ".") + (added && ` The model adds ${added}${at}.`);
+  const row = element("button", {
+    className: rows < FEW_ROWS ? "slot few" : "slot",
+    disabled: column.kind === "words" || !column.used,
+    onclick: () => pick(column.place, value),
+    title: said,
+    ariaLabel: said,
+  },
+    element("span", {}, shorten(column.labels[value], 120)),
+    element("small", {className: "number"}, compact(rows)),
+    element("b", {className: "number"}, rate),
+    bar(column.alone[value], limit, "alone"),
+    element("span", {className: "number"}, added, element("sup", {}, markOf(column, value))),
+    bar(column.used ? column.added[value] : 0, limit, "added"));
+  Object.assign(row.dataset, {place: column.place, value});
   return row;
 }
 
-// The slot in which most labels wrap between their words, on at most three lines.
-function labelWidth(labels) {
-  ruler.font = `11px ${styles.fontFamily}`;
-  const width = text => ruler.measureText(text).width;
-  const needs = labels.map(label => Math.max(width(label) / 2.6, ...label.split(/ |(?<=\p{L}-)/u).map(width)));
-  const most = needs.sort((a, b) => b - a)[Math.floor(needs.length / 20)];
-  return Math.min(WIDEST_SLOT, Math.ceil(most) + 6);
-}
-
-function aboutColumn(column, scale, shown, paging) {
-  const power = column.power[state.chosen];
-  const meter = element("i", {className: "meter"});
-  meter.style.width = `${44 * Math.max(power, 0) / scale.power}px`;
-  const title = "The mean evidence in this class's rows, less the mean in all other rows";
-  const isSilent = column.weights[state.chosen].every(weight => Math.abs(weight) < 0.0005);
-  const unit = column.kind === "words" ? "words" : "values";
-  return element("div", {className: "about"},
-    element("h3", {}, column.name),
-    element("div", {title}, meter, `power ${Math.max(power, 0).toFixed(2)}`),
-    isSilent ? element("div", {}, "says nothing on its own") : null,
-    shown < column.size ? element("div", {}, `${shown} of ${whole(column.size)} ${unit}`) : null,
-    paging);
-}
-
-function pager(place, page, pages) {
-  const turn = (to, sign, ariaLabel) => element("button", {
-    ariaLabel,
-    title: ariaLabel,
-    disabled: to < 0 || to >= pages,
-    onclick: () => { view.pages.set(place, to); showEvidence(); },
-  }, sign);
-  return element("div", {}, turn(page - 1, "‹", "Commoner values"), turn(page + 1, "›", "Rarer values"));
-}
-
-function valueButton(place, value) {
-  const column = data.columns[place];
-  const button = element("button", {
-    className: "slot",
-    onclick: () => column.kind === "words" || pick(place, value),
-    onpointermove: event => showTip(event, column, value),
-    onpointerleave: () => { $("tip").hidden = true; },
-    ariaLabel: `${column.name}: ${column.labels[value]}, evidence ${signed(weightOf(column, value), 2)}`,
-  }, element("span", {}, column.labels[value]), element("small", {}, compact(column.rows[value])));
-  if (column.kind === "words") button.style.cursor = "default";
-  Object.assign(button.dataset, {place, value});
-  return button;
-}
-
-function weightOf(column, value) {
-  const weight = column.weights[state.chosen][value];
-  return Math.abs(weight) > 80 ? weight * Infinity : weight;
-}
-
-function drawBars(target, column, shown, heights, range, slot, limit) {
-  const most = Math.max(1e-9, ...column.rows);
-  const bars = {
-    type: "bar",
-    y: heights,
-    width: shown.map(i => Math.max(3 / slot, 0.84 * Math.sqrt(column.rows[i] / most))),
-    marker: {color: heights.map(height => colour(height >= 0 ? "for" : "against"))},
-  };
-  const gaps = {
-    type: "bar",
-    y: shown.map(i => Math.abs(weightOf(column, i)) > limit ? 2.5 : 0),
-    base: heights.map(height => 0.8 * height),
-    marker: {color: "#fff"},
-    width: bars.width,
-  };
-  const digits = shown.every(i => Math.abs(weightOf(column, i)) < 0.5) ? 2 : 1;
-  const figures = {
-    mode: "text",
-    y: heights.map(height => height + (height >= 0 ? 7 : -8)),
-    text: shown.map(i => signed(weightOf(column, i), digits)),
-    textfont: {size: 10.5, color: colour("ink")},
-  };
-  draw(target, [bars, gaps, figures], {
-    barmode: "overlay",
-    width: slot * shown.length,
-    height: Math.ceil(range[1] - range[0]),
-    margin: {l: 0, r: 0, t: 0, b: 0},
-    xaxis: {visible: false, range: [-0.5, shown.length - 0.5]},
-    yaxis: {range, showgrid: false, showticklabels: false, zerolinecolor: "#b6bec8"},
-  }, {staticPlot: true});
-}
-
-function showTip(event, column, value) {
-  const rows = column.rows[value], own = column.counts[state.chosen][value];
-  const at = column.examples?.[value] ? `, taken at ${column.examples[value]}` : "";
-  const lines = [
-    `Evidence ${signed(weightOf(column, value), 2)}${at}`,
-    `${whole(rows)} ${column.kind === "words" ? "times" : "rows"} in training` +
-      (rows ? `, ${percent(own / rows)} of them ${data.classes[state.chosen]}` : ""),
-  ];
-  if (column.kind === "words") lines.push("Words cannot be clicked: the posterior here has no text.");
-  const tip = $("tip");
-  tip.replaceChildren(element("b", {}, `${column.name}: ${shorten(column.labels[value], 300)}`),
-    ...lines.map(line => element("div", {}, line)));
-  tip.hidden = false;
-  tip.style.left = `${Math.min(event.clientX + 14, innerWidth - 320)}px`;
-  tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 8)}px`;
+function bar(weight, limit, kind) {
+  const fill = element("i", {className: `${weight < 0 ? "against" : "for"} ${Math.abs(weight) > limit ? "broken" : ""}`});
+  fill.style.width = `${50 * Math.min(Math.abs(weight) / limit, 1)}%`;
+  return element("span", {className: `bar ${kind}`}, fill);
 }
 
 function markPicks() {
-  for (const slot of $("columns").querySelectorAll(".slot")) {
+  for (const slot of $("columns").querySelectorAll(".slot:enabled")) {
     const picked = state.picks.get(Number(slot.dataset.place));
     slot.setAttribute("aria-pressed", picked?.value === Number(slot.dataset.value));
   }

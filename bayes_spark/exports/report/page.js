@@ -2,7 +2,7 @@
 
 const $ = id => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
-// `picks` maps a column's position to its clicked {value, number}, in the order of the clicks.
+// `picks` maps a column's position to its clicked {value, number, step}, in the order of the clicks.
 const state = {chosen: data.chosen, picks: new Map()};
 
 const styles = getComputedStyle(document.body);
@@ -50,7 +50,7 @@ function drawNext() {
   document.body.ariaBusy = waiting.size > 0;
 }
 
-function draw(target, traces, layout, config = {}) {
+function draw(target, traces, layout) {
   const base = {
     font: {family: styles.fontFamily, size: 11, color: colour("quiet")},
     hoverlabel: {bgcolor: colour("ink"), bordercolor: colour("ink"), font: {color: "#fff"}},
@@ -59,5 +59,10 @@ function draw(target, traces, layout, config = {}) {
     showlegend: false,
     dragmode: false,
   };
-  return Plotly.react(target, traces, {...base, ...layout}, {displayModeBar: false, ...config});
+  return Plotly.react(target, traces, {...base, ...layout}, {displayModeBar: false}).then(plot => {
+    // With these the style sheet can scale a chart to a printed page.
+    for (const layer of plot.querySelectorAll(".main-svg")) layer.setAttribute("viewBox", `0 0 ${layout.width} ${layout.height}`);
+    plot.style.setProperty("--shape", layout.width / layout.height);
+    return plot;
+  });
 }

@@ -16,15 +16,17 @@ from bayes_spark.explanations.evidence import Evidence, evidence_of
 from bayes_spark.explanations.summary import summarise
 from bayes_spark.explanations.wording import finest_bins
 from bayes_spark.exports.report.calculator import calculator_for
+from bayes_spark.exports.report.card import model_card, training_facts
 from bayes_spark.exports.report.diagram import diagram
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.features.schema import NUMBERS
 from bayes_spark.features.values import numbers
+from bayes_spark.model.block import Worded, parts
 from bayes_spark.model.model import Model
 
 _MOST_COLUMNS = 1000
-#: Values listed for one column, and cells of (class, value) that all columns share.
-_FEWEST_VALUES, _MOST_VALUES, _LISTED_CELLS = 20, 200, 100_000
+#: Cells of (class, value) that all columns share, and the values that any column may list.
+_LISTED_CELLS, _FEWEST_VALUES = 200_000, 20
 _SCRIPTS = ("page.js", "evidence.js", "posterior.js", "diagram.js", "performance.js", "start.js")
 
 
@@ -46,13 +48,13 @@ def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) 
     """`chosen` is the class that the page opens with."""
     evidence = []
     if model.options.label is not None:
-        share = _LISTED_CELLS // max(len(model.features) * len(model.classes), 1)
-        evidence = evidence_of(model, _MOST_COLUMNS, min(max(share, _FEWEST_VALUES), _MOST_VALUES))
+        evidence = evidence_of(model, _MOST_COLUMNS, _most_values(model))
     calculator = calculator_for(model, evidence)
     data = {
         "label": model.options.label,
         "classes": model.class_names,
         "prior": np.exp(model.log_prior).tolist(),
+        "shares": (model.class_counts / model.class_counts.sum()).tolist(),
         "chosen": chosen,
         "columns": _columns(model, evidence),
         "calculator": calculator.data,
@@ -63,6 +65,10 @@ def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) 
     html = environment.from_string(_own("page.html")).render(
         model=summarise(model),
         features=len(model.features),
+        unlisted=len(model.features.keys() - {found.column for found in evidence}),
+        weight=model.options.weight,
+        training=training_facts(model),
+        card=model_card(model, performance),
         shown=data,
         measured=performance,
         # With no "<" left, nothing in the data can end its script element.
@@ -75,10 +81,27 @@ def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) 
     return Report(html)
 
 
+def _most_values(model: Model) -> int:
+    """An equal share of the cells for each column, where small ones leave theirs to the others."""
+    worded = [part for part in parts(model.blocks) if isinstance(part, Worded)]
+    sizes = [margin.feature.size for margin in model.margins]
+    sizes += [len(listing.values) for block in worded for listing in block.listings()]
+    room = _LISTED_CELLS // len(model.classes)
+    for place, size in enumerate(sorted(sizes)):
+        if size > (share := room // (len(sizes) - place)):
+            return max(share, _FEWEST_VALUES)
+        room -= size
+    return max(sizes, default=0)
+
+
 def _columns(model: Model, evidence: list[Evidence]) -> list[dict[str, Any]]:
     margins = {margin.feature.column: margin.feature for margin in model.margins}
     finest = finest_bins(model)
-    return [_column(e, margins.get(e.column), finest.get(e.column)) for e in evidence]
+    return [
+        _column(e, margins.get(e.column), finest.get(e.column))
+        | {"used": e.column in model.features}
+        for e in evidence
+    ]
 
 
 def _column(found: Evidence, feature: Feature | None, finest: Bins | None) -> dict[str, Any]:

@@ -1,7 +1,6 @@
-// The curves and the confusion matrix of an evaluation.
+// The curves of an evaluation, and its figures at the reader's threshold.
 
 const measured = data.performance;
-const MOST_CONFUSED = 40;
 const guide = (x, y) => ({x, y, mode: "lines", line: {color: "#a9b2bd", width: 1, dash: "4px,4px"}, hoverinfo: "skip"});
 const stroke = () => ({mode: "lines", line: {color: colour("for"), width: 2.2}});
 const axis = (text, more) => ({
@@ -25,7 +24,6 @@ function showPerformance() {
   later($("roc"), showRanking);
   later($("calibration"), showCalibration);
   later($("cost"), showCost);
-  later($("confusion"), showConfusion);
 }
 
 const NO_CURVE = "The input needs rows with and without this class";
@@ -38,13 +36,26 @@ function showRanking() {
     from + "recall %{y:.1%}, false alarms %{x:.1%}<extra></extra>");
   const recalled = curve && trace(curve.recall, curve.precision, curve.thresholds,
     from + "recall %{x:.1%}, precision %{y:.1%}<extra></extra>");
-  chart("roc", [guide([0, 1], [0, 1]), roc ?? {}], share("False positive rate"), share("Recall"),
+  const at = atThreshold(curve, rate);
+  const dot = (x, y) => ({x: [x], y: [y], mode: "markers", marker: {size: 10, color: colour("against")}, hoverinfo: "skip"});
+  for (const [name, figure] of Object.entries(at)) $(`at-${name}`).textContent = Number.isNaN(figure) ? "–" : percent(figure);
+  chart("roc", [guide([0, 1], [0, 1]), roc ?? {}, dot(at.alarms, at.recall)], share("False positive rate"), share("Recall"),
     curve ? `Area ${auc.toFixed(3)}` : NO_CURVE);
-  chart("precision", [guide([0, 1], [rate, rate]), recalled ?? {}], share("Recall"), share("Precision"),
+  chart("precision", [guide([0, 1], [rate, rate]), recalled ?? {}, dot(at.recall, at.precision)], share("Recall"), share("Precision"),
     curve ? `Average precision ${precision.toFixed(3)}` : NO_CURVE, [0.04, 0.08]);
   const flagged = roc?.y.map((recall, i) => rate * recall + (1 - rate) * roc.x[i]);
   const gains = roc && trace(flagged, roc.y, roc.customdata, from + "%{x:.1%} of rows hold %{y:.1%}<extra></extra>");
-  chart("gains", [guide([0, 1], [0, 1]), gains ?? {}], share("Share of rows, likeliest first"), share("Recall"));
+  chart("gains", [guide([0, 1], [0, 1]), gains ?? {}, dot(at.flagged, at.recall)],
+    share("Share of rows, likeliest first"), share("Recall"));
+}
+
+// The curve has a point for the last row at or above each whole percent.
+function atThreshold(curve, rate) {
+  const threshold = Math.round($("threshold").valueAsNumber) / 100;
+  if (!curve || Number.isNaN(threshold)) return {flagged: NaN, precision: NaN, recall: NaN, alarms: NaN};
+  const i = curve.thresholds.findLastIndex(own => own >= threshold);
+  const recall = curve.recall[i] ?? 0, alarms = curve.false_positive_rate[i] ?? 0;
+  return {flagged: rate * recall + (1 - rate) * alarms, precision: curve.precision[i] ?? NaN, recall, alarms};
 }
 
 // The bands are those of the positive class or, without one, of each row's prediction.
@@ -73,10 +84,10 @@ function showCost() {
   const hovertemplate = "From a chance of %{x:.1%}: %{y:.4g} for each row<extra></extra>";
   const lowest = {x: [best], y: [least], mode: "markers", marker: {size: 10, color: colour("against")}, hovertemplate};
   const action = measured.cost
-    ? `Chance of ${data.classes[measured.positive]} from which to decide “${measured.cost.above}”`
+    ? `Chance from which to decide “${measured.cost.above}”`
     : "Chance from which to raise an alarm";
   chart("cost", [{...stroke(), x: thresholds, y: costs, hovertemplate}, lowest],
-    share(literally(shorten(action, 64))), axis("Cost for each row", {rangemode: "tozero"}),
+    share(literally(shorten(action, 48))), axis("Cost for each row", {rangemode: "tozero"}),
     costs.length ? `Least at ${percent(best)}: ${Number(least.toPrecision(3))}` : NO_CURVE, [0.5, 1]);
 }
 
@@ -86,35 +97,4 @@ function costsOfMisses() {
   const miss = Math.max($("miss").valueAsNumber || 0, 0);
   const costs = curve.recall.map((recall, i) => miss * rate * (1 - recall) + (1 - rate) * curve.false_positive_rate[i]);
   return {thresholds: [1, ...curve.thresholds], costs: [miss * rate, ...costs]};
-}
-
-function showConfusion() {
-  const totals = measured.confusion.map(sum);
-  const kept = [...totals.keys()].sort((a, b) => totals[b] - totals[a]).slice(0, MOST_CONFUSED).sort((a, b) => a - b);
-  const counts = kept.map(actual => kept.map(predicted => measured.confusion[actual][predicted]));
-  const isLarge = kept.length > 6;
-  $("matrix").classList.toggle("large", isLarge);
-  const cells = {
-    type: "heatmap",
-    // On a root scale, small shares of errors still show.
-    z: counts.map((row, i) => row.map(count => Math.sqrt(count / (totals[kept[i]] || 1)))),
-    text: counts.map(row => row.map(count => isLarge ? (count ? compact(count) : "") : whole(count))),
-    customdata: kept.map((actual, i) => kept.map((predicted, j) =>
-      literally(`${whole(counts[i][j])} rows of ${data.classes[actual]} were predicted ${data.classes[predicted]}`))),
-    texttemplate: "%{text}",
-    textfont: {size: isLarge ? 10 : 14},
-    hovertemplate: "%{customdata}<extra></extra>",
-    colorscale: [[0, "#f7f9fb"], [0.5, "#a9cfe6"], [1, "#005a8e"]],
-    zmin: 0, zmax: 1, xgap: 2, ygap: 2, showscale: false,
-  };
-  const names = kept.map(c => literally(shorten(data.classes[c], 18)));
-  const ticks = {tickvals: [...kept.keys()], ticktext: names, ticks: "", showgrid: false, zeroline: false, automargin: true};
-  const some = kept.length < totals.length ? `, of the ${kept.length} commonest classes` : "";
-  draw("confusion", [cells], {
-    width: Math.min($("confusion").clientWidth, 260 + 60 * kept.length),
-    height: Math.max(290, 80 + 22 * kept.length),
-    margin: {l: 56, r: 14, t: 10, b: 44},
-    xaxis: axis(`Predicted${some}`, ticks),
-    yaxis: axis("Actual", {...ticks, autorange: "reversed"}),
-  });
 }

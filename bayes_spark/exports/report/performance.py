@@ -1,52 +1,143 @@
 """An evaluation, as the page shows it."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
+from bayes_spark.metrics.drift import stability_index
 from bayes_spark.metrics.evaluation import Evaluation, Likelihood
+from bayes_spark.model.model import Model
 
 _FIGURES = {
-    "accuracy": ("Accuracy", "{:.1%}"),
-    "log_loss": ("Log loss", "{:.3f}"),
-    "brier": ("Brier score", "{:.3f}"),
-    "auc": ("ROC AUC", "{:.3f}"),
-    "average_precision": ("Average precision", "{:.3f}"),
-    "cost": ("Cost for each row", "{:,.4g}"),
+    "log_likelihood": ("Mean log-likelihood", ".3f"),
+    "accuracy": ("Accuracy", ".1%"),
+    "log_loss": ("Log loss", ".3f"),
+    "brier": ("Brier score", ".3f"),
+    "auc": ("ROC AUC", ".3f"),
+    "average_precision": ("Average precision", ".3f"),
+    "cost": ("Cost for each row", ",.4g"),
 }
 #: Points on the curves of all the classes together.
 _MOST_POINTS = 40_000
+_MOST_CLASSES, _MOST_PAIRS = 40, 10
 
 
-def performance_of(result: Evaluation | Likelihood, source: str) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Printed:
+    """A table of text. Its first `words` columns hold words, and the rest numbers."""
+
+    headings: Sequence[str]
+    cells: Sequence[Sequence[str]]
+    words: int = 1
+
+
+def performance_of(model: Model, result: Evaluation | Likelihood, source: str) -> dict[str, Any]:
     """`charts` go to the page's script, and the rest to its template."""
-    groups = {name: (part.rows, _figures(part)) for name, part in result.groups.items()}
-    return {
-        "about": " ".join([f"On {result.rows:,} rows of {source}.", *result.notices]),
-        "figures": _figures(result),
-        "baseline": _figures(result.baseline) if isinstance(result, Evaluation) else {},
-        "groups": groups,
+    figures = _figures(result)
+    groups = [
+        [name, f"{part.rows:,}", *(_figures(part).get(figure, "") for figure in figures)]
+        for name, part in result.groups.items()
+    ]
+    notices = list(result.notices)
+    if result.rows == model.rows and result.input.get("input") == model.trained_on.get("input"):
+        notices.append("These seem to be the training rows, on which a model looks too good.")
+    shown = {
+        "about": " ".join([f"On {result.rows:,} rows of {source}.", *notices]),
+        "figures": figures,
+        "groups": Printed(["Group", "Rows", *figures], groups),
         "drift": sorted(result.drift, key=lambda column: -column.psi),
-        "charts": _charts(result) if isinstance(result, Evaluation) else None,
+    }
+    if not isinstance(result, Evaluation):
+        return shown | {"baseline": {}, "label_drift": "", "charts": None}
+    return shown | {
+        "baseline": _figures(result.baseline),
+        "label_drift": _label_drift(model, result),
+        "classes": _by_class(model, result),
+        "confused": _most_confused(result),
+        "confusion": _confusion(result),
+        "charts": _charts(result),
     }
 
 
+def written(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)
+
+
+def _count(weight: float) -> str:
+    return f"{weight:,.0f}" if weight >= 10 else f"{weight:.3g}"
+
+
 def _figures(result: Any) -> dict[str, str]:
-    forms = {"log_likelihood": ("Mean log-likelihood", "{:.3f}"), **_FIGURES}
-    values = {name: getattr(result, name, None) for name in forms}
-    return {forms[n][0]: forms[n][1].format(v) for n, v in values.items() if v is not None}
+    values = {name: getattr(result, name, None) for name in _FIGURES}
+    return {_FIGURES[n][0]: format(v, _FIGURES[n][1]) for n, v in values.items() if v is not None}
+
+
+def _label_drift(model: Model, result: Evaluation) -> str:
+    before = model.class_counts / model.class_counts.sum()
+    now = np.array([own.share for own in result.classes])
+    moved = int(np.abs(now - before).argmax())
+    if result.positive is not None and len(now) == 2:
+        moved = model.class_names.index(result.positive)
+    return (
+        f"The label has a stability index of {stability_index(before, now):.3f}. "
+        f"The class “{model.class_names[moved]}”{', which moved most,' if len(now) > 2 else ''} "
+        f"has {now[moved]:.1%} of these rows, and had {before[moved]:.1%} in training."
+    )
+
+
+def _by_class(model: Model, result: Evaluation) -> Printed:
+    headings = ["Class", "Rows", "Share", "In training", "Precision", "Recall", "F1", "AUC"]
+    cells = [
+        [
+            own.name,
+            _count(own.support),
+            *(written(share, ".1%") for share in (own.share, before, own.precision, own.recall)),
+            *(written(figure, ".3f") for figure in (own.f1, own.auc)),
+        ]
+        for own, before in zip(
+            result.classes, model.class_counts / model.class_counts.sum(), strict=True
+        )
+    ]
+    return Printed(headings, cells)
+
+
+def _most_confused(result: Evaluation) -> Printed:
+    errors, classes = np.array(result.confusion), result.classes
+    np.fill_diagonal(errors, 0)
+    worst = np.argsort(-errors, axis=None, kind="stable")[:_MOST_PAIRS]
+    cells = [
+        [classes[a].name, classes[p].name, _count(n), f"{n / classes[a].support:.1%}"]
+        for a, p in zip(*np.unravel_index(worst, errors.shape), strict=True)
+        if (n := errors[a, p])
+    ]
+    return Printed(["Actual", "Predicted", "Rows", "Share"], cells, words=2)
+
+
+def _confusion(result: Evaluation) -> dict[str, Any]:
+    """Each cell is a count and its shade. On a root scale, small shares of errors still show."""
+    counts = np.array(result.confusion)
+    totals = counts.sum(axis=1)
+    kept = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES])
+    cells = [
+        [(_count(n), round((n / totals[a]) ** 0.5, 2)) if n else ("", 0) for n in counts[a, kept]]
+        for a in kept
+    ]
+    return {"names": [result.classes[c].name for c in kept], "cells": cells}
 
 
 def _charts(result: Evaluation) -> dict[str, Any]:
     names = [own.name for own in result.classes]
     step = 1 + sum(len(curve.recall) for curve in result.curves.values()) // _MOST_POINTS
     curves = {
-        name: {key: [round(x, 5) for x in axis[::-step][::-1]] for key, axis in asdict(own).items()}
+        name: {key: [round(x, 7) for x in axis[::-step][::-1]] for key, axis in asdict(own).items()}
         for name, own in result.curves.items()
     }
     return {
         "positive": None if result.positive is None else names.index(result.positive),
         "classes": [asdict(own) | {"curve": curves.get(own.name)} for own in result.classes],
+        "exact": step == 1,
         "calibration": [asdict(band) for band in result.calibration],
-        "confusion": result.confusion,
         "cost": asdict(result.cost_curve) if result.cost_curve else None,
     }

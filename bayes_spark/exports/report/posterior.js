@@ -1,4 +1,4 @@
-// The posterior of the clicked values, with every other column missing.
+// The posterior of the clicked values, with every other column unknown.
 
 const MOST_CLASSES = 6;
 const combines = !data.calculator.why;
@@ -20,19 +20,29 @@ function posteriorOf(picks) {
   if (!combines) {
     return picks.length ? data.calculator.single[picks[0][0]][picks[0][1].value] : data.calculator.none;
   }
-  const row = data.columns.map(() => null);
+  const row = data.columns.map(() => undefined);
   for (const [place, {value, number}] of picks) {
     row[place] = data.columns[place].kind === "ranges" ? number : value;
   }
   return formula(row, tables);
 }
 
+// A step's element lasts as long as its pick, so that neither the focus nor a click is lost.
 function pick(place, value) {
   const again = state.picks.get(place)?.value === value;
-  if (!combines) state.picks.clear();
-  if (again) state.picks.delete(place);
-  else state.picks.set(place, {value, number: data.columns[place].numbers?.[value]});
+  for (const other of combines ? [place] : [...state.picks.keys()]) forget(other);
+  if (!again) {
+    const picked = {value, number: data.columns[place].numbers?.[value]};
+    picked.step = pickStep(place, picked);
+    state.picks.set(place, picked);
+    $("steps").append(picked.step);
+  }
   showPosterior();
+}
+
+function forget(place) {
+  state.picks.get(place)?.step.remove();
+  state.picks.delete(place);
 }
 
 function showPosterior() {
@@ -43,16 +53,29 @@ function showPosterior() {
   $("chance").dataset.posterior = JSON.stringify(chances);
   $("classes").replaceChildren(...classRows(chances));
 
-  const steps = [step(["Prior"], null, path[0])];
-  if (Math.abs(path[1][state.chosen] - path[0][state.chosen]) >= 0.0005) {
-    const why = element("small", {}, "as the model reads an empty row");
-    steps.push(step(["Every column missing", why], path[0], path[1]));
-  }
-  steps.push(...picks.map(([place, picked], i) => step(pickLabel(place, picked), path[i + 1], path[i + 2])));
-  const hint = picks.length ? "Every other column is missing." : "Click bars to combine their values.";
-  $("steps").replaceChildren(...steps, element("div", {className: "note"}, hint));
+  [...$("steps").children].forEach((step, i) => {
+    step.children[1].textContent = i ? signed(logOdds(path[i]) - logOdds(path[i - 1]), 2) : "";
+    step.children[2].textContent = percent(path[i][state.chosen]);
+  });
+  $("constant").hidden = Math.abs(path[1][state.chosen] - path[0][state.chosen]) < 0.0005;
+  $("hint").textContent = hint(picks, chances);
   $("clear").hidden = !picks.length;
   markPicks();
+}
+
+function logOdds(chances) {
+  return Math.log(chances[state.chosen]) - Math.log(sum(chances.filter((_, c) => c !== state.chosen)));
+}
+
+function hint(picks, chances) {
+  if (picks.length !== 1) return picks.length ? "Every other column is unknown." : "Click values to combine them.";
+  const [[place, {value}]] = picks, column = data.columns[place], rows = column.rows[value];
+  const rate = column.counts[state.chosen][value] / rows;
+  if (!rows) return "Every other column is unknown.";
+  const why = Math.abs(rate - chances[state.chosen]) < 0.02 ? "" : " The chance above differs because it holds " +
+    "only this column's share of the evidence, and trusts a rate less where rows are few.";
+  return `Every other column is unknown. In training, ${percent(rate)} of the ${whole(rows)} rows with ` +
+    `${column.name} ${shorten(column.labels[value], 40)} were ${data.classes[state.chosen]}.${why}`;
 }
 
 // The most probable classes, and always the chosen one.
@@ -73,30 +96,27 @@ function classRows(chances) {
   });
 }
 
-function step(label, before, after) {
-  const logOdds = chances =>
-    Math.log(chances[state.chosen]) - Math.log(sum(chances.filter((_, c) => c !== state.chosen)));
-  const moved = before ? signed(logOdds(after) - logOdds(before), 2) : "";
-  return element("div", {className: "step"},
-    element("div", {}, ...label),
-    element("span", {className: "number quiet", title: "The change in log odds"}, moved),
-    element("b", {className: "number"}, percent(after[state.chosen])));
-}
-
-function pickLabel(place, picked) {
+function pickStep(place, picked) {
   const column = data.columns[place], {value, number} = picked;
-  const remove = element("button", {ariaLabel: `Remove ${column.name}`, onclick: () => pick(place, value)}, "×");
-  const name = element("small", {}, column.name);
-  if (!combines || !column.exact || number === null) {
-    const at = column.examples?.[value] ? ` (${column.examples[value]})` : "";
-    return [name, shorten(column.labels[value], 80) + at, remove];
-  }
+  const remove = () => {
+    const neighbour = picked.step.nextElementSibling ?? picked.step.previousElementSibling;
+    const slot = document.querySelector(`.slot[data-place="${place}"][aria-pressed=true]`);
+    (neighbour.querySelector("button") ?? slot ?? $("search")).focus({preventScroll: true});
+    forget(place);
+    showPosterior();
+  };
   const retype = ({target: {valueAsNumber: typed}}) => {
     if (!Number.isFinite(typed)) return;
-    state.picks.set(place, {value: column.cuts.filter(cut => typed >= cut).length, number: typed});
-    // Not at once, since removing the field within its own event would send the event again.
-    setTimeout(showPosterior);
+    Object.assign(picked, {value: column.cuts.filter(cut => typed >= cut).length, number: typed});
+    showPosterior();
   };
-  const field = {type: "number", step: "any", value: number, ariaLabel: column.name, onchange: retype};
-  return [name, element("input", field), remove];
+  const at = column.examples?.[value] ? ` (${column.examples[value]})` : "";
+  const shown = combines && column.exact && number !== null
+    ? element("input", {type: "number", step: "any", value: number, ariaLabel: column.name, oninput: retype})
+    : shorten(column.labels[value], 80) + at;
+  return element("div", {className: "step"},
+    element("div", {}, element("small", {}, column.name), shown),
+    element("span", {className: "number quiet", title: "The change in log odds"}),
+    element("b", {className: "number"}),
+    element("button", {ariaLabel: `Remove ${column.name}`, onclick: remove}, "×"));
 }

@@ -4,6 +4,8 @@ function showClass() {
   for (const name of document.querySelectorAll(".chosen")) {
     name.textContent = `${data.label} = ${data.classes[state.chosen]}`;
   }
+  $("base").textContent = percent(data.shares[state.chosen]);
+  data.columns.forEach(observe);
   showEvidence();
   showPosterior();
   if (measured) showPerformance();
@@ -13,14 +15,20 @@ function listen() {
   $("class").append(...data.classes.map((name, c) => element("option", {value: c}, name)));
   $("class").value = state.chosen;
   $("class").onchange = () => { state.chosen = Number($("class").value); showClass(); };
-  $("search").oninput = () => { view.rows = FIRST_ROWS; view.pages.clear(); showEvidence(); };
-  $("more").onclick = () => { view.rows += MORE_ROWS; showEvidence(); };
-  $("clear").onclick = () => { state.picks.clear(); showPosterior(); };
+  $("search").oninput = showEvidence;
+  $("clear").onclick = () => {
+    [...state.picks.keys()].forEach(forget);
+    $("search").focus({preventScroll: true});
+    showPosterior();
+  };
   if ($("miss")) $("miss").oninput = showCost;
+  for (const [one, other] of measured ? [["threshold", "slider"], ["slider", "threshold"]] : []) {
+    $(one).oninput = () => { $(other).value = $(one).value; showRanking(); };
+  }
 }
 
-function showAll() {
-  if (data.label !== null) showClass();
+function showCharts() {
+  if (measured) showPerformance();
   later($("diagram"), showDiagram);
 }
 
@@ -29,11 +37,14 @@ unpackTables().then(() => {
   for (const link of document.querySelectorAll("nav button")) {
     link.onclick = () => $(link.dataset.to).scrollIntoView({behavior: "smooth"});
   }
-  if (data.label !== null) listen();
-  showAll();
+  if (data.label !== null) {
+    listen();
+    showClass();
+  }
+  showCharts();
   let width = innerWidth, timer;
   onresize = () => {
     clearTimeout(timer);
-    timer = setTimeout(() => { if (width !== (width = innerWidth)) showAll(); }, 150);
+    timer = setTimeout(() => { if (width !== (width = innerWidth)) showCharts(); }, 150);
   };
 });

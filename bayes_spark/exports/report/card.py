@@ -1,0 +1,148 @@
+"""The model in plain sentences: how it was trained, and its model card."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from typing import Any
+
+from bayes_spark.explanations.wording import finest_bins
+from bayes_spark.features.values import partition_name, text
+from bayes_spark.model.model import Model
+from bayes_spark.options.declare import flag
+
+#: What the page says of `trained_on`, and under which heading.
+_RUN = {
+    "input": "Input",
+    "format": "Format",
+    "snapshot": "Snapshot",
+    "partition": "Partition",
+    "where": "Filter",
+    "training_where": "Filter in training",
+    "rejected_rows": "Rows rejected",
+    "passes": "Passes over the input",
+    "parent": "Updated from version",
+    "added": "Partitions added",
+    "replaced": "Partitions replaced",
+    "dropped": "Partitions dropped",
+    "too_old": "Partitions too old",
+}
+_CONSTRAINTS = ("monotone", "cuts", "structure", "order", "max_parents")
+#: Fewer training rows than this say little about a class.
+_FEW_ROWS = 100
+_SOME_SHIFT, _LARGE_SHIFT = 0.1, 0.25
+
+
+def training_facts(model: Model) -> dict[str, str]:
+    """The run that made this version: training, or the last update."""
+    run = model.trained_on
+    facts = {heading: _plain(run[key]) for key, heading in _RUN.items() if run.get(key)}
+    if "parent" in run:
+        facts["Rows in this update"] = f"{run.get('rows', 0):,}"
+    unlabelled = f", and {model.unlabelled:,} with no label" if model.unlabelled else ""
+    return facts | {"Rows in the model": f"{model.rows:,}{unlabelled}"}
+
+
+def model_card(model: Model, measured: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Under each heading, named facts or a list of sentences."""
+    unmeasured = ["Not measured. Make the report with --input and later rows that have labels."]
+    return {
+        "Data and period": _data(model),
+        "Options and constraints": _options(model),
+        "Performance": _performance(measured) if measured else unmeasured,
+        "Stability": _stability(measured) if measured else unmeasured,
+        "Limits": [*_limits(model), *model.notices],
+    }
+
+
+def _data(model: Model) -> dict[str, str]:
+    shares = model.class_counts / model.class_counts.sum()
+    classes = [f"{name} {p:.1%}" for name, p in zip(model.class_names, shares, strict=True)]
+    left_out = sum(column.role == "left out" for column in model.columns)
+    facts = {"Version": model.version}
+    if model.options.label is not None:
+        facts["Predicts"] = f"{model.options.label}, whose classes are {_some(classes, 30)}"
+    source = model.trained_on.get("input", "an input that is not recorded")
+    updated = "parent" in model.trained_on
+    facts["Data"] = f"{model.rows:,} rows{', the latest from' if updated else ' of'} {source}"
+    keys = [
+        partition_name(dict(zip(model.options.update_by, p.key, strict=True)))
+        for p in model.history
+    ]
+    if keys:
+        span = f"{len(keys):,} partitions, from {keys[0]} to {keys[-1]}"
+        facts["Period"] = span if len(keys) > 1 else keys[0]
+    else:
+        chosen = [_plain(x) for key in ("partition", "where") if (x := model.trained_on.get(key))]
+        facts["Period"] = " and ".join(chosen) or "Not recorded: the model keeps no partitions."
+    return facts | {"Columns": f"{len(model.features):,} read, and {left_out:,} left out"}
+
+
+def _options(model: Model) -> dict[str, str]:
+    options, given = model.options, {}
+    for name in (declared.name for declared in fields(options)):
+        value = getattr(options, name)
+        if value != getattr(type(options)(), name) and name not in ("label", "classifier"):
+            is_file = name in ("network", "pseudo_counts")
+            said = "(a file)" if is_file else "" if value is True else _plain(value)
+            given[name] = f"{flag(name)} {said}".strip()
+    constraints = [given.pop(name) for name in _CONSTRAINTS if name in given]
+    return {
+        "Classifier": options.classifier,
+        "Options": "; ".join(given.values()) or "The defaults",
+        "Constraints": "; ".join(constraints) or "None. A column's effect may rise and fall.",
+    }
+
+
+def _performance(measured: Mapping[str, Any]) -> dict[str, str]:
+    facts = {"Measured": measured["about"]}
+    for name, figure in measured["figures"].items():
+        baseline = measured["baseline"].get(name)
+        facts[name] = f"{figure}, against {baseline} with the prior alone" if baseline else figure
+    return facts
+
+
+def _stability(measured: Mapping[str, Any]) -> list[str]:
+    drift = measured["drift"]
+    kinds = {
+        "A large shift from training": [c for c in drift if c.psi > _LARGE_SHIFT],
+        "Some shift from training": [c for c in drift if _SOME_SHIFT < c.psi <= _LARGE_SHIFT],
+    }
+    said = [
+        f"{kind}, by stability index: {_some([f'{c.column} {c.psi:.2f}' for c in found])}."
+        for kind, found in kinds.items()
+        if found
+    ] or [f"No column has a stability index above {_SOME_SHIFT}."]
+    if unseen := [f"{c.column} {c.unseen:.1%}" for c in drift if c.unseen >= 0.01]:
+        said.append(f"Rows with a value that training never saw: {_some(unseen)}.")
+    return [*said, *filter(None, [measured["label_drift"]])]
+
+
+def _limits(model: Model) -> Iterator[str]:
+    options = model.options
+    if options.label is not None:
+        yield "Evidence says what goes with a class in the training rows, and not what causes it."
+        if options.priors is not None:
+            yield f"Probabilities are for the stated priors, {_plain(options.priors)}."
+        else:
+            yield "Probabilities assume that the classes stay as common as they were in training."
+        if options.classifier != "auto" and not options.calibrate:
+            yield "The model is not calibrated, so columns that go together may make it too sure."
+        counts = zip(model.class_names, model.class_counts, strict=True)
+        if not options.weight and (rare := [name for name, n in counts if n < _FEW_ROWS]):
+            yield f"These classes had under {_FEW_ROWS} training rows: {_some(rare)}."
+    if finest_bins(model):
+        yield "Numbers are cut into ranges, so a trend does not continue past the outer cuts."
+    yield "A value that training never saw gives no evidence of its own."
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{text(key)}={_plain(own)}" for key, own in value.items())
+    if isinstance(value, tuple | list):
+        is_cuts = all(isinstance(own, float) for own in value)
+        return ":".join(map(_plain, value)) if is_cuts else _some(list(map(_plain, value)), 40)
+    return f"{value:.15g}" if isinstance(value, float) else text(value)
+
+
+def _some(names: list[str], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
