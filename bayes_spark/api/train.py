@@ -1,6 +1,6 @@
 """Training."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +10,9 @@ from bayes_spark.api.networks import declared_states, with_network
 from bayes_spark.engine.plan import together
 from bayes_spark.engine.runner import Target
 from bayes_spark.features.batch import Binding
-from bayes_spark.features.schema import Column, Hints, Kind
+from bayes_spark.features.schema import Column, Hints
 from bayes_spark.learn import train as plans
-from bayes_spark.learn.columns.roles import assign_roles, resolve
+from bayes_spark.learn.columns.roles import assign_roles, columns_read, resolve
 from bayes_spark.learn.registry import learner
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build_all
@@ -24,8 +24,8 @@ from bayes_spark.spark.failures import plain_errors
 def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     """Learn a model from a raw table, and store it at `model` if that is given.
 
-    `data` is a Spark DataFrame, a path, `table:NAME` or `sql:QUERY`; a pyarrow.Table or a
-    pandas.DataFrame is learned in process. The options are those of `bayes-spark train`.
+    `data` is a Spark DataFrame, a path, `table:NAME` or `sql:QUERY`; a table of pyarrow, pandas,
+    Polars or DuckDB is learned in process. The options are those of `bayes-spark train`.
     """
     training, reading = build_all([Training, Reading], with_sources_read(options))
     learner(training.classifier)
@@ -49,14 +49,16 @@ def train_together(data: Any, settings: Sequence[Training], reading: Reading) ->
     """A model for each setting, in shared passes. All have the same label and weight."""
     with open_input(data, reading, training_hints(settings[0])) as opened:
         schema, training = opened.schema, []
-        read: dict[str, Kind] = {}
+        read: dict[str, Column] = {}
         for options in (resolve(setting, schema) for setting in settings):
             columns = assign_roles(options, schema)
             label_type = schema.fields[options.label].type if options.label else None
             training.append(plans.train(options, columns, label_type))
-            read |= _columns_read(options, columns)
-        target = Target(Binding.of(schema, read), options.label, options.weight)
-        models = opened.run(together(training), target)
+            read |= {column.name: column for column in columns_read(columns, options)}
+        kinds = {name: column.kind for name, column in read.items()}
+        states = declared_states(options.network) if isinstance(options.network, Mapping) else {}
+        binding = replace(Binding.of(schema, kinds, read.values(), states), spellings={})
+        models = opened.run(together(training), Target(binding, options.label, options.weight))
     return [replace(model, trained_on=opened.origin | {"rows": model.rows}) for model in models]
 
 
@@ -66,12 +68,13 @@ def training_hints(options: Training) -> Hints:
     texts = [*options.text, *options.sequence]
     return Hints(
         categories=[*labels, *texts, *options.ignore, *network],
-        numbers=[*options.numeric, *options.gaussian, *filter(None, [options.weight])],
+        numbers=[
+            *options.numeric,
+            *options.gaussian,
+            *options.cuts,
+            *filter(None, [options.weight]),
+        ],
         labels=labels,
         texts=texts,
         values=declared_states(network) if network else {},
     )
-
-
-def _columns_read(options: Training, columns: Iterable[Column]) -> dict[str, Kind]:
-    return {c.name: c.kind for c in columns if c.role != "left out" or c.name in options.update_by}

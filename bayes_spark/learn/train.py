@@ -1,8 +1,8 @@
 """The plan of a training run: profile, encode, learn, assemble. An update runs it again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import pyarrow as pa
 
@@ -13,11 +13,13 @@ from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn.assemble import assemble
+from bayes_spark.learn.columns.constraints import check_monotone, find_time, given_bins
 from bayes_spark.learn.columns.encode import choose_feature, grow, why_unusable
 from bayes_spark.learn.columns.free_text import find_free_text, suggest_text
 from bayes_spark.learn.columns.leakage import leakage_warnings
-from bayes_spark.learn.columns.profile import profile_by
-from bayes_spark.learn.columns.roles import ignored_options, rounding_notices
+from bayes_spark.learn.columns.meaning import Meaning, as_in, find_meanings, reading
+from bayes_spark.learn.columns.profile import Profiles, profile_by
+from bayes_spark.learn.columns.roles import PROFILED, column_notices, ignored_options
 from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pseudo_counts
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
@@ -29,7 +31,14 @@ from bayes_spark.model.model import Model
 from bayes_spark.options.training import Training
 from bayes_spark.stats.profile import Profile, ProfileColumns
 
-_PROFILED = ("categorical", "numeric", "gaussian")
+
+@dataclass(frozen=True)
+class FirstPass:
+    """The profile of each partition, the columns of sentences, and the side roles' profiles."""
+
+    parts: Profiles
+    free_text: list[str]
+    sides: dict[str, Any]
 
 
 def train(
@@ -39,8 +48,25 @@ def train(
     classes: Classes = (),
 ) -> Plan[Model]:
     """A new model. `classes` are listed in it even if no row has them."""
+    if isinstance(prior := cast(Any, options.prior_model), Model):
+        columns = tuple(as_in(prior, column) for column in columns)
+        read = [column for column in columns if column.notation]
+        return reading(read, _train(options, columns, label_type, classes, ()))
+    return _train(options, columns, label_type, classes, ())
+
+
+def _train(
+    options: Training,
+    columns: tuple[Column, ...],
+    label_type: pa.DataType | None,
+    classes: Classes,
+    notices: tuple[str, ...],
+) -> Plan[Model]:
+    """Where the profile shows that a column must be read otherwise, this starts again."""
     knowledge = from_model(options, columns) if options.prior_model else None
-    binned = {bins.column: bins for bins in knowledge.bins} if knowledge else {}
+    binned = given_bins(
+        columns, options, {b.column: b for b in knowledge.bins} if knowledge else {}
+    )
     numbers = [c.name for c in columns if c.role in ("numeric", "gaussian")]
     request = ProfileColumns(
         categorical=tuple(c.name for c in columns if c.role == "categorical"),
@@ -49,72 +75,109 @@ def train(
         limit=2 * options.max_values,
     )
     partitions = PartitionStatistics(options.update_by)
-    plan = _fit(options, columns, label_type, classes, request, partitions, knowledge, None)
-    return through(plan, partitions.resolve)
-
-
-def retrain(previous: Model, partitions: PartitionStatistics) -> Plan[Model]:
-    """The model of the partitions that count, under the roles, bins and groups of `previous`."""
-    features = [margin.feature for margin in previous.margins]
-    request = ProfileColumns(
-        categorical=tuple(f.column for f in features if isinstance(f, Categories)),
-        binned=tuple(f for f in features if isinstance(f, Bins)),
-        limit=2 * previous.options.max_values,
-    )
-    options, columns = previous.options, previous.settled["columns"]
-    knowledge = previous.settled.get("knowledge")
-    plan = _fit(
-        options, columns, previous.labels.type, (), request, partitions, knowledge, previous
-    )
-    return through(plan, partitions.resolve)
-
-
-def _fit(
-    options: Training,
-    columns: tuple[Column, ...],
-    label_type: pa.DataType | None,
-    classes: Classes,
-    request: ProfileColumns,
-    partitions: PartitionStatistics,
-    knowledge: Knowledge | None,
-    previous: Model | None,
-) -> Plan[Model]:
-    smoothing = smoothing_for(options)
-    sides = {role: own for role in SIDE_ROLES if (own := [c for c in columns if c.role == role])}
-    first_pass: list[Plan[Any]] = [profile_by(request, options.update_by)]
-    first_pass.append(find_free_text(columns if previous is None else (), options))
-    for role, own in sides.items():
-        first_pass.append(ask(Kept(role, side_learner(role).survey(own, options))))
-    parts, free_text, *side_profiles = yield from together(first_pass)
-
-    partitions.record("profile", parts)
+    first = yield from through(_first_pass(request, columns, options, True), partitions.resolve)
+    partitions.record("profile", first.parts)
     profile = _total(partitions.parts("profile"), classes, options)
+
+    options, meanings = yield from _interpret(columns, profile, list(first.parts), options)
+    columns = tuple(meaning.column for meaning in meanings)
+    notices += tuple(meaning.notice for meaning in meanings if meaning.notice)
+    notices += suggest_text(first.free_text, profile)
+    if changed := [meaning.column for meaning in meanings if meaning.recount]:
+        return (yield from reading(changed, _train(options, columns, label_type, classes, notices)))
+
     if options.pseudo_counts and knowledge is None:
         knowledge = from_pseudo_counts(options, columns, profile.classes)
     profile = knowledge.added_to(profile) if knowledge else profile
     _check_classes(profile.classes, options)
-    if previous is None:
-        columns, features = _encode(columns, profile, options, knowledge)
-        settled: dict[str, Any] = {"columns": columns, "features": _discrete(columns, features)}
-        settled["suggestions"] = suggest_text(free_text, profile)
-        settled |= {"knowledge": knowledge} if knowledge else {}
-    else:
-        features = [
-            grow(m.feature, profile.columns[m.feature.column], options) for m in previous.margins
-        ]
-        settled = dict(previous.settled)
-    if options.update_by:
-        partitions.record(
-            "profile", {key: part.restricted(features) for key, part in parts.items()}
-        )
+    columns, features = _encode(columns, profile, options, knowledge, binned)
+    settled: dict[str, Any] = {"columns": columns, "features": _discrete(columns, features)}
+    settled["suggestions"] = tuple(dict.fromkeys(notices))
+    settled |= {"knowledge": knowledge} if knowledge else {}
+    plan = _fit(options, settled, features, profile, first, label_type, partitions)
+    return (yield from through(plan, partitions.resolve))
 
+
+def retrain(previous: Model, partitions: PartitionStatistics) -> Plan[Model]:
+    """The model of the partitions that count, under the roles, bins and groups of `previous`."""
+    options, settled = previous.options, dict(previous.settled)
+    features = [margin.feature for margin in previous.margins]
+    request = ProfileColumns(
+        categorical=tuple(f.column for f in features if isinstance(f, Categories)),
+        binned=tuple(f for f in features if isinstance(f, Bins)),
+        limit=2 * options.max_values,
+    )
+    first = yield from through(
+        _first_pass(request, settled["columns"], options, False), partitions.resolve
+    )
+    partitions.record("profile", first.parts)
+    profile = _total(partitions.parts("profile"), (), options)
+    profile = settled["knowledge"].added_to(profile) if "knowledge" in settled else profile
+    _check_classes(profile.classes, options)
+    features = [grow(feature, profile.columns[feature.column], options) for feature in features]
+    plan = _fit(options, settled, features, profile, first, previous.labels.type, partitions)
+    return (yield from through(plan, partitions.resolve))
+
+
+def _first_pass(
+    request: ProfileColumns, columns: Sequence[Column], options: Training, is_new: bool
+) -> Plan[FirstPass]:
+    smoothing_for(options)  # which refuses a bad choice before any row is read
+    sides = {role: own for role in SIDE_ROLES if (own := [c for c in columns if c.role == role])}
+    plans: list[Plan[Any]] = [profile_by(request, options.update_by)]
+    plans.append(find_free_text(columns if is_new else (), options))
+    for role, own in sides.items():
+        plans.append(ask(Kept(role, side_learner(role).survey(own, options))))
+    parts, free_text, *profiles = yield from together(plans)
+    return FirstPass(parts, free_text, dict(zip(sides, profiles, strict=True)))
+
+
+def _interpret(
+    columns: Sequence[Column], profile: Profile, keys: Sequence[Any], options: Training
+) -> Plan[tuple[Training, list[Meaning]]]:
+    """What the columns mean, and the options with what follows from that."""
+    meanings = yield from find_meanings(columns, profile, options)
+    columns = [meaning.column for meaning in meanings]
+    if any(column.provisional for column in columns) and (
+        time := (yield from find_time(columns, keys, options))
+    ):
+        options = replace(options, time_column=time.column.name)
+        meanings = [
+            time if time.recount and m.column.name == time.column.name else m for m in meanings
+        ]
+    if (
+        options.half_life
+        and not options.time_column
+        and "half_life" in learner(options.classifier).takes
+    ):
+        raise BayesError("--half-life needs to know when each row happened. Give --time-column.")
+    # That such a column has no value says something, which summing it out would lose.
+    telling = [
+        c.name for c in columns if c.notation and (c.notation.presence or c.notation.lenient)
+    ]
+    return replace(options, missing=dict.fromkeys(telling, "value") | options.missing), meanings
+
+
+def _fit(
+    options: Training,
+    settled: dict[str, Any],
+    features: Sequence[Feature],
+    profile: Profile,
+    first: FirstPass,
+    label_type: pa.DataType | None,
+    partitions: PartitionStatistics,
+) -> Plan[Model]:
+    if options.update_by:
+        kept = {key: part.restricted(features) for key, part in first.parts.items()}
+        partitions.record("profile", kept)
+    columns = settled["columns"]
     discrete = tuple(f for f in features if f.column in settled["features"])
-    task = Task(options, columns, profile, discrete, smoothing, settled=settled)
+    task = Task(options, columns, profile, discrete, smoothing_for(options), settled=settled)
     task.notices.extend(ignored_options(options))
-    task.notices.extend(rounding_notices(columns))
+    task.notices.extend(column_notices(columns))
     task.notices.extend(leakage_warnings(profile, (f.column for f in features)))
     task.notices.extend(settled.get("suggestions", ()))
-    blocks = yield from _learn(task, dict(zip(sides, side_profiles, strict=True)))
+    blocks = yield from _learn(task, first.sides)
     return assemble(task, blocks, features, label_type, partitions)
 
 
@@ -153,16 +216,20 @@ def _check_classes(classes: Classes, options: Training) -> None:
             f'The label "{options.label}" has one class, "{text(classes[0])}", and a '
             "classifier needs two. Check --label, --where and --partition."
         )
+    check_monotone(classes, options)
 
 
 def _encode(
-    columns: Sequence[Column], profile: Profile, options: Training, knowledge: Knowledge | None
+    columns: Sequence[Column],
+    profile: Profile,
+    options: Training,
+    knowledge: Knowledge | None,
+    known_bins: Mapping[str, Bins],
 ) -> tuple[tuple[Column, ...], list[Feature]]:
     decided, features = [], []
     known = knowledge.profile.columns if knowledge else {}
-    known_bins = {bins.column: bins for bins in knowledge.bins} if knowledge else {}
     for column in columns:
-        if column.role in _PROFILED:
+        if column.role in PROFILED:
             counts = profile.columns[column.name]
             if column.name in known_bins:
                 features.append(grow(known_bins[column.name], counts, options))
@@ -170,7 +237,7 @@ def _encode(
                 column = replace(column, role="left out", note=why)
             else:
                 features.append(choose_feature(column, counts, options))
-        decided.append(column)
+        decided.append(replace(column, provisional=False))
     return tuple(decided), features
 
 

@@ -1,7 +1,5 @@
 """Chooses each column's vocabulary or bins from its profile, or a reason to leave it out."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,16 +7,13 @@ import pyarrow.compute as pc
 from bayes_spark.features.cuts import mdl_splits, quantile_splits
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.features.schema import Column
+from bayes_spark.features.values import python_values
 from bayes_spark.learn.columns.roles import is_named
 from bayes_spark.learn.registry import learner
 from bayes_spark.limits import MAX_OWN_GROUPS
 from bayes_spark.options.training import Training
 from bayes_spark.stats.histogram import Histogram
 from bayes_spark.stats.value_counts import ValueCounts
-
-_ID_NAME = re.compile(r"(^|[_. ])(?i:id|key|index|row|rownum|uuid)$|[a-z](Id|ID)$")
-#: With fewer rows, all values may differ by chance; a plain run of integers needs many more.
-_ID_ROWS, _UNNAMED_ID_ROWS = 10, 5000
 
 
 def missing_policy(column: str, options: Training) -> str:
@@ -37,13 +32,13 @@ def why_unusable(column: Column, profile: ValueCounts | Histogram, options: Trai
         return ""  # the network needs its variable, whatever these rows hold
     if values == 1 and not _has_missing_value(column.name, profile, options):
         return "constant"
-    if profile.rows >= _ID_ROWS and not is_named(column.name, options) and _is_id(column, profile):
-        return "a unique id"
     return ""
 
 
 def choose_feature(column: Column, profile: ValueCounts | Histogram, options: Training) -> Feature:
     if isinstance(profile, ValueCounts):
+        if column.kind in ("date", "timestamp"):
+            python_values(profile.values, column.name)
         return grow(Categories(column.name, profile.values[:0], 0), profile, options)
     method = options.bins or learner(options.classifier).bins
     if method == "mdl" and options.label is not None and column.role == "numeric":
@@ -85,15 +80,3 @@ def grow(old: Feature, profile: ValueCounts | Histogram, options: Training) -> F
 
 def _has_missing_value(column: str, profile: ValueCounts | Histogram, options: Training) -> bool:
     return missing_policy(column, options) == "value" and bool(profile.missing.any())
-
-
-def _is_id(column: Column, profile: ValueCounts | Histogram) -> bool:
-    if isinstance(profile, ValueCounts):
-        return len(profile.values) > 0.9 * profile.rows
-    is_whole = column.kind == "decimal" and not (profile.values % 1).any()
-    if column.kind != "integer" and not is_whole:
-        return False
-    span = profile.high - profile.low + 1
-    may_be_unique = span >= profile.rows if profile.shift else len(profile.keys) == profile.rows
-    is_run = span == profile.rows >= _UNNAMED_ID_ROWS
-    return may_be_unique and (is_run or bool(_ID_NAME.search(column.name)))

@@ -35,8 +35,13 @@ def profile_by(request: ProfileColumns, keys: tuple[str, ...]) -> Plan[Profiles]
         parts = {key: _with(part, recounts[key].columns) for key, part in parts.items()}
         for name, column in merged(recounts.values()).columns.items():
             candidates[name] = column.select(np.round(column.totals - floors[name], 6) > 0).values
+
+    def common(part: Profile, name: str) -> ValueCounts:
+        counts = part.columns[name].restricted(candidates[name])
+        return replace(counts, dropped=total.columns[name].dropped)
+
     return {
-        key: _with(part, {name: part.columns[name].restricted(v) for name, v in candidates.items()})
+        key: _with(part, {name: common(part, name) for name in candidates})
         for key, part in parts.items()
     }
 

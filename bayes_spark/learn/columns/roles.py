@@ -1,9 +1,13 @@
 """Which column plays which role, from the schema and the options alone."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import pyarrow as pa
+
 from bayes_spark.errors import BayesError
+from bayes_spark.features.notation import null_values_as
 from bayes_spark.features.schema import (
     NUMBERS,
     ORDERED,
@@ -11,23 +15,31 @@ from bayes_spark.features.schema import (
     Column,
     Field,
     Kind,
+    Notation,
     Role,
     Schema,
     exact_kind,
+    source_of,
+    value_type,
 )
+from bayes_spark.learn.columns.ids import ROW_INDEX
 from bayes_spark.learn.registry import learner, takers
 from bayes_spark.options.declare import flag
 from bayes_spark.options.training import Training
 
+#: The roles whose columns the first pass counts by value.
+PROFILED = ("categorical", "numeric", "gaussian")
+#: Text may spell numbers or dates, which only its values can show.
+_MAY_BE_ORDERED = ("string", *ORDERED)
 _KINDS_FOR_ROLE: dict[Role, tuple[str, ...]] = {
     "categorical": SIMPLE,
-    "numeric": ORDERED,
-    "gaussian": ORDERED,
+    "numeric": _MAY_BE_ORDERED,
+    "gaussian": _MAY_BE_ORDERED,
     "text": ("string", "list", "vector"),
     "sequence": ("string", "list"),
 }
 #: Options that only some classifiers take. The others refuse these, and "em" in `missing`,
-_REFUSED = ("structure", "use_unlabelled", "pseudo_counts", "prior_model")
+_REFUSED = ("structure", "use_unlabelled", "pseudo_counts", "prior_model", "monotone")
 #: and ignore these with a notice, since one set of options may go to several classifiers.
 _IGNORED = (
     "root",
@@ -38,8 +50,12 @@ _IGNORED = (
     "structure_score",
     "fixed",
     "hidden",
+    "time_column",
+    "half_life",
 )
 _ROUNDED = "told apart by their first 15 digits"
+_INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
+_ITS_TYPE = "its type is "
 
 
 def resolve(options: Training, schema: Schema) -> Training:
@@ -50,14 +66,18 @@ def resolve(options: Training, schema: Schema) -> Training:
         if given := getattr(options, name):
             resolved[name] = tuple(field.name for field in schema.expand(given, flag(name)))
     schema.names_of(resolved.get("update_by", ()), "--update-by")
-    for name in ("label", "weight", "root"):
+    for name in ("label", "weight", "root", "time_column"):
         if (given := getattr(options, name)) is not None:
             resolved[name] = schema.require(given, flag(name)).name
     resolved["missing"] = {
         name if name == "*" else schema.require(name, "--missing").name: policy
         for name, policy in options.missing.items()
     }
-    options, prepare = replace(options, **resolved), learner(options.classifier).prepare
+    for name in ("monotone", "cuts"):
+        given = getattr(options, name).items()
+        resolved[name] = {schema.require(column, flag(name)).name: v for column, v in given}
+    options = _with_time(replace(options, **resolved), schema)
+    prepare = learner(options.classifier).prepare
     return prepare(options, schema) if prepare else options
 
 
@@ -79,12 +99,33 @@ def assign_roles(options: Training, schema: Schema) -> tuple[Column, ...]:
     for role, kinds in _KINDS_FOR_ROLE.items():
         for name in getattr(options, role):
             give(name, role, kinds)
-    return tuple(_column(field, given, options, schema) for field in schema.fields.values())
+    columns = tuple(_column(field, given, options, schema) for field in schema.fields.values())
+    _check_constraints(columns, options)
+    return tuple(_as_written(column, schema, options) for column in columns)
+
+
+def columns_read(columns: Iterable[Column], options: Training) -> list[Column]:
+    """Those that training and every update read."""
+    always = (*options.update_by, options.time_column)
+    return [column for column in columns if column.role != "left out" or column.name in always]
 
 
 def is_named(column: str, options: Training) -> bool:
-    """Whether the user gave this column a role."""
-    return any(column in getattr(options, role) for role in _KINDS_FOR_ROLE)
+    """Whether the user gave this column a role, or an option that implies one."""
+    named = (*_KINDS_FOR_ROLE, "cuts", "monotone")
+    return any(column in getattr(options, option) for option in named)
+
+
+def wants_numbers(column: str, options: Training) -> str:
+    """The option that takes this column for numbers, if there is one."""
+    asking = ("numeric", "gaussian", "cuts", "monotone")
+    return next((option for option in asking if column in getattr(options, option)), "")
+
+
+def number_role(column: str, options: Training) -> Role:
+    if column in (*options.numeric, *options.gaussian):
+        return "numeric" if column in options.numeric else "gaussian"
+    return learner(options.classifier).number_role
 
 
 def ignored_options(options: Training) -> list[str]:
@@ -97,17 +138,65 @@ def ignored_options(options: Training) -> list[str]:
     ]
 
 
-def rounding_notices(columns: Iterable[Column]) -> list[str]:
-    return [
-        f'Column "{column.name}" is a decimal whose values are {_ROUNDED}. If some differ only '
-        "later, cast it to a string."
-        for column in columns
-        if column.note == _ROUNDED
-    ]
+def column_notices(columns: Iterable[Column]) -> Iterator[str]:
+    """What to do about each column that is not read as the user may expect."""
+    for column in columns:
+        subject, note = f'Column "{column.name}"', column.note
+        if note == _ROUNDED:
+            yield (
+                f"{subject} is a decimal whose values are {_ROUNDED}. If some differ only later, "
+                "cast it to a string."
+            )
+        elif note == ROW_INDEX:
+            yield f"{subject} is {ROW_INDEX}, and is left out. To use it, name it in --numeric."
+        elif note.startswith(_ITS_TYPE):
+            advice = (
+                "name it in --text or --sequence"
+                if column.kind == "list"
+                else "cast it to text or a number"
+            )
+            advice = "name it in --text" if column.kind == "vector" else advice
+            yield f"{subject} is left out: {note}. To learn from it, {advice}."
 
 
 def _is_too_fine(field: Field, kind: Kind) -> bool:
-    return kind == "decimal" and getattr(field.type, "value_type", field.type).precision > 15
+    return kind == "decimal" and value_type(field.type).precision > 15
+
+
+def _with_time(options: Training, schema: Schema) -> Training:
+    """A date among the update keys is the time column, unless another is named."""
+    if options.time_column is None:
+        keys = [k for k in options.update_by if schema.fields[k].kind in ("date", "timestamp")]
+        may_imply = keys and "time_column" in learner(options.classifier).takes
+        return replace(options, time_column=keys[0]) if may_imply else options
+    schema.fields[options.time_column].check_kind(_MAY_BE_ORDERED, "--time-column")
+    if options.time_column in (options.label, options.weight):
+        raise BayesError(
+            f'--time-column names "{options.time_column}", which is the label or the weight. '
+            "Name the column that says when a row happened."
+        )
+    return options
+
+
+def _check_constraints(columns: Iterable[Column], options: Training) -> None:
+    for column in columns:
+        for option in ("cuts", "monotone"):
+            if column.name not in getattr(options, option):
+                continue
+            is_text = (
+                column.kind == "string"
+                and column.provisional
+                and column.name not in options.categorical
+            )
+            role = number_role(column.name, options) if is_text else column.role
+            is_switch = option == "monotone" and (column.kind, role) == ("boolean", "categorical")
+            if role != "numeric" and not is_switch:
+                found = f"left out: {column.note}" if role == "left out" else f"{role} here"
+                raise BayesError(
+                    f'{flag(option)} names "{column.name}", which is {found}; expected a '
+                    f"number or a date that the {options.classifier} classifier cuts into bins. "
+                    f"Name it in --numeric, or take it out of {flag(option)}."
+                )
 
 
 def _check_combination(options: Training) -> None:
@@ -133,19 +222,41 @@ def _column(field: Field, given: dict[str, Role], options: Training, schema: Sch
     name, kind = field.name, field.kind
     if given.get(name) in ("label", "categorical") or name in options.update_by:
         kind = exact_kind(field.type)
+    if given.get(name) == "categorical" and value_type(field.type) == pa.uint64():
+        kind = "string"  # half of such codes are past the largest integer
     if name in options.ignore and given.get(name) not in ("label", "weight"):
         return Column(name, kind, "left out", "named in --ignore")
     if name in given:
-        may_merge = given[name] in ("label", "categorical") and _is_too_fine(field, kind)
-        return Column(name, kind, given[name], _ROUNDED if may_merge else "")
+        role = "categorical" if kind == "string" and given[name] in PROFILED else given[name]
+        may_merge = role in ("label", "categorical") and _is_too_fine(field, kind)
+        return Column(name, kind, role, _ROUNDED if may_merge else "", provisional=role in PROFILED)
     if options.features and name not in options.features:
         return Column(name, kind, "left out", "not named in --features")
-    if not options.features and name in (*schema.partition_columns, *options.update_by):
-        return Column(name, kind, "left out", "a partition column")
-    field.check_readable()
-    if kind in ORDERED:
-        return Column(name, kind, learner(options.classifier).number_role)
+    if not options.features:
+        is_folder = name in schema.partition_columns and name != options.time_column
+        if is_folder or name in options.update_by:
+            return Column(name, kind, "left out", "a partition column")
+        if _INDEX_NAME.fullmatch(name) and not wants_numbers(name, options):
+            return Column(name, kind, "left out", ROW_INDEX)
+    is_code = field.is_category and kind in NUMBERS and not wants_numbers(name, options)
+    if kind in ORDERED and not is_code:
+        return Column(name, kind, number_role(name, options), provisional=True)
     if kind in SIMPLE:
-        return Column(name, kind, "categorical")
-    why = "every value is missing" if kind == "null" else f"its type is {field.type}"
+        return Column(name, kind, "categorical", provisional=True)
+    dtype = "one that Arrow cannot hold" if field.fault else field.type
+    why = "every value is missing" if kind == "null" else f"{_ITS_TYPE}{dtype}"
     return Column(name, kind, "left out", why)
+
+
+def _as_written(column: Column, schema: Schema, options: Training) -> Column:
+    """The column with what its type and the options for reading say of its values."""
+    if not columns_read([column], options):
+        return column
+    notation = replace(schema.notation, source=source_of(schema.fields[column.name].type))
+    if column.kind != "string":
+        markers = notation.null_values if len(null_values_as(notation, column.kind)) else None
+        decimal = notation.decimal if markers else None
+        notation = Notation(
+            markers, decimal, notation.date_order if markers else None, notation.source
+        )
+    return column if notation == Notation() else replace(column, notation=notation)

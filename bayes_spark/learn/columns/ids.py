@@ -1,0 +1,64 @@
+"""Finds the columns that only name their rows."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_spark.engine.plan import Plan, ask
+from bayes_spark.features.schema import Column, Notation
+from bayes_spark.learn.columns.evidence import CLEARLY, gain
+from bayes_spark.options.training import Training
+from bayes_spark.stats.histogram import Histogram
+from bayes_spark.stats.profile import CountRepeats, Profile
+from bayes_spark.stats.value_counts import ValueCounts
+
+ROW_INDEX = "a saved row index"
+_ID_NAME = re.compile(r"(^|[_. ])(?i:id|key|row|rownum|uuid)$|[a-z](Id|ID)$|^(?i:(row.?)?index)$")
+#: As pandas, the CSV reader and Spark call a first column that has no header.
+_NO_NAME = re.compile(r"level_0|column_1|_c0|")
+#: An index may also be a measure, such as one of prices.
+_INDEX_NAME = re.compile(r"[_. ](?i:index)$")
+#: With fewer rows, all values may differ by chance; a plain run of integers needs many more.
+_ID_ROWS, _UNNAMED_ID_ROWS = 10, 5000
+_SAMPLED_VALUES = 2000
+
+
+def unless_id(column: Column, profile: Profile, options: Training) -> Plan[Column]:
+    """The column itself; or, for an id, its presence where that tells of the label."""
+    counts = profile.columns[column.name]
+    if counts.rows < _ID_ROWS or not (yield from _is_id(column, counts)):
+        return column
+    present = np.maximum(profile.class_counts - counts.missing, 0)
+    may_count = options.missing.get(column.name, "value") == "value"
+    if may_count and gain(np.column_stack([present, counts.missing]), profile) > CLEARLY:
+        notation = Notation((column.notation or Notation()).null_values, presence=True)
+        return Column(
+            column.name, "string", "categorical", "an id: only its presence counts", notation
+        )
+    if isinstance(counts, ValueCounts) and not len(counts.values):
+        return column  # which has no value common enough to keep
+    note = ROW_INDEX if _NO_NAME.fullmatch(column.name) else "a unique id"
+    return replace(column, role="left out", note=note)
+
+
+def _is_id(column: Column, counts: ValueCounts | Histogram) -> Plan[bool]:
+    if isinstance(counts, ValueCounts):
+        return not len(counts.values) or len(counts.values) > 0.9 * counts.rows
+    # Nulls make floats of pandas' integers.
+    may_be_whole = column.kind == "decimal" or (column.kind == "float" and counts.missing.any())
+    is_whole = may_be_whole and np.isfinite(counts.values).all() and not (counts.values % 1).any()
+    span = counts.high - counts.low + 1
+    if not (column.kind == "integer" or is_whole) or span < counts.rows:
+        return False
+    is_run = span == counts.rows
+    is_long_or_index = span >= _UNNAMED_ID_ROWS or _INDEX_NAME.search(column.name)
+    is_named_so = _ID_NAME.search(column.name) or _NO_NAME.fullmatch(column.name)
+    if not (is_named_so or (is_run and is_long_or_index)):
+        return False
+    if not counts.shift:
+        return len(counts.keys) == counts.rows
+    if is_run:
+        return True
+    sampled = yield from ask(CountRepeats(column.name, max(counts.rows // _SAMPLED_VALUES, 1)))
+    return len(sampled.values) > 0.9 * sampled.rows

@@ -1,0 +1,239 @@
+"""What each column means, from its values: the one decision for every kind of input.
+
+Text may spell numbers or dates, or hold markers of a missing value, and any column may be an id.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayes_spark.engine.plan import Plan, Request, ask, done, through, together
+from bayes_spark.engine.rows import Rows
+from bayes_spark.errors import BayesError
+from bayes_spark.features.cuts import mdl_splits
+from bayes_spark.features.notation import read_text
+from bayes_spark.features.parsing.cells import missing_markers, typed_cells
+from bayes_spark.features.parsing.conventions import convention_of
+from bayes_spark.features.parsing.counts import FormCounts, count_forms, infer_kind
+from bayes_spark.features.parsing.forms import PADDING, Form, among, has
+from bayes_spark.features.parsing.numbers import CURRENCIES
+from bayes_spark.features.schema import Column, Kind, Notation, Role, fold
+from bayes_spark.learn.columns.encode import missing_policy
+from bayes_spark.learn.columns.evidence import CLEARLY, gain
+from bayes_spark.learn.columns.ids import unless_id
+from bayes_spark.learn.columns.roles import PROFILED, is_named, number_role, wants_numbers
+from bayes_spark.model.model import Model
+from bayes_spark.options.declare import flag
+from bayes_spark.options.training import Training
+from bayes_spark.stats.profile import CountForms, Profile
+from bayes_spark.stats.value_counts import ValueCounts, add_columns
+
+_FIGURE = re.compile(r"\b\d")
+#: So few whole numbers in text are codes, and lose nothing as categories.
+_FEW_CODES = 10
+#: Numbers stay categories if those tell this many times as much about the label as bins do.
+_BETTER_THAN_BINS = 1.25
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """A column as it is to be read. It must be counted again if that changes its values."""
+
+    column: Column
+    recount: bool = False
+    notice: str = ""
+
+
+@dataclass(frozen=True)
+class ReadAs(Request[Any]):
+    request: Request[Any]
+    read: tuple[Column, ...]
+
+    sees_unlabelled = True
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return self.request.columns
+
+    def measure(self, rows: Rows) -> Any:
+        return self.request.answer(rows.reading(self.read))
+
+
+def reading(columns: Sequence[Column], plan: Plan[Model]) -> Plan[Model]:
+    """Run a plan with these columns read as they say, and not as the input's types do."""
+    read = tuple(columns)
+    return through(plan, lambda request: ask(ReadAs(request, read)))
+
+
+def as_in(model: Model, column: Column) -> Column:
+    """The column with the meaning that an earlier model found in it."""
+    profiled = {margin.feature.column for margin in model.margins}
+    alike = [c for c in model.columns if c.name in profiled and fold(c.name) == fold(column.name)]
+    if not (alike and column.provisional):
+        return column
+    notation = alike[0].notation
+    if notation and (notation.presence or (notation.source == "text" and column.kind == "string")):
+        role: Role = "categorical" if notation.presence else "numeric"
+        return Column(column.name, alike[0].kind, role, notation=notation)
+    return replace(column, notation=column.notation or notation, provisional=False)
+
+
+def find_meanings(
+    columns: Sequence[Column], profile: Profile, options: Training
+) -> Plan[list[Meaning]]:
+    """One for each column. A pass is needed only for those with too many values to hold."""
+    undecided = [c for c in columns if c.provisional and c.role in PROFILED]
+    texts = [c for c in undecided if c.kind == "string" and _may_spell(c, profile, options)]
+    counted = yield from together(_forms(column, profile.columns[column.name]) for column in texts)
+    forms = {column.name: found for column, found in zip(texts, counted, strict=True)}
+    names = {column.name for column in undecided}
+    return (
+        yield from together(
+            _meaning(c, forms, profile, options) if c.name in names else done(Meaning(c))
+            for c in columns
+        )
+    )
+
+
+def forms_of(values: pa.Array, notation: Notation | None) -> FormCounts:
+    cells = read_text(values, notation or Notation())
+    return count_forms(cells, [np.arange(len(values))], [False])[0]
+
+
+def spelt(column: Column, kind: Kind, forms: Mapping[str, FormCounts]) -> Notation:
+    """The notation of text that spells this kind. Other columns in `forms` may settle it."""
+    found, notation = forms[column.name], column.notation or Notation()
+    form = Form.DATE if kind in ("date", "timestamp") else Form.NUMBER
+    if sum(bool(found.count(currency)) for currency in CURRENCIES) > 1:
+        raise BayesError(f'Column "{column.name}" mixes currencies. Convert them to one.')
+    given = notation.date_order if form is Form.DATE else notation.decimal
+    others = [other for other in forms.values() if 2 * other.count(form) > other.rows]
+    chosen = convention_of(column.name, found, form, others, given)
+    decimal, order = (None, chosen) if form is Form.DATE else (chosen, None)
+    return Notation(notation.null_values, decimal, order, "text", lenient=bool(found.strays(form)))
+
+
+def _may_spell(column: Column, profile: Profile, options: Training) -> bool:
+    if wants_numbers(column.name, options) or column.name == options.time_column:
+        return column.name not in (*options.categorical, *options.update_by)
+    if is_named(column.name, options) or column.name in options.update_by:
+        return False
+    examples = profile.columns[column.name].examples
+    figures = pa.array([text for text in examples if _FIGURE.search(text)], pa.string())
+    return bool(len(figures) and forms_of(figures, None).count(Form.NUMBER, Form.DATE))
+
+
+def _forms(column: Column, counts: ValueCounts) -> Plan[FormCounts]:
+    if counts.dropped:
+        return ask(CountForms(column.name, column.notation or Notation()))
+    return done(forms_of(counts.values, column.notation))
+
+
+def _meaning(
+    column: Column, forms: Mapping[str, FormCounts], profile: Profile, options: Training
+) -> Plan[Meaning]:
+    counts, meaning = profile.columns[column.name], Meaning(column)
+    if column.name in forms:
+        meaning = _of_figures(column, forms, profile, options)
+    elif column.kind == "integer" and column.role != "categorical" and counts.high >= 2**63:
+        meaning = Meaning(replace(column, kind="float"), recount=True)
+    if meaning.column.kind == "string":
+        meaning = replace(_of_markers(column, profile, options), notice=meaning.notice)
+    is_given = is_named(column.name, options) or column.name in map(
+        str, options.pseudo_counts or ()
+    )
+    if meaning.recount or is_given:
+        return meaning
+    decided = yield from unless_id(meaning.column, profile, options)
+    return Meaning(decided, bool(decided.notation and decided.notation.presence), meaning.notice)
+
+
+def _of_figures(
+    column: Column, forms: Mapping[str, FormCounts], profile: Profile, options: Training
+) -> Meaning:
+    """Text as the numbers or dates that it spells, by the CSV reader's rules."""
+    name, found, counts = column.name, forms[column.name], profile.columns[column.name]
+    asked_by = wants_numbers(name, options)
+    kind = infer_kind(found, mixed=False)
+    if asked_by and kind in ("string", "boolean"):
+        if not found.count(Form.NUMBER) or found.word:
+            raise BayesError(
+                f'{flag(asked_by)} names "{name}", which holds {found.word or "no numbers"}; expected numbers '
+                "or dates. Correct such values, or name them in --null-values."
+            )
+        kind = "integer"
+    form = Form.NUMBER if kind == "integer" else Form.DATE
+    figures = found.count(Form.NUMBER, Form.DATE)
+    if kind in ("string", "boolean"):
+        is_near = found.word and figures > max(_FEW_CODES, found.rows / 2)
+        advice = "If such values mean missing, name them in --null-values."
+        notice = f'Column "{name}" is read as text, because of values like {found.word}. {advice}'
+        return Meaning(column, notice=notice if is_near else "")
+    try:
+        notation = spelt(column, kind, forms)
+    except BayesError as error:
+        if asked_by or name == options.time_column:
+            raise
+        return Meaning(column, notice=f"{error} Until then it is read as text.")
+    fractions = Form.FRACTION_IF_COMMA if notation.decimal == "comma" else Form.FRACTION_IF_POINT
+    kind = "float" if form is Form.NUMBER and found.count(fractions) else kind
+    if not asked_by and name != options.time_column and not counts.dropped:
+        are_few = figures <= _FEW_CODES and (kind == "integer" or notation.lenient)
+        if are_few or (form is Form.NUMBER and _are_codes(counts, notation, profile)):
+            return Meaning(column)
+    notice = (
+        f'Column "{name}" is text, and is read as {"numbers" if form is Form.NUMBER else "dates"}'
+    )
+    notice += f", with values like {found.word} as missing" if notation.lenient else ""
+    notice += "." if asked_by else ". To keep it as text, name it in --categorical."
+    role = number_role(name, options)
+    return Meaning(replace(column, kind=kind, role=role, notation=notation), True, notice)
+
+
+def _are_codes(counts: ValueCounts, notation: Notation, profile: Profile) -> bool:
+    """Whether numbers tell clearly more as categories, as those of shops or diagnoses do."""
+    cells = read_text(counts.values, notation)
+    values = typed_cells(cells, "UTC", "float", notation.decimal, ())[0].to_numpy(False)
+    ascending, places = np.unique(values, return_inverse=True)  # with one NaN, last
+    by_number = add_columns(counts.counts, places, len(ascending))
+    known = int((~np.isnan(ascending)).sum())
+    starts = [0, *mdl_splits(by_number[:, :known], 64), *range(known, len(ascending))]
+    as_bins = gain(np.add.reduceat(by_number, starts, axis=1), profile)
+    return gain(counts.counts, profile) > _BETTER_THAN_BINS * max(as_bins, 0) + CLEARLY
+
+
+def _of_markers(column: Column, profile: Profile, options: Training) -> Meaning:
+    """Text in which N/A and its kin are missing, as in a CSV file, unless the classes differ."""
+    name, counts = column.name, profile.columns[column.name]
+    notation = column.notation or Notation()
+    if notation.null_values is not None or options.network:
+        return Meaning(column)
+    markers = ("", *missing_markers(None))
+    marked = among(pc.utf8_trim(counts.values, PADDING), markers)
+    written = counts.values.filter(pa.array(marked)).to_pylist()
+    if "NA" in written and _mostly_codes(counts):
+        markers = tuple(marker for marker in markers if marker != "NA")
+        marked &= ~among(counts.values, ("NA",))
+        written.remove("NA")
+    if (
+        written
+        and gain(np.column_stack([counts.counts[:, marked], counts.missing]), profile) > CLEARLY
+    ):
+        return Meaning(column)
+    # Where missing is no value, a marker that training never saw says as little as null does.
+    if not written and not (counts.missing.any() and missing_policy(name, options) == "value"):
+        return Meaning(column)
+    notation = replace(notation, null_values=tuple(dict.fromkeys([*markers, *sorted(written)])))
+    return Meaning(replace(column, notation=notation), recount=bool(written))
+
+
+def _mostly_codes(counts: ValueCounts) -> bool:
+    """Whether NA is Namibia or North America here: most other rows have codes like it."""
+    flags = read_text(counts.values, Notation()).flags
+    others = counts.totals[~has(flags, Form.MISSING, Form.NA)].sum()
+    return bool(2 * counts.totals[has(flags, Form.CAPITALS)].sum() >= others > 0)
