@@ -15,12 +15,13 @@ from bayes_spark.learn import train as plans
 from bayes_spark.learn.columns.roles import assign_roles, columns_read, resolve
 from bayes_spark.learn.registry import learner
 from bayes_spark.model.model import Model
-from bayes_spark.options.declare import build_all
+from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
 from bayes_spark.spark.failures import plain_errors
 
 
+@takes(Training, Reading)
 def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     """Learn a model from a raw table, and store it at `model` if that is given.
 

@@ -18,7 +18,7 @@ from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Task
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.network import NetworkBlock
-from bayes_spark.model.model import Margin, Model
+from bayes_spark.model.model import Margin, Model, with_offset
 from bayes_spark.model.priors import log_priors
 
 
@@ -55,7 +55,8 @@ def assemble(
         class_counts=profile.class_counts,
         rows=profile.rows,
         unlabelled=profile.unlabelled,
-        log_prior=log_prior,
+        log_prior=with_offset(log_prior, task.offset),
+        offset=tuple(task.offset),
         blocks=tuple(blocks),
         margins=tuple(margins),
         settled=task.settled if options.update_by else {},

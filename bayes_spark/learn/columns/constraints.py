@@ -10,9 +10,9 @@ from bayes_spark.engine.classes import Classes
 from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Bins
-from bayes_spark.features.parsing.counts import FormCounts
+from bayes_spark.features.parsing.counts import FormCounts, infer_kind
 from bayes_spark.features.parsing.forms import Form
-from bayes_spark.features.schema import Column, Notation
+from bayes_spark.features.schema import Column, Kind, Notation
 from bayes_spark.learn.columns.meaning import Meaning, forms_of, spelt
 from bayes_spark.learn.registry import learner
 from bayes_spark.model.priors import class_index
@@ -54,7 +54,7 @@ def find_time(
 ) -> Plan[Meaning | None]:
     """The time column, if it is text: the one that is named, or an update key that holds dates.
 
-    It stays text, as a partition's key must, and `Batch.numbers` reads it as days.
+    Where it has one reading it stays text, which `Batch.numbers` reads as days. That saves a pass.
     """
     may_imply = "time_column" in learner(options.classifier).takes
     names = [options.time_column] if options.time_column else options.update_by if may_imply else ()
@@ -80,7 +80,8 @@ def _as_time(column: Column, found: FormCounts, may_be_number: bool) -> Meaning:
             f'--time-column names "{column.name}", which holds {found.word or "other text"}; '
             "expected dates, timestamps or numbers. Correct it, or choose another column."
         )
-    notation = spelt(column, "date" if form is Form.DATE else "float", {column.name: found})
-    old = column.notation or Notation()
-    new = replace(old, decimal=notation.decimal, date_order=notation.date_order)
-    return Meaning(column) if new == old else Meaning(replace(column, notation=new), recount=True)
+    kind: Kind = "float" if form is Form.NUMBER else infer_kind(found, mixed=False)
+    notation = spelt(column, kind, {column.name: found})
+    if not (notation.decimal or notation.date_order):
+        return Meaning(column)
+    return Meaning(replace(column, kind=kind, notation=notation), recount=True)

@@ -137,11 +137,9 @@ def _forms(column: Column, counts: ValueCounts) -> Plan[FormCounts]:
 def _meaning(
     column: Column, forms: Mapping[str, FormCounts], profile: Profile, options: Training
 ) -> Plan[Meaning]:
-    counts, meaning = profile.columns[column.name], Meaning(column)
+    meaning = Meaning(column)
     if column.name in forms:
         meaning = _of_figures(column, forms, profile, options)
-    elif column.kind == "integer" and column.role != "categorical" and counts.high >= 2**63:
-        meaning = Meaning(replace(column, kind="float"), recount=True)
     if meaning.column.kind == "string":
         meaning = replace(_of_markers(column, profile, options), notice=meaning.notice)
     is_given = is_named(column.name, options) or column.name in map(
@@ -163,8 +161,8 @@ def _of_figures(
     if asked_by and kind in ("string", "boolean"):
         if not found.count(Form.NUMBER) or found.word:
             raise BayesError(
-                f'{flag(asked_by)} names "{name}", which holds {found.word or "no numbers"}; expected numbers '
-                "or dates. Correct such values, or name them in --null-values."
+                f'{flag(asked_by)} names "{name}", which holds {found.word or "no numbers"}; '
+                "expected numbers or dates. Correct such values, or name them in --null-values."
             )
         kind = "integer"
     form = Form.NUMBER if kind == "integer" else Form.DATE

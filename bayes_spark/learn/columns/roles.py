@@ -222,8 +222,9 @@ def _column(field: Field, given: dict[str, Role], options: Training, schema: Sch
     name, kind = field.name, field.kind
     if given.get(name) in ("label", "categorical") or name in options.update_by:
         kind = exact_kind(field.type)
-    if given.get(name) == "categorical" and value_type(field.type) == pa.uint64():
-        kind = "string"  # half of such codes are past the largest integer
+    if value_type(field.type) == pa.uint64() and name not in (options.label, *options.update_by):
+        # Half of such values are past the largest integer. Spark too reads them as decimals.
+        kind = "string" if given.get(name) == "categorical" or field.is_category else "decimal"
     if name in options.ignore and given.get(name) not in ("label", "weight"):
         return Column(name, kind, "left out", "named in --ignore")
     if name in given:
