@@ -23,7 +23,9 @@ _PUBLIC = {
     "explain": "api.explain",
     "export": "api.export",
     "load": "api.models",
+    "monitor": "api.models",
     "promote": "api.models",
+    "prune": "api.models",
     "query": "api.query",
     "report": "api.report",
     "sample": "api.sample",
@@ -42,7 +44,9 @@ if TYPE_CHECKING:
     from bayes_spark.api.explain import explain as explain
     from bayes_spark.api.export import export as export
     from bayes_spark.api.models import load as load
+    from bayes_spark.api.models import monitor as monitor
     from bayes_spark.api.models import promote as promote
+    from bayes_spark.api.models import prune as prune
     from bayes_spark.api.models import save as save
     from bayes_spark.api.models import show as show
     from bayes_spark.api.models import versions as versions

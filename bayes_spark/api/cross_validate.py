@@ -15,7 +15,7 @@ from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Schema
 from bayes_spark.learn.columns.roles import assign_roles, is_named, resolve
 from bayes_spark.learn.registry import learner
-from bayes_spark.options.declare import build, build_all, flag
+from bayes_spark.options.declare import build, build_all, flag, takes
 from bayes_spark.options.evaluating import GRID, Candidates, Folding, Judging
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
@@ -27,6 +27,7 @@ from bayes_spark.validation.folds import check_fold_count
 _WAYS = ("fold_column", "group_column", "time_column")
 
 
+@takes(Candidates, Folding, Judging, Reading)
 def cross_validate(data: Any, **options: Any) -> Comparison:
     """Train and judge on held-out folds. The options are those of `bayes-spark cross-validate`.
 

@@ -13,12 +13,13 @@ from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
 from bayes_spark.model.model import Model, bind, hints_for
 from bayes_spark.model.priors import positive_class
-from bayes_spark.options.declare import build_all
+from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.evaluating import Evaluating
 from bayes_spark.options.reading import Reading
 from bayes_spark.scoring.decisions import Costs
 
 
+@takes(Evaluating, Reading)
 def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
     """Measure a model on labelled rows, in one pass. The options are those of the command.
 

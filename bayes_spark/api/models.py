@@ -7,9 +7,13 @@ from bayes_spark.api.addresses import keep_rejects_apart, open_address
 from bayes_spark.errors import BayesError
 from bayes_spark.explanations.summary import summarise
 from bayes_spark.metrics.baseline import Baseline
+from bayes_spark.metrics.track_record import monitor_table
 from bayes_spark.model.model import Model
+from bayes_spark.options.declare import build, takes
 from bayes_spark.options.guards import Guards
+from bayes_spark.options.versions import Promoting, Pruning
 from bayes_spark.spark.failures import plain_errors
+from bayes_spark.storage.prune import pruned
 from bayes_spark.storage.store import Store, split_address
 
 Address: TypeAlias = str | os.PathLike[str]
@@ -27,7 +31,7 @@ def save(model: Model, uri: Address) -> None:
 
 
 def load(uri: Address) -> Model:
-    """The current version at `uri`, or the one that `uri@VERSION` names."""
+    """The current version at `uri`, or the one that `uri@VERSION` or `uri@ALIAS` names."""
     with plain_errors():
         store, version = open_store(uri)
         return store.load(version)
@@ -41,16 +45,49 @@ def show(model: Model | Address) -> dict[str, Any]:
 def versions(model: Address) -> list[dict[str, Any]]:
     """Every stored version, oldest first, and which is current."""
     with plain_errors():
-        return open_store(model)[0].versions()
+        return open_store(model)[0].versions().listed()
 
 
-def promote(model: Address) -> Model:
-    """Make `M@VERSION` the current version."""
+@takes(Promoting)
+def promote(model: Address, **options: Any) -> Model:
+    """Make `M@VERSION` the current version or, given an `alias`, name it instead."""
+    promoting = build(Promoting, options)
     with plain_errors():
         store, version = open_store(model)
+        if promoting.remove_alias is not None:
+            if promoting.alias is not None or version is not None:
+                raise BayesError("Give --remove-alias with no --alias, and no @ in the address.")
+            return store.remove_alias(promoting.remove_alias)
+        if promoting.alias is not None:
+            return store.add_alias(promoting.alias, version)
         if version is None:
             raise BayesError("Name the version, as M@VERSION. `versions` lists them.")
         return store.promote(version)
+
+
+@takes(Pruning)
+def prune(model: Address, **options: Any) -> dict[str, Any]:
+    """Remove all but the `keep` newest versions, the current one and those with an alias.
+
+    Statistics that no kept version needs go too. Returns what was `kept` and `removed`.
+    """
+    pruning = build(Pruning, options)
+    if pruning.keep is None:
+        raise BayesError("Give --keep, the number of versions to keep.")
+    with plain_errors():
+        return pruned(writable_store(model), pruning.keep, pruning.dry_run)
+
+
+def monitor(model: Model | Address) -> list[dict[str, Any]]:
+    """For each partition, how the model did on it before it learned it. Reads no data."""
+    loaded = as_model(model)
+    if not loaded.history:
+        raise BayesError(
+            "This model was trained without --update-by, so it has no partitions to monitor. "
+            "Train it with --update-by, or measure it with `evaluate --by`."
+        )
+    with plain_errors():
+        return monitor_table(loaded)
 
 
 def as_model(model: Model | Address) -> Model:

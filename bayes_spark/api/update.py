@@ -1,103 +1,204 @@
 """Adding a partition to a model."""
 
 import logging
-from dataclasses import asdict, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
 from bayes_spark.api.inputs import open_input
-from bayes_spark.api.models import Address, writable_store
-from bayes_spark.engine.plan import Plan, ask, together
-from bayes_spark.engine.runner import Target
-from bayes_spark.errors import BayesError, ConflictError
+from bayes_spark.api.models import Address, baseline_for, writable_store
+from bayes_spark.engine.keyed import ByColumns, Keyed
+from bayes_spark.engine.plan import Plan, ask, merged, together
+from bayes_spark.engine.runner import Input, Target
+from bayes_spark.errors import BayesError, ConflictError, GuardError
+from bayes_spark.learn import update as steps
+from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.train import retrain
-from bayes_spark.learn.update import check_keys, describe, needed_columns, open_partitions
-from bayes_spark.metrics.drift import CountColumns, check_guards, column_drift, label_drift
+from bayes_spark.metrics.baseline import Baseline, check_guards
+from bayes_spark.metrics.drift import ColumnCounts, Drift, column_drift, label_drift
+from bayes_spark.metrics.track_record import (
+    Losses,
+    SumLosses,
+    TrackRecord,
+    Trial,
+    described,
+    loss_faults,
+)
+from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.model import Model, bind, hints_for
-from bayes_spark.options.declare import build_all
+from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.updating import Updating
 from bayes_spark.spark.failures import plain_errors
+from bayes_spark.storage.store import Store
 
 log = logging.getLogger("bayes_spark")
 
 _ATTEMPTS = 3
 
 
+@takes(Updating, Guards, Reading)
 def update(model: Model | Address, data: Any = None, **options: Any) -> Model:
     """The model with the partitions in `data` added or replaced, reading those rows alone.
 
-    Given an address, the result is also stored there as the current version. `data` may be left
-    out to only `drop` a partition or narrow the `window`. The run's report is in `trained_on`.
+    Each partition is scored before it is learned. Given an address, the result is also stored
+    there as the current version. `data` may be left out to only `drop` a partition or narrow the
+    `window`. The run's report is in `trained_on`.
     """
     updating, reading, guards = build_all([Updating, Reading, Guards], options)
     if data is None and (reading.partition or not (updating.drop or updating.window)):
         raise BayesError("Give --input with the rows to add, or --drop or --window alone.")
     if isinstance(model, Model):
-        return _update(model, data, updating, reading, guards)
+        return _Update(model, updating, reading, guards).run(data)
     with plain_errors():
         store = writable_store(model, reading.rejects)
         attempts_left = _ATTEMPTS
         while True:
-            updated = _update(store.load(), data, updating, reading, guards)
+            current = store.load()
             try:
-                store.save(updated)
+                updated = _Update(current, updating, reading, guards, store).run(data)
+                store.save(updated, promote=not updating.no_promote)
                 return updated
-            except ConflictError:
-                if not (attempts_left := attempts_left - 1):
+            except BayesError as error:
+                # A version that is no longer current may also have been pruned under this run.
+                has_moved = store.versions().current != current.version
+                attempts_left -= 1
+                if not (attempts_left and (has_moved or isinstance(error, ConflictError))):
                     raise
                 log.warning("Another run changed the model meanwhile; updating its version.")
 
 
-def _update(model: Model, data: Any, updating: Updating, reading: Reading, guards: Guards) -> Model:
-    check_keys(model, reading.partition, "--partition")
-    partitions = open_partitions(model, updating)
-    kinds = needed_columns(model)
-    # An update's own `where` is not training's.
-    where = model.trained_on.get("training_where" if "parent" in model.trained_on else "where")
-    if where and data is not None and not reading.where:
-        log.warning(
-            'The model was trained with --where "%s", and this update has none, so it learns from '
-            "every row. If that filter still applies, run the update again with it.",
-            where,
-        )
-    report: dict[str, Any] = {"rows": 0, "drift": []}
+@dataclass(frozen=True)
+class _Tested:
+    """The new rows, by partition, as the model saw them before it learned them."""
 
-    def inspect() -> Plan[None]:
-        found = yield from ask(CountColumns.of(model))
-        drifts = column_drift(model, found)
-        drifts += [label_drift(model, found)] if model.options.label else []
-        check_guards(guards, found.rows, drifts)
-        if not found.rows:
+    columns: dict[Any, ColumnCounts]
+    losses: dict[Any, Losses]
+    drifts: list[Drift]
+
+
+@dataclass(frozen=True)
+class _Update:
+    model: Model
+    updating: Updating
+    reading: Reading
+    guards: Guards
+    store: Store | None = None
+
+    def run(self, data: Any) -> Model:
+        model, window = self.model, self.updating.window
+        warnings: list[str] = []
+        steps.check_keys(model, self.reading.partition, "--partition")
+        if self.updating.max_loss_ratio is not None and not model.options.label:
+            raise BayesError("This model has no label to lose on. Leave out --max-loss-ratio.")
+        partitions, record = steps.open_partitions(model, self.updating), TrackRecord.of(model)
+        if data is None:
+            updated, report = self._relearned(partitions), {"rows": 0, "drift": [], "tests": []}
+            window = window or model.trained_on.get("window")
+        else:
+            hints = hints_for(model, steps.needed_columns(model))
+            with open_input(data, self.reading, hints) as opened:
+                warnings += steps.input_warnings(model, opened.schema, window, self.reading.where)
+                updated, record, report = self._test_then_learn(opened, partitions, record)
+        report |= steps.changes(model, updated, partitions)
+        warnings += steps.outcome_warnings(model, updated, report)
+        for warning in warnings:
+            log.warning("%s", warning)
+        carried = {"training_where": steps.training_filter(model), "window": window}
+        report |= {name: value for name, value in carried.items() if value}
+        ancestors = (*model.trained_on.get("ancestors", ()), model.version)
+        report |= {"warnings": warnings, "parent": model.version, "ancestors": ancestors}
+        record = record if updated.classes == model.classes else replace(record, scores=None)
+        return record.attached_to(replace(updated, trained_on=report))
+
+    def _test_then_learn(
+        self, opened: Input, partitions: PartitionStatistics, record: TrackRecord
+    ) -> tuple[Model, TrackRecord, dict[str, Any]]:
+        model, baseline = self.model, baseline_for(self.model, self.guards)
+        plans: list[Plan[Any]] = [self._test(baseline), retrain(model, partitions)]
+        tested, updated = opened.run(together(plans), self._target(opened))
+        counted = {part.key for part in updated.history if part.rows} & tested.losses.keys()
+        learned = counted & {part.key for part in model.history if part.rows}
+        fresh, changed = counted - learned, set(filter(partitions.has_changed, learned))
+        new = [baseline.trial(k, model, tested.columns[k], tested.losses[k]) for k in fresh]
+        for key, losses in self._held_out(opened, changed).items():
+            new.append(baseline.trial(key, model, tested.columns[key], losses))
+        record = record.learning(record.with_levels(new), counted)
+        # A retry finds its partition learned already, and is judged by the first run's trial.
+        trials = [trial for trial in record.trials if trial.key in counted]
+        self._check_losses(trials)
+        if fresh:
+            spread = merged(tested.losses[key].scores for key in sorted(fresh, key=repr))
+            record = record.adding(spread, float(updated.class_counts.sum()))
+        report = {
+            "rows": sum(counts.rows for counts in tested.columns.values()),
+            "drift": [asdict(drift) for drift in tested.drifts],
+            "baseline_version": baseline.model.version,
+            "tests": [described(trial, "tested", model) for trial in trials],
+        }
+        return updated, record, opened.origin | report
+
+    def _test(self, baseline: Baseline) -> Plan[_Tested]:
+        """In the first pass, so that a guard on the columns stops the run before the others."""
+        model = self.model
+        requests = [Keyed(baseline.request(model), ByColumns(model.options.update_by))]
+        columns, *losses = yield requests + ([_losses_under(model)] if model.options.label else [])
+        if not columns.parts:
+            check_guards(self.guards, 0, [])
             raise BayesError(
                 "There are no labelled rows to add, so the model is unchanged. "
                 "Check the input, --where and --partition."
             )
-        report.update(rows=found.rows, drift=[asdict(drift) for drift in drifts])
+        found = merged(columns.parts.values())
+        drifts = column_drift(baseline.model, found)
+        if model.options.label:
+            is_alike = baseline.model.labels.type == model.labels.type
+            drifts.append(label_drift(baseline.model if is_alike else model, found))
+        check_guards(self.guards, found.rows, drifts)
+        return _Tested(columns.parts, losses[0].parts if losses else {}, drifts)
 
-    plans: list[Plan[Any]] = [] if data is None else [inspect()]
-    rows = pa.table({name: pa.nulls(0) for name in kinds}) if data is None else data
-    with open_input(rows, reading, hints_for(model, kinds)) as opened:
-        target = Target(
-            bind(model, opened.schema, kinds), model.options.label, model.options.weight
-        )
-        *_, updated = opened.run(together([*plans, retrain(model, partitions)]), target)
+    def _held_out(self, opened: Input, keys: set[Any]) -> dict[Any, Losses]:
+        """Partitions that were learned before, scored in one more pass by a model of the rest."""
+        options, passes = self.model.options, opened.origin["passes"]
+        others = [part for part in self.model.history if part.key not in keys]
+        without = None
+        with suppress(BayesError):  # The rest may be too little to make a model of.
+            if keys and others:
+                without = self._relearned(PartitionStatistics(options.update_by, others))
+        if without is None:
+            return {}
+        found = opened.run(ask(_losses_under(without)), self._target(opened)).parts
+        opened.origin["passes"] += passes
+        return {key: found[key] for key in keys if without.classes == self.model.classes}
 
-    before, after = ({part.key for part in m.history} for m in (model, updated))
-    changes = {
-        "added": [key for key in partitions.arrived if key in after - before],
-        "replaced": [key for key in partitions.arrived if key in after & before],
-        "too_old": [key for key in partitions.arrived if key not in after],
-        "unlabelled": [
-            key for key in partitions.arrived if key in after and not partitions.teaches(key)
-        ],
-        "dropped": [part.key for part in model.history if part.key not in after],
-    }
-    report |= {name: [describe(model, key) for key in keys] for name, keys in changes.items()}
-    ancestors = (*model.trained_on.get("ancestors", ()), model.version)
-    origin = {} if data is None else opened.origin
-    report |= {"training_where": where} if where else {}
-    trained_on = origin | report | {"parent": model.version, "ancestors": ancestors}
-    return replace(updated, trained_on=trained_on)
+    def _check_losses(self, trials: list[Trial]) -> None:
+        ratio = self.updating.max_loss_ratio
+        if faults := loss_faults(trials, ratio, self.model):
+            if self.store:
+                record = TrackRecord.of(self.model).refusing(list(faults))
+                self.store.keep_record(record.attached_to(self.model))
+            advice = (
+                "Nothing was learned. If the labels are wrong, mend them and update again. If the "
+                "change is real, train again, or accept it by an update without the guard."
+            )
+            raise GuardError("\n".join([*faults.values(), advice]))
+        if ratio is not None and all(trial.recent_log_loss is None for trial in trials):
+            log.info("--max-loss-ratio has no new loss and earlier level to compare in this run.")
+
+    def _relearned(self, partitions: PartitionStatistics) -> Model:
+        """The model of stored partitions alone."""
+        nothing = pa.table({name: pa.nulls(0) for name in steps.needed_columns(self.model)})
+        with open_input(nothing, Reading()) as opened:
+            return opened.run(retrain(self.model, partitions), self._target(opened))
+
+    def _target(self, opened: Input) -> Target:
+        binding = bind(self.model, opened.schema, steps.needed_columns(self.model))
+        return Target(binding, self.model.options.label, self.model.options.weight)
+
+
+def _losses_under(model: Model) -> Keyed[Any]:
+    scoring = through_blanket(model.for_scoring())
+    return Keyed(SumLosses(scoring), ByColumns(model.options.update_by))

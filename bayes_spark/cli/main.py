@@ -20,7 +20,9 @@ COMMANDS = {
     "cross-validate": "Compare classifiers on held-out folds.",
     "show": "Print a model.",
     "versions": "List a model's versions.",
-    "promote": "Make a version the current one.",
+    "monitor": "List how the model did on each partition before it learned it.",
+    "promote": "Make a version the current one, or give it a name.",
+    "prune": "Remove old versions, and the statistics that only they need.",
     "explain": "Show how one row got its score.",
     "report": "Write a model's evidence as one HTML file.",
     "export": "Write a model as SQL, BIF or DOT.",
@@ -28,7 +30,7 @@ COMMANDS = {
     "sample": "Write synthetic rows from a network.",
 }
 #: These read no table, and start a third sooner without pandas.
-_QUICK = ("show", "query", "versions", "promote")
+_QUICK = ("show", "query", "versions", "monitor", "promote", "prune")
 _JAVA_FRAME = re.compile(r"\t+(at |\.\.\.)")
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import bayes_spark as bs
 from bayes_spark.cli.command import INPUT, Command
 from bayes_spark.cli.display import print_drift, some
+from bayes_spark.cli.monitor import print_tests
 from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.updating import Updating
@@ -12,6 +13,7 @@ from bayes_spark.options.updating import Updating
 if TYPE_CHECKING:
     from rich.console import Console
 
+_MOST_TESTS = 10
 _CHANGES = {
     "added": "Added",
     "replaced": "Replaced",
@@ -33,11 +35,17 @@ def render(console: "Console", model: dict[str, Any]) -> None:
         f"{len(model['partitions']):,} partitions, after reading {report['rows']:,}",
         style="bold",
     )
+    replaced = [
+        f"{rows['partition']} ({rows['before']:,} rows before, {rows['after']:,} now)"
+        for rows in report["replaced_rows"]
+    ]
+    report = report | {"replaced": replaced}
     for key, title in _CHANGES.items():
         if report[key]:
             console.print(f"{title}: {some(report[key])}")
     for notice in model["notices"]:
         console.print(notice)
+    print_tests(console, report["tests"][-_MOST_TESTS:])
     print_drift(console, report["drift"])
 
 

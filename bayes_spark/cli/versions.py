@@ -12,10 +12,13 @@ if TYPE_CHECKING:
 
 def render(console: "Console", summary: dict[str, Any]) -> None:
     rows = [
-        (v["version"], "current" * v["current"], v["time"], _change(v["trained_on"]))
-        for v in summary["versions"]
+        (v["version"], _names(v), v["time"], _change(v["trained_on"])) for v in summary["versions"]
     ]
     print_table(console, ["Version", "", "Stored", "Made by"], rows, right=[])
+
+
+def _names(version: dict[str, Any]) -> str:
+    return ", ".join(["current"] * version["current"] + version["aliases"])
 
 
 def _change(origin: dict[str, Any]) -> str:

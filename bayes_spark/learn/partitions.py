@@ -1,17 +1,19 @@
 """Keeps each partition's statistics while a model is trained or updated."""
 
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
+from bayes_spark import codec
 from bayes_spark.engine.keyed import ByColumns, Keyed
 from bayes_spark.engine.plan import Plan, Request, ask, merged
+from bayes_spark.errors import BayesError
 from bayes_spark.features.values import by_value
+from bayes_spark.learn.subtotals import PartitionKey, Run, split, subtotal_names, with_subtotals
 from bayes_spark.learn.task import Kept
-from bayes_spark.model.history import Partition
+from bayes_spark.model.history import Packed, Partition
+from bayes_spark.stats.narrowing import narrowed
 from bayes_spark.stats.profile import ProfileColumns
-
-PartitionKey = tuple[Any, ...]
 
 
 class PartitionStatistics:
@@ -19,6 +21,7 @@ class PartitionStatistics:
 
     A partition that the new rows hold replaces the stored one; only the latest `window` count.
     One with no labelled rows takes no place in the window, unless the model `uses_unlabelled`.
+    A run of partitions that has not changed is read from its stored subtotal, if that is whole.
     """
 
     def __init__(
@@ -32,9 +35,13 @@ class PartitionStatistics:
         self.window = window
         self.uses_unlabelled = uses_unlabelled
         self._stored = {partition.key: partition for partition in history}
-        # Read only if they count, so that damaged ones can be replaced.
-        self._old = cache(lambda key: self._stored[key].statistics())
         self._new: dict[PartitionKey, dict[str, Any]] = {}
+        stored = self._stored.values()
+        self._subtotals = {packed.name: packed for part in stored for packed in part.subtotals}
+        self._names = subtotal_names(list(stored))
+        # Read only if they count, so that damaged ones can be replaced.
+        self._opened: dict[Run, Mapping[str, Any] | None] = {}
+        self._adopt: dict[str, Callable[[Any], Any]] = {"profile": ProfileColumns().adopt}
 
     @property
     def counted(self) -> list[PartitionKey]:
@@ -53,13 +60,21 @@ class PartitionStatistics:
         part = self._new[key]["profile"] if key in self._new else self._stored[key]
         return self.uses_unlabelled or part.rows > 0
 
+    def has_changed(self, key: PartitionKey) -> bool:
+        """Whether the new rows of a stored partition count otherwise than its old rows did."""
+        with suppress(BayesError):
+            old = self._stored[key].statistics()["profile"]
+            return codec.digest(old) != codec.digest(narrowed(self._new[key]["profile"]))
+        return True
+
     def record(self, name: str, parts: Mapping[PartitionKey, Any]) -> None:
         for key, statistic in parts.items():
             self._new.setdefault(key, {})[name] = statistic
 
     def parts(self, name: str) -> list[Any]:
-        """The named statistic of each partition that counts."""
-        return [(self._new.get(key) or self._old(key))[name] for key in self.counted]
+        """The named statistic of all the partitions that count, or nothing if none does."""
+        counted = tuple(self.counted)
+        return [self._total(counted, name, self._adopt[name])] if counted else []
 
     def resolve(self, request: Request[Any]) -> Plan[Any]:
         if not isinstance(request, Kept):
@@ -73,15 +88,52 @@ class PartitionStatistics:
         answers = yield [Keyed(one, ByColumns(self.keys)) for one in wanted.values()]
         for name, by_key in zip(wanted, answers, strict=True):
             self.record(name, by_key.parts)
-        parts = self.parts(request.name)
-        return merged(map(request.request.adopt, parts)) if parts else None
+        self._adopt.setdefault(request.name, request.request.adopt)
+        counted = tuple(self.counted)
+        return self._total(counted, request.name, request.request.adopt) if counted else None
 
     def history(self) -> tuple[Partition, ...]:
         if not self.keys:
             return ()
-        return tuple(
-            Partition.of(key, self._new[key]["profile"].rows, self._new[key])
+        history = [
+            Partition.of(key, self._new[key]["profile"].rows, narrowed(self._new[key]))
             if key in self._new
             else self._stored[key]
             for key in self.counted
-        )
+        ]
+        subtotals: dict[Run, Packed] = {}
+        made: dict[Run, Any] = {}
+        for run, name in subtotal_names(history).items():
+            if self.window and run[0] == history[0].key:
+                continue  # The next update would outdate it.
+            if self._opened.get(run, ()) is None:
+                totals = {n: self._total(run, n, adopt, made) for n, adopt in self._adopt.items()}
+                made[run] = {n: s for n, s in totals.items() if getattr(s, "is_exact", True)}
+                subtotals[run] = Packed.of(narrowed(made[run]), name)
+            elif name in self._subtotals:
+                subtotals[run] = self._subtotals[name]
+        return with_subtotals(history, subtotals)
+
+    def _total(
+        self, run: Run, name: str, adopt: Callable[[Any], Any], made: Mapping[Run, Any] = {}
+    ) -> Any:
+        """`made` are subtotals that are not stored yet."""
+        if len(run) == 1:
+            return adopt(self._partition(run[0])[name])
+        held = made.get(run) or self._subtotal(run) or {}
+        if name in held:
+            return adopt(held[name])
+        return merged(self._total(part, name, adopt, made) for part in split(run))
+
+    def _partition(self, key: PartitionKey) -> Any:
+        if key not in self._new and (key,) not in self._opened:
+            self._opened[key,] = self._stored[key].statistics()
+        return self._new.get(key) or self._opened[key,]
+
+    def _subtotal(self, run: Run) -> Mapping[str, Any] | None:
+        if not self._new.keys().isdisjoint(run):
+            self._opened[run] = None
+        elif run not in self._opened:
+            packed = self._subtotals.get(self._names.get(run, ""))
+            self._opened[run] = packed.unpacked() if packed else None
+        return self._opened[run]

@@ -1,17 +1,21 @@
 """Adds, replaces and removes partitions of a model that keeps statistics for each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import Kind, fold
-from bayes_spark.features.values import TYPES, partition_name, text
-from bayes_spark.learn.partitions import PartitionKey, PartitionStatistics
+from bayes_spark.features.schema import Kind, Schema, fold
+from bayes_spark.features.values import TYPES, by_value, partition_name, text
+from bayes_spark.learn.partitions import PartitionStatistics
+from bayes_spark.learn.subtotals import PartitionKey
 from bayes_spark.model.model import Model
 from bayes_spark.options.updating import Updating
+
+#: A partition that loses more than this share of its rows is warned of.
+_LARGE_FALL = 0.25
 
 
 def check_keys(model: Model, given: Mapping[str, Any], named_by: str) -> None:
@@ -58,6 +62,94 @@ def open_partitions(model: Model, options: Updating) -> PartitionStatistics:
     return PartitionStatistics(
         model.options.update_by, history, options.window, model.options.use_unlabelled
     )
+
+
+def changes(model: Model, updated: Model, partitions: PartitionStatistics) -> dict[str, Any]:
+    """What became of each partition, by name."""
+    before, after = ({part.key: part.rows for part in m.history} for m in (model, updated))
+    counted = [key for key in partitions.arrived if key in after]
+    replaced = [key for key in counted if key in before]
+    found = {
+        "added": [key for key in counted if key not in before],
+        "replaced": replaced,
+        "too_old": [key for key in partitions.arrived if key not in after],
+        "unlabelled": [key for key in counted if not partitions.teaches(key)],
+        "dropped": [key for key in before if key not in after],
+    }
+    return {name: [describe(model, key) for key in keys] for name, keys in found.items()} | {
+        "replaced_rows": [
+            {"partition": describe(model, key), "before": before[key], "after": after[key]}
+            for key in replaced
+        ]
+    }
+
+
+def training_filter(model: Model) -> str | None:
+    """An update's own `where` is not training's."""
+    return model.trained_on.get("training_where" if "parent" in model.trained_on else "where")
+
+
+def input_warnings(model: Model, schema: Schema, window: int | None, where: Any) -> Iterator[str]:
+    """How a run that adds rows differs from those before it."""
+    if (earlier := training_filter(model)) and not where:
+        yield (
+            f'The model was trained with --where "{earlier}", and this update has none, so it '
+            "learns from every row. If that filter still applies, run the update again with it."
+        )
+    if (earlier := model.trained_on.get("window")) and not window:
+        yield (
+            f"The last update had --window {earlier}, and this one has none, so no partition "
+            "leaves the model. To keep the window, run the update again with it."
+        )
+    known = {fold(column.name) for column in model.columns}
+    if new := [f'"{name}"' for name in schema.fields if fold(name) not in known]:
+        yield (
+            f"The input has columns that training did not: {_some(new)}. An update does not "
+            "learn from them. To use them, train again."
+        )
+
+
+def outcome_warnings(model: Model, updated: Model, found: Mapping[str, Any]) -> Iterator[str]:
+    """What an update lost or still lacks, given the `changes` that it made."""
+    for rows in found["replaced_rows"]:
+        if rows["after"] < (1 - _LARGE_FALL) * rows["before"]:
+            yield (
+                f"{rows['partition']} had {rows['before']:,} labelled rows, and now has "
+                f"{rows['after']:,}. An update replaces a partition whole: if these are late "
+                "rows, run it again with all of the partition's rows."
+            )
+    learned = {describe(updated, part.key) for part in updated.history if part.rows}
+    if lacks := [name for name in model.trained_on.get("lacks", ()) if name not in learned]:
+        yield (
+            f"Since version {model.version} was promoted, the model lacks partitions that the "
+            f"version before it had learned: {_some(lacks)}. To have them, update with their rows."
+        )
+
+
+def _some(names: Sequence[str], most: int = 30) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def same_job(model: Model, other: Model) -> bool:
+    """Whether two models have the same label, and name their partitions alike."""
+
+    def job(one: Model) -> list[Any]:
+        kinds = one.kinds(*one.options.update_by)
+        return [one.options.label, *((name, kinds[name]) for name in one.options.update_by)]
+
+    return job(model) == job(other)
+
+
+def left_behind(model: Model, replaced: Model) -> list[str]:
+    """The partitions that `replaced` had learned or lacked, and `model` has not learned.
+
+    Those before the model's first do not count: it was meant to start there.
+    """
+    own = {describe(model, part.key) for part in model.history if part.rows}
+    first = by_value(model.history[0].key)
+    later = [part.key for part in replaced.history if part.rows and by_value(part.key) > first]
+    names = [*(describe(model, key) for key in later), *replaced.trained_on.get("lacks", ())]
+    return [name for name in dict.fromkeys(names) if name not in own]
 
 
 def _as_key(value: Any, kind: Kind) -> Any:

@@ -13,7 +13,7 @@ from bayes_spark.errors import BayesError, GuardError
 from bayes_spark.features.values import partition_name
 from bayes_spark.metrics.drift import ColumnCounts, CountColumns, Drift, column_drift
 from bayes_spark.metrics.scores import ScoreSpread
-from bayes_spark.metrics.track_record import TrackRecord
+from bayes_spark.metrics.track_record import Losses, TrackRecord, Trial
 from bayes_spark.model.model import Model, impossible_rows
 from bayes_spark.options.guards import Guards, ScoreGuards
 from bayes_spark.scoring.scorer import Scored
@@ -79,8 +79,21 @@ class Baseline:
         features = (margin.feature for margin in self.model.margins)
         return CountColumns(tuple(f for f in features if f.column in model.features))
 
+    def trial(self, key: Any, model: Model, columns: ColumnCounts, losses: Losses) -> Trial:
+        """How `model` did on one partition."""
+        most = max(column_drift(self.model, columns), key=lambda drift: drift.psi, default=None)
+        return Trial(
+            key,
+            model.version,
+            columns.rows,
+            drift=most.psi if most else None,
+            drift_column=most.column if most else None,
+            score_drift=self.score_drift(losses.scores),
+            **losses.figures(model),
+        )
+
     def score_drift(self, now: ScoreSpread) -> float | None:
-        return self.scores.drift(now) if self.scores else None
+        return self.scores.drift(now) if self.scores and now.weights.any() else None
 
     def count(self, scored: Scored, keys: tuple[str, ...]) -> Seen:
         model, rows, key = scored.model, Rows.of(scored.batch, None, None), ByColumns(keys)

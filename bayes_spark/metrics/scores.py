@@ -4,7 +4,7 @@ A score is the probability of the later of two classes, and otherwise that of th
 """
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
-from bayes_spark.features.batch import Batch, Binding
-from bayes_spark.features.schema import Field, Kind
+from bayes_spark.features.batch import Batch
+from bayes_spark.features.schema import Schema
 from bayes_spark.metrics.drift import stability_index
-from bayes_spark.model.model import Model
+from bayes_spark.model.model import Model, bind
 
 #: Scores are counted in steps of log odds, out to this far on either side of even.
 _STEP, _REACH = 0.02, 16.0
@@ -84,14 +84,14 @@ class Drawn:
     def merge(self, other: "Drawn") -> "Drawn":
         lots = np.concatenate([self.lots, other.lots])
         kept = np.argsort(lots)[: self.size]
-        table = pa.concat_tables([self.table, other.table]).take(kept)
+        table = pa.concat_tables([self.table, other.table], promote_options="permissive").take(kept)
         return Drawn(table, lots[kept], np.append(self.weights, other.weights)[kept], self.size)
 
-    def spread(self, model: Model, kinds: Mapping[str, Kind]) -> ScoreSpread:
-        arrays = [column.combine_chunks() for column in self.table.columns]
-        records = pa.RecordBatch.from_arrays(arrays, schema=self.table.schema)
-        fields = {f.name: Field(f.name, (f.name,), f.type, kinds[f.name]) for f in records.schema}
-        log_joint = model.log_joint(Batch(records, Binding(fields, kinds)))
+    def spread(self, model: Model) -> ScoreSpread:
+        records = pa.RecordBatch.from_pydict(
+            {name: self.table[name].combine_chunks() for name in self.table.column_names}
+        )
+        log_joint = model.log_joint(Batch(records, bind(model, Schema(records.schema))))
         return ScoreSpread.of(model.posterior(log_joint), self.weights)
 
 
@@ -108,9 +108,9 @@ class DrawRows(Request[Drawn]):
         lots = np.random.default_rng(zlib.crc32(rows.labels.tobytes())).random(len(rows))
         kept = np.argpartition(lots, size)[:size] if len(rows) > size else np.arange(len(rows))
         batch = rows.batch.take(kept)
-        table = pa.table({name: _plain(batch.column(name)) for name in self.names})
+        table = pa.table({name: _plain(batch.raw(name)) for name in self.names})
         return Drawn(table, lots[kept], rows.weights_or_ones[kept], size)
 
 
 def _plain(array: pa.Array) -> pa.Array:
-    return array.cast(pa.string()) if pa.types.is_dictionary(array.type) else array
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array

@@ -4,7 +4,7 @@ The record travels with a model and is no part of its version, so a retry change
 """
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -16,12 +16,13 @@ from bayes_spark.engine.classes import align
 from bayes_spark.engine.plan import Plan, Request, ask, together
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import Kind
 from bayes_spark.features.values import by_value, partition_name
+from bayes_spark.inference.planning import BudgetError
 from bayes_spark.metrics.labels import NO_CLASS, match_labels
 from bayes_spark.metrics.outcomes import FLOOR
 from bayes_spark.metrics.ranking import Ranking
 from bayes_spark.metrics.scores import DrawRows, ScoreSpread
+from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.history import Packed, Partition
 from bayes_spark.model.model import Model
 from bayes_spark.model.priors import positive_class
@@ -98,6 +99,12 @@ class TrackRecord:
         refused = tuple(trial for trial in self.refused if trial.key not in learned)
         return replace(self, trials=_in_order([*self.trials, *trials]), refused=refused)
 
+    def adding(self, new: ScoreSpread, total: float) -> "TrackRecord":
+        """With the scores of new rows, among rows of this `total` weight."""
+        rest = max(total - float(new.weights.sum()), 0.0)
+        scores = self.scores.scaled_to(rest).merge(new) if self.scores else new
+        return replace(self, scores=scores if scores.weights.any() else None)
+
     def refusing(self, trials: Sequence[Trial]) -> "TrackRecord":
         return replace(self, refused=_in_order([*self.refused, *trials]))
 
@@ -118,6 +125,18 @@ def _series(key: tuple[Any, ...]) -> tuple[Any, ...]:
     """The keys beside a date, such as a region, whose days are compared only with each other."""
     others = tuple(value for value in key if not isinstance(value, date))
     return others if len(others) < len(key) else ()
+
+
+def loss_faults(trials: Iterable[Trial], ratio: float | None, model: Model) -> dict[Trial, str]:
+    """The trials that `--max-loss-ratio` refuses, each with the reason."""
+    return {
+        trial: f"The log loss on {described(trial, '', model)['partition']} is {loss:.4f}, which "
+        f"is {loss / max(level, FLOOR):.3g} times the recent level of {level:.4f}, and "
+        f"--max-loss-ratio is {ratio:g}."
+        for trial in trials
+        if (loss := trial.log_loss) is not None and (level := trial.recent_log_loss) is not None
+        if ratio is not None and loss > ratio * level
+    }
 
 
 @dataclass(frozen=True)
@@ -141,7 +160,7 @@ class Losses:
             self.scores.merge(other.scores),
         )
 
-    def figures(self, model: Model) -> dict[str, float | None]:
+    def figures(self, model: Model) -> dict[str, Any]:
         if not self.weight:
             return {}
         areas = [area for ranking in self.rankings if (area := ranking.auc) is not None]
@@ -168,7 +187,10 @@ class SumLosses(Request[Losses]):
         actual = match_labels(rows.classes, self.model.classes)[rows.labels]
         if len(known := np.flatnonzero(actual != NO_CLASS)) < len(rows):
             rows, actual = rows.take(known), actual[known]
-        posterior = self.model.posterior(self.model.log_joint(rows.batch))
+        try:
+            posterior = self.model.posterior(self.model.log_joint(rows.batch))
+        except BudgetError:  # A network that is too dense to score with can still learn.
+            return self.measure(rows.take(known[:0]))
         weights, own = rows.weights_or_ones, posterior[actual, np.arange(len(rows))]
         limit = max(_RANKING_KEYS // classes, 64)
         ranked = [1] if classes == 2 else range(classes)
@@ -182,13 +204,13 @@ class SumLosses(Request[Losses]):
         )
 
 
-def with_track_record(training: Plan[Model], kinds: Mapping[str, Kind]) -> Plan[Model]:
+def with_track_record(training: Plan[Model], columns: Iterable[str]) -> Plan[Model]:
     """The trained model, with the scores of some rows that its first pass set aside."""
-    plans: list[Plan[Any]] = [training, ask(DrawRows(tuple(kinds)))]
+    plans: list[Plan[Any]] = [training, ask(DrawRows(tuple(columns)))]
     model, drawn = yield from together(plans)
     # A network may be learned that is too dense to score with.
-    with suppress(BayesError):
-        return TrackRecord(drawn.spread(model, kinds)).attached_to(model)
+    with suppress(BudgetError):
+        return TrackRecord(drawn.spread(through_blanket(model))).attached_to(model)
     return model
 
 

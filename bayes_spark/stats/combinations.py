@@ -10,7 +10,7 @@ from bayes_spark.engine.classes import Classes, align, union
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.encoding import Feature, code_type
+from bayes_spark.features.encoding import Categories, Feature, code_type
 from bayes_spark.features.hashing import mix
 from bayes_spark.features.values import distinct
 from bayes_spark.limits import MAX_COMBINATION_CELLS, MAX_COMBINATIONS
@@ -49,6 +49,16 @@ class Combinations:
 
     def for_classes(self, classes: Classes) -> "Combinations":
         return replace(self, classes=classes, counts=align(self.counts, self.classes, classes))
+
+    def narrowed(self) -> "Combinations":
+        """Under vocabularies of the values that occur. `adopt` puts it back in order."""
+        features, codes = list(self.features), self.codes.copy()
+        for i, feature in enumerate(features):
+            if isinstance(feature, Categories):
+                used, places = np.unique(codes[i], return_inverse=True)
+                features[i] = Categories(feature.column, feature.values.take(used - 1), len(used))
+                codes[i] = places + 1
+        return replace(self, features=tuple(features), codes=codes)
 
 
 @dataclass(frozen=True)

@@ -56,10 +56,10 @@ class Counts:
         """The same counts under later or coarser features of the same columns."""
         moves = {}
         for i, (old, new) in enumerate(zip(self.features, features, strict=True)):
-            if old != new:
-                moves[i] = np.eye(new.size + 1)[old.translate(new)]
+            if old != new and not np.array_equal(codes := old.translate(new), range(new.size + 1)):
+                moves[i] = np.eye(new.size + 1)[codes]
         if not moves:
-            return self
+            return replace(self, features=tuple(features))
         tables = [self.cells[:, :0]]
         for family in self.families:
             table = self[family]

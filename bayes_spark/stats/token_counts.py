@@ -64,6 +64,10 @@ class TokenProfile:
     def of(cls, columns: Iterable[TokenCounts]) -> "TokenProfile":
         return cls({counts.column: counts.only(counts.tokens.values) for counts in columns})
 
+    @property
+    def is_exact(self) -> bool:
+        return not any(counts.tokens.slack for counts in self.columns.values())
+
     def merge(self, other: "TokenProfile") -> "TokenProfile":
         return self.of(counts.merge(other.columns[name]) for name, counts in self.columns.items())
 

@@ -2,24 +2,32 @@
 
     log/00000001.json            a commit: the version that became current, and its origin
     versions/<version>/          model.json and tables.arrow
-    statistics/<digest>.*        one partition's statistics, shared between versions
+    statistics/<name>.*          a partition's statistics, a subtotal or a track record
+    _pruning/                    files that a prune has set aside
 
 The log entry is written last, so a reader never sees half a model.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
 from bayes_spark.errors import BayesError, ConflictError, suggest
+from bayes_spark.learn.subtotals import subtotal_names, with_subtotals
+from bayes_spark.learn.update import left_behind, same_job
+from bayes_spark.metrics.track_record import TrackRecord
 from bayes_spark.model.file_format import read_model, write_model
-from bayes_spark.model.history import Partition
+from bayes_spark.model.history import Packed, Reader
 from bayes_spark.model.model import Model
-from bayes_spark.storage.files import Folder, is_hidden, redacted
+from bayes_spark.storage.files import Folder, data_files, is_hidden, redacted
 from bayes_spark.storage.log import Entry, Log
+from bayes_spark.storage.versions import Mention, Versions, check_alias
 
+ASIDE = "_pruning"
 _PARTS = ("log", "versions", "statistics")
 #: Models as a store gave them. One from an earlier release need not hash to its version today.
 _LOADED: WeakSet[Model] = WeakSet()
@@ -37,20 +45,42 @@ def split_address(address: str) -> tuple[str, str | None]:
     return (match[1], match[2]) if match else (address, None)
 
 
+def home_of(aside: str) -> str:
+    """Where a file was before a prune set it aside."""
+    return re.sub(r"^.*/(?=(versions|statistics)/)", "", aside)
+
+
+def _find(folder: Folder, path: str) -> bytes:
+    """A file's content, from its own place or from where a prune holds it; empty if it is lost."""
+    for _ in range(2):  # It may have moved while it was looked for.
+        if (content := folder.read(path)) is not None:
+            return content
+        for aside in data_files(folder, ASIDE):
+            if home_of(aside) == path and (content := folder.read(aside)) is not None:
+                return content
+    return b""
+
+
 @dataclass(frozen=True)
 class _Statistics:
-    """One partition's two files, read when called."""
+    """Two files of one name, read when called."""
 
     folder: Folder
-    digest: str
+    name: str
+
+    @property
+    def paths(self) -> tuple[str, str]:
+        return f"statistics/{self.name}.json", f"statistics/{self.name}.arrow"
 
     def __call__(self) -> tuple[bytes, bytes]:
-        stem = f"statistics/{self.digest}"
-        return self.folder.read(f"{stem}.json") or b"", self.folder.read(f"{stem}.arrow") or b""
+        document = _find(self.folder, self.paths[0])
+        return document, document and _find(self.folder, self.paths[1])
 
-    def write(self, tree: bytes, tables: bytes) -> None:
-        self.folder.write(f"statistics/{self.digest}.arrow", tables)
-        self.folder.write(f"statistics/{self.digest}.json", tree)
+    def write(self, contents: tuple[bytes, bytes]) -> None:
+        """Over any damaged files of the name."""
+        for path, content in reversed(list(zip(self.paths, contents, strict=True))):
+            if self.folder.read(path) != content:
+                self.folder.write(path, content)
 
 
 class Store:
@@ -67,7 +97,10 @@ class Store:
         if self.folder.is_file() or (foreign and not head):
             raise BayesError(f"{self.name} holds something other than models. Use a new folder.")
 
-    def save(self, model: Model) -> None:
+    def versions(self) -> Versions:
+        return Versions(self.log, self.name)
+
+    def save(self, model: Model, promote: bool = True) -> None:
         """Store the model and make it current, unless that would undo another run's update."""
         if model not in _LOADED and model.sealed().version != model.version:
             raise BayesError(
@@ -75,87 +108,144 @@ class Store:
                 "Save the original, and give options such as priors when you score."
             )
         self.check_writable()
-        for partition in model.history:
-            self._save_statistics(partition)
-        if not self._is_whole(model.version):
-            document, tables = write_model(model)
-            self.folder.write(f"versions/{model.version}/tables.arrow", tables)
-            self.folder.write(f"versions/{model.version}/model.json", document)
-        trained_on = {key: value for key, value in model.trained_on.items() if key != "ancestors"}
-        entry = {"action": "save", "version": model.version, "trained_on": trained_on}
-        while not self.log.append(self._head_before(model), entry):
-            pass
+        while True:
+            # The log is read first, so that a prune which removes any of these files is noticed.
+            versions = self.versions()
+            if promote:
+                self._check_base(model, versions)
+            saved = self._succeeding(model, versions)[0] if promote else model
+            try:
+                self._write(saved)
+            except FileNotFoundError:
+                # A prune has taken the version's folder, with a file half written.
+                self._write(saved)
+            origin = _origin(saved)
+            if versions.commit("save", **(origin if promote else {"stored": origin})):
+                return
 
-    def load(self, version: str | None = None) -> Model:
-        entry = self._entry(version)
-        model = self._read(entry["version"])
-        history = tuple(
-            replace(part, read=_Statistics(self.folder, part.digest)) for part in model.history
+    def load(self, version: str | None = None, eager: bool = False) -> Model:
+        """With `eager` all its files are read now, and the model outlives them."""
+        return self.open(self.versions().find(version), eager)
+
+    def open(self, mention: Mention, eager: bool = False) -> Model:
+        def reader(name: str) -> Any:
+            files = _Statistics(self.folder, name)
+            return partial(tuple, files()) if eager else files
+
+        model, record = self._read(mention.version, partial(_find, self.folder)), None
+        history = [replace(part, read=reader(part.digest)) for part in model.history]
+        names = subtotal_names(history)
+        if name := mention.origin.get("record"):
+            record = Packed(name, reader(name))
+        model = replace(
+            model,
+            history=with_subtotals(history, {r: Packed(n, reader(n)) for r, n in names.items()}),
+            trained_on=mention.origin["trained_on"],
+            track_record=record,
         )
-        model = replace(model, history=history, trained_on=entry["trained_on"])
         _LOADED.add(model)
         return model
 
     def promote(self, version: str) -> Model:
-        model = self.load(version)
-        entry = {"action": "promote", "version": model.version, "trained_on": model.trained_on}
-        while not self.log.append(self.log.head(), entry):
-            pass
-        return model
+        while True:
+            versions = self.versions()
+            model, lacks = self._succeeding(self.open(versions.find(version)), versions)
+            if model.version != versions.current:
+                origin = {key: value for key, value in model.trained_on.items() if key != "lacks"}
+                model = replace(model, trained_on=origin | ({"lacks": lacks} if lacks else {}))
+            self._write_record(model)
+            if versions.commit("promote", **_origin(model)):
+                _LOADED.add(model)
+                return model
 
-    def versions(self) -> list[dict[str, Any]]:
-        """Each version once, oldest first."""
-        current = self._entry(None)["version"]
-        found: dict[str, dict[str, Any]] = {}
-        for entry in reversed(list(self._entries())):
-            version = entry["version"]
-            listed = {"version": version, "current": version == current, "time": entry["time"]}
-            found.setdefault(version, listed | {"trained_on": entry["trained_on"]})
-        return list(found.values())
+    def add_alias(self, alias: str, version: str | None) -> Model:
+        check_alias(alias)
+        while True:
+            versions = self.versions()
+            model = self.open(versions.find(version))
+            if versions.commit("alias", aliases=versions.aliases | {alias: model.version}):
+                return model
 
-    def _save_statistics(self, partition: Partition) -> None:
-        """Write those that come from elsewhere, over any damaged files of their name."""
-        if isinstance(partition.read, _Statistics):
-            if partition.read.folder.uri == self.folder.uri:
+    def remove_alias(self, alias: str) -> Model:
+        """The version that had the name."""
+        while True:
+            versions = self.versions()
+            aliases = dict(versions.aliases)
+            if aliases.pop(alias, None) is None:
+                advice = suggest(alias, aliases) if aliases else "It has none."
+                raise BayesError(f'{self.name} has no alias "{alias}". {advice}')
+            model = self.open(versions.find(alias))
+            if versions.commit("alias", aliases=aliases):
+                return model
+
+    def keep_record(self, model: Model) -> None:
+        """Store the track record of the current version anew, if that is still this model."""
+        while (versions := self.versions()).current == model.version:
+            self._write_record(model)
+            if versions.commit("test", record=_origin(model)["record"]):
                 return
-            partition.statistics()  # Raises if the other store's files are missing or damaged.
-        stored = _Statistics(self.folder, partition.digest)
-        if (packed := partition.packed()) != stored():
-            stored.write(*packed)
 
-    def _head_before(self, model: Model) -> int:
-        head = self.log.head()
+    def _check_base(self, model: Model, versions: Versions) -> None:
         ancestors = model.trained_on.get("ancestors", ())
-        current = self.log.read(head)["version"] if head else None
-        if current not in (None, model.version, *ancestors) and any(
-            self.folder.exists(f"versions/{version}") for version in ancestors
-        ):
+        is_expected = versions.current in (None, model.version, *ancestors)
+        if ancestors and not is_expected and versions.ever_held(set(ancestors)):
             raise ConflictError(
-                f"This update was built on version {ancestors[-1]}, and {current} is now current "
-                f"in {self.name}. Nothing was changed. Update the current version instead."
+                f"This update was built on version {ancestors[-1]}, and {versions.current} is now "
+                f"current in {self.name}. Nothing was changed. Update the current version instead."
             )
-        return head
 
-    def _entries(self) -> Iterator[Entry]:
-        return map(self.log.read, reversed(self.log.numbers()))
+    def _succeeding(self, model: Model, versions: Versions) -> tuple[Model, list[str]]:
+        """The model with the current version's tests, and the partitions that only that has."""
+        if model.history and versions.current not in (None, *model.trained_on.get("ancestors", ())):
+            with suppress(BayesError):  # A damaged version is replaced like any other.
+                current = self.open(versions.find(None))
+                if same_job(model, current):
+                    record = TrackRecord.of(model).after(TrackRecord.of(current))
+                    return record.attached_to(model), left_behind(model, current)
+        return model, []
 
-    def _entry(self, version: str | None) -> Entry:
-        known = []
-        for entry in self._entries():
-            if version in (None, entry["version"]):
-                return entry
-            known.append(entry["version"])
-        if version is None or not known:
-            raise BayesError(f"There is no model at {self.name}. Check the address, or train one.")
-        raise BayesError(f"{self.name} has no version {version}. {suggest(version, known)}")
+    def _write(self, model: Model) -> None:
+        present = {f"statistics/{name}" for name in self.folder.children("statistics")}
+        for partition in model.history:
+            files = _Statistics(self.folder, partition.digest)
+            if not (self._is_own(partition.read) and present.issuperset(files.paths)):
+                if isinstance(partition.read, _Statistics):
+                    partition.statistics()  # Raises if its files are missing or damaged.
+                files.write(partition.packed())
+            for subtotal in partition.subtotals:
+                if not self._is_own(subtotal.read):
+                    self._write_packed(subtotal)
+        self._write_record(model)
+        if not self._is_whole(model.version):
+            document, tables = write_model(model)
+            self.folder.write(f"versions/{model.version}/tables.arrow", tables)
+            self.folder.write(f"versions/{model.version}/model.json", document)
 
-    def _read(self, version: str) -> Model:
-        document = self.folder.read(f"versions/{version}/model.json")
-        tables = self.folder.read(f"versions/{version}/tables.arrow")
+    def _write_record(self, model: Model) -> None:
+        if model.track_record:
+            self._write_packed(model.track_record)
+
+    def _write_packed(self, packed: Packed) -> None:
+        if all(contents := packed.read()):
+            _Statistics(self.folder, packed.name).write(contents)
+
+    def _is_own(self, read: Reader | None) -> bool:
+        return isinstance(read, _Statistics) and read.folder.uri == self.folder.uri
+
+    def _read(self, version: str, read: Callable[[str], bytes | None]) -> Model:
+        document, tables = (read(f"versions/{version}/{n}") for n in ("model.json", "tables.arrow"))
         return read_model(document or b"", tables or b"", f"{self.name}@{version}")
 
     def _is_whole(self, version: str) -> bool:
         try:
-            return self._read(version).version == version
+            return self._read(version, self.folder.read).version == version
         except BayesError:
             return False
+
+
+def _origin(model: Model) -> Entry:
+    return {
+        "version": model.version,
+        "trained_on": {key: value for key, value in model.trained_on.items() if key != "ancestors"},
+        "record": model.track_record and model.track_record.name,
+    }

@@ -168,10 +168,10 @@ def test_an_update_that_loses_a_race_builds_on_the_winner(model, tmp_path, monke
     bs.save(model, tmp_path)
     save = Store.save
 
-    def let_another_run_first(store, updated):
+    def let_another_run_first(store, updated, promote):
         monkeypatch.setattr(Store, "save", save)
         bs.update(tmp_path, drop={"dt": "2026-01-01"})
-        save(store, updated)
+        save(store, updated, promote)
 
     monkeypatch.setattr(Store, "save", let_another_run_first)
     bs.update(tmp_path, days(5))

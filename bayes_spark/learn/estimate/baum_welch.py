@@ -5,7 +5,8 @@ that they had then (incremental EM: Neal and Hinton, 1998).
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,10 @@ class Expectations:
         counts = self.tables(classes, self.symbols) + other.tables(classes, self.symbols)
         likelihood = self.log_likelihood + other.log_likelihood
         return Expectations(classes, self.symbols, counts, likelihood)
+
+    def narrowed(self) -> "Expectations":
+        used = tuple(compress(self.symbols, self.counts.emission.sum(axis=(0, 1))))
+        return replace(self, symbols=used, counts=self.tables(self.classes, used))
 
     def tables(self, classes: Classes, symbols: Symbols) -> MarkovTables:
         start, transition, emission = (align(a, self.classes, classes) for a in self.counts.arrays)
