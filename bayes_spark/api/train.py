@@ -14,27 +14,29 @@ from bayes_spark.features.schema import Column, Hints
 from bayes_spark.learn import train as plans
 from bayes_spark.learn.columns.roles import assign_roles, columns_read, resolve
 from bayes_spark.learn.registry import learner
+from bayes_spark.metrics.track_record import with_track_record
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
+from bayes_spark.options.versions import Saving
 from bayes_spark.spark.failures import plain_errors
 
 
-@takes(Training, Reading)
+@takes(Training, Saving, Reading)
 def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     """Learn a model from a raw table, and store it at `model` if that is given.
 
     `data` is a Spark DataFrame, a path, `table:NAME` or `sql:QUERY`; a table of pyarrow, pandas,
     Polars or DuckDB is learned in process. The options are those of `bayes-spark train`.
     """
-    training, reading = build_all([Training, Reading], with_sources_read(options))
+    training, saving, reading = build_all([Training, Saving, Reading], with_sources_read(options))
     learner(training.classifier)
     with plain_errors():
         store = None if model is None else writable_store(model, reading.rejects)
         (trained,) = train_together(data, [training], reading)
         if store:
-            store.save(trained)
+            store.save(trained, promote=not saving.no_promote)
     return trained
 
 
@@ -54,7 +56,8 @@ def train_together(data: Any, settings: Sequence[Training], reading: Reading) ->
         for options in (resolve(setting, schema) for setting in settings):
             columns = assign_roles(options, schema)
             label_type = schema.fields[options.label].type if options.label else None
-            training.append(plans.train(options, columns, label_type))
+            names = [column.name for column in columns_read(columns, options)]
+            training.append(with_track_record(plans.train(options, columns, label_type), names))
             read |= {column.name: column for column in columns_read(columns, options)}
         kinds = {name: column.kind for name, column in read.items()}
         states = declared_states(options.network) if isinstance(options.network, Mapping) else {}

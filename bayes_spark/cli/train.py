@@ -8,6 +8,7 @@ from bayes_spark.cli import show
 from bayes_spark.cli.command import INPUT, Command
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
+from bayes_spark.options.versions import Saving
 
 
 def run(input: str, **options: Any) -> dict[str, Any]:
@@ -18,5 +19,5 @@ COMMAND = Command(
     run,
     partial(show.render, most=20),
     required={"input": INPUT, "model": "The folder or URI to store the model in."},
-    groups=(Training, Reading),
+    groups=(Training, Saving, Reading),
 )
