@@ -2,36 +2,44 @@
 
 import logging
 import os
-from dataclasses import asdict, replace
+import sys
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayes_spark.api.addresses import keep_rejects_apart
-from bayes_spark.api.inputs import MemoryInput, SparkInput, open_input
-from bayes_spark.api.models import Address, open_store
+from bayes_spark.api.inputs import open_input
+from bayes_spark.api.models import Address, baseline_for, open_store
 from bayes_spark.api.networks import Source, model_to_score
 from bayes_spark.api.score_columns import outputs_for
 from bayes_spark.engine.plan import merged
+from bayes_spark.engine.runner import Input, MemoryInput
 from bayes_spark.errors import BayesError
-from bayes_spark.features.batch import rebatch
 from bayes_spark.features.frames import is_pandas
 from bayes_spark.features.schema import Kind
-from bayes_spark.features.values import partition_name
-from bayes_spark.metrics.drift import ColumnCounts, ScoreCounts, check_guards, column_drift
+from bayes_spark.formats.detect import format_by_ending, format_for_new, logged_format
+from bayes_spark.formats.file_writer import sql_type
+from bayes_spark.formats.local_scores import LocalScores
+from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.model import Model, hints_for
 from bayes_spark.options.declare import build_all
-from bayes_spark.options.guards import Guards
+from bayes_spark.options.guards import ScoreGuards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.scoring import Scoring
 from bayes_spark.options.writing import Writing
-from bayes_spark.scoring.scorer import Scorer, Scores
-from bayes_spark.storage.files import redacted
+from bayes_spark.scoring.flags import check_flagged, flag_of, with_top
+from bayes_spark.scoring.scorer import Scorer, Task
+from bayes_spark.storage.files import data_files, local_folder, redacted, room_in, scheme
+from bayes_spark.storage.places import check_place
 from bayes_spark.storage.replacement import Replacement
 
 if TYPE_CHECKING:
+    from bayes_spark.spark.runner import SparkInput
     from bayes_spark.spark.write.outputs import Destination
 
 log = logging.getLogger("bayes_spark")
@@ -41,71 +49,176 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
     """Score each row of `data`. The options are those of `bayes-spark score`.
 
     With `output`, the scores are written there safely and the run's summary is returned.
-    Otherwise they are returned: as a lazy DataFrame, with no guards, where Spark reads the data,
-    and as the same kind of table for a pyarrow.Table or a pandas.DataFrame.
+    Otherwise they are returned: as a lazy DataFrame, with no guards, where Spark reads the data;
+    as the same kind of frame for pandas or Polars; and else as a pyarrow.Table.
     """
-    scoring, reading, writing, guards = build_all([Scoring, Reading, Writing, Guards], options)
+    scoring, reading, writing, guards = build_all([Scoring, Reading, Writing, ScoreGuards], options)
     for named_by, place in (("--output", output), ("--model", model)):
         if isinstance(place, str | os.PathLike):
             keep_rejects_apart(reading.rejects, os.fspath(place), named_by)
+    uri = None if output is None else os.fspath(output)
+    is_address = isinstance(data, str | os.PathLike)
+    if getattr(data, "isStreaming", None) is True and (uri or scoring.top):
+        raise BayesError(
+            "A stream has no end, so it takes neither `output` nor `top`. Write the result with "
+            "writeStream and flag by `threshold`, or call score within foreachBatch."
+        )
     store = _store_of_versions(model, output, scoring) if writing.same_version else None
-    chosen = model_to_score(model, scoring.target, data, reading).for_scoring(scoring.priors)
+    loaded = model_to_score(model, scoring.target, data, reading)
+    baseline, chosen = baseline_for(loaded, guards), loaded.for_scoring(scoring.priors)
     chosen = chosen if scoring.density else through_blanket(chosen)
     outputs = outputs_for(chosen, scoring)
     extras: dict[str, Kind] = {name: "float" for part in outputs for name in part.columns}
-    with open_input(data, reading, hints_for(chosen, extras | chosen.features)) as opened:
+    hints = hints_for(chosen, extras | chosen.features)
+    why = _needs_spark(uri, writing, options.get("engine") == "local") if is_address else ""
+    with open_input(data, reading, hints, needs_spark=why) as opened:
         named = [opened.schema.require(key, "--partition").name for key in reading.partition]
         keys = tuple(dict.fromkeys([*opened.schema.partition_columns, *named]))
-        bind = partial(Scorer.of, chosen, opened.schema, outputs, scoring.keep_columns, keys)
-        if output is None:
-            return _returned(bind(), opened, data, guards)
-        if isinstance(opened, MemoryInput):
-            raise BayesError("`output` needs data that Spark reads. Write the result yourself.")
-        destination = _open(opened, os.fspath(output), writing)
+        kept = scoring.keep_columns
+        if kept is None and isinstance(opened, MemoryInput):
+            absent = {field.name for field in opened.schema.fields.values() if field.absent}
+            kept = [name for name in opened.schema.arrow.names if name not in absent]
+        scorer = Scorer.of(chosen, opened.schema, outputs, kept, keys)
+        if uri is None and opened.engine == "spark":
+            return _lazily(scorer, cast("SparkInput", opened), scoring.top, guards)
+        if uri is None:
+            table = _in_process(scorer, opened, scoring.top, baseline, guards)
+            return _like(data, opened, table, scorer)
+        if opened.engine != "spark" and not is_address:
+            raise BayesError(
+                "`output` needs an address or a Spark DataFrame as the data. Write the result "
+                "yourself."
+            )
+        destination = _open(opened, uri, writing)
         if store and (earlier := _scored_with(destination, store, chosen)):
             return score(earlier, data, output=output, **options)
         given = {name: value for name, value in options.items() if value is not None}
-        summary = _write(bind(), opened, destination, keys, guards, given)
-        return summary | {"output": redacted(os.fspath(output))}
+        if isinstance(guards.baseline, Model):
+            given["baseline"] = guards.baseline.version
+        run = {"model_version": chosen.version, "options": given, "input": opened.origin}
+        scorer = replace(scorer, count=partial(baseline.count, keys=keys))
+        try:
+            with room_in(uri):
+                tasks = _stage(scorer, opened, scoring.top, destination)
+                summary, by_partition = _check(scorer, tasks, baseline, guards, keys)
+                if not by_partition:
+                    raise BayesError(
+                        "There are no rows to score, so nothing was changed. "
+                        "Check the input, --where and --partition."
+                    )
+                destination.publish({name: run | seen for name, seen in by_partition.items()})
+        finally:
+            destination.discard()
+    partitions = sorted(filter(None, by_partition))
+    return run | summary | {"partitions": partitions, "output": redacted(uri)}
 
 
-def _returned(scorer: Scorer, opened: MemoryInput | SparkInput, data: Any, guards: Guards) -> Any:
-    if isinstance(opened, MemoryInput):
-        table = _in_process(scorer, opened.table, guards)
-        return _like(data, opened, table, scorer.kept.names) if is_pandas(data) else table
-    if guards != Guards():
-        raise BayesError("A lazy DataFrame has no guards. Give `output`, or leave them out.")
+def _needs_spark(uri: str | None, writing: Writing, asks_for_local: bool) -> str:
+    """Why the scores cannot be delivered without Spark, if they cannot."""
+    if uri is None:
+        return "" if asks_for_local else "a lazy DataFrame is returned"
+    if uri.startswith(("table:", "sql:")) or scheme(uri) not in ("", "file"):
+        return "the output is not a local path"
+    folder = local_folder(uri)
+    first = next(data_files(folder), "")
+    format = writing.output_format or logged_format(folder) or format_by_ending(first)
+    format = format or format_for_new(uri)
+    # pyarrow writes ORC, but not its timestamps, and whether there are any is not known yet.
+    is_local = format in ("parquet", "csv") or (format == "orc" and asks_for_local)
+    return "" if is_local else f"the output is in {format} format"
+
+
+def _lazily(scorer: Scorer, opened: "SparkInput", top: float | None, guards: ScoreGuards) -> Any:
     from bayes_spark.spark.write.scoring import score_lazily
 
-    return score_lazily(opened.batches(scorer.roots), scorer, opened.table.frame.schema)
+    if guards != ScoreGuards():
+        raise BayesError("A lazy DataFrame has no guards. Give `output`, or leave them out.")
+    rows = opened.select(scorer.roots)
+    scorer = with_top(scorer, rows, top)
+    scores, flag = score_lazily(rows, scorer), flag_of(scorer)
+    # Each task's share of equal rows goes by its number, which a later union would change.
+    return scores.localCheckpoint() if flag and flag.copies else scores
 
 
-def _in_process(scorer: Scorer, table: pa.Table, guards: Guards) -> pa.Table:
-    if guards != Guards():
-        scorer = replace(scorer, count=partial(ScoreCounts.of, keys=()))
-    scores = Scores(scorer, rebatch(table.select(scorer.roots).to_batches()))
-    parts = list(scores.decoded())
-    _check(scorer.model, scores.counts, guards)
-    return pa.Table.from_batches(parts, scorer.schema)
+def _in_process(
+    scorer: Scorer, opened: Input, top: float | None, baseline: Baseline, guards: ScoreGuards
+) -> pa.Table:
+    def work(number: int, batches: Any) -> tuple[Task, list[pa.RecordBatch]]:
+        return (task := Task(number)), list(scorer.decoded(batches, task))
+
+    if guards != ScoreGuards():
+        scorer = replace(scorer, count=partial(baseline.count, keys=()))
+    selected = opened.select(scorer.roots)
+    with selected.pinned(scorer.roots) if top else nullcontext(selected) as rows:
+        scorer = with_top(scorer, rows, top)
+        results = list(rows.gather(scorer.roots, work))
+    check_flagged(scorer, tasks := [task for task, _ in results])
+    _check(scorer, tasks, baseline, guards, ())
+    return pa.Table.from_batches([part for _, parts in results for part in parts], scorer.schema)
 
 
-def _like(data: Any, opened: MemoryInput, scores: pa.Table, kept: list[str]) -> Any:
-    """The scores as pandas, with the kept columns and the index as the caller had them."""
-    places = [opened.schema.arrow.get_field_index(name) for name in kept]
-    frame = data.iloc[opened.rows, places].set_axis(kept, axis="columns")
-    added = scores.drop_columns(kept).to_pandas(maps_as_pydicts="strict")
-    return frame.assign(**{name: column.array for name, column in added.items()})
+def _like(data: Any, opened: Input, scores: pa.Table, scorer: Scorer) -> Any:
+    """The scores as the caller's kind of frame, with kept columns and any index as they were."""
+    if is_pandas(data) and isinstance(opened, MemoryInput):
+        kept = [name for name in scorer.kept.names if name in map(str, data.columns)]
+        places = [opened.schema.arrow.get_field_index(name) for name in kept]
+        frame = data.iloc[opened.rows, places].set_axis(kept, axis="columns")
+        added = scores.drop_columns(kept).to_pandas(maps_as_pydicts="strict")
+        return frame.assign(**{name: column.array for name, column in added.items()})
+    if type(data).__module__.partition(".")[0] != "polars":
+        return scores
+    names, place = scorer.model.class_names, scores.schema.get_field_index("probabilities")
+    by_class = [pc.map_lookup(scores[place], pa.scalar(name), "first") for name in names]
+    scores = scores.set_column(place, "probabilities", pc.make_struct(*by_class, field_names=names))
+    return sys.modules["polars"].from_arrow(scores)
 
 
-def _open(opened: SparkInput, uri: str, writing: Writing) -> "Destination":
-    from bayes_spark.spark.write.outputs import open_destination
+def _open(opened: Input, uri: str, writing: Writing) -> "Destination | LocalScores":
+    may_replace = writing.overwrite or bool(opened.scope and "where" not in opened.origin)
+    replacing = partial(Replacement, opened.schema.partition_columns, opened.scope, may_replace)
+    if opened.engine == "spark":
+        from bayes_spark.spark.sql import sql_types
+        from bayes_spark.spark.write.outputs import open_destination
 
-    table = opened.table
-    may_replace = writing.overwrite or bool(table.scope and "where" not in table.origin)
-    types = dict(table.frame.dtypes)
-    replacement = Replacement(table.partition_columns, table.scope, may_replace, types)
-    spark = table.frame.sparkSession
-    return open_destination(spark, uri, writing.output_format, replacement, table)
+        spark, schema = cast("SparkInput", opened).spark, cast("SparkInput", opened).spark_schema
+        replacement = replacing(sql_types(schema))
+        return open_destination(spark, uri, writing.output_format, replacement, opened.locations)
+    folder, columns = local_folder(uri), opened.schema.arrow
+    replacement = replacing({field.name: sql_type(field.type) for field in columns})
+    check_place(folder.uri, opened.locations, replacement, local_folder)
+    return LocalScores(folder, writing.output_format, replacement, columns)
+
+
+def _stage(
+    scorer: Scorer, opened: Input, top: float | None, destination: "Destination | LocalScores"
+) -> list[Task]:
+    selected = opened.select(scorer.roots)
+    with selected.pinned(scorer.roots) if top else nullcontext(selected) as rows:
+        scorer = with_top(scorer, rows, top)
+        if isinstance(destination, LocalScores):
+            writer = destination.task_writer(scorer.schema, scorer.model.class_names)
+            tasks = list(rows.gather(scorer.roots, partial(scorer.write, writer.write)))
+            destination.staged_by_tasks([file for task in tasks for file in task.files])
+        else:
+            from bayes_spark.spark.write.scoring import stage_scores
+
+            tasks = stage_scores(cast("SparkInput", rows), scorer, destination)
+    check_flagged(scorer, tasks)
+    return tasks
+
+
+def _check(
+    scorer: Scorer,
+    tasks: list[Task],
+    baseline: Baseline,
+    guards: ScoreGuards,
+    keys: tuple[str, ...],
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The run's summary and each partition's, unless a guard trips."""
+    by_task = [task.counts for task in tasks if task.counts is not None]
+    summary, by_partition = baseline.check(merged(by_task) if by_task else None, guards, keys)
+    flagged = {"flagged": sum(task.flagged for task in tasks)} if flag_of(scorer) else {}
+    return summary | flagged, by_partition
 
 
 def _store_of_versions(model: Source, output: Address | None, scoring: Scoring) -> str:
@@ -120,7 +233,7 @@ def _store_of_versions(model: Source, output: Address | None, scoring: Scoring) 
     return open_store(model)[0].folder.uri
 
 
-def _scored_with(destination: "Destination", store: str, loaded: Model) -> str | None:
+def _scored_with(destination: "Destination | LocalScores", store: str, loaded: Model) -> str | None:
     """The address of the version that scored these rows before, if that is another one."""
     versions = destination.model_versions()
     if len(versions) > 1:
@@ -132,51 +245,3 @@ def _scored_with(destination: "Destination", store: str, loaded: Model) -> str |
         return None
     log.info("These rows were scored by version %s before; using it again.", versions[0])
     return f"{store}@{versions[0]}"
-
-
-def _write(
-    scorer: Scorer,
-    opened: SparkInput,
-    destination: "Destination",
-    keys: tuple[str, ...],
-    guards: Guards,
-    given: dict[str, Any],
-) -> dict[str, Any]:
-    from bayes_spark.spark.progress import progress
-    from bayes_spark.spark.write.scoring import stage_scores
-
-    frame, model = opened.table.frame, scorer.model
-    scorer = replace(scorer, count=partial(ScoreCounts.of, keys=keys))
-    batches = opened.batches(scorer.roots)
-    run = {"model_version": model.version, "options": given, "input": opened.origin}
-    try:
-        with progress(frame.sparkSession, "Scoring"):
-            by_task = stage_scores(batches, scorer, frame.schema, destination)
-        counts = merged(by_task) if by_task else None
-        summary = _check(model, counts, guards)
-        if counts is None:
-            raise BayesError(
-                "There are no rows to score, so nothing was changed. "
-                "Check the input, --where and --partition."
-            )
-        by_partition = {
-            partition_name(dict(zip(keys, key, strict=True))): seen
-            for key, seen in counts.census.parts.items()
-        }
-        destination.publish({name: run | _seen(model, c) for name, c in by_partition.items()})
-    finally:
-        destination.discard()
-    return run | summary | {"partitions": sorted(filter(None, by_partition))}
-
-
-def _check(model: Model, counts: ScoreCounts | None, guards: Guards) -> dict[str, Any]:
-    if counts is None:
-        check_guards(guards, 0, [])
-        return {}
-    seen = merged(counts.census.parts.values())
-    check_guards(guards, seen.rows, column_drift(model, seen))
-    return _seen(model, seen) | {"impossible_rows": counts.impossible}
-
-
-def _seen(model: Model, seen: ColumnCounts) -> dict[str, Any]:
-    return {"rows": seen.rows, "drift": [asdict(d) for d in column_drift(model, seen)]}

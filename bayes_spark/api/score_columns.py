@@ -1,7 +1,9 @@
 """The score columns that the options ask for, in their order."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
 import pyarrow as pa
 
@@ -11,7 +13,10 @@ from bayes_spark.model.model import Model, impossible_rows
 from bayes_spark.options.scoring import Scoring
 from bayes_spark.scoring.decisions import Costs, Decision
 from bayes_spark.scoring.density import Density, check_density
+from bayes_spark.scoring.flags import Flag
 from bayes_spark.scoring.scorer import Output, Prediction, Scored, Version
+
+log = logging.getLogger("bayes_spark")
 
 _LEAVE_ZEROS = ("none", "constant-prior")
 
@@ -20,8 +25,15 @@ def outputs_for(model: Model, options: Scoring) -> list[Output]:
     outputs: list[Output] = [Prediction(model.labels, tuple(model.class_names))]
     if costs := Costs.of(options, model.classes):
         outputs.append(Decision(costs))
-    if options.reasons:
-        outputs.append(Reasons.of(model, options.reasons, options.positive))
+    positive = options.positive
+    if options.threshold is not None or options.top is not None:
+        outputs.append(flag := Flag.of(model, options))
+        positive = model.classes[flag.positive]  # A flagged row's reasons say why it is flagged.
+    if options.reasons or options.reason_codes is not None:
+        codes = cast(Any, options.reason_codes)
+        outputs.append(reasons := Reasons.of(model, options.reasons, positive, costs, codes))
+        for notice in reasons.notices(model):
+            log.warning("%s", notice)
     if options.density:
         check_density(model)
         outputs.append(Density())

@@ -11,15 +11,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from bayes_spark.api.models import load, save
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import NUMBERS, Schema, fold, kind_of
+from bayes_spark.features.schema import NUMBERS, fold, kind_of
 from bayes_spark.ml.columns import VECTORS, MLlibColumns, Numbering, centred_log_odds
 from bayes_spark.ml.params import StageParams
 from bayes_spark.model.model import Model
 from bayes_spark.scoring.scorer import Scored, Scorer
 from bayes_spark.spark.folders import HadoopFolder
-from bayes_spark.spark.runner import choose_batches
+from bayes_spark.spark.runner import SparkInput
 from bayes_spark.spark.sql import quoted
-from bayes_spark.spark.types import arrow_schema
 from bayes_spark.spark.write.scoring import score_lazily
 
 _OUTPUTS = (*VECTORS, "predictionCol", "predictedLabelCol")
@@ -63,7 +62,8 @@ class FittedStage(ml.Model, StageParams, MLReadable, MLWritable):
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         prepared = self._prepare(dataset)
-        schema = Schema(arrow_schema(prepared.schema))
+        rows = SparkInput.of(prepared)
+        schema = rows.schema
         names = {key: self._value(key) for key in _OUTPUTS}
         label = schema.find(self.getLabelCol())
         if label and label.kind not in NUMBERS and label.kind == kind_of(self.model.labels.type):
@@ -72,8 +72,7 @@ class FittedStage(ml.Model, StageParams, MLReadable, MLWritable):
         _check_names(names, dataset)
         output = self._output(names, (label.name,) if label and "indexedLabelCol" in names else ())
         scorer = Scorer.of(self._for_scoring(), schema, [output], dataset.columns)
-        batches = choose_batches(prepared, schema, scorer.roots, "auto")
-        scores = score_lazily(batches, scorer, prepared.schema)
+        scores = score_lazily(rows.select(scorer.roots), scorer)
         vectors = [names[key] for key in VECTORS if key in names]
         return scores.withColumns({name: array_to_vector(scores[quoted(name)]) for name in vectors})
 

@@ -1,23 +1,56 @@
 """What a score holds."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from bayes_spark.options.costs import CostOptions
+from bayes_spark.options.costs import CostOptions, parse_tables
 from bayes_spark.options.declare import option
 from bayes_spark.options.training import priors_option
+
+
+def _probability(value: Any) -> float:
+    with suppress(ValueError):
+        if not isinstance(value, bool) and 0 <= float(value) <= 1:
+            return float(value)
+    raise ValueError("a probability from 0 to 1")
+
+
+def _share_or_count(value: Any) -> float:
+    with suppress(ValueError):
+        is_share = str(value).endswith("%")
+        top = float(str(value).removesuffix("%")) / (100 if is_share else 1)
+        if 0 < top < 1 or (top >= 1 and top.is_integer() and not is_share):
+            return top
+    raise ValueError("a share between 0 and 1, such as 0.05, or a whole number of rows")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Explaining:
     positive: Any = option(
-        None, "The class to give evidence for. Default: the prediction.", parse=lambda name: name
+        None,
+        "The class to give evidence for. Default: the decision under costs, or the prediction.",
+        parse=lambda name: name,
     )
     priors: str | dict[Any, float] | None = priors_option()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring(Explaining, CostOptions):
+    positive: Any = option(
+        None,
+        "The class to flag, and to give reasons for. Default: for a flag, the higher of two "
+        "numbers, true, or the rarer of two names; else the decision or the prediction.",
+        parse=lambda name: name,
+    )
+    threshold: float | None = option(
+        None, "Flag the rows whose probability of --positive is at least this.", parse=_probability
+    )
+    top: float | None = option(
+        None,
+        "Flag the rows most likely to be --positive: a share such as 0.05, or a count.",
+        parse=_share_or_count,
+    )
     keep_columns: tuple[str, ...] | None = option(
         None, "Input columns to copy to the output. Default: all. Partition columns always stay."
     )
@@ -26,5 +59,10 @@ class Scoring(Explaining, CostOptions):
     )
     reasons: int | None = option(
         None, "Give each row the N columns that most favour its class.", at_least=1
+    )
+    reason_codes: str | dict[str, Any] | None = option(
+        None,
+        "A TOML file that groups columns under a code and a text, for reasons.",
+        parse=lambda value: parse_tables(value, "--reason-codes"),
     )
     density: bool = option(False, "Add log P(row), which is low for an anomaly.")

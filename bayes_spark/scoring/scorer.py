@@ -1,7 +1,7 @@
 """Turns a batch of input rows into a batch of scores."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -16,12 +16,24 @@ from bayes_spark.model.model import Model, bind
 _TERM_CELLS = 2**20
 
 
+@dataclass
+class Task:
+    """What one task has scored so far, and the files that it wrote."""
+
+    number: int = 0
+    counts: Any = None
+    flagged: int = 0
+    flagged_copies: int = 0
+    files: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Scored:
     """A batch, and what the model makes of it. Both arrays are (classes, rows)."""
 
     model: Model
     batch: Batch
+    task: Task = field(default_factory=Task)
 
     @cached_property
     def log_joint(self) -> np.ndarray:
@@ -125,7 +137,7 @@ class Scorer:
             binding = binding.with_columns(schema, output.columns, "An option")
         names = schema.arrow.names if keep_columns is None else [*keep_columns, *always_kept]
         kept = list(dict.fromkeys(_top_level(name, schema) for name in names))
-        written = {fold(field.name) for output in outputs for field in output.fields}
+        written = {fold(f.name) for output in outputs for f in output.fields}
         if clashes := [name for name in kept if fold(name) in written]:
             raise BayesError(
                 f'The input has a column "{clashes[0]}", and so do the scores. '
@@ -141,39 +153,43 @@ class Scorer:
     def schema(self) -> pa.Schema:
         return pa.schema([*self.kept, *(f for output in self.outputs for f in output.fields)])
 
-    def scored(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, Scored]]:
+    def scored(
+        self, batches: Iterable[pa.RecordBatch], task: Task
+    ) -> Iterator[tuple[pa.RecordBatch, Scored]]:
         # Fewer rows at once where classes are many, to bound the memory.
         step = max(2**21 // len(self.model.classes), 1024)
         for records in batches:
             for start in range(0, records.num_rows, step):
                 part = records.slice(start, step)
-                yield part, Scored(self.model, Batch(part, self.binding))
+                yield part, Scored(self.model, Batch(part, self.binding), task)
 
-
-class Scores:
-    """One task's batches of scores. Once they have been read, `counts` is their statistic."""
-
-    def __init__(self, scorer: Scorer, batches: Iterable[pa.RecordBatch]) -> None:
-        self._scorer, self._batches = scorer, batches
-        self.counts: Any = None
-
-    def __iter__(self) -> Iterator[pa.RecordBatch]:
-        scorer = self._scorer
-        order = sorted(scorer.outputs, key=lambda output: not hasattr(output, "reads_terms"))
-        for records, scored in scorer.scored(self._batches):
+    def scores(self, batches: Iterable[pa.RecordBatch], task: Task) -> Iterator[pa.RecordBatch]:
+        """Strings may be dictionaries. Once these have been read, the task has their counts."""
+        order = sorted(self.outputs, key=lambda output: not hasattr(output, "reads_terms"))
+        for records, scored in self.scored(batches, task):
             made = {id(output): output.arrays(scored) for output in order}
-            arrays = [records.column(name) for name in scorer.kept.names]
-            arrays += [array for output in scorer.outputs for array in made[id(output)]]
-            if scorer.count:
-                counts = scorer.count(scored)
-                self.counts = counts if self.counts is None else self.counts.merge(counts)
-            yield pa.RecordBatch.from_arrays(arrays, scorer.schema.names)
+            arrays = [records.column(name) for name in self.kept.names]
+            arrays += [array for output in self.outputs for array in made[id(output)]]
+            if self.count:
+                counts = self.count(scored)
+                task.counts = counts if task.counts is None else task.counts.merge(counts)
+            yield pa.RecordBatch.from_arrays(arrays, self.schema.names)
 
-    def decoded(self) -> Iterator[pa.RecordBatch]:
-        """The scores in the types of the scorer's schema. Otherwise strings may be dictionaries."""
-        schema = self._scorer.schema
-        for scores in self:
-            yield pa.record_batch([*map(_as, scores.columns, schema.types)], schema=schema)
+    def decoded(self, batches: Iterable[pa.RecordBatch], task: Task) -> Iterator[pa.RecordBatch]:
+        """The scores in exactly the types of `schema`."""
+        for scores in self.scores(batches, task):
+            arrays = list(map(_as, scores.columns, self.schema.types))
+            yield pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+
+    def write(
+        self,
+        writer: Callable[[Iterator[pa.RecordBatch]], Sequence[str]],
+        number: int,
+        batches: Iterable[pa.RecordBatch],
+    ) -> Task:
+        task = Task(number)
+        task.files = writer(self.scores(batches, task))
+        return task
 
 
 def _as(array: pa.Array, dtype: pa.DataType) -> pa.Array:

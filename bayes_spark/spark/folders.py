@@ -5,7 +5,7 @@ import uuid
 from typing import Any
 
 from bayes_spark.errors import BayesError
-from bayes_spark.storage.files import Folder, expand_home, local_folder, redacted, scheme
+from bayes_spark.storage.files import Folder, expand_home, local_folder, redacted, room_in, scheme
 from bayes_spark.storage.object_store import create_once
 
 # An upload is seen whole or not at all, and a rename is a copy that excludes no other writer.
@@ -79,11 +79,12 @@ class HadoopFolder:
         if scheme(self.uri) in _OBJECT_STORES:
             return create_once(self, path, lambda: self._upload_new(path, content))
         draft = posixpath.join(posixpath.dirname(path), f".{uuid.uuid4().hex}.draft")
-        _send(self._fs.create(self._at(draft), False), content)
-        renamed = self._fs.rename(self._at(draft), self._at(path))
-        if not renamed:
-            self.delete(draft)
-        return renamed
+        try:
+            with room_in(self.uri):
+                _send(self._fs.create(self._at(draft), False), content)
+                return self._fs.rename(self._at(draft), self._at(path))
+        finally:
+            self._fs.delete(self._at(draft), False)
 
     def move(self, source: str, target: str) -> None:
         if self.exists(source):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pyspark.sql import DataFrame
+from pyspark.sql.types import StructType
 
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.schema import fold
@@ -21,6 +22,10 @@ _WHOLE_DATES = {
 
 def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
+
+
+def sql_types(schema: StructType) -> dict[str, str]:
+    return {field.name: field.dataType.simpleString() for field in schema}
 
 
 def literal(value: str | None, sql_type: str = "string") -> str:

@@ -6,15 +6,16 @@ leaves the old rows or, after the next run, the new ones. `_SUCCESS` is absent i
 """
 
 import posixpath
+import re
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote, unquote
 
 from bayes_spark.errors import BayesError, ConflictError
 from bayes_spark.features.values import partition_name
-from bayes_spark.storage.files import Folder, data_files, is_hidden, redacted
+from bayes_spark.storage.files import DiskFullError, Folder, data_files, is_hidden, redacted
 from bayes_spark.storage.log import Entry, Log, to_json
 from bayes_spark.storage.partitions import Scope, folder_values
 from bayes_spark.storage.replacement import Replacement, in_scope, misfit, not_ours, replaced_files
@@ -56,10 +57,24 @@ class Committer:
     def replaced_files(self) -> list[str]:
         return replaced_files(self.log, self.replacement, self.name)
 
-    def prepare(self, columns: Mapping[str, str]) -> None:
-        """Name the new rows' columns and their SQL types, which must fit the rows that stay."""
+    def prepare(
+        self, columns: Mapping[str, str], holds_int96: Callable[[bytes], bool], int96: bool = False
+    ) -> None:
+        """Name the new rows' columns and their SQL types, which must fit the rows that stay.
+
+        Parquet has two forms of timestamp. Rows that stay decide which, and otherwise `int96`.
+        """
         self.layout["columns"] = dict(columns)
         self._check_layout(self.last)
+        if self.replacement.scope and "int96" in self.last:
+            self.layout["int96"] = self.last["int96"]
+        elif self.format == "parquet" and any("timestamp" in type for type in columns.values()):
+            old = next(data_files(self.folder), None) if self.replacement.scope else None
+            self.layout["int96"] = holds_int96(self.folder.read(old) or b"") if old else int96
+
+    @property
+    def int96(self) -> bool:
+        return self.layout.get("int96", False)
 
     def files_to_carry(self) -> list[str]:
         """Where a key of the scope names no folder, the files whose other rows must be kept."""
@@ -93,7 +108,11 @@ class Committer:
             entry = self.layout | {"run": self.run, "remove": removed, "move": moves}
             # Set first: if the commit's outcome is unknown, the staged files must stay.
             self._committed = True
-            self._committed = self.log.append(head, entry | {"summaries": summaries})
+            try:
+                self._committed = self.log.append(head, entry | {"summaries": summaries})
+            except DiskFullError:
+                self._committed = False
+                raise
         self._recover()
         self._sweep()
 
@@ -116,7 +135,8 @@ class Committer:
                 folder, name = posixpath.split(file)
                 if part == "new" and not in_scope(folder, self.replacement.scope):
                     raise self.replacement.unrepeatable(f"they belong in {folder!r}")
-                ending = name.partition(".c000")[2] or f".{self.format}"
+                # The ending, which names any codec, follows the writer's own counter.
+                ending = re.split(r"[-.]c\d{3,}(?=\.)", name)[-1]
                 name = f"{_PREFIX}{self.run}-{len(moves):05d}{ending}"
                 moves[f"{self.staging}/{part}/{file}"] = posixpath.join(folder, name)
         return moves

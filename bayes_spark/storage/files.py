@@ -5,10 +5,34 @@ import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from bayes_spark.errors import BayesError
+
+_FULL = re.compile(r"No space left on device|[Qq]uota ?[Ee]xceeded|File too large")
+
+
+class DiskFullError(BayesError, OSError):
+    exit_status = 1
+
+
+@contextmanager
+def room_in(uri: str) -> Iterator[None]:
+    """Report a full disk plainly, whether this process met it, or a task or the JVM did."""
+    try:
+        yield
+    except BayesError:
+        raise
+    except Exception as error:
+        if not (found := _FULL.search(str(error))):
+            raise
+        raise DiskFullError(
+            f"There is no room to write {redacted(uri).removeprefix('file:')}: {found[0]}. "
+            "Nothing was lost. Free some space, and run this again."
+        ) from None
 
 
 class Folder(Protocol):
@@ -112,23 +136,22 @@ class LocalFolder:
             return None
 
     def write(self, path: str, content: bytes) -> None:
-        os.replace(self._draft(path, content), self.root / path)
+        with self._draft(path, content) as draft:
+            os.replace(draft, self.root / path)
 
     def create(self, path: str, content: bytes) -> bool:
-        draft = self._draft(path, content)
-        try:
-            os.link(draft, self.root / path)
-        except FileExistsError:
-            return False
-        except OSError:
-            # Mounted object stores have no links; there, only the name is claimed atomically.
+        with self._draft(path, content) as draft:
             try:
-                (self.root / path).touch(exist_ok=False)
+                os.link(draft, self.root / path)
             except FileExistsError:
                 return False
-            os.replace(draft, self.root / path)
-        finally:
-            draft.unlink(missing_ok=True)
+            except OSError:
+                # Mounted object stores have no links; there, only the name is taken atomically.
+                try:
+                    (self.root / path).touch(exist_ok=False)
+                except FileExistsError:
+                    return False
+                os.replace(draft, self.root / path)
         return True
 
     def move(self, source: str, target: str) -> None:
@@ -143,17 +166,16 @@ class LocalFolder:
             else:
                 (self.root / path).unlink()
 
-    def _draft(self, path: str, content: bytes) -> Path:
+    @contextmanager
+    def _draft(self, path: str, content: bytes) -> Iterator[Path]:
         draft = (self.root / path).with_name(f".{uuid.uuid4().hex}.draft")
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        with open(draft, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        return draft
-
-
-def open_folder(uri: str, spark: object = None) -> Folder:
-    from bayes_spark.spark import folders
-
-    return folders.open_folder(uri, spark)
+        with room_in(self.uri):
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with open(draft, "wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+                yield draft
+            finally:
+                draft.unlink(missing_ok=True)

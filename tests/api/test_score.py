@@ -97,3 +97,18 @@ bs.score({str(tmp_path)!r}, table)
 assert "pyspark" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_polars_in_gives_polars_out():
+    pl = pytest.importorskip("polars")
+    table = customers(200)
+    model = bs.train(table, label="churn", ignore=["id"], classifier="tan")
+    plans = pl.col("plan").cast(pl.Enum(["pro", "plus", "basic"]))
+    frame = pl.from_arrow(table).with_columns(plans, pl.col("region").cast(pl.Categorical))
+    scores = bs.score(model, frame, top=10, reasons=2)
+    assert scores.select(frame.columns).schema == frame.schema
+    assert scores.select(frame.columns).rows() == frame.rows()
+    yes = scores["probabilities"].struct.field("yes").to_numpy()
+    assert yes == pytest.approx(model.predict_proba(table)[:, 1], abs=1e-9)
+    assert scores["flagged"].sum() == 10
+    assert bs.score(model, frame.clear()).shape == (0, frame.width + 4)

@@ -15,7 +15,7 @@ from pyspark.sql import SparkSession
 import bayes_spark as bs
 from bayes_spark.engine.runner import Pass
 from bayes_spark.spark.catalog import delta, iceberg
-from bayes_spark.spark.runner import SparkSource
+from bayes_spark.spark.runner import SparkInput
 from bayes_spark.storage.files import LocalFolder
 from tests.integration.cases import TRAINING
 
@@ -45,14 +45,15 @@ class FatalPass:
 
 
 def train(table, folder):
-    run = SparkSource.run
+    run = SparkInput.measure
     for reader, fatal in (("auto", 0), ("spark", 1)):
         marker = Path(folder, f"killed-{reader}")
 
         def run_fatally(source, one_pass, fatal=fatal, marker=marker):
-            return run(source, FatalPass(one_pass, marker) if source.passes == fatal else one_pass)
+            is_fatal = source.origin["passes"] == fatal + 1
+            return run(source, FatalPass(one_pass, marker) if is_fatal else one_pass)
 
-        SparkSource.run = run_fatally
+        SparkInput.measure = run_fatally
         bs.save(bs.train(table, **TRAINING, reader=reader), Path(folder, reader))
 
 

@@ -34,7 +34,9 @@ def read(spark: SparkSession, table: Described) -> tuple[DataFrame, str | None]:
 
 def replace_rows(table: Described, rows: DataFrame, scope: Scope) -> None:
     """Replace the rows in the scope, in one commit."""
-    rows.writeTo(table.name).overwrite(F.expr(matches(rows, scope)))
+    # Under the session's "dynamic", Delta would keep the partitions that the new rows lack.
+    writer = rows.writeTo(table.name).option("partitionOverwriteMode", "static")
+    writer.overwrite(F.expr(matches(rows, scope)))
 
 
 def properties_for(rows: DataFrame) -> dict[str, str]:

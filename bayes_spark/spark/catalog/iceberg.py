@@ -1,16 +1,18 @@
 """Apache Iceberg tables, through their Spark connector."""
 
 import hashlib
+import re
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from bayes_spark.errors import BayesError
-from bayes_spark.spark.catalog.metadata import Described, properties
+from bayes_spark.spark.catalog.metadata import Described, exists, properties
 from bayes_spark.spark.sql import Scope, matches, quoted
 from bayes_spark.storage.files import redacted
 
 _CATALOG = "org.apache.iceberg.spark.SparkCatalog"
+_NOT_WHOLE_FILES = re.compile(r"Cannot delete file where some|Cannot (convert|translate) ")
 
 
 def name_of(spark: SparkSession, uri: str) -> str:
@@ -47,35 +49,72 @@ def name_of(spark: SparkSession, uri: str) -> str:
 
 
 def read(spark: SparkSession, table: Described) -> tuple[DataFrame, str | None]:
-    """The current rows, pinned so that later commits do not change them, and their snapshot id."""
-    current = spark.table(table.name)
-    snapshot = properties(spark, table.name).get("current-snapshot-id", "none")
-    if snapshot == "none":
+    """The rows that Spark would read, pinned against later commits, and their snapshot id."""
+    current, (name, kind, ref) = spark.table(table.name), split_name(spark, table.name)
+    if kind in ("tag", "snapshot_id", "at_timestamp"):
+        snapshots = {"tag": _heads(spark, name).get(ref), "snapshot_id": ref}
+        return current, snapshots.get(kind)
+    heads = _heads(spark, name)
+    # A branch that has had no commit reads as main.
+    snapshot = heads.get(branch_of(spark, table.name) or "main") or heads.get("main")
+    if snapshot is None:
         return current.limit(0), None
-    pinned = spark.read.option("versionAsOf", snapshot).table(table.name)
+    pinned = spark.read.option("versionAsOf", snapshot).table(name)
     if pinned.dtypes == current.dtypes:
         return pinned, snapshot
     # A snapshot is read with the columns of its time, and they have been altered since.
     # The newest metadata file holds today's columns, and never changes either.
-    newest = spark.table(f"{table.name}.metadata_log_entries").collect()[-1]
-    return spark.read.format("iceberg").load(newest["file"]), str(newest["latest_snapshot_id"])
+    newest = spark.table(f"{name}.metadata_log_entries").collect()[-1]
+    reader = spark.read.format("iceberg")
+    return (reader.option("branch", ref) if ref else reader).load(newest["file"]), snapshot
+
+
+def split_name(spark: SparkSession, name: str) -> tuple[str, str, str]:
+    """`db.t.branch_audit` as ("db.t", "branch", "audit"), and a plain name as (name, "", "")."""
+    found = re.fullmatch(r"(.+\..+)\.`?(branch|tag|snapshot_id|at_timestamp)_([^`]+)`?", name)
+    return (found[1], found[2], found[3]) if found and exists(spark, found[1]) else (name, "", "")
+
+
+def branch_of(spark: SparkSession, name: str) -> str | None:
+    """The branch that this name reads and writes in this session, if that is not main."""
+    table, kind, ref = split_name(spark, name)
+    branch = ref if kind == "branch" else spark.conf.get("spark.wap.branch", None)
+    if branch and not kind and properties(spark, table).get("write.wap.enabled") != "true":
+        return None
+    return None if branch == "main" else branch
 
 
 def replace_rows(table: Described, rows: DataFrame, scope: Scope) -> None:
     """Replace the rows in the scope, in one commit.
 
-    Iceberg overwrites whole files only. If the scope names an ordinary column, the other rows of
-    the partitions concerned are written again, and the commit fails if they changed meanwhile.
+    Iceberg overwrites whole files only. A file may hold other rows too, if the scope names an
+    ordinary column or the file is older than the partitioning. Then a wider scope is written again
+    with those rows, and the commit fails if they changed meanwhile.
     """
     partitions = {key: value for key, value in scope.items() if key in table.partition_columns}
-    in_partitions, options = F.expr(matches(rows, partitions)), {}
-    if partitions != scope:
+    for wider in (scope, *([partitions] if partitions not in (scope, {}) else [])):
+        try:
+            return _overwrite(table, rows, scope, wider)
+        except Exception as error:
+            if not _NOT_WHOLE_FILES.search(str(error)):
+                raise
+    _overwrite(table, rows, scope, {})
+
+
+def _overwrite(table: Described, rows: DataFrame, scope: Scope, wider: Scope) -> None:
+    replaced, options = F.expr(matches(rows, wider)), {}
+    if wider != scope:
         old, snapshot = read(rows.sparkSession, table)
-        rows = rows.unionByName(old.where(in_partitions & ~F.expr(matches(old, scope))))
+        rows = rows.unionByName(old.where(replaced & ~F.expr(matches(old, scope))))
         options = {"isolation-level": "serializable"}
         if snapshot:
             options["validate-from-snapshot-id"] = snapshot
-    rows.writeTo(table.name).options(**options).overwrite(in_partitions)
+    rows.writeTo(table.name).options(**options).overwrite(replaced)
+
+
+def _heads(spark: SparkSession, name: str) -> dict[str, str]:
+    """The snapshot id of each branch and tag."""
+    return {ref["name"]: str(ref["snapshot_id"]) for ref in spark.table(f"{name}.refs").collect()}
 
 
 def owns_name(spark: SparkSession, name: str) -> bool:

@@ -8,6 +8,8 @@ from pyspark.sql import SparkSession
 
 from bayes_spark.spark.sql import quoted
 
+_SERDES = {"ParquetHiveSerDe": "parquet", "OrcSerde": "orc"}
+
 
 @dataclass(frozen=True)
 class Described:
@@ -42,9 +44,12 @@ def look_up(spark: SparkSession, name: str) -> Described | None:
     listed = [*sections["# Partition Information"], *sections["# Partitioning"].values()]
     columns = {form: c for c in spark.table(name).columns for form in (c, quoted(c))}
     details = sections["# Detailed Table Information"]
+    provider = details.get("Provider", "").lower()
+    if provider == "hive":
+        provider = _SERDES.get(details.get("Serde Library", "").rpartition(".")[2], provider)
     return Described(
         name=name,
-        provider=details.get("Provider", "").lower(),
+        provider=provider,
         location=details.get("Location", ""),
         partition_columns=tuple(columns[entry] for entry in listed if entry in columns),
     )

@@ -1,13 +1,12 @@
-"""CSV that we write: flat columns, and no text that a spreadsheet would run."""
+"""The CSV of `formats.csv_output`, as Spark writes it and reads it back."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, MapType, StructType
 
-from bayes_spark.errors import BayesError
+from bayes_spark.formats.csv_output import FORMULA, check_names, guarded
 from bayes_spark.spark.sql import Scope, literal, quoted
 
 #: For Spark's writer.
@@ -22,9 +21,6 @@ CSV_OPTIONS = {
 }
 #: For its reader of the same files, which tells `""` from null only if null has another spelling.
 CSV_READ_OPTIONS = CSV_OPTIONS | {"nullValue": "\uffffnull\uffff"}
-# The start of a value that a spreadsheet takes for a formula. A signed number is not one,
-# and neither is a bare sign. Java and Python must read this pattern alike.
-_FORMULA = r"^(?=\s*(?:[=@]|[-+](?![\d.,\s]*(?:[eE][-+]?\d+)?\s*%?(?![\s\S]))))"
 
 
 def flatten(frame: DataFrame, classes: Sequence[str]) -> DataFrame:
@@ -39,19 +35,8 @@ def flatten(frame: DataFrame, classes: Sequence[str]) -> DataFrame:
             is_nested = isinstance(field.dataType, ArrayType | MapType | StructType)
             columns.append(F.to_json(column) if is_nested else column)
             names.append(field.name)
-    folded = [name.lower() for name in names]
-    if len(set(folded)) < len(names):
-        twice = next(name for name in names if folded.count(name.lower()) > 1)
-        raise BayesError(
-            f'The CSV would have two columns named "{twice}". Leave the input\'s out with '
-            "--keep-columns, or choose another --output-format."
-        )
+    check_names(names)
     return frame.select(*columns).toDF(*names)
-
-
-def guarded(text: str) -> str:
-    """The text as `guard_formulas` writes it."""
-    return re.sub(_FORMULA, "'", text, flags=re.ASCII)
 
 
 def matches_written(types: Mapping[str, str], scope: Scope) -> str:
@@ -72,7 +57,7 @@ def guard_formulas(frame: DataFrame, but: Collection[str] = ()) -> DataFrame:
         if name in but:
             return column
         if kind.startswith(("string", "varchar", "char")):
-            column = F.regexp_replace(column, _FORMULA, "'")
+            column = F.regexp_replace(column, FORMULA, "'")
         return column.alias(guarded(name))
 
     return frame.select([written(name, kind) for name, kind in frame.dtypes])

@@ -1,6 +1,7 @@
 """Stages scores as Parquet, ORC or CSV files with Spark, for the committer to publish."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from bayes_spark.formats.detect import format_for_new, glob_escaped
-from bayes_spark.formats.parquet_writer import TaskWriter
-from bayes_spark.spark.sql import matches
+from bayes_spark.formats.file_writer import WRITES_NOTES, TaskWriter, holds_int96
+from bayes_spark.spark.sql import matches, sql_types
 from bayes_spark.spark.write.csv_output import (
     CSV_OPTIONS,
     CSV_READ_OPTIONS,
@@ -18,17 +19,29 @@ from bayes_spark.spark.write.csv_output import (
     guard_formulas,
     matches_written,
 )
+from bayes_spark.storage.arrow_files import arrow_filesystem, arrow_path
 from bayes_spark.storage.committer import Committer
 from bayes_spark.storage.files import Folder
 from bayes_spark.storage.log import Entry
 from bayes_spark.storage.partitions import Scope
 from bayes_spark.storage.replacement import Replacement
 
+CODECS = {"snappy": "snappy", "zstd": "zstd", "gzip": "gzip", "uncompressed": "none"}
+TIMESTAMPS = "spark.sql.parquet.outputTimestampType"
+
 
 class FileScores:
+    """`int96` is the form of Parquet's timestamps where no rows stay to decide it."""
+
     def __init__(
-        self, spark: SparkSession, folder: Folder, format: str | None, replacement: Replacement
+        self,
+        spark: SparkSession,
+        folder: Folder,
+        format: str | None,
+        replacement: Replacement,
+        int96: bool = False,
     ) -> None:
+        self._int96 = int96
         self.spark, self.root, self.replacement = spark, folder.uri, replacement
         self.committer = Committer(folder, replacement, format, format_for_new(folder.uri))
         self.format = self.committer.format
@@ -54,11 +67,23 @@ class FileScores:
 
     def task_writer(self, schema: StructType) -> TaskWriter | None:
         """A way for tasks to stage the rows themselves, in place of `stage`, if there is one."""
-        if self.format != "parquet":
+        keys = self.replacement.partition_columns
+        if self.format != "parquet" or not WRITES_NOTES:
             return None
         self._prepare(schema)
-        keys = self.replacement.partition_columns
-        return TaskWriter.of(self.spark, f"{self._staging}/new", schema, keys)
+        files = arrow_filesystem(self.spark, self.root, writes=True)
+        codec = CODECS.get(str(self.spark.conf.get("spark.sql.parquet.compression.codec")).lower())
+        if files is None or codec is None or not has_plain_keys(schema, keys):
+            return None
+        if self.committer.int96 and "timestamp_ntz" in schema.simpleString():
+            return None
+        stored = StructType([field for field in schema if field.name not in keys])
+        footer = {
+            "org.apache.spark.sql.parquet.row.metadata": stored.json(),
+            "org.apache.spark.version": self.spark.version,
+        }
+        root, int96 = arrow_path(f"{self._staging}/new"), self.committer.int96
+        return TaskWriter(files, root, keys, codec=codec, int96=int96, footer=footer)
 
     def staged_by_tasks(self, files: Sequence[str]) -> None:
         self.committer.reported = files
@@ -72,13 +97,28 @@ class FileScores:
 
     def _prepare(self, schema: StructType) -> None:
         self._schema = schema
-        self.committer.prepare({field.name: field.dataType.simpleString() for field in schema})
+        self.committer.prepare(sql_types(schema), holds_int96, self._int96)
 
     def _write(self, frame: DataFrame, part: str) -> None:
         writer = frame.write.partitionBy(*self.replacement.partition_columns).format(self.format)
         if self.format == "csv":
             writer = writer.options(**CSV_OPTIONS)
-        writer.save(f"{self._staging}/{part}")
+        with self._timestamps():
+            writer.save(f"{self._staging}/{part}")
+
+    @contextmanager
+    def _timestamps(self) -> Iterator[None]:
+        """Spark's writer has no option for their form, so the session holds it while we write."""
+        conf, wanted = self.spark.conf, "INT96" if self.committer.int96 else "TIMESTAMP_MICROS"
+        if "int96" not in self.committer.layout or conf.get(TIMESTAMPS) == wanted:
+            yield
+            return
+        before = conf.get(TIMESTAMPS, None)
+        conf.set(TIMESTAMPS, wanted)
+        try:
+            yield
+        finally:
+            conf.unset(TIMESTAMPS) if before is None else conf.set(TIMESTAMPS, before)
 
     def _carry_over(self) -> None:
         if not (files := self.committer.files_to_carry()):
@@ -99,6 +139,12 @@ class FileScores:
             new = stored.read(files)
             if not new.where(~stored.matches(new, self.replacement.scope)).isEmpty():
                 raise self.replacement.unrepeatable("CSV does not hold that value exactly")
+
+
+def has_plain_keys(schema: StructType, keys: Sequence[str]) -> bool:
+    """Whether Spark and our own tasks spell the keys' values alike in a folder's name."""
+    plain = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "date")
+    return all(schema[key].dataType.simpleString() in plain for key in keys)
 
 
 def model_versions(scores: DataFrame) -> list[str]:

@@ -1,24 +1,20 @@
 """Opens the destination that an output's address and format name, or writes a new table."""
 
-import re
-from contextlib import suppress
+from collections.abc import Sequence
 
 from pyspark.sql import DataFrame, SparkSession
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import fold
 from bayes_spark.formats.detect import format_for_new, logged_format
 from bayes_spark.spark.catalog import iceberg
 from bayes_spark.spark.catalog.connectors import CONNECTORS
 from bayes_spark.spark.catalog.metadata import exists, look_up
 from bayes_spark.spark.folders import open_folder
-from bayes_spark.spark.read.table import Table
 from bayes_spark.spark.write.csv_output import CSV_OPTIONS, guard_formulas
 from bayes_spark.spark.write.file_scores import FileScores
 from bayes_spark.spark.write.table_scores import TableScores
-from bayes_spark.storage.committer import HOME
-from bayes_spark.storage.files import Folder, data_files, is_within, redacted
-from bayes_spark.storage.partitions import folder_values
+from bayes_spark.storage.files import Folder, data_files, redacted
+from bayes_spark.storage.places import check_place, refuse_overlap
 from bayes_spark.storage.replacement import Replacement, not_ours
 
 #: A run stages its scores there, checks them, and then publishes or discards them.
@@ -26,16 +22,19 @@ Destination = FileScores | TableScores
 
 
 def open_destination(
-    spark: SparkSession, uri: str, format: str | None, replacement: Replacement, source: Table
+    spark: SparkSession,
+    uri: str,
+    format: str | None,
+    replacement: Replacement,
+    sources: Sequence[str],
 ) -> Destination:
     if uri.startswith("sql:"):
         raise BayesError("A query cannot be written to. Give --output a path, or table:NAME.")
     if uri.startswith("table:"):
-        return _in_catalog(spark, uri, format, replacement, source)
+        return _in_catalog(spark, uri, format, replacement, sources)
     folder = open_folder(uri, spark)
     shown = redacted(folder.uri).removeprefix("file:")
-    _refuse_overlap(shown, folder.uri, source)
-    _refuse_part_of_a_table(spark, shown, folder.uri, replacement)
+    check_place(folder.uri, sources, replacement, lambda other: open_folder(other, spark))
     existing = logged_format(folder)
     format = _one_format(shown, existing, format)
     if format not in CONNECTORS:
@@ -47,17 +46,26 @@ def open_destination(
 
 
 def _in_catalog(
-    spark: SparkSession, uri: str, format: str | None, replacement: Replacement, source: Table
+    spark: SparkSession,
+    uri: str,
+    format: str | None,
+    replacement: Replacement,
+    sources: Sequence[str],
 ) -> Destination:
     name = uri.removeprefix("table:")
     if table := look_up(spark, name):
         if not table.location:
             raise not_ours(uri)
-        _refuse_overlap(uri, table.location, source)
+        refuse_overlap(uri, table.location, sources)
         format = _one_format(uri, table.provider, format)
     elif iceberg.owns_name(spark, name):
         format = _one_format(uri, "iceberg", format)
     format = format or str(spark.conf.get("spark.sql.sources.default")).lower()
+    if table and format == "hive":
+        raise BayesError(
+            f"{uri} is a Hive table in a format that cannot hold scores. Nothing was changed. "
+            "Create it STORED AS PARQUET or ORC, or choose another --output."
+        )
     if not table and format not in ("parquet", "orc", *CONNECTORS):
         raise BayesError(
             f"A catalog table of scores cannot be {format}. Give --output-format parquet, orc, "
@@ -85,48 +93,6 @@ def _make_vacant(folder: Folder, shown: str, existing: str | None) -> None:
     if existing == "delta":
         # With a log of no commits, Delta would neither read the table nor create it.
         folder.delete("_delta_log")
-
-
-def _refuse_overlap(shown: str, uri: str, source: Table) -> None:
-    target = _canonical(uri)
-    for location in map(_canonical, source.locations):
-        if location.startswith(target) or target.startswith(location):
-            raise BayesError(
-                f"The output {shown} is, holds or lies within the input. "
-                "Nothing was changed. Choose a separate --output."
-            )
-
-
-def _refuse_part_of_a_table(
-    spark: SparkSession, shown: str, uri: str, replacement: Replacement
-) -> None:
-    """Scores written there would make the table around them unreadable."""
-    uri = uri.rstrip("/")
-    root = re.sub(r"(/[^/]+=[^/]*)+$", "", uri)
-    keys = set(map(fold, folder_values(uri.removeprefix(root))))
-    is_partition = not keys.isdisjoint(map(fold, replacement.partition_columns))
-    if table := root if is_partition else _scores_around(spark, uri):
-        raise BayesError(
-            f"The output {shown} would be a part of a table. Nothing was changed. Give --output "
-            f"the table's root, {redacted(table).removeprefix('file:')}, and name the rows with "
-            "--partition, or choose a separate --output."
-        )
-
-
-def _scores_around(spark: SparkSession, uri: str) -> str | None:
-    """The root of a table of our scores whose readers would see the files at `uri`."""
-    root = uri
-    while "/" in root.replace("://", ":", 1):
-        root = root.rpartition("/")[0]
-        with suppress(Exception):  # Access may be granted to the output alone.
-            parts = open_folder(f"{root}/", spark).children(HOME)
-            if ("log" in parts or "summaries" in parts) and is_within(uri, root):
-                return root
-    return None
-
-
-def _canonical(uri: str) -> str:
-    return uri.replace(":///", ":/").removeprefix("file:").rstrip("/") + "/"
 
 
 def write_new_table(frame: DataFrame, uri: str, format: str | None) -> None:

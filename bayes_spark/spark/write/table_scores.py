@@ -6,23 +6,26 @@ a table of plain files is written as any folder is, and its catalog told afterwa
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import unquote
 
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
 
 from bayes_spark.errors import BayesError, ConflictError
-from bayes_spark.spark.catalog import delta
+from bayes_spark.formats.file_writer import TaskWriter
+from bayes_spark.spark.catalog import delta, iceberg
 from bayes_spark.spark.catalog.connectors import CONNECTORS
 from bayes_spark.spark.catalog.metadata import Described, look_up, properties
 from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.sql import matches, quoted
-from bayes_spark.spark.write.file_scores import FileScores, model_versions
+from bayes_spark.spark.write.file_scores import TIMESTAMPS, FileScores, model_versions
 from bayes_spark.storage.committer import remove_summaries, write_summaries
-from bayes_spark.storage.files import data_files
+from bayes_spark.storage.files import data_files, is_within
 from bayes_spark.storage.replacement import Replacement, misfit, not_ours
 
 log = logging.getLogger("bayes_spark")
@@ -46,6 +49,10 @@ class TableScores:
         self._table = look_up(spark, name)
         if self._table and properties(spark, name).get(MARK) != "true":
             raise not_ours(shown, f": it lacks the table property {MARK}=true")
+        is_iceberg = self._table and format == "iceberg"
+        self._branch = iceberg.branch_of(spark, name) if is_iceberg else None
+        if self._table and self._table.partition_columns and format not in CONNECTORS:
+            self._refuse_scattered(self._table)
         if self._table and not replacement.may_replace and not self._old_rows().isEmpty():
             raise replacement.refusal(shown)
 
@@ -56,10 +63,18 @@ class TableScores:
         if faults := self._misfits(frame):
             if self.format not in CONNECTORS:
                 raise misfit(self.shown, faults, "drop the table and score everything again")
+            if self._branch:
+                raise misfit(self.shown, faults, "alter the table, whose branches share columns")
             if self.replacement.scope:
                 raise misfit(self.shown, faults)
         self._staged = frame.persist(StorageLevel.DISK_ONLY)
         self._staged.write.format("noop").mode("append").save()
+
+    def task_writer(self, schema: StructType) -> TaskWriter | None:
+        return None
+
+    def staged_by_tasks(self, files: Sequence[str]) -> None:
+        raise AssertionError
 
     def publish(self, summaries: dict[str, Any]) -> None:
         rows = self._staged
@@ -73,23 +88,38 @@ class TableScores:
                 self._writer(rows).replace()
             else:
                 CONNECTORS[self.format].replace_rows(table, rows, self.replacement.scope)
-        self._store(table, summaries)
+        branch = {"branch": self._branch} if self._branch else {}
+        self._store(table, {name: summary | branch for name, summary in summaries.items()})
 
     def discard(self) -> None:
         if self._staged is not None:
             self._staged.unpersist()
 
     def _old_rows(self) -> DataFrame:
-        rows, scope = self.spark.table(self.name), self.replacement.scope
+        scope = self.replacement.scope
+        rows = self._spelled_as(scope)
         if absent := [key for key in scope if key not in rows.columns]:
             raise misfit(self.shown, [f'it has no column "{absent[0]}"'])
         return rows.where(matches(rows, scope))
+
+    def _spelled_as(self, names: Iterable[str]) -> DataFrame:
+        """The table's rows. Hive keeps their names in lower case."""
+        rows = self.spark.table(self.name)
+        spelled = {} if self.format in CONNECTORS else {name.lower(): name for name in names}
+        return rows.toDF(*(spelled.get(name, name) for name in rows.columns))
+
+    def _refuse_scattered(self, table: Described) -> None:
+        """A partition that the catalog keeps elsewhere would go on showing its old rows."""
+        for (file,) in self._old_rows().select(F.input_file_name()).distinct().collect():
+            if not is_within(unquote(file).replace(":///", ":/"), unquote(table.location)):
+                fault = f"it has a partition outside its own folder, with the file {file}"
+                raise misfit(self.shown, [fault], "drop that partition")
 
     def _misfits(self, rows: DataFrame) -> list[str]:
         """How the rows differ from the table as it was when opened."""
         if self._table is None:
             return []
-        before, now = _types(self.spark.table(self.name)), _types(rows)
+        before, now = _types(self._spelled_as(rows.columns)), _types(rows)
         faults = [
             f'its column "{name}" would change from {before.get(name, "absent")} '
             f"to {now.get(name, 'absent')}"
@@ -97,7 +127,7 @@ class TableScores:
             if before.get(name) != now.get(name)
         ]
         old, new = self._table.partition_columns, self.replacement.partition_columns
-        if old != new and self.format not in CONNECTORS:
+        if str(old).lower() != str(new).lower() and self.format not in CONNECTORS:
             faults.append(f"its partition columns {list(old)} would become {list(new)}")
         return faults
 
@@ -122,7 +152,8 @@ class TableScores:
             # Creating such a table writes one file, of no rows.
             for file in data_files(folder):
                 folder.delete(file)
-        files = FileScores(self.spark, folder, self.format, self.replacement)
+        int96 = self.spark.conf.get(TIMESTAMPS) == "INT96"  # Hive may read no other.
+        files = FileScores(self.spark, folder, self.format, self.replacement, int96)
         try:
             files.stage(rows)
             files.publish(summaries)

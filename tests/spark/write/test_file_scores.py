@@ -180,3 +180,19 @@ def test_an_output_that_would_be_part_of_a_table_is_refused(models, lake, output
     with pytest.raises(bs.BayesError, match=f"table's root, .*/{place.partition('/')[0]},"):
         bs.score(models[1], lake, output=output.parent / place, partition=DAY_2)
     assert contents(output.parent) == before
+
+
+def test_compressed_csv_is_named_for_its_codec(spark, models, tmp_path):
+    prefix = "mapreduce.output.fileoutputformat.compress"
+    settings = {prefix: "true", f"{prefix}.codec": "org.apache.hadoop.io.compress.GzipCodec"}
+    pq.write_table(TABLE, tmp_path / "flat.parquet")
+    try:
+        for key, value in settings.items():
+            spark.conf.set(key, value)
+        bs.score(models[0], tmp_path / "flat.parquet", output=tmp_path / "out.csv")
+    finally:
+        for key in settings:
+            spark.conf.unset(key)
+    (file,) = (tmp_path / "out.csv").glob("scores-*")
+    assert file.name.endswith(".csv.gz")
+    assert len(csv.read_csv(file)) == len(TABLE)

@@ -1,5 +1,6 @@
 """Files that tasks write themselves read as those that Spark writes."""
 
+import json
 from datetime import date, datetime, timezone
 from decimal import Decimal
 
@@ -8,19 +9,20 @@ import pyarrow.parquet as pq
 import pytest
 from chispa import assert_df_equality
 from made_up import customers, write_lake
+from pyarrow import fs
 
 import bayes_spark as bs
-from bayes_spark.spark.write.file_scores import FileScores
+from bayes_spark.formats.file_writer import WRITES_NOTES, TaskWriter, holds_int96
+from bayes_spark.spark.write.file_scores import TIMESTAMPS, FileScores
 
-pytestmark = pytest.mark.skipif(
-    int(pa.__version__.split(".")[0]) < 17, reason="before pyarrow 17, Spark writes all files"
-)
+by_tasks = pytest.mark.skipif(not WRITES_NOTES, reason="before pyarrow 17, Spark writes all files")
 
 
 def folders(output):
     return sorted(file.parent.relative_to(output) for file in output.rglob("scores-*"))
 
 
+@by_tasks
 def test_folders_types_and_values_are_sparks(spark, tmp_path):
     places = ["a/b=c", "50% off", None, "x:y#[1]"]
     table = pa.table(
@@ -52,6 +54,7 @@ def test_folders_types_and_values_are_sparks(spark, tmp_path):
     assert [row.place for row in own.collect()] == places
 
 
+@by_tasks
 def test_a_file_of_a_failed_attempt_is_not_published(spark, tmp_path, monkeypatch):
     table, staged_by_tasks = customers(100), FileScores.staged_by_tasks
 
@@ -64,3 +67,30 @@ def test_a_file_of_a_failed_attempt_is_not_published(spark, tmp_path, monkeypatc
     model = bs.train(table, label="churn", classifier="naive")
     bs.score(model, write_lake(table, tmp_path / "lake"), output=tmp_path / "scores")
     assert sorted(pq.read_table(tmp_path / "scores")["id"].to_pylist()) == list(range(100))
+
+
+def test_a_damaged_page_of_scores_is_noticed(tmp_path):
+    writer = TaskWriter(fs.LocalFileSystem(), str(tmp_path), (), codec="none")
+    (name,) = writer.write(pa.table({"p": [i / 7 for i in range(2000)]}).to_batches())
+    content = bytearray((tmp_path / name).read_bytes())
+    content[4096:8192] = bytes(4096)
+    with pytest.raises(OSError, match="checksum"):
+        pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read()
+
+
+@pytest.mark.parametrize("was_int96", [False, True])
+def test_one_folder_has_one_form_of_timestamp(spark, tmp_path, was_int96):
+    at = datetime(2026, 1, 1, tzinfo=timezone.utc)
+    table = customers(40, days=2).append_column("at", [[at] * 40])
+    lake, output = write_lake(table, tmp_path / "lake"), tmp_path / "scores"
+    model = bs.train(table, label="churn", features=["age"], classifier="naive")
+    bs.score(model, lake, output=output, partition={"dt": "2026-01-01"}, reader="spark")
+    if was_int96:  # As Spark's writer left it, under a log that does not say so.
+        (file,), (log,) = output.rglob("scores-*"), output.rglob("log/*.json")
+        pq.write_table(pq.ParquetFile(file).read(), file, use_deprecated_int96_timestamps=True)
+        entry = json.loads(log.read_text())
+        log.write_text(json.dumps({key: entry[key] for key in entry.keys() - {"int96"}}))
+    for reader in ("auto", "spark"):
+        bs.score(model, lake, output=output, partition={"dt": "2026-01-02"}, reader=reader)
+        assert {holds_int96(file.read_bytes()) for file in output.rglob("scores-*")} == {was_int96}
+    assert spark.conf.get(TIMESTAMPS) == "INT96"

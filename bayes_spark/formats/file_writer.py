@@ -1,0 +1,147 @@
+"""Files of scores that tasks write with pyarrow, as Spark would have written them.
+
+This spares the rows a crossing into the JVM. Each attempt's files have names of their own, and
+only those that a finished task reports are published, so a retried task adds nothing twice.
+"""
+
+import posixpath
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow.fs import FileSystem
+
+from bayes_spark.features.schema import kind_of
+from bayes_spark.features.values import distinct
+from bayes_spark.formats.csv_output import flattened, lines
+from bayes_spark.storage.partitions import folder_name
+
+#: Whether Parquet's footer can hold notes for Spark. That came with pyarrow 17.
+WRITES_NOTES = hasattr(pq.ParquetWriter, "add_key_value_metadata")
+_INTEGERS = {8: "tinyint", 16: "smallint", 32: "int", 64: "bigint", 128: "decimal(20,0)"}
+
+
+@dataclass(frozen=True)
+class TaskWriter:
+    """`classes` are given where scores must be flattened for CSV. The rest is for Parquet."""
+
+    files: FileSystem
+    root: str
+    partition_columns: tuple[str, ...]
+    format: str = "parquet"
+    classes: tuple[str, ...] = ()
+    codec: str = "snappy"
+    int96: bool = False
+    footer: Mapping[str, str] = field(default_factory=dict)
+
+    def write(self, batches: Iterable[pa.RecordBatch]) -> list[str]:
+        """A file for each run of rows in one partition. Returns their paths below the root."""
+        written = []
+        write = {"parquet": self._parquet, "orc": self._orc, "csv": self._csv}[self.format]
+        runs = (run for batch in batches for run in self._runs(batch))
+        for folder, group in groupby(runs, itemgetter(0)):
+            path = posixpath.join(folder, f"part-{uuid.uuid4().hex}.c000.{self.format}")
+            if self.files.type_name == "local":
+                self.files.create_dir(posixpath.join(self.root, folder))
+            rows = map(itemgetter(1), group)
+            with self.files.open_output_stream(f"{self.root}/{path}") as file:
+                write(file, next(rows), rows)
+            written.append(path)
+        return written
+
+    def _runs(self, batch: pa.RecordBatch) -> Iterator[tuple[str, pa.RecordBatch]]:
+        changes = np.zeros(len(batch) - 1, bool)
+        for name in self.partition_columns:
+            indices = distinct(batch.column(name))[1]
+            changes |= indices[1:] != indices[:-1]
+        stored = [i for i, n in enumerate(batch.schema.names) if n not in self.partition_columns]
+        for start, stop in pairwise([0, *(np.flatnonzero(changes) + 1), len(batch)]):
+            keys = [(name, batch.column(name)[start].as_py()) for name in self.partition_columns]
+            yield "/".join(folder_name(*key) for key in keys), batch.select(stored)[start:stop]
+
+    def _parquet(
+        self, file: pa.NativeFile, first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]
+    ) -> None:
+        leaves = _leaf_types(first.schema)
+        with pq.ParquetWriter(
+            file,
+            first.schema,
+            compression=self.codec,
+            use_dictionary=[leaf for leaf, dtype in leaves.items() if dtype != "DOUBLE"],
+            write_statistics=first.schema.names,  # Nested columns prune nothing.
+            use_deprecated_int96_timestamps=self.int96,
+            write_page_checksum=True,
+            store_schema=False,
+        ) as writer:
+            if WRITES_NOTES:
+                # Without a version, Spark 3 suspects old dates of being in the legacy calendar.
+                writer.add_key_value_metadata({"org.apache.spark.version": "3.5.0", **self.footer})
+            for batch in chain([first], rest):
+                writer.write_table(pa.Table.from_batches([batch]).cast(first.schema))
+
+    def _orc(
+        self, file: pa.NativeFile, first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]
+    ) -> None:
+        from pyarrow.orc import ORCWriter
+
+        with ORCWriter(file, compression=self.codec) as writer:
+            for batch in chain([first], rest):
+                writer.write(pa.Table.from_batches([_decoded(batch)]))
+
+    def _csv(
+        self, file: pa.NativeFile, first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]
+    ) -> None:
+        for n, batch in enumerate(map(_decoded, chain([first], rest))):
+            flat = flattened(batch, self.classes) if self.classes else batch
+            if n == 0:
+                file.write(lines([pa.array([name]) for name in flat.schema.names]))
+            file.write(lines(flat.columns))
+
+
+def sql_type(dtype: pa.DataType) -> str:
+    """The type as which Spark reads a column that was written from this one."""
+    if pa.types.is_dictionary(dtype):
+        return sql_type(dtype.value_type)
+    if pa.types.is_struct(dtype):
+        return f"struct<{','.join(f'{child.name}:{sql_type(child.type)}' for child in dtype)}>"
+    if pa.types.is_map(dtype):
+        return f"map<{sql_type(dtype.key_type)},{sql_type(dtype.item_type)}>"
+    match kind := kind_of(dtype):
+        case "list":
+            return f"array<{sql_type(dtype.value_type)}>"
+        case "integer":
+            return _INTEGERS[dtype.bit_width * (1 + pa.types.is_unsigned_integer(dtype))]
+        case "float":
+            return "double" if dtype == pa.float64() else "float"
+        case "decimal":
+            return f"decimal({dtype.precision},{dtype.scale})"
+        case "timestamp":
+            return "timestamp" if dtype.tz else "timestamp_ntz"
+    return {"null": "void", "other": "binary"}.get(kind, kind)
+
+
+def holds_int96(parquet: bytes) -> bool:
+    """Whether this file has timestamps in the old form that Spark writes by default."""
+    return "INT96" in _leaves(pq.read_metadata(pa.BufferReader(parquet))).values()
+
+
+def _decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
+    arrays = [a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in batch.columns]
+    return pa.RecordBatch.from_arrays(arrays, batch.schema.names)
+
+
+def _leaf_types(schema: pa.Schema) -> dict[str, str]:
+    sink = pa.BufferOutputStream()
+    pq.write_metadata(schema, sink)
+    return _leaves(pq.read_metadata(pa.BufferReader(sink.getvalue())))
+
+
+def _leaves(footer: pq.FileMetaData) -> dict[str, str]:
+    """The path and physical type of each column that Parquet stores."""
+    stored = footer.schema
+    return {leaf.path: leaf.physical_type for leaf in map(stored.column, range(len(stored)))}
