@@ -6,13 +6,14 @@ from typing import Any
 from bayes_spark.api.models import Address
 from bayes_spark.api.networks import Source, either
 from bayes_spark.network.convert import synthetic_of
-from bayes_spark.options.declare import build
+from bayes_spark.options.declare import build, takes
 from bayes_spark.options.network import Sampling
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.session import session
 from bayes_spark.storage.files import redacted
 
 
+@takes(Sampling)
 def sample(
     network: Source | None = None,
     *,

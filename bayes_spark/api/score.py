@@ -27,7 +27,7 @@ from bayes_spark.formats.local_scores import LocalScores
 from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.model import Model, hints_for
-from bayes_spark.options.declare import build_all
+from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.guards import ScoreGuards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.scoring import Scoring
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("bayes_spark")
 
 
+@takes(Scoring, Reading, Writing, ScoreGuards)
 def score(model: Source, data: Any, *, output: Address | None = None, **options: Any) -> Any:
     """Score each row of `data`. The options are those of `bayes-spark score`.
 
