@@ -24,6 +24,7 @@ class CsvProfile:
     titled: dict[str, int] = field(default_factory=dict)  # title rows, by file
     multiline: set[str] = field(default_factory=set)  # of the files that were read by lines
     faults: int = 0
+    empty_rows: int = 0
     error: str = ""
 
     def merge(self, other: CsvProfile) -> CsvProfile:
@@ -35,6 +36,7 @@ class CsvProfile:
         self.titled |= other.titled
         self.multiline |= other.multiline
         self.faults += other.faults
+        self.empty_rows += other.empty_rows
         self.error = self.error or other.error
         return self
 
@@ -58,6 +60,7 @@ def profile_stretches(
             for records in read_records(piece, options, known, observed):
                 profile.merge(_profile_records(records, options, set(map(name_key, labels))))
             profile.encodings |= observed.encodings
+            profile.empty_rows += observed.empty_rows
             if observed.multiline and piece.dialect:
                 profile.multiline.add(piece.path)
     except BayesError as error:

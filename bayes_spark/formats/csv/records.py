@@ -74,6 +74,7 @@ class Observed:
 
     encodings: set[str] = field(default_factory=set)
     multiline: bool = False  # some record spans lines, so the file cannot be cut at any line
+    empty_rows: int = 0
 
 
 def read_dialect(
@@ -111,6 +112,7 @@ def read_records(
             for line in strict.broken
         )
         rest = strict.rest
+        observed.empty_rows += _count_empty(strict.text, dialect.separator)
         observed.multiline |= bool(rest) or count != strict.text.count(b"\n")
         next_row = next_row and next_row + count
         records = _without_filler(_without_notes(records) if last else records)
@@ -161,6 +163,12 @@ def _split(path: str, dialect: Dialect, text: bytes, first_row: int | None) -> t
     codes = fields.indices.to_numpy().reshape(width, table.num_rows)
     values = pc.utf8_trim(fields.dictionary, PADDING)
     return Records(path, dialect, values, codes, rows, faults), count
+
+
+def _count_empty(text: bytes, separator: str) -> int:
+    """Rows of separators alone, which a spreadsheet leaves but which may also be rows of data."""
+    sep = re.escape(separator.encode())
+    return len(re.findall(rb'\n(?:"")? *(?:%s *(?:"")?)+(?=\n)' % sep, b"\n" + text))
 
 
 def _refuse_long_fields(path: str, values: pa.Array) -> None:

@@ -39,6 +39,7 @@ class CsvSchema:
     folders: tuple[str, ...]
     suspect: bool  # some row may be unreadable
     notices: list[str]
+    skipped: int = 0  # rows of separators alone
 
     @property
     def arrow(self) -> pa.Schema:
@@ -76,7 +77,7 @@ def decide_schema(
     contrary = {form: sign for form, (sign, _) in ruled_out(options).items()}
     defied = any(counts[key].count(contrary[f]) for key, f in forms.items() if f in contrary)
     suspect = bool(profile.faults or strays or clocks or defied)
-    return CsvSchema(columns, wanted.folders, suspect, notices)
+    return CsvSchema(columns, wanted.folders, suspect, notices, profile.empty_rows)
 
 
 def _names(
@@ -122,6 +123,8 @@ def _dialect_notices(profile: CsvProfile) -> list[str]:
         path = min(profile.titled)
         others = f" and of {len(profile.titled) - 1} more" if len(profile.titled) > 1 else ""
         notices.append(f"Skipped {profile.titled[path]} title row(s) at the top of {path}{others}.")
+    if profile.empty_rows:
+        notices.append(f"Skipped {profile.empty_rows:,} row(s) that hold only separators.")
     return notices
 
 

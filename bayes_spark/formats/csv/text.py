@@ -16,6 +16,24 @@ from bayes_spark.errors import BayesError
 BLOCK_BYTES = 2**23
 
 _WORKBOOK = "a spreadsheet workbook or a zip archive. Save the sheet as CSV, or unpack the archive"
+_OTHER_FORMATS = (
+    (rb"(?i)(?:\xef\xbb\xbf)?(?:[ \t]*(?:%.*)?\n|\r\n)*[ \t]*@relation\s", "an ARFF file"),
+    (rb"[-+]?[\d.]+(?: +(?:qid|\d+):[-+\d.eE]+){2,} *\r?\n", "a LIBSVM file"),
+    (rb"%%MatrixMarket", "a Matrix Market file"),
+    (rb"Obj\x01", "an Avro file"),
+    (rb"ARROW1\x00|FEA1\x00|\xff\xff\xff\xff", "an Arrow or Feather file"),
+    (rb"SQLite format 3\x00", "an SQLite database"),
+    (rb"(?s).{8}DUCK[\x00-\x7f]\x00", "a DuckDB database"),
+    (rb"--\s+(?:MySQL|MariaDB|PostgreSQL)|(?i:CREATE TABLE|INSERT INTO) [^,]*\(", "an SQL script"),
+    (rb"\x89HDF|MATLAB \d\.\d MAT", "an HDF5 or MATLAB file"),
+    (rb"\x93NUMPY", "a NumPy file"),
+    (rb"\x80[\x02-\x05]", "a Python pickle"),
+    (rb"RD[AX][23]\n|X\n\x00\x00\x00[\x02\x03]", "an R data file"),
+    (rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}", "a SAS file"),
+    (rb"\$FL[23]@", "an SPSS file"),
+    (rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\x00", "a Stata file"),
+    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "a picture"),
+)
 _NOT_TEXT = (
     (rb"PK\x03\x04|\xd0\xcf\x11\xe0", _WORKBOOK),
     (rb"PAR1\x15", "a Parquet file. Pass --format parquet"),
@@ -23,6 +41,8 @@ _NOT_TEXT = (
     (rb"\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf", "an archive that is not gzip or bzip2. Unpack it"),
     (rb"(?i)\s*<(\?xml|!doctype|html)", "an XML or HTML document. Save the table as CSV"),
     (rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:', "JSON. Pass --format json"),
+    (rb"ORC[\x00-\x1f]", "an ORC file. Pass --format orc"),
+    *((sign, f"{name}. Save the table as Parquet or CSV") for sign, name in _OTHER_FORMATS),
 )
 # Western text has accents among plain letters. Whole words of them are another script.
 _OTHER_SCRIPT = re.compile(rb"[\xc0-\xff]{5}|[\x81\x8d\x8f\x90\x9d]|[\x80-\xff]{8}")

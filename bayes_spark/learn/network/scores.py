@@ -62,6 +62,7 @@ class FamilyScorer:
     def __init__(self, sizes: Sequence[int], score: Callable[[np.ndarray], float]) -> None:
         self.sizes, self._score = sizes, score
         self._counts: dict[Scope, np.ndarray] = {}  # least recently used first
+        self.rows: dict[Scope, float] = {}  # that are complete in each scope which was counted
         self._scores: dict[tuple[Scope, int, frozenset[int]], float] = {}
 
     def cells(self, scope: Scope) -> int:
@@ -89,6 +90,7 @@ class FamilyScorer:
         for batch in self._batches(absent):
             self._counts.update(zip(batch, (yield batch), strict=True))
             for scope in batch:
+                self.rows[scope] = float(self._counts[scope].sum())
                 use(scope)
             self._trim()
 

@@ -25,6 +25,7 @@ _Change = Mapping[int, frozenset[int]]  # new parents for some variables
 _Move = tuple[Scope, Callable[[], _Change]]  # what to count, and the change to try once counted
 
 _LEAST_GAIN = 1e-3  # a gain that is only rounding error is no gain
+_ROWS_TO_OVERRULE = 0.25  # the share of the rows that showed an arc which it takes to drop it
 _PATIENCE = 6  # equivalent graphs to try from a peak before stopping
 
 
@@ -144,7 +145,14 @@ class _Search:
                     found.append(((-round(gain, 3), scope, tuple(change)), change))
 
         yield from self.scorer.visit(by_scope, judge)
-        return [change for _, change in sorted(found, key=lambda ranked: ranked[0])]
+        found.sort(key=lambda ranked: ranked[0])
+        return [change for (_, scope, _), change in found if self._has_rows(scope, graph, change)]
+
+    def _has_rows(self, scope: Scope, graph: Graph, change: _Change) -> bool:
+        """Missing values may leave a wide scope so few rows that no arc pays for itself there."""
+        rows = self.scorer.rows
+        shrunk = (scope_of([v], graph[v]) for v in change if graph[v] - change[v])
+        return all(rows[scope] >= _ROWS_TO_OVERRULE * rows.get(family, 0) for family in shrunk)
 
     def _allowed(self, change: _Change) -> bool:
         return all(self.rules.allow(child, parents) for child, parents in change.items())

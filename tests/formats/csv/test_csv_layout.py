@@ -45,6 +45,16 @@ def test_awkward_layouts(read, content, columns):
             "1.csv is not CSV but a spreadsheet workbook.*Save the sheet as CSV",
         ),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "Save the sheet as CSV"),
+        (
+            "% Iris\r\n\r\n@RELATION iris\r\n@attribute a {x,y}\r\n@data\r\nx\r\n",
+            "but an ARFF file",
+        ),
+        ("+1 1:0.5 7:1\n-1 2:1 3:4e-2\n", "but a LIBSVM file"),
+        (b"Obj\x01\x04\x14avro.codec", "but an Avro file. Save the table as Parquet"),
+        (b"ARROW1\x00\x00\xff\xff", "but an Arrow or Feather file"),
+        (b"SQLite format 3\x00\x10", "but an SQLite database"),
+        (b"\x80\x04\x95\x05\x00", "but a Python pickle"),
+        (gzip.compress(b"X\n\x00\x00\x00\x03\x00"), "but an R data file"),
         (gzip.compress(b"a,b\n1,2\n" * 99)[:-12], "cut short"),
         ("\n".join(["city", "Привет"]).encode("cp1251"), "--encoding"),
         ("a,b\né,1\n".encode() + b"\xe9,2\n", "neither all UTF-8 nor windows-1252"),
@@ -176,3 +186,16 @@ def test_a_sparse_row_near_the_end_is_data(read, end):
 
 def test_a_last_backslash_and_a_later_inch_mark_do_not_join_their_rows(read):
     assert read('n,x\n1,"C:\\"\n2,24"\n3,k\n').columns["x"] == ["C:\\", '24"', "k"]
+
+
+def test_rows_of_separators_alone_are_skipped_and_counted(read):
+    found = read('a,b\n1,2\n,\n3,4\n"",""\n\n5,6\n')
+    assert found.columns == {"a": [1, 3, 5], "b": [2, 4, 6]}
+    assert "Skipped 2 row(s) that hold only separators" in found.notices
+
+
+def test_a_spreadsheets_errors_among_numbers_are_missing(read):
+    assert read("a,b\n1.5,x\n#DIV/0!,#REF!\n#VALUE!,y\n").columns == {
+        "a": [1.5, None, None],
+        "b": ["x", "#REF!", "y"],
+    }
