@@ -8,7 +8,7 @@ import ast
 import pickle
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,10 +22,14 @@ from released import KINDS, training_rows
 
 import bayes_spark as bs
 from bayes_spark.engine.plan import Request
+from bayes_spark.engine.rows import Rows
+from bayes_spark.features.batch import Batch, Binding
+from bayes_spark.features.schema import Schema
 from bayes_spark.formats.csv.profile import profile_stretches
 from bayes_spark.formats.csv.records import Stretch
 from bayes_spark.formats.csv.text import unpack
-from bayes_spark.metrics.drift import ScoreCounts
+from bayes_spark.metrics.baseline import Baseline
+from bayes_spark.metrics.scores import ScoreSpread
 from bayes_spark.options.reading import CsvOptions
 from bayes_spark.scoring.scorer import Scored
 from bayes_spark.stats.gradients import SumGradients
@@ -53,15 +57,16 @@ RUNS = {kind: partial(train, **options) for kind, options in KINDS.items()} | {
     "density": lambda: bs.evaluate(train(**FEW | {"label": None}), TABLE, by="region"),
     "folds": lambda: bs.cross_validate(TABLE, folds=2, **FEW),
     "periods": lambda: bs.cross_validate(TABLE, folds=2, time_column="dt", **FEW),
+    "update": lambda: bs.update(train(**FEW, partition={"dt": "1970-01-01"}), TABLE),
     "explain": lambda: bs.explain(train(**FEW), TABLE[:1]),
     "sentences": lambda: train(classifier="naive", features=None),
 }
 
 
-@pytest.fixture(scope="module")
-def measurements():
-    """For each run, one (measure, rows) for each kind of request that it made."""
-    found, answer = {}, Request.answer
+@cache
+def measurements(run):
+    """One (measure, rows) for each kind of request that the run makes."""
+    made, answer = {}, Request.answer
 
     def recording(request, rows):
         nested = type(getattr(request, "request", None))
@@ -70,18 +75,26 @@ def measurements():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Request, "answer", recording)
-        for name, run in RUNS.items():
-            made = {}
-            run()
-            found[name] = list(made.values())
-    # Scoring makes no request, and only a large table asks for gradients.
-    model, (_, rows) = train(**FEW), found["evaluate"][0]
+        RUNS[run]()
+    return list(made.values())
+
+
+def by_hand():
+    """Scoring makes no request, and only a large table asks for gradients."""
+    model = train(**FEW)
+    records = TABLE.combine_chunks().to_batches()[0]
+    rows = Rows.of(Batch(records, Binding.of(Schema(TABLE.schema))), "churn", "w")
     scoring = SimpleNamespace(classes=model.classes, scores=model.log_joint)
     scoring.weights = attrgetter("weights_or_ones")
     gradients = SumGradients(scoring, (tuple(margin.feature for margin in model.margins),))
-    found["evaluate"].append((gradients.answer, rows))
-    found["evaluate"].append((lambda rows: ScoreCounts.of(Scored(model, rows.batch), ()), rows))
-    return found
+    baseline = Baseline.of(model, model, ScoreSpread.of(model.predict_proba(TABLE).T))
+    return [
+        (gradients.answer, rows),
+        (lambda rows: baseline.count(Scored(model, rows.batch), ("region",)), rows),
+    ]
+
+
+CASES = {run: partial(measurements, run) for run in RUNS} | {"by hand": by_hand}
 
 
 def leaves(value, path=()):
@@ -91,6 +104,10 @@ def leaves(value, path=()):
     if is_dataclass(value):
         yield path, type(value)
         value = {field.name: getattr(value, field.name) for field in fields(value)}
+        if "lots" in value:  # A draw at random, which of so few rows holds all, in any order.
+            value = sorted(
+                map(repr, zip(value["table"].to_pylist(), value["weights"], strict=True))
+            )
     if isinstance(value, tuple | list):
         value = dict(enumerate(value))
     if isinstance(value, Mapping):
@@ -121,21 +138,21 @@ def classes_that_merge():
                         yield node.name
 
 
-def test_every_statistic_is_measured_by_some_run(measurements):
-    results = [measure(rows) for made in measurements.values() for measure, rows in made]
+def test_every_statistic_is_measured_by_some_run():
+    results = [measure(rows) for run in CASES for measure, rows in CASES[run]()]
     results.append(csv_profile(*CSV_FILES))
     measured = {leaf.__name__ for _, leaf in leaves(results) if isinstance(leaf, type)}
     assert set(classes_that_merge()) - measured == set()
 
 
-@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize("run", CASES)
 @settings(max_examples=3)
 @given(
     st.integers(0, 2**32), st.lists(st.sampled_from([0, 0.005, 0.1, 0.5]), min_size=2, max_size=3)
 )
-def test_parts_merge_in_any_order_to_the_whole(measurements, run, seed, shares):
+def test_parts_merge_in_any_order_to_the_whole(run, seed, shares):
     rng = np.random.default_rng(seed)
-    for measure, rows in measurements[run]:
+    for measure, rows in CASES[run]():
         edges = np.cumsum(np.multiply(shares, len(rows))).astype(int)
         parts = [measure(rows.take(own)) for own in np.split(rng.permutation(len(rows)), edges)]
         while len(parts) > 1:
