@@ -97,22 +97,37 @@ class _Probe(Batch):
 def _of_margins(
     model: Model, margins: Sequence[Margin], finest: dict[str, Bins], most: int
 ) -> Iterator[Evidence]:
-    listed = [_listed(margin, most) for margin in margins]
-    examples = {
-        m.feature.column: _values(m, finest).take(own)
-        for m, own in zip(margins, listed, strict=True)
-    }
+    candidates = [_candidates(margin, finest, most) for margin in margins]
+    examples = {m.feature.column: own for m, (_, own) in zip(margins, candidates, strict=True)}
     probe = _Probe(model, examples)
     terms = np.zeros((len(model.classes), len(probe)))
     for _, term in model.terms(probe):
         terms += term
     terms = np.maximum(terms - np.maximum(terms.max(axis=0), -1e300), RULED_OUT)
     weights = _against_the_rest(terms[:, :-1] - terms[:, -1:], model.log_prior)
-    pieces = np.hsplit(weights, np.cumsum([len(own) for own in listed]))
-    for margin, own, piece in zip(margins, listed, pieces, strict=False):
-        feature, states = margin.feature, value_names(margin.feature)
-        words, counts = [states[i] for i in own], margin.counts[:, 1 + own]
-        yield Evidence(feature.column, feature.size, words, examples[feature.column], counts, piece)
+    pieces = np.hsplit(weights, np.cumsum([len(states) for states, _ in candidates]))
+    for margin, (states, values), piece in zip(margins, candidates, pieces, strict=False):
+        feature, names = margin.feature, value_names(margin.feature)
+        kept = (
+            _nearest_the_mean(states, piece)
+            if isinstance(feature, Bins)
+            else np.arange(len(states))
+        )
+        words, counts = [names[i] for i in states[kept]], margin.counts[:, 1 + states[kept]]
+        yield Evidence(
+            feature.column, feature.size, words, values.take(kept), counts, piece[:, kept]
+        )
+
+
+def _nearest_the_mean(states: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each state, the position of the candidate whose weights best stand for them all."""
+    runs = np.split(np.arange(len(states)), np.flatnonzero(np.diff(states)) + 1)
+    return np.array(
+        [
+            run[((weights[:, run].T - weights[:, run].mean(axis=1)) ** 2).sum(axis=1).argmin()]
+            for run in runs
+        ]
+    )
 
 
 def _of_words(model: Model, listing: Listing, most: int) -> Evidence:
@@ -144,12 +159,10 @@ def _shares(counts: np.ndarray) -> np.ndarray:
 
 
 def _listed(margin: Margin, most: int) -> np.ndarray:
-    """Positions among the states: every range in order, or values, the commonest first.
+    """Positions among a column's values, the commonest first.
 
     Where not all fit, the commonest take turns with those whose classes are the least usual.
     """
-    if isinstance(margin.feature, Bins):
-        return np.arange(margin.feature.size)
     counts = margin.counts[:, 1:]
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1e-300)
     surprise = ((counts - expected) ** 2 / (expected + 1)).sum(axis=0)
@@ -158,28 +171,34 @@ def _listed(margin: Margin, most: int) -> np.ndarray:
     return by_rows[np.isin(by_rows, np.argsort(ranks, kind="stable")[:most])]
 
 
-def _values(margin: Margin, finest: dict[str, Bins]) -> pa.Array:
-    """A value of the column for each state."""
+def _candidates(margin: Margin, finest: dict[str, Bins], most: int) -> tuple[np.ndarray, pa.Array]:
+    """Positions among the states, and values of the column in them.
+
+    A range has a number for each finer range that the model tells apart within it.
+    """
     bins = margin.feature
     if not isinstance(bins, Bins):
         assert isinstance(bins, Categories)
-        return bins.values
-    finer = np.array(finest.get(bins.column, bins).cuts)
-    edges = [-np.inf, *bins.cuts, np.inf]
+        return (listed := _listed(margin, most)), bins.values.take(listed)
+    edges = [-np.inf, *sorted({*bins.cuts, *finest.get(bins.column, bins).cuts}), np.inf]
     is_whole = bins.kind in ("integer", "date", "timestamp")
-    typical = [_typical(edges, i, finer, is_whole) for i in range(len(edges) - 1)]
-    values = pa.array(typical + [None] * bins.missing_is_value, pa.float64())
+    typical = [_typical(edges, i, is_whole) for i in range(len(edges) - 1)]
+    numbers = np.array(typical + [np.nan] * bins.missing_is_value)
+    return bins.lookup(numbers).astype(np.intp) - 1, _as_kind(
+        pa.array(numbers, from_pandas=True), bins
+    )
+
+
+def _as_kind(values: pa.Array, bins: Bins) -> pa.Array:
     if bins.kind == "timestamp":
         return values.cast(pa.int64()).cast(pa.timestamp("s")).cast(TYPES["timestamp"])
     return values.cast(pa.int32()).cast(pa.date32()) if bins.kind == "date" else values
 
 
-def _typical(edges: list[float], i: int, finer: np.ndarray, is_whole: bool) -> float:
-    """A round number in range `i`. Finer cuts are quantiles, so their middle is a median."""
+def _typical(edges: list[float], i: int, is_whole: bool) -> float:
+    """A round number in range `i`."""
     low, high = edges[i], edges[i + 1]
-    if len(within := finer[(finer > low) & (finer < high)]):
-        middle = float(np.median(within))
-    elif len(edges) == 2:
+    if len(edges) == 2:
         middle = 0.0
     elif i == 0:
         width = edges[2] - high if len(edges) > 3 else max(abs(high), 1.0)

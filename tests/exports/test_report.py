@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from made_up import customers
+from scipy.special import logit
 
 import bayes_spark as bs
 from bayes_spark.explanations.evidence import evidence_of
@@ -266,3 +267,28 @@ def test_a_model_shows_itself_in_a_notebook_as_plain_text(trained):
     shown = trained("tan")._repr_html_()
     assert "&lt;/script&gt;" in shown and "</script>" not in shown
     assert shown.count("<tr>") == 1 + len(trained("tan").features)
+
+
+def test_a_ranges_bar_stands_for_the_whole_range_and_is_what_a_click_gives():
+    rng = np.random.default_rng(0)
+    x = rng.random(20_000)
+    table = pa.table(
+        {"x": x, "bad": rng.random(len(x)) < np.where(abs(x - 0.55) < 0.008, 0.9, 0.2)}
+    )
+    model = bs.train(table, label="bad")
+    (found,) = evidence_of(model, 1, 10)
+    clicked = logit(model.predict_proba(pa.table({"x": found.examples}))[:, 1])
+    np.testing.assert_allclose(found.weights[1], clicked - np.diff(model.log_prior), atol=1e-9)
+    assert len(found.values) == 10 and clicked.max() < 0  # The spike is mid-range, and narrow.
+
+
+def test_each_updates_test_is_charted(opened):
+    table = customers(1200, days=4).drop_columns("id")
+    options = {"label": "churn", "classifier": "naive", "update_by": "dt"}
+    model = bs.train(table, partition={"dt": "2026-01-01"}, **options)
+    for day in "234":
+        model = bs.update(model, table, partition={"dt": f"2026-01-0{day}"})
+    page, losses = opened(model), [row["log_loss"] for row in bs.monitor(model)]
+    assert page.locator("[data-chart='Log loss']").evaluate("plot => plot.data[0].y") == losses
+    assert page.locator("#monitoring .js-plotly-plot").count() == 4
+    assert f"{losses[-1]:.3f} on the latest, dt=2026-01-04" in page.inner_text("#card")

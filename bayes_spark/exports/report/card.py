@@ -1,6 +1,6 @@
 """The model in plain sentences: how it was trained, and its model card."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -41,14 +41,17 @@ def training_facts(model: Model) -> dict[str, str]:
     return facts | {"Rows in the model": f"{model.rows:,}{unlabelled}"}
 
 
-def model_card(model: Model, measured: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Under each heading, named facts or a list of sentences."""
+def model_card(
+    model: Model, measured: Mapping[str, Any] | None, record: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
+    """Under each heading, named facts or a list of sentences. `record` is the monitor's table."""
     unmeasured = ["Not measured. Make the report with --input and later rows that have labels."]
     return {
         "Data and period": _data(model),
         "Options and constraints": _options(model),
         "Performance": _performance(measured) if measured else unmeasured,
-        "Stability": _stability(measured) if measured else unmeasured,
+        "Stability": [*(_stability(measured) if measured else ()), *_over_time(record)]
+        or unmeasured,
         "Limits": [*_limits(model), *model.notices],
     }
 
@@ -114,6 +117,18 @@ def _stability(measured: Mapping[str, Any]) -> list[str]:
     if unseen := [f"{c.column} {c.unseen:.1%}" for c in drift if c.unseen >= 0.01]:
         said.append(f"Rows with a value that training never saw: {_some(unseen)}.")
     return [*said, *filter(None, [measured["label_drift"]])]
+
+
+def _over_time(record: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    if tests := [row for row in record if row["log_loss"] is not None]:
+        worst, latest = max(tests, key=lambda row: row["log_loss"]), tests[-1]
+        yield (
+            f"Partitions tested before they were learned: {len(tests):,}. Log loss was "
+            f"{latest['log_loss']:.3f} on the latest, {latest['partition']}, and at most "
+            f"{worst['log_loss']:.3f}, on {worst['partition']}."
+        )
+    if refused := [row["partition"] for row in record if row["status"] == "refused"]:
+        yield f"A guard refused the updates with {_some(refused)}."
 
 
 def _limits(model: Model) -> Iterator[str]:

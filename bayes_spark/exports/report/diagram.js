@@ -2,9 +2,9 @@
 
 function showDiagram() {
   const {nodes, arcs} = data.diagram;
-  const width = Math.min($("diagram").clientWidth, 940), isList = width < 620;
+  const width = Math.min($("diagram").clientWidth, 940), isList = width < 660;
   const height = isList ? 50 + 24 * nodes.length : Math.min(760, 360 + 11 * nodes.length);
-  const radius = {y: height / 2 - 34, x: Math.min(width / 2 - 170, 0.75 * height)};
+  const radius = {y: height / 2 - 34, x: Math.min(width / 2 - 200, 0.75 * height)};
   const inList = i => [width / 2 - 175, height / 2 - 40 - 24 * i];
   const onRing = i => {
     // Even steps in height keep the labels from meeting at the top and the bottom.

@@ -18,6 +18,7 @@ from bayes_spark.explanations.wording import finest_bins
 from bayes_spark.exports.report.calculator import calculator_for
 from bayes_spark.exports.report.card import model_card, training_facts
 from bayes_spark.exports.report.diagram import diagram
+from bayes_spark.exports.report.performance import monitoring_of
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.features.schema import NUMBERS
 from bayes_spark.features.values import numbers
@@ -27,7 +28,15 @@ from bayes_spark.model.model import Model
 _MOST_COLUMNS = 1000
 #: Cells of (class, value) that all columns share, and the values that any column may list.
 _LISTED_CELLS, _FEWEST_VALUES = 200_000, 20
-_SCRIPTS = ("page.js", "evidence.js", "posterior.js", "diagram.js", "performance.js", "start.js")
+_SCRIPTS = (
+    "page.js",
+    "evidence.js",
+    "posterior.js",
+    "diagram.js",
+    "performance.js",
+    "monitoring.js",
+    "start.js",
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +58,7 @@ def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) 
     evidence = []
     if model.options.label is not None:
         evidence = evidence_of(model, _MOST_COLUMNS, _most_values(model))
-    calculator = calculator_for(model, evidence)
+    calculator, monitoring = calculator_for(model, evidence), monitoring_of(model)
     data = {
         "label": model.options.label,
         "classes": model.class_names,
@@ -60,6 +69,7 @@ def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) 
         "calculator": calculator.data,
         "diagram": diagram(model, evidence),
         "performance": performance and performance["charts"],
+        "monitoring": monitoring and {key: monitoring[key] for key in ("rows", "charts")},
     }
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     html = environment.from_string(_own("page.html")).render(
@@ -68,7 +78,8 @@ def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) 
         unlisted=len(model.features.keys() - {found.column for found in evidence}),
         weight=model.options.weight,
         training=training_facts(model),
-        card=model_card(model, performance),
+        card=model_card(model, performance, monitoring["rows"] if monitoring else []),
+        monitoring=monitoring,
         shown=data,
         measured=performance,
         # With no "<" left, nothing in the data can end its script element.

@@ -1,4 +1,4 @@
-"""An evaluation, as the page shows it."""
+"""An evaluation and a model's track record, as the page shows them."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -8,7 +8,9 @@ import numpy as np
 
 from bayes_spark.metrics.drift import stability_index
 from bayes_spark.metrics.evaluation import Evaluation, Likelihood
+from bayes_spark.metrics.track_record import monitor_table
 from bayes_spark.model.model import Model
+from bayes_spark.model.priors import positive_class
 
 _FIGURES = {
     "log_likelihood": ("Mean log-likelihood", ".3f"),
@@ -21,7 +23,14 @@ _FIGURES = {
 }
 #: Points on the curves of all the classes together.
 _MOST_POINTS = 40_000
-_MOST_CLASSES, _MOST_PAIRS = 40, 10
+_MOST_CLASSES, _MOST_PAIRS, _LATEST_PARTITIONS = 40, 10, 30
+#: Each chart of the track record: its format, and its lines by their keys in `monitor_table`.
+_TRACKED = {
+    "Log loss": (".3f", {"log_loss": "Log loss", "recent_log_loss": "Recent level"}),
+    "Base rate and mean score": (".1%", {"base_rate": "Base rate", "mean_score": "Mean score"}),
+    "ROC AUC": (".3f", {"auc": "AUC"}),
+    "Stability index": (".3f", {"drift": "Column drift", "score_drift": "Score drift"}),
+}
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,37 @@ def performance_of(model: Model, result: Evaluation | Likelihood, source: str) -
     }
 
 
-def written(value: float | None, form: str) -> str:
+def monitoring_of(model: Model) -> dict[str, Any] | None:
+    """`rows` and `charts` go to the page's script too. A chart without a figure is left out."""
+    rows = monitor_table(model)
+    charts: dict[str, Any] = {}
+    for title, (form, lines) in _TRACKED.items():
+        if found := {k: name for k, name in lines.items() if any(r[k] is not None for r in rows)}:
+            charts[title] = {"format": form, "lines": found}
+    if len(rows) < 2 or not charts:
+        return None
+    shown = [(k, name, c["format"]) for c in charts.values() for k, name in c["lines"].items()]
+    cells = [
+        [
+            row["partition"],
+            row["status"],
+            f"{row['rows']:,}",
+            *(_written(row[k], f) for k, _, f in shown),
+        ]
+        for row in rows[::-1][:_LATEST_PARTITIONS]
+    ]
+    positive = positive_class(model.options.positive, model.classes, model.class_counts)
+    return {
+        "rows": rows,
+        "charts": charts,
+        "table": Printed(
+            ["Partition", "Status", "Rows", *(name for _, name, _ in shown)], cells, 2
+        ),
+        "positive": None if positive is None else model.class_names[positive],
+    }
+
+
+def _written(value: float | None, form: str) -> str:
     return "" if value is None else format(value, form)
 
 
@@ -93,8 +132,8 @@ def _by_class(model: Model, result: Evaluation) -> Printed:
         [
             own.name,
             _count(own.support),
-            *(written(share, ".1%") for share in (own.share, before, own.precision, own.recall)),
-            *(written(figure, ".3f") for figure in (own.f1, own.auc)),
+            *(_written(share, ".1%") for share in (own.share, before, own.precision, own.recall)),
+            *(_written(figure, ".3f") for figure in (own.f1, own.auc)),
         ]
         for own, before in zip(
             result.classes, model.class_counts / model.class_counts.sum(), strict=True

@@ -110,7 +110,7 @@ function pickStep(place, picked) {
     Object.assign(picked, {value: column.cuts.filter(cut => typed >= cut).length, number: typed});
     showPosterior();
   };
-  const at = column.examples?.[value] ? ` (${column.examples[value]})` : "";
+  const example = column.examples?.[value], at = example && example !== column.labels[value] ? ` (${example})` : "";
   const shown = combines && column.exact && number !== null
     ? element("input", {type: "number", step: "any", value: number, ariaLabel: column.name, oninput: retype})
     : shorten(column.labels[value], 80) + at;

@@ -30,6 +30,7 @@ function listen() {
 function showCharts() {
   if (measured) showPerformance();
   later($("diagram"), showDiagram);
+  for (const figure of document.querySelectorAll("[data-chart]")) later(figure, () => showMonitoring(figure));
 }
 
 unpackTables().then(() => {
