@@ -9,14 +9,14 @@ from bayes_spark.options.declare import option
 from bayes_spark.options.training import priors_option
 
 
-def _probability(value: Any) -> float:
+def parse_probability(value: Any) -> float:
     with suppress(ValueError):
         if not isinstance(value, bool) and 0 <= float(value) <= 1:
             return float(value)
     raise ValueError("a probability from 0 to 1")
 
 
-def _share_or_count(value: Any) -> float:
+def parse_top(value: Any) -> float:
     with suppress(ValueError):
         is_share = str(value).endswith("%")
         top = float(str(value).removesuffix("%")) / (100 if is_share else 1)
@@ -44,12 +44,14 @@ class Scoring(Explaining, CostOptions):
         parse=lambda name: name,
     )
     threshold: float | None = option(
-        None, "Flag the rows whose probability of --positive is at least this.", parse=_probability
+        None,
+        "Flag the rows whose probability of --positive is at least this.",
+        parse=parse_probability,
     )
     top: float | None = option(
         None,
         "Flag the rows most likely to be --positive: a share such as 0.05, or a count.",
-        parse=_share_or_count,
+        parse=parse_top,
     )
     keep_columns: tuple[str, ...] | None = option(
         None, "Input columns to copy to the output. Default: all. Partition columns always stay."
