@@ -1,6 +1,7 @@
 """Reads a column as a model does, whatever the type and the spelling that it comes in."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,7 @@ def read_as(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Ar
     return array
 
 
+@lru_cache(256)
 def null_values_as(notation: Notation, kind: Kind) -> pa.Array:
     """Those of the notation's null values that are of this kind, in its type."""
     written = pa.array(notation.null_values or (), pa.string())
@@ -96,6 +98,8 @@ def _parsed(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Ar
 
 
 def _without(array: pa.Array, markers: pa.Array) -> pa.Array:
+    if pa.types.is_string(array.type):  # It is encoded later in any case, and this hashes less.
+        array = array.dictionary_encode()
     is_dictionary = pa.types.is_dictionary(array.type)
     values = array.dictionary if is_dictionary else array
     marked = pc.is_in(values, markers.cast(values.type))

@@ -82,7 +82,8 @@ def _train(
     options, meanings = yield from _interpret(columns, profile, list(first.parts), options)
     columns = tuple(meaning.column for meaning in meanings)
     notices += tuple(meaning.notice for meaning in meanings if meaning.notice)
-    notices += suggest_text(first.free_text, profile)
+    texts = {column.name for column in columns if column.kind == "string"}
+    notices += suggest_text([name for name in first.free_text if name in texts], profile)
     if changed := [meaning.column for meaning in meanings if meaning.recount]:
         return (yield from reading(changed, _train(options, columns, label_type, classes, notices)))
 

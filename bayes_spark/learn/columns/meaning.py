@@ -181,8 +181,11 @@ def _of_figures(
     fractions = Form.FRACTION_IF_COMMA if notation.decimal == "comma" else Form.FRACTION_IF_POINT
     kind = "float" if form is Form.NUMBER and found.count(fractions) else kind
     if not asked_by and name != options.time_column and not counts.dropped:
-        are_few = figures <= _FEW_CODES and (kind == "integer" or notation.lenient)
-        if are_few or (form is Form.NUMBER and _are_codes(counts, notation, profile)):
+        # A network's variables tell of each other, so the label cannot show which are codes.
+        may_be_codes = figures <= _FEW_CODES or options.classifier == "network"
+        if may_be_codes and (kind == "integer" or notation.lenient):
+            return Meaning(column)
+        if form is Form.NUMBER and _are_codes(counts, notation, profile):
             return Meaning(column)
     notice = (
         f'Column "{name}" is text, and is read as {"numbers" if form is Form.NUMBER else "dates"}'

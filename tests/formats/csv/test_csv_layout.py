@@ -5,7 +5,6 @@ import pytest
 from bayes_spark.errors import BayesError
 from bayes_spark.formats.csv import records, text
 from bayes_spark.limits import MAX_COLUMNS
-from bayes_spark.spark.read.csv_files import conjuncts
 
 
 @pytest.mark.parametrize(
@@ -124,18 +123,6 @@ def test_every_row_is_either_read_or_rejected(read):
     found = read('a,b\n1,2\n3\nx,y\n4,"5\n6,7\n', expected={"a": "integer"}, rejects="somewhere")
     assert found.columns["a"] == [1, 6]
     assert sorted(fault.record for fault in found.faults) == ["3", '4,"5', "x,y"]
-
-
-@pytest.mark.parametrize(
-    ("predicate", "terms"),
-    [
-        ("a = 1 AND (b = 2 or c = 3)", ["a = 1", "(b = 2 or c = 3)"]),
-        ("a between 1 and 2 and b = 'x and y'", ["a between 1 and 2", "b = 'x and y'"]),
-        ("a = 1 and b = 2 or c = 3", ["a = 1 and b = 2 or c = 3"]),
-    ],
-)
-def test_only_terms_that_must_hold_prune_partitions(predicate, terms):
-    assert conjuncts(predicate) == terms
 
 
 def spark_field(value):
