@@ -10,6 +10,7 @@ _PUBLIC = {
     "BayesError": "errors",
     "Comparison": "validation.comparison",
     "ConflictError": "errors",
+    "Contest": "validation.contest",
     "Evaluation": "metrics.evaluation",
     "Explanation": "explanations.steps",
     "GuardError": "errors",
@@ -18,6 +19,7 @@ _PUBLIC = {
     "Network": "network.network",
     "Posterior": "network.network",
     "Report": "exports.report.page",
+    "compare": "api.compare",
     "cross_validate": "api.cross_validate",
     "evaluate": "api.evaluate",
     "explain": "api.explain",
@@ -39,6 +41,7 @@ _PUBLIC = {
 __all__ = list(_PUBLIC)
 
 if TYPE_CHECKING:
+    from bayes_spark.api.compare import compare as compare
     from bayes_spark.api.cross_validate import cross_validate as cross_validate
     from bayes_spark.api.evaluate import evaluate as evaluate
     from bayes_spark.api.explain import explain as explain
@@ -67,6 +70,7 @@ if TYPE_CHECKING:
     from bayes_spark.network.network import Network as Network
     from bayes_spark.network.network import Posterior as Posterior
     from bayes_spark.validation.comparison import Comparison as Comparison
+    from bayes_spark.validation.contest import Contest as Contest
 else:
 
     def __getattr__(name: str) -> Any:

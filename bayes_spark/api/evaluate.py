@@ -1,20 +1,22 @@
 """Evaluation."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model
-from bayes_spark.engine.plan import Plan
+from bayes_spark.engine.plan import Plan, together
 from bayes_spark.engine.runner import Target
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import NUMBERS, Kind
+from bayes_spark.features.schema import NUMBERS, SIMPLE, Kind, Schema
 from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
+from bayes_spark.metrics.labels import learned_notices
 from bayes_spark.model.model import Model, bind, hints_for
 from bayes_spark.model.priors import positive_class
 from bayes_spark.options.declare import build_all, takes
-from bayes_spark.options.evaluating import Evaluating
+from bayes_spark.options.evaluating import Evaluating, Labelling
 from bayes_spark.options.reading import Reading
 from bayes_spark.scoring.decisions import Costs
 
@@ -27,49 +29,88 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
     has no label it is a `Likelihood`, with `log_likelihood`.
     """
     evaluating, reading = build_all([Evaluating, Reading], options)
-    model = as_model(model).for_scoring(evaluating.priors)
-    label = _label(model, evaluating)
-    weight = model.options.weight if evaluating.weight is None else evaluating.weight or None
+    whole = as_model(model)
+    model, threshold, top = (
+        whole.for_scoring(evaluating.priors),
+        evaluating.threshold,
+        evaluating.top,
+    )
+    _check(model, evaluating)
     positive = positive_class(evaluating.positive, model.classes, model.class_counts)
     costs = Costs.of(evaluating, model.classes)
-    amounts = costs.columns if costs else ()
-    expected: dict[str, Kind] = {name: "float" for name in (weight, *amounts) if name}
-    with open_input(data, reading, hints_for(model, expected | model.features | label)) as opened:
-        schema, notices = opened.schema, []
-        if weight and evaluating.weight is None and not schema.find(weight):
-            notices.append(f'The input lacks the weight "{weight}", so each row counts once.')
-            weight = None
-        elif weight:
-            (weight,) = schema.names_of([weight], "--weight", NUMBERS)
-            notices.append(f'Rows are weighted by "{weight}".')
-        for name in label:
-            if not schema.find(name):
-                raise BayesError(
-                    f'The input lacks the label "{name}", so there is nothing to compare the '
-                    "predictions with. Name the column of true classes with --label."
-                )
-        by = schema.names_of(evaluating.by, "--by")
-        binding = bind(model, schema, schema.whole_decimals(by) | model.features | label)
-        # Labels stay as they are written, so that each spelling can be reported.
-        spellings = {name: known for name, known in binding.spellings.items() if name not in label}
-        binding = replace(binding, spellings=spellings)
-        binding = binding.with_columns(schema, [*by, weight] if weight else by, "An option")
-        binding = binding.with_columns(schema, amounts, "A cost")
-        target = Target(binding, next(iter(label), None), weight)
-        plan: Plan[Any] = (
-            evaluate_classifier(Assess(model, positive, costs, by), target.label)
+    amounts: dict[str, Kind] = dict.fromkeys(costs.columns if costs else (), "float")
+    hints = hints_for(model, amounts | expected_kinds(model, evaluating))
+    with open_input(data, reading, hints) as opened:
+        by = opened.schema.names_of(evaluating.by, "--by")
+        target, notices = judged_target(model, evaluating, opened.schema, [whole], by)
+        binding = target.binding.with_columns(opened.schema, amounts, "A cost")
+        plans: list[Plan[Any]] = [
+            evaluate_classifier(Assess(model, positive, costs, by, threshold), target.label, top)
             if target.label
-            else evaluate_density(model, by)
-        )
-        result = opened.run(plan, target)
-    return replace(result, notices=(*result.notices, *notices), input=opened.origin)
+            else evaluate_density(model, by),
+            learned_notices(whole, binding),
+        ]
+        result, learned = opened.run(together(plans), replace(target, binding=binding))
+    return replace(result, notices=(*result.notices, *notices, *learned), input=opened.origin)
 
 
-def _label(model: Model, options: Evaluating) -> dict[str, Kind]:
+def label_of(model: Model, options: Labelling) -> dict[str, Kind]:
     """The column of true classes and its kind, if the model has a label."""
     trained = model.options.label
-    if trained is not None:
-        return {options.label or trained: model.kinds(trained)[trained]}
-    if options.label or options.positive is not None or options.costs or options.miss_cost:
-        raise BayesError("This model has no label. Leave out --label, --positive and any costs.")
-    return {}
+    return {} if trained is None else {options.label or trained: model.kinds(trained)[trained]}
+
+
+def expected_kinds(model: Model, options: Labelling) -> dict[str, Kind]:
+    weight: dict[str, Kind] = {name: "float" for name in [_weight(model, options)] if name}
+    return weight | model.features | label_of(model, options)
+
+
+def judged_target(
+    model: Model, options: Labelling, schema: Schema, keyed: Sequence[Model], others: Sequence[str]
+) -> tuple[Target, list[str]]:
+    """How to read labelled rows, and notices of it.
+
+    The `others` columns are read too, and any partition keys of the `keyed` models.
+    """
+    label, weight, notices = label_of(model, options), _weight(model, options), []
+    if weight and options.weight is None and not schema.find(weight):
+        notices.append(f'The input lacks the weight "{weight}", so each row counts once.')
+        weight = None
+    elif weight:
+        (weight,) = schema.names_of([weight], "--weight", NUMBERS)
+        notices.append(f'Rows are weighted by "{weight}".')
+    for name in label:
+        if not schema.find(name):
+            raise BayesError(
+                f'The input lacks the label "{name}", so there is nothing to compare the '
+                "predictions with. Name the column of true classes with --label."
+            )
+    exact = schema.whole_decimals(name for name in others if name in schema.fields)
+    binding = bind(model, schema, exact | model.features | label)
+    # Labels stay as they are written, so that each spelling can be reported.
+    spellings = {name: known for name, known in binding.spellings.items() if name not in label}
+    keys = [key for one in keyed for key in one.options.update_by]
+    keys = [key for key in keys if (f := schema.find(key)) and f.kind in SIMPLE and not f.fault]
+    added = [*others, *keys, *filter(None, [weight])]
+    binding = replace(binding, spellings=spellings).with_columns(schema, added, "An option")
+    return Target(binding, next(iter(label), None), weight), notices
+
+
+def _weight(model: Model, options: Labelling) -> str | None:
+    return model.options.weight if options.weight is None else options.weight or None
+
+
+def _check(model: Model, options: Evaluating) -> None:
+    flags = options.threshold is not None, options.top is not None
+    about_classes = options.label, options.positive is not None, options.costs, options.miss_cost
+    if model.options.label is None and any((*about_classes, *flags)):
+        raise BayesError(
+            "This model has no label. Leave out --label, --positive, --threshold, --top and any "
+            "costs."
+        )
+    if all(flags):
+        raise BayesError("--threshold and --top each decide which rows are flagged. Give one.")
+    if any(flags) and options.positive is None and len(model.classes) > 2:
+        raise BayesError(
+            f"The model has {len(model.classes):,} classes. Name the one to flag with --positive."
+        )

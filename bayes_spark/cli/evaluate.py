@@ -23,6 +23,13 @@ METRICS: Layout = {
     "average_precision": ("Avg precision", ".4f"),
     "cost": ("Cost per row", ",.4f"),
 }
+_SEPARATION: Layout = {"ks": ("KS", ".4f"), "gini": ("Gini", ".4f")}
+_FLAGGED: Layout = {
+    "selection_rate": ("Selection rate", ".2%"),
+    "precision": ("Precision", ".1%"),
+    "recall": ("Recall", ".1%"),
+}
+_IMPACT: Layout = {"adverse_impact_ratio": ("Adverse-impact ratio", ".3f")}
 _ROWS: Layout = {"rows": ("Rows", ",")}
 _CLASSES: Layout = {
     "support": ("Rows", "weight"),
@@ -88,8 +95,16 @@ def areas_note(positive: str | None) -> str:
 def _print_classifier(console: "Console", result: dict[str, Any]) -> None:
     positive, shown = result["positive"], metrics_shown(result)
     console.print(areas_note(positive))
-    _print(console, "", {"Model": result, "Baseline (prior only)": result["baseline"]}, shown)
-    _print(console, "Group", result["groups"], {**_ROWS, **shown})
+    ends = [{name: both[end] for name, both in result["intervals"].items()} for end in (0, 1)]
+    figures = {"Model": result, "  95% from": ends[0], "  to": ends[1]}
+    figures["Baseline (prior only)"] = result["baseline"]
+    _print(console, "", figures, {**shown, **_SEPARATION})
+    _print(console, "Group", result["groups"], {**_ROWS, **shown, **_SEPARATION})
+    if flagged := result["flagged"]:
+        groups = {name: group["flagged"] for name, group in result["groups"].items()}
+        heading = f"Flagged from {flagged['threshold']:.4g}"
+        layout = {**_FLAGGED, **(_IMPACT if groups else {})}
+        _print(console, heading, {"All rows": flagged, **groups}, layout)
     _print(console, "Decision", {entry["name"]: entry for entry in result["actions"]}, _ACTIONS)
     _print(console, "Class", {entry["name"]: entry for entry in result["classes"]}, _CLASSES)
     _print_confusion(console, [entry["name"] for entry in result["classes"]], result["confusion"])
@@ -117,7 +132,7 @@ def _print_confusion(console: "Console", names: list[str], confusion: list[list[
 
 def _print(console: "Console", heading: str, entries: Mapping[str, Any], layout: Layout) -> None:
     rows = [
-        [name, *(written(entry[key], form) for key, (_, form) in layout.items())]
+        [name, *(written(entry.get(key), form) for key, (_, form) in layout.items())]
         for name, entry in entries.items()
     ]
     if rows:

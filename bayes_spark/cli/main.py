@@ -18,6 +18,7 @@ COMMANDS = {
     "update": "Add a partition to a model, or drop one.",
     "evaluate": "Measure a model on labelled rows.",
     "cross-validate": "Compare classifiers on held-out folds.",
+    "compare": "Find the best of several models, and perhaps promote it.",
     "show": "Print a model.",
     "versions": "List a model's versions.",
     "monitor": "List how the model did on each partition before it learned it.",

@@ -1,7 +1,7 @@
 """The one pass of an evaluation: score each row, and add it to the whole and to its group."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from bayes_spark.features.batch import Batch
 from bayes_spark.features.schema import Schema
 from bayes_spark.limits import MAX_EVALUATED_GROUPS
 from bayes_spark.metrics.costs import Priced
-from bayes_spark.metrics.labels import NO_CLASS, match_labels
+from bayes_spark.metrics.labels import NO_CLASS, label_counts, match_labels
 from bayes_spark.metrics.outcomes import Outcomes
 from bayes_spark.model.model import Model, bind, impossible_rows
 from bayes_spark.scoring.decisions import Costs
@@ -52,6 +52,7 @@ class Assess(Request[Assessment]):
     positive: int | None
     costs: Costs | None = None
     by: tuple[str, ...] = ()
+    threshold: float | None = None
 
     sees_unlabelled = True
 
@@ -60,15 +61,10 @@ class Assess(Request[Assessment]):
         return (*self.model.features, *self.by, *(self.costs.columns if self.costs else ()))
 
     def measure(self, rows: Rows) -> Assessment:
-        step = _SLICE_CELLS // len(self.model.classes)
-        if len(rows) <= step:
-            return self._measure(rows)
-        starts = range(0, len(rows), step)
-        return merged(self._measure(rows.take(np.arange(len(rows))[s : s + step])) for s in starts)
+        return merged(map(self._measure, slices(rows, len(self.model.classes))))
 
     def _measure(self, rows: Rows) -> Assessment:
-        counts = np.bincount(rows.labels + 1, minlength=len(rows.classes) + 1).tolist()
-        labels = Counter(dict(zip((None, *rows.classes), counts, strict=True)))
+        labels = label_counts(rows)
         actual = np.append(match_labels(rows.classes, self.model.classes), NO_CLASS)[rows.labels]
         if len(known := np.flatnonzero(actual != NO_CLASS)) < len(rows):
             rows, actual = rows.take(known), actual[known]
@@ -80,13 +76,15 @@ class Assess(Request[Assessment]):
 
         def outcomes(among: np.ndarray | slice) -> Outcomes:
             weights = None if rows.weights is None else rows.weights[among]
-            found = Outcomes.of(posterior[:, among], actual[among], weights, self.positive)
+            found = Outcomes.of(
+                posterior[:, among], actual[among], weights, self.positive, self.threshold
+            )
             return replace(found, cost_sums=priced.summed(among)) if priced else found
 
         parts = group_members(rows, self.by, len(posterior))
         groups = ByKey({key: outcomes(among).one_of(len(parts)) for key, among in parts.items()})
         impossible = int(impossible_rows(log_joint).sum())
-        return Assessment(outcomes(slice(None)), groups, +labels, impossible)
+        return Assessment(outcomes(slice(None)), groups, labels, impossible)
 
 
 class AssessApart(Assess):
@@ -101,6 +99,13 @@ class AssessApart(Assess):
         kinds = {name: rows.batch.binding.kinds[name] for name in names}
         batch = Batch(records, bind(self.model, Schema(records.schema), kinds))
         return super().measure(Rows(batch, rows.classes, rows.labels, rows.weights))
+
+
+def slices(rows: Rows, classes: int) -> Iterator[Rows]:
+    step = _SLICE_CELLS // classes
+    if len(rows) <= step:
+        return iter([rows])
+    return (rows.take(np.arange(len(rows))[s : s + step]) for s in range(0, len(rows), step))
 
 
 def group_members(rows: Rows, by: tuple[str, ...], classes: int) -> dict[Any, np.ndarray]:

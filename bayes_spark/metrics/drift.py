@@ -1,19 +1,15 @@
-"""How new rows differ from the training rows, and the guards that act on it."""
+"""How the columns of new rows differ from those of the training rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayes_spark.engine.classes import Classes, align, union
-from bayes_spark.engine.keyed import ByColumns, ByKey, Keyed
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
-from bayes_spark.errors import GuardError
 from bayes_spark.features.encoding import Bins, Feature
-from bayes_spark.model.model import Margin, Model, impossible_rows
-from bayes_spark.options.guards import Guards
-from bayes_spark.scoring.scorer import Scored
+from bayes_spark.model.model import Margin, Model
 from bayes_spark.stats.kernel import count_each
 
 
@@ -102,26 +98,6 @@ def stability_index(before: np.ndarray, now: np.ndarray) -> float:
     return float(((p - q) * np.log(p / q)).sum())
 
 
-def check_guards(guards: Guards, rows: int, drifts: Sequence[Drift]) -> None:
-    faults = []
-    if guards.min_rows is not None and rows < guards.min_rows:
-        faults.append(f"There are {rows:,} rows, and --min-rows is {guards.min_rows:,}.")
-    for drift in drifts:
-        if guards.max_unseen is not None and drift.unseen > guards.max_unseen:
-            faults.append(
-                f'Column "{drift.column}" has an unseen value in {drift.unseen:.2%} of the rows, '
-                f"and --max-unseen is {guards.max_unseen:g}."
-            )
-        if guards.max_drift is not None and drift.psi > guards.max_drift:
-            faults.append(
-                f'Column "{drift.column}" has drifted by {drift.psi:.3f}, '
-                f"and --max-drift is {guards.max_drift:g}."
-            )
-    if faults:
-        advice = "Nothing was published. Check the input, or relax the guard."
-        raise GuardError("\n".join([*faults, advice]))
-
-
 def _seen(rows: Rows, feature: Feature, by_class: np.ndarray) -> np.ndarray:
     counts, batch, weights = by_class.sum(axis=0), rows.batch, rows.weights
     if isinstance(feature, Bins):
@@ -145,20 +121,3 @@ def _missing_apart(by_code: np.ndarray, missing: float, feature: Feature) -> np.
     code = feature.grouped.missing_code
     counts[1 + code] = max(counts[1 + code] - missing, 0)
     return counts
-
-
-@dataclass(frozen=True)
-class ScoreCounts:
-    """`impossible` rows had no probability under any class, and got the prior."""
-
-    census: ByKey[ColumnCounts]
-    impossible: int
-
-    @classmethod
-    def of(cls, scored: Scored, keys: tuple[str, ...]) -> "ScoreCounts":
-        request = Keyed(CountColumns.of(scored.model), ByColumns(keys))
-        impossible = int(impossible_rows(scored.log_joint).sum())
-        return cls(request.measure(Rows.of(scored.batch, None, None)), impossible)
-
-    def merge(self, other: "ScoreCounts") -> "ScoreCounts":
-        return ScoreCounts(self.census.merge(other.census), self.impossible + other.impossible)

@@ -21,14 +21,16 @@ from bayes_spark.metrics.costs import (
 )
 from bayes_spark.metrics.drift import CountColumns, Drift, column_drift
 from bayes_spark.metrics.figures import CalibrationBin, ClassMetrics, Curves, LiftBand, Metrics
+from bayes_spark.metrics.intervals import Interval
 from bayes_spark.metrics.labels import label_notices
 from bayes_spark.metrics.likelihood import LogSum, SumLogDensity
 from bayes_spark.metrics.outcomes import Outcomes
+from bayes_spark.metrics.selection import Flagged, flagged_in
 from bayes_spark.model.model import Model
 from bayes_spark.scoring.density import check_density
 
 T = TypeVar("T")
-_NO_ROWS = "There are no rows to evaluate. Check the input, --where and --partition."
+NO_ROWS = "There are no rows to evaluate. Check the input, --where and --partition."
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class Evaluation(Metrics):
 
     `confusion` is by actual, then predicted class. `calibration` and `lift` are about the
     `positive` class; without one, the first is about the predicted class and the second is empty.
-    The fields from `cost_curve` on are for the whole table, and not for each of its `groups`.
+    The fields from `cost_curve` to `input` are for the whole table, and not for its `groups`.
+    `intervals` are at 95%, by the name of the metric. `flagged` needs a threshold or a budget.
     """
 
     rows: int
@@ -56,6 +59,10 @@ class Evaluation(Metrics):
     notices: tuple[str, ...] = ()
     model_version: str = ""
     input: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    ks: float | None = None
+    gini: float | None = None
+    intervals: Mapping[str, Interval] = field(default_factory=dict, repr=False)
+    flagged: Flagged | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -79,11 +86,11 @@ class Likelihood:
         return asdict(self)
 
 
-def evaluate_classifier(request: Assess, label: str) -> Plan[Evaluation]:
+def evaluate_classifier(request: Assess, label: str, top: float | None = None) -> Plan[Evaluation]:
     model = request.model
     assessment, columns = yield [request, CountColumns.of(model)]
     if not assessment.labels:
-        raise BayesError(_NO_ROWS)
+        raise BayesError(NO_ROWS)
     notices = label_notices(label, assessment.labels, model.classes)
     if assessment.impossible:
         notices.append(f"{assessment.impossible:,} rows fit no class, and got the prior.")
@@ -94,11 +101,18 @@ def evaluate_classifier(request: Assess, label: str) -> Plan[Evaluation]:
         if cost_sums.unknown:
             notices.append(unknown_amounts(cost_sums.unknown))
     curves = zip(model.class_names, map(figures.curves_of, assessment.whole.rankings), strict=True)
+    parts = _named(assessment.groups, request.by, lambda part: part)
+    results = [evaluation_of(part, request) for part in (assessment.whole, *parts.values())]
+    if request.positive is not None and (top or request.threshold is not None):
+        flags = flagged_in(
+            assessment.whole, [*parts.values()], request.positive, request.threshold, top
+        )
+        results = [replace(r, flagged=flagged) for r, flagged in zip(results, flags, strict=True)]
     return replace(
-        evaluation_of(assessment.whole, request),
+        results[0],
         cost_curve=by_threshold,
         curves={name: curve for name, curve in curves if curve},
-        groups=_named(assessment.groups, request.by, lambda part: evaluation_of(part, request)),
+        groups=dict(zip(parts, results[1:], strict=True)),
         drift=tuple(column_drift(model, columns)),
         notices=tuple(notices),
     )
@@ -107,6 +121,7 @@ def evaluate_classifier(request: Assess, label: str) -> Plan[Evaluation]:
 def evaluation_of(outcomes: Outcomes, request: Assess) -> Evaluation:
     model, positive = request.model, request.positive
     costs, cost_sums = request.costs, outcomes.cost_sums
+    separation = figures.separation_of(outcomes, positive)
     return Evaluation(
         **asdict(figures.metrics_of(outcomes, positive)),
         rows=outcomes.rows,
@@ -119,6 +134,9 @@ def evaluation_of(outcomes: Outcomes, request: Assess) -> Evaluation:
         lift=() if positive is None else figures.lift_table(outcomes.rankings[positive]),
         actions=action_costs(cost_sums, costs.actions) if costs and cost_sums else (),
         model_version=model.version,
+        ks=separation["ks"],
+        gini=separation["gini"],
+        intervals=figures.intervals_of(outcomes, positive),
     )
 
 
@@ -130,7 +148,7 @@ def evaluate_density(model: Model, by: tuple[str, ...]) -> Plan[Likelihood]:
     check_density(model)
     sums, columns = yield [SumLogDensity(model, by), CountColumns.of(model)]
     if not sums.whole.rows:
-        raise BayesError(_NO_ROWS)
+        raise BayesError(NO_ROWS)
     drift, notices = tuple(column_drift(model, columns)), []
     if sums.whole.impossible:
         notices.append(f"{sums.whole.impossible:,} rows have probability 0, and were left out.")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_spark.metrics.outcomes import FLOOR, Outcomes
+from bayes_spark.metrics.intervals import Interval, auc_interval, share_interval
+from bayes_spark.metrics.outcomes import FLOOR, ROW_METRICS, Outcomes, brier
 from bayes_spark.metrics.ranking import Ranking
 
 #: The shares of the rows, best first, at which the lift table is cut.
@@ -84,14 +85,38 @@ class Curves:
 def metrics_of(outcomes: Outcomes, positive: int | None) -> Metrics:
     weight, cost_sums = float(outcomes.confusion.sum()), outcomes.cost_sums
     ranked = outcomes.rankings if positive is None else [outcomes.rankings[positive]]
+    log_loss, squared_error, _ = map(outcomes.means.mean, np.eye(len(ROW_METRICS)))
     return Metrics(
         float(outcomes.confusion.trace()) / weight,
-        outcomes.log_loss / weight,
-        _brier(outcomes.squared_error / weight, len(outcomes.confusion)),
+        log_loss,
+        squared_error,
         _mean(ranking.auc for ranking in ranked),
         _mean(ranking.average_precision for ranking in ranked),
         cost_sums.per_row(cost_sums.taken[1].sum()) if cost_sums else None,
     )
+
+
+def separation_of(outcomes: Outcomes, positive: int | None) -> dict[str, float | None]:
+    """KS and Gini, of the same classes as the areas."""
+    ranked = outcomes.rankings if positive is None else [outcomes.rankings[positive]]
+    auc = _mean(ranking.auc for ranking in ranked)
+    return {"ks": _mean(r.ks for r in ranked), "gini": None if auc is None else 2 * auc - 1}
+
+
+def intervals_of(outcomes: Outcomes, positive: int | None) -> dict[str, Interval]:
+    """Those that these rows are enough for. The AUC has one where a class is positive."""
+    means, found = outcomes.means, {}
+    log_loss, squared_error, accuracy = np.eye(len(ROW_METRICS))
+    found["accuracy"] = share_interval(min(means.mean(accuracy), 1), means.effective_rows)
+    for name, mixture in (("log_loss", log_loss), ("brier", squared_error)):
+        if interval := means.interval(mixture):
+            found[name] = max(interval[0], 0.0), interval[1]
+    if positive is not None and (ranking := outcomes.rankings[positive]).auc is not None:
+        is_member = np.arange(len(outcomes.rankings)) == positive
+        rows = ranking.counts.sum(axis=1) ** 2 / np.bincount(is_member, outcomes.squared_weights)
+        if interval := auc_interval(ranking, rows):
+            found |= {"auc": interval, "gini": (2 * interval[0] - 1, 2 * interval[1] - 1)}
+    return found
 
 
 def baseline_of(outcomes: Outcomes, positive: int | None, prior: np.ndarray) -> Metrics:
@@ -101,7 +126,7 @@ def baseline_of(outcomes: Outcomes, positive: int | None, prior: np.ndarray) -> 
     return Metrics(
         float(shares[prior.argmax()]),
         float(-shares @ np.log(np.maximum(prior, FLOOR))),
-        _brier(float(prior @ prior - 2 * shares @ prior + 1), len(prior)),
+        brier(float(prior @ prior - 2 * shares @ prior + 1), len(prior)),
         _mean(0.5 for share in ranked if 0 < share < 1),
         _mean(share for share in ranked if share),
         outcomes.cost_sums.per_row(outcomes.cost_sums.baseline) if outcomes.cost_sums else None,
@@ -174,11 +199,6 @@ def curves_of(ranking: Ranking) -> Curves | None:
     kept = np.unique(np.maximum(np.concatenate([reaching, reaching - 1, at_percents]), 0))
     columns = (thresholds, *rates, right / (right + wrong))
     return Curves(*(tuple(column[kept].tolist()) for column in columns))
-
-
-def _brier(squared_error: float, classes: int) -> float:
-    """With two classes, the squared error of either one's probability alone."""
-    return squared_error / 2 if classes == 2 else squared_error
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

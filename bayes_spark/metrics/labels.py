@@ -1,4 +1,4 @@
-"""Matches the labels of evaluated rows to a model's classes."""
+"""Matches the labels of evaluated rows to a model's classes, and says which rows mislead."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,9 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.engine.classes import Classes
+from bayes_spark.engine.keyed import ByColumns, Keyed
+from bayes_spark.engine.plan import Plan, ask
+from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
+from bayes_spark.features.batch import Binding
 from bayes_spark.features.spellings import Spellings
-from bayes_spark.features.values import text
+from bayes_spark.features.values import partition_name, text
+from bayes_spark.model.model import Model
+from bayes_spark.stats.profile import ProfileColumns
 
 NO_CLASS = -1
 
@@ -21,6 +27,33 @@ def match_labels(labels: Classes, classes: Classes) -> np.ndarray:
         labels = Spellings(pa.array(classes)).respell(pa.array(labels)).to_pylist()
     position = {value: i for i, value in enumerate(classes)}
     return np.array([position.get(label, NO_CLASS) for label in labels], np.intp)
+
+
+def label_counts(rows: Rows) -> Counter[Any]:
+    """The rows with each label as it was read, None included."""
+    counts = np.bincount(rows.labels + 1, minlength=len(rows.classes) + 1).tolist()
+    return +Counter(dict(zip((None, *rows.classes), counts, strict=True)))
+
+
+def learned_notices(model: Model, binding: Binding) -> Plan[list[str]]:
+    """A warning if the rows are in partitions that the model has learned, where they can tell."""
+    keys = model.options.update_by
+    if not model.history or not binding.fields.keys() >= set(keys):
+        return []
+
+    def name(key: tuple[Any, ...]) -> str:
+        return partition_name(dict(zip(keys, key, strict=True)))
+
+    parts = (yield from ask(Keyed(ProfileColumns(), ByColumns(keys)))).parts
+    rows = {name(key): part.rows for key, part in parts.items() if part.rows}
+    learned = [known for part in model.history if part.rows and (known := name(part.key)) in rows]
+    if not learned:
+        return []
+    return [
+        f"Warning: {sum(rows[known] for known in learned):,} of these {sum(rows.values()):,} rows "
+        f"are in partitions that version {model.version} has learned ({_listed(learned, 3)}), so "
+        "its figures may be too good. Measure it on later partitions."
+    ]
 
 
 def label_notices(column: str, seen: Mapping[Any, int], classes: Classes) -> list[str]:

@@ -73,6 +73,14 @@ class Ranking:
         return float(members @ (np.cumsum(others) - others / 2) / pairs) if pairs else None
 
     @property
+    def ks(self) -> float | None:
+        """The widest gap between the members' and the others' distributions of the probability."""
+        reached = np.cumsum(self.counts, axis=1)
+        if not self.counts.any(axis=1).all():
+            return None
+        return float(np.abs(np.subtract(*reached / reached[:, -1:])).max())
+
+    @property
     def average_precision(self) -> float | None:
         """The mean, over the members, of the precision at each one's own threshold."""
         others, members = self.counts[:, ::-1]

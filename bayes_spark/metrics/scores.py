@@ -20,8 +20,8 @@ from bayes_spark.model.model import Model, bind
 #: Scores are counted in steps of log odds, out to this far on either side of even.
 _STEP, _REACH = 0.02, 16.0
 _BINS = round(2 * _REACH / _STEP) + 1
-#: A decile's edge moves this many steps at most, to lie where no score does.
-_NEAR = 10
+#: Scores are blurred by this share of the span from their first decile to their last.
+_BLUR, _LEAST_BLUR_STEPS = 0.07, 3
 _DRAWN_ROWS, _LEAST_DRAWN_ROWS, _DRAWN_CELLS = 4096, 256, 2**18
 
 
@@ -46,30 +46,26 @@ class ScoreSpread:
         return ScoreSpread(self.weights * (total / (self.weights.sum() or 1)))
 
     def drift(self, now: "ScoreSpread") -> float:
-        """The population stability index of `now`, over the deciles of these scores."""
-        starts = self._deciles()
-        return stability_index(*(np.add.reduceat(s.weights, starts) for s in (self, now)))
+        """The population stability index of `now`, over the deciles of these scores.
 
-    def _deciles(self) -> np.ndarray:
-        """Where each band starts.
-
-        A model of a few categories gives many rows one score, which each update shifts a little.
-        So an edge moves to the middle of a gap nearby, where such a shift carries no row over it.
+        A model of a few columns gives many rows one score, which each update shifts a little,
+        and perhaps over a decile's edge. So both sides are blurred first.
         """
-        used = np.flatnonzero(self.weights)
-        reached = np.cumsum(self.weights[used]) / self.weights.sum()
-        gaps, starts = np.diff(used), {0}
-        for i in np.searchsorted(reached, np.arange(1, 10) / 10):
-            distance = np.maximum(used[:-1] - used[i], used[i] - used[1:])
-            if len(wide := np.flatnonzero((gaps > _NEAR) & (distance <= _NEAR))):
-                i = wide[np.abs(wide - i).argmin()]
-            if i < len(gaps):
-                starts.add(used[i] + (gaps[i] + 1) // 2)
-        return np.array(sorted(starts))
+        first, *_, last = _deciles(self.weights)
+        width = max(_BLUR * (last - first), _LEAST_BLUR_STEPS)
+        steps = np.arange(-round(4 * width), round(4 * width) + 1)
+        bell = np.exp(-((steps / width) ** 2) / 2)
+        before, after = (np.convolve(spread.weights, bell) for spread in (self, now))
+        starts = np.unique([0, *_deciles(before)])
+        return stability_index(np.add.reduceat(before, starts), np.add.reduceat(after, starts))
+
+
+def _deciles(weights: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.cumsum(weights), weights.sum() * np.arange(1, 10) / 10)
 
 
 @dataclass(frozen=True)
-class Drawn:
+class RowDraw:
     """At most `size` rows: those with the lowest `lots`.
 
     Unlike a sample by hash of the content, it reads no other row, and holds repeated rows in
@@ -81,11 +77,11 @@ class Drawn:
     weights: np.ndarray
     size: int
 
-    def merge(self, other: "Drawn") -> "Drawn":
+    def merge(self, other: "RowDraw") -> "RowDraw":
         lots = np.concatenate([self.lots, other.lots])
         kept = np.argsort(lots)[: self.size]
         table = pa.concat_tables([self.table, other.table], promote_options="permissive").take(kept)
-        return Drawn(table, lots[kept], np.append(self.weights, other.weights)[kept], self.size)
+        return RowDraw(table, lots[kept], np.append(self.weights, other.weights)[kept], self.size)
 
     def spread(self, model: Model) -> ScoreSpread:
         records = pa.RecordBatch.from_pydict(
@@ -96,20 +92,20 @@ class Drawn:
 
 
 @dataclass(frozen=True)
-class DrawRows(Request[Drawn]):
+class DrawRows(Request[RowDraw]):
     names: tuple[str, ...]
 
     @property
     def columns(self) -> Iterable[str]:
         return self.names
 
-    def measure(self, rows: Rows) -> Drawn:
+    def measure(self, rows: Rows) -> RowDraw:
         size = min(_DRAWN_ROWS, max(_DRAWN_CELLS // len(self.names), _LEAST_DRAWN_ROWS))
         lots = np.random.default_rng(zlib.crc32(rows.labels.tobytes())).random(len(rows))
         kept = np.argpartition(lots, size)[:size] if len(rows) > size else np.arange(len(rows))
         batch = rows.batch.take(kept)
         table = pa.table({name: _plain(batch.raw(name)) for name in self.names})
-        return Drawn(table, lots[kept], rows.weights_or_ones[kept], size)
+        return RowDraw(table, lots[kept], rows.weights_or_ones[kept], size)
 
 
 def _plain(array: pa.Array) -> pa.Array:

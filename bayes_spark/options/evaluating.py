@@ -5,6 +5,7 @@ from typing import Any
 
 from bayes_spark.options.costs import CostOptions
 from bayes_spark.options.declare import names, option
+from bayes_spark.options.scoring import parse_probability, parse_top
 from bayes_spark.options.training import Training, priors_option
 
 #: The training options of which a cross-validation tries several values.
@@ -15,9 +16,8 @@ def _several(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names([value] if isinstance(value, int | float) else value)))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Judging(CostOptions):
-    positive: Any = option(
+def _positive_option() -> Any:
+    return option(
         None,
         "The class that the areas, calibration and lift are about. Default, of two: the "
         "greater number or true, and otherwise the rarer in training.",
@@ -26,13 +26,40 @@ class Judging(CostOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluating(Judging):
+class Judging(CostOptions):
+    positive: Any = _positive_option()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelling:
+    """How labelled rows are read, to measure a trained model on."""
+
     label: str | None = option(None, "The column of true classes. Default: as in training.")
     weight: str | None = option(
         None, 'A column of row weights, or "" for none. Default: as in training, if it is there.'
     )
-    by: tuple[str, ...] = option((), "Also measure each value of these columns apart.")
     priors: str | dict[Any, float] | None = priors_option()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluating(Labelling, Judging):
+    by: tuple[str, ...] = option((), "Also measure each value of these columns apart.")
+    threshold: float | None = option(
+        None,
+        "Also measure the rows whose probability of --positive is at least this.",
+        parse=parse_probability,
+    )
+    top: float | None = option(
+        None,
+        "Also measure the rows most likely to be --positive: a share such as 0.05, or a count.",
+        parse=parse_top,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparing(Labelling):
+    promote: bool = option(False, "Make the winner, if there is one, the current version.")
+    positive: Any = _positive_option()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 Each fold runs the ordinary training plan, whose requests are answered from its training rows alone.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -176,10 +177,23 @@ def _notices(parts: Mapping[Any, Profile], key: Key, models: Sequence[Model]) ->
     notices += [notice for notice in ignored if all(notice in model.notices for model in models)]
     if unlabelled := sum(labels.unlabelled for labels in parts.values()):
         notices.append(f"{unlabelled:,} rows had no label, and were not judged.")
+    notices += _rare_classes([labels for part, labels in parts.items() if part is not None])
     if None in parts and parts[None].rows:
         lacked = "time" if isinstance(key, ByTime) else "fold"
         notices.append(f"{parts[None].rows:,} rows had no {lacked}, and were left out.")
     return tuple(dict.fromkeys(notices))
+
+
+def _rare_classes(parts: Sequence[Profile]) -> list[str]:
+    """A class within one fold is judged only by a model that has never seen it."""
+    folds = Counter(value for part in parts for value in part.classes)
+    if not (rare := [text(value) for value in sorted(folds) if folds[value] == 1]):
+        return []
+    more = f" and {len(rare) - 10:,} more" * (len(rare) > 10)
+    return [
+        f"Every row of the class {_quoted(rare[:10])}{more} is in one fold, so no model is both "
+        "trained and judged on it. Give it more rows, or join it to another class."
+    ]
 
 
 def _quoted(names: Sequence[str]) -> str:

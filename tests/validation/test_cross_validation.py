@@ -223,3 +223,9 @@ def test_a_frame_that_comes_back_in_another_order_has_the_same_folds(spark):
     )
     assert found.folds == expected.folds
     assert found.log_loss == pytest.approx(expected.log_loss, abs=1e-9)
+
+
+def test_a_class_of_one_row_is_named():
+    table = pa.table({"id": range(101), "x": ["a", "b"] * 50 + ["a"], "y": [*"pq" * 50, "rare"]})
+    (notice,) = bs.cross_validate(table, label="y", classifier="naive", ignore="id").notices[-1:]
+    assert 'the class "rare" is in one fold' in notice

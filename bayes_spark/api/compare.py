@@ -1,0 +1,90 @@
+"""Champion against challenger."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from bayes_spark.api.evaluate import expected_kinds, judged_target, label_of
+from bayes_spark.api.inputs import open_input
+from bayes_spark.api.models import Address, as_model, open_store
+from bayes_spark.engine.plan import Plan, together
+from bayes_spark.errors import BayesError
+from bayes_spark.features.batch import Binding
+from bayes_spark.metrics.labels import learned_notices
+from bayes_spark.model.blocks.network import through_blanket
+from bayes_spark.model.model import Model, bind, hints_for
+from bayes_spark.model.priors import positive_class
+from bayes_spark.options.declare import build_all, names, takes
+from bayes_spark.options.evaluating import Comparing
+from bayes_spark.options.reading import Reading
+from bayes_spark.spark.failures import plain_errors
+from bayes_spark.storage.store import Store
+from bayes_spark.validation.contest import Contest, Entrant, hold_contest
+
+
+@takes(Comparing, Reading)
+def compare(models: str | Sequence[Model | Address], data: Any, **options: Any) -> Contest:
+    """Score several models on the same labelled rows in one pass, and say if one is the best.
+
+    The result's `winner` is the version whose log loss is below every other's beyond noise, or
+    None. With `promote`, the models are versions at one address, and a winner becomes current.
+    """
+    comparing, reading = build_all([Comparing, Reading], options)
+    given = names(models) if isinstance(models, str) else models
+    if not isinstance(given, Sequence) or len(given) < 2:
+        raise BayesError("Give --models two or more, such as M,M@latest. `evaluate` measures one.")
+    store = _shared_store(given) if comparing.promote else None
+    loaded = list({model.version: model for model in map(as_model, given)}.values())
+    _check_labels(loaded, comparing)
+    first, label = loaded[0], label_of(loaded[0], comparing)
+    every = [hints_for(m, expected_kinds(first, comparing) | m.features) for m in reversed(loaded)]
+    hints = replace(
+        every[-1],
+        expected={name: kind for one in every for name, kind in (one.expected or {}).items()},
+        values={name: values for one in every for name, values in one.values.items()},
+    )
+    with open_input(data, reading, hints) as opened:
+        entrants = [_entrant(model, bind(model, opened.schema), comparing) for model in loaded]
+        others = [name for m in loaded for name in m.features]
+        target, notices = judged_target(first, comparing, opened.schema, loaded, others)
+        plans: list[Plan[Any]] = [hold_contest(entrants, next(iter(label)))]
+        plans += [learned_notices(model, target.binding) for model in loaded]
+        result, *learned = opened.run(together(plans), target)
+    notices += [notice for some in learned for notice in some]
+    if len(loaded) == 1:
+        notices.append(f"Every model given is version {first.version}, so none can win.")
+    result = replace(result, notices=(*result.notices, *notices), input=opened.origin)
+    with plain_errors():
+        if store and result.winner not in (None, store.versions().current):
+            store.promote(result.winner)
+            return replace(result, promoted=True)
+    return result
+
+
+def _entrant(model: Model, binding: Binding, options: Comparing) -> Entrant:
+    positive = positive_class(options.positive, model.classes, model.class_counts)
+    return Entrant(through_blanket(model.for_scoring(options.priors)), binding, positive)
+
+
+def _check_labels(models: Sequence[Model], options: Comparing) -> None:
+    labels = [label_of(model, options) for model in models]
+    if not all(labels):
+        raise BayesError("A model without a label cannot be compared here. Use `evaluate` on each.")
+    if any(label != labels[0] for label in labels):
+        found = ", ".join(f'"{name}" ({kind})' for label in labels for name, kind in label.items())
+        raise BayesError(
+            f"The models predict {found}. Compare models of one label; if only its name differs, "
+            "give the input's with --label."
+        )
+
+
+def _shared_store(models: Sequence[Model | Address]) -> Store:
+    with plain_errors():
+        stores = [open_store(m)[0] for m in models if isinstance(m, str | os.PathLike)]
+    if len(stores) < len(models) or len({store.folder.uri for store in stores}) > 1:
+        raise BayesError(
+            "--promote needs the models as versions at one address, such as M,M@latest. "
+            "Store the challenger there with --no-promote."
+        )
+    return stores[0]
