@@ -1,0 +1,180 @@
+"""A model of two classes as a scorecard: a CSV file of points, which add up to a row's score."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from math import isfinite, log, prod
+from typing import Any
+
+import numpy as np
+
+from bayes_spark.errors import BayesError
+from bayes_spark.explanations.wording import value_names
+from bayes_spark.features.calendar import CalendarPart
+from bayes_spark.features.crossed import columns_of
+from bayes_spark.features.encoding import Bins, Categories, Feature, Groups
+from bayes_spark.features.schema import NUMBERS
+from bayes_spark.formats.csv_output import guarded
+from bayes_spark.model.block import Block
+from bayes_spark.model.blocks.lookup import CALIBRATION, LookupBlock
+from bayes_spark.model.blocks.tree import TreeBlock
+from bayes_spark.model.blocks.weighted import WeightedBlock, finite
+from bayes_spark.model.model import Model
+from bayes_spark.model.priors import positive_class
+from bayes_spark.stats.value_counts import add_columns
+
+_HEADER = ("column", "bin", "from", "to", "rows", "observed_rate", "weight_of_evidence", "points")
+#: As many rows as a spreadsheet holds.
+_MOST_ROWS = 2**20 - 1
+
+
+@dataclass(frozen=True)
+class Characteristic:
+    """One table of the scorecard. Both arrays are (classes, codes of each feature...)."""
+
+    features: tuple[Feature, ...]
+    terms: np.ndarray
+    counts: np.ndarray | None = None
+
+
+def scorecard(
+    model: Model, *, positive: Any, base_points: float, base_odds: float, double_odds: float
+) -> str:
+    """A row's score is `base_points` where the odds against `positive` are `base_odds`, and rises
+    by `double_odds` each time that they double."""
+    if len(model.classes) != 2:
+        raise BayesError(
+            f"A scorecard weighs one class against another, and this model has "
+            f"{len(model.classes) if model.options.label else 'no'} classes. Train it on a label "
+            "with two."
+        )
+    if not (isfinite(base_points) and 0 < base_odds < np.inf and 0 < abs(double_odds) < np.inf):
+        raise BayesError(
+            f"--base-points, --base-odds and --double-odds are {base_points:g}, {base_odds:g} and "
+            f"{double_odds:g}; expected finite numbers, odds above 0, and a step that is not 0."
+        )
+    bad = positive_class(positive, model.classes, model.class_counts)
+    assert bad is not None
+    tables = [table for block in model.blocks for table in _characteristics(block)]
+    constant = model.log_prior + sum(table.terms for table in tables if not table.features)
+    tables = _by_column([table for table in tables if table.features], model)
+    _check(tables)
+
+    factor, totals = double_odds / log(2), model.class_counts
+    base = base_points + factor * (constant[1 - bad] - constant[bad] - log(base_odds))
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\r\n")
+    writer.writerow(_HEADER)
+    writer.writerow(["(base)", "", "", "", *_observed(totals, totals, bad), _number(base)])
+    for table in tables:
+        name = guarded(" & ".join(map(_name, table.features)))
+        points = factor * (table.terms[1 - bad] - table.terms[bad])
+        labels = [["(unknown)", *value_names(feature)] for feature in table.features]
+        for cell in product(*([*range(1, len(own)), 0] for own in labels)):
+            counts = None if table.counts is None else table.counts[(slice(None), *cell)]
+            words = guarded(" & ".join(own[code] for own, code in zip(labels, cell, strict=True)))
+            figures = [*_edges(table.features, cell), *_observed(counts, totals, bad)]
+            writer.writerow([name, words, *figures, _number(points[cell])])
+    return out.getvalue()
+
+
+def _characteristics(block: Block) -> Iterator[Characteristic]:
+    if isinstance(block, LookupBlock):
+        yield Characteristic((), block.offset)
+        for lookup in block.lookups:
+            features = tuple(block.features[i] for i in lookup.family)
+            yield Characteristic(features, lookup.evidence, lookup.counts)
+    elif isinstance(block, TreeBlock) and not block.arcs:
+        for branch, node in zip(block.branches, block.nodes, strict=True):
+            terms = node.log_lookup[:, branch.feature.translate(branch.feature.grouped)]
+            detail = 0 if branch.detail is None else branch.log_detail
+            yield Characteristic((branch.feature,), terms + detail)
+    elif isinstance(block, WeightedBlock):
+        for table in _characteristics(block.block):
+            weight = block.weights.get(
+                table.features[-1].column if table.features else CALIBRATION, 1
+            )
+            yield Characteristic(table.features, weight * finite(table.terms), table.counts)
+    else:
+        columns = ", ".join(block.columns[:6]) + ", ..." * (len(block.columns) > 6)
+        raise BayesError(
+            f"A scorecard has fixed points for each bin, and this model's evidence from {columns} "
+            "is no such table. Use --classifier auto, naive, selective or kdb, with no Gaussian, "
+            "text or sequence column. In auto, give these columns --cuts, or use --max-parents 0."
+        )
+
+
+def _by_column(tables: list[Characteristic], model: Model) -> list[Characteristic]:
+    """One table for each column's values or ranges, in the model's order, and then the others."""
+    alone: dict[str, list[Characteristic]] = {}
+    others = []
+    for table in tables:
+        if len(table.features) == 1 and isinstance(table.features[0], Bins | Categories | Groups):
+            alone.setdefault(table.features[0].column, []).append(table)
+        else:
+            others.append(table)
+    joined = [_joined(alone[name], model) for name in model.features if name in alone]
+    return joined + sorted(others, key=lambda table: len(table.features))
+
+
+def _joined(tables: list[Characteristic], model: Model) -> Characteristic:
+    """A column's tables as one, which tells apart all that any of them does."""
+    features = [table.features[0] for table in tables]
+    finest = max(features, key=lambda feature: feature.size)
+    if isinstance(finest, Bins):
+        bins = [feature for feature in features if isinstance(feature, Bins)]
+        cuts = tuple(sorted({cut for own in bins for cut in own.cuts}))
+        finest = Bins(finest.column, cuts, finest.kind, any(own.missing_is_value for own in bins))
+    terms = sum(table.terms[:, finest.translate(table.features[0])] for table in tables)
+    counts = next(
+        (t.counts for t in tables if t.features == (finest,) and t.counts is not None), None
+    )
+    margin = next(m for m in model.margins if m.feature.column == finest.column)
+    if counts is None and set(getattr(finest, "cuts", ())) <= set(
+        getattr(margin.feature, "cuts", ())
+    ):
+        counts = add_columns(margin.counts, margin.feature.translate(finest), finest.size + 1)
+    return Characteristic((finest,), np.asarray(terms), counts)
+
+
+def _check(tables: list[Characteristic]) -> None:
+    if (rows := sum(prod(table.terms.shape[1:]) for table in tables)) >= _MOST_ROWS:
+        raise BayesError(
+            f"The scorecard would have {rows:,} rows, and a spreadsheet holds {_MOST_ROWS:,}. "
+            "Train with a smaller --max-parents or --max-values."
+        )
+    for table in tables:
+        if not np.isfinite(table.terms).all():
+            raise BayesError(
+                f'A value of "{table.features[-1].column}" rules a class out, so its points would '
+                "be infinite. Train with another --smoothing."
+            )
+
+
+def _name(feature: Feature) -> str:
+    if isinstance(feature, CalendarPart):
+        return f"{feature.column} ({feature.part})"
+    return " with ".join(columns_of(feature)[::-1])
+
+
+def _edges(features: tuple[Feature, ...], cell: tuple[int, ...]) -> list[str]:
+    """A number is in a bin from the first figure up to, and not including, the second."""
+    bins, code = features[0], cell[0]
+    if len(cell) > 1 or not isinstance(bins, Bins) or bins.kind not in NUMBERS:
+        return ["", ""]
+    return ["", *map(repr, bins.cuts), "", ""][code - 1 : code + 1] if code else ["", ""]
+
+
+def _observed(counts: np.ndarray | None, totals: np.ndarray, bad: int) -> list[str]:
+    """Rows, their rate of the positive class, and ln(share of the others / share of that class)."""
+    if counts is None or not (rows := counts.sum()):
+        return ["" if counts is None else "0", "", ""]
+    # Half a row of each class keeps the weight finite where a bin has only one.
+    shares = (counts + 0.5 * (not counts.all())) / totals
+    return [_number(x) for x in (rows, counts[bad] / rows, log(shares[1 - bad] / shares[bad]))]
+
+
+def _number(value: float) -> str:
+    return f"{round(value, 6) + 0.0:.15g}"
