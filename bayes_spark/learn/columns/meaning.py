@@ -38,6 +38,7 @@ _FIGURE = re.compile(r"\b\d")
 _FEW_CODES = 10
 #: Numbers stay categories if those tell this many times as much about the label as bins do.
 _BETTER_THAN_BINS = 1.25
+_TREND_BINS, _ROWS_PER_CODE = 8, 10
 
 
 @dataclass(frozen=True)
@@ -180,13 +181,12 @@ def _of_figures(
         return Meaning(column, notice=f"{error} Until then it is read as text.")
     fractions = Form.FRACTION_IF_COMMA if notation.decimal == "comma" else Form.FRACTION_IF_POINT
     kind = "float" if form is Form.NUMBER and found.count(fractions) else kind
-    if not asked_by and name != options.time_column and not counts.dropped:
-        # A network's variables tell of each other, so the label cannot show which are codes.
-        may_be_codes = figures <= _FEW_CODES or options.classifier == "network"
-        if may_be_codes and (kind == "integer" or notation.lenient):
-            return Meaning(column)
-        if form is Form.NUMBER and _are_codes(counts, notation, profile):
-            return Meaning(column)
+    is_open = not (asked_by or name == options.time_column or counts.dropped)
+    are_few = figures <= _FEW_CODES and (kind == "integer" or notation.lenient)
+    if is_open and (
+        are_few or (form is Form.NUMBER and _are_codes(counts, kind, notation, profile))
+    ):
+        return Meaning(column)
     notice = (
         f'Column "{name}" is text, and is read as {"numbers" if form is Form.NUMBER else "dates"}'
     )
@@ -196,15 +196,21 @@ def _of_figures(
     return Meaning(replace(column, kind=kind, role=role, notation=notation), True, notice)
 
 
-def _are_codes(counts: ValueCounts, notation: Notation, profile: Profile) -> bool:
-    """Whether numbers tell clearly more as categories, as those of shops or diagnoses do."""
+def _are_codes(counts: ValueCounts, kind: Kind, notation: Notation, profile: Profile) -> bool:
+    """Whether numbers only name things, as those of shops or diagnoses do.
+
+    Then they tell clearly more as categories, or they are whole, recur and show no trend.
+    """
     cells = read_text(counts.values, notation)
     values = typed_cells(cells, "UTC", "float", notation.decimal, ())[0].to_numpy(False)
     ascending, places = np.unique(values, return_inverse=True)  # with one NaN, last
     by_number = add_columns(counts.counts, places, len(ascending))
     known = int((~np.isnan(ascending)).sum())
-    starts = [0, *mdl_splits(by_number[:, :known], 64), *range(known, len(ascending))]
+    starts = [0, *mdl_splits(by_number[:, :known], _TREND_BINS), *range(known, len(ascending))]
     as_bins = gain(np.add.reduceat(by_number, starts, axis=1), profile)
+    recur = counts.rows >= _ROWS_PER_CODE * len(counts.values)
+    if kind == "integer" and recur and as_bins < CLEARLY:
+        return True
     return gain(counts.counts, profile) > _BETTER_THAN_BINS * max(as_bins, 0) + CLEARLY
 
 
