@@ -182,9 +182,11 @@ def _of_figures(
     fractions = Form.FRACTION_IF_COMMA if notation.decimal == "comma" else Form.FRACTION_IF_POINT
     kind = "float" if form is Form.NUMBER and found.count(fractions) else kind
     is_open = not (asked_by or name == options.time_column or counts.dropped)
-    are_few = figures <= _FEW_CODES and (kind == "integer" or notation.lenient)
+    # A network's variables tell of each other, so the label cannot show which are codes.
+    may_be_codes = figures <= _FEW_CODES or options.classifier == "network"
+    are_named = may_be_codes and (kind == "integer" or notation.lenient)
     if is_open and (
-        are_few or (form is Form.NUMBER and _are_codes(counts, kind, notation, profile))
+        are_named or (form is Form.NUMBER and _are_codes(counts, kind, notation, profile))
     ):
         return Meaning(column)
     notice = (
