@@ -28,7 +28,10 @@ _INTEGERS = {8: "tinyint", 16: "smallint", 32: "int", 64: "bigint", 128: "decima
 
 @dataclass(frozen=True)
 class TaskWriter:
-    """`classes` are given where scores must be flattened for CSV. The rest is for Parquet."""
+    """`classes` are given where scores must be flattened for CSV. The rest is for Parquet.
+
+    With `stored`, files have that schema, partition columns included, as a table format wants.
+    """
 
     files: FileSystem
     root: str
@@ -38,6 +41,7 @@ class TaskWriter:
     codec: str = "snappy"
     int96: bool = False
     footer: Mapping[str, str] = field(default_factory=dict)
+    stored: pa.Schema | None = None
 
     def write(self, batches: Iterable[pa.RecordBatch]) -> list[str]:
         """A file for each run of rows in one partition. Returns their paths below the root."""
@@ -59,21 +63,28 @@ class TaskWriter:
         for name in self.partition_columns:
             indices = distinct(batch.column(name))[1]
             changes |= indices[1:] != indices[:-1]
-        stored = [i for i, n in enumerate(batch.schema.names) if n not in self.partition_columns]
+        in_folders = self.partition_columns if self.stored is None else ()
+        rows = batch.select([i for i, n in enumerate(batch.schema.names) if n not in in_folders])
         for start, stop in pairwise([0, *(np.flatnonzero(changes) + 1), len(batch)]):
             keys = [(name, batch.column(name)[start].as_py()) for name in self.partition_columns]
-            yield "/".join(folder_name(*key) for key in keys), batch.select(stored)[start:stop]
+            # Only a table format tells an empty string from null.
+            names = (folder_name(*key, keeps_empty=not in_folders) for key in keys)
+            yield "/".join(names), rows[start:stop]
 
     def _parquet(
         self, file: pa.NativeFile, first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]
     ) -> None:
-        leaves = _leaf_types(first.schema)
+        schema = first.schema
+        if self.stored is not None:
+            pairs = zip(self.stored, schema.types, strict=True)
+            schema = pa.schema(f.with_type(t) if pa.types.is_dictionary(t) else f for f, t in pairs)
+        leaves = _leaf_types(schema)
         with pq.ParquetWriter(
             file,
-            first.schema,
+            schema,
             compression=self.codec,
             use_dictionary=[leaf for leaf, dtype in leaves.items() if dtype != "DOUBLE"],
-            write_statistics=first.schema.names,  # Nested columns prune nothing.
+            write_statistics=schema.names,  # Nested columns prune nothing.
             use_deprecated_int96_timestamps=self.int96,
             write_page_checksum=True,
             store_schema=False,
@@ -82,7 +93,7 @@ class TaskWriter:
                 # Without a version, Spark 3 suspects old dates of being in the legacy calendar.
                 writer.add_key_value_metadata({"org.apache.spark.version": "3.5.0", **self.footer})
             for batch in chain([first], rest):
-                writer.write_table(pa.Table.from_batches([batch]).cast(first.schema))
+                writer.write_table(pa.Table.from_batches([batch]).cast(schema))
 
     def _orc(
         self, file: pa.NativeFile, first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]

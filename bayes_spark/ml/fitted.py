@@ -9,13 +9,14 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLWritable
 from pyspark.sql import DataFrame, SparkSession
 
-from bayes_spark.api.models import load, save
+from bayes_spark.api.models import open_store, save
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, fold, kind_of
 from bayes_spark.ml.columns import VECTORS, MLlibColumns, Numbering, centred_log_odds
 from bayes_spark.ml.params import StageParams
 from bayes_spark.model.model import Model
 from bayes_spark.scoring.scorer import Scored, Scorer
+from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.folders import HadoopFolder
 from bayes_spark.spark.runner import SparkInput
 from bayes_spark.spark.sql import quoted
@@ -116,7 +117,10 @@ class _Reader(DefaultParamsReader):
         if not isinstance(stage, self.cls):
             found, wanted = type(stage).__name__, self.cls.__name__
             raise BayesError(f"{path} holds a {found}, not a {wanted}. Load it as that.")
-        stage.model = load(_model_folder(self.sparkSession, path))  # type: ignore[attr-defined]
+        # Read whole: to save a stage over itself, Spark first deletes the folder that holds it.
+        with plain_errors():
+            store, _ = open_store(_model_folder(self.sparkSession, path))
+            stage.model = store.load(eager=True)  # type: ignore[attr-defined]
         return stage  # type: ignore[return-value]
 
 

@@ -40,8 +40,8 @@ class Committer:
         self.folder, self.replacement = folder, replacement
         self.name = redacted(folder.uri).removeprefix("file:")
         self.log = Log(folder, f"{HOME}/log")
-        self.run = f"{int(time.time())}-{uuid.uuid4().hex[:12]}"
-        self.staging = f"{HOME}/staging/{self.run}"
+        self.staging = new_staging()
+        self.run = posixpath.basename(self.staging)
         #: The files that finished tasks wrote, if they say; any other is from a failed attempt.
         self.reported: Sequence[str] | None = None
         self._committed = False
@@ -114,7 +114,7 @@ class Committer:
                 self._committed = False
                 raise
         self._recover()
-        self._sweep()
+        sweep(self.folder)
 
     def discard(self) -> None:
         """Remove what was staged, unless it has been committed."""
@@ -125,10 +125,7 @@ class Committer:
         seen = self.staged("new")
         new = seen if self.reported is None else sorted(self.reported)
         if not new or not set(new) <= set(seen):
-            raise BayesError(
-                f"Spark wrote the scores where this process cannot see them: {self.name} is not "
-                "shared with the executors. Nothing was changed. Write to shared storage."
-            )
+            raise unshared(self.name)
         moves: dict[str, str] = {}
         for part, files in (("new", new), ("carried", self.staged("carried"))):
             for file in files:
@@ -200,12 +197,24 @@ class Committer:
             self.folder.write(posixpath.join(path, _SUCCESS), b"")
         self.folder.delete(f"{HOME}/staging/{entry['run']}")
 
-    def _sweep(self) -> None:
-        """Remove what runs that were killed long ago had staged."""
-        for run in self.folder.children(f"{HOME}/staging"):
-            started = run.partition("-")[0]
-            if started.isdigit() and int(started) < time.time() - _STALE_SECONDS:
-                self.folder.delete(f"{HOME}/staging/{run}")
+
+def new_staging() -> str:
+    return f"{HOME}/staging/{int(time.time())}-{uuid.uuid4().hex[:12]}"
+
+
+def sweep(folder: Folder) -> None:
+    """Remove what runs that were killed long ago had staged."""
+    for run in folder.children(f"{HOME}/staging"):
+        started = run.partition("-")[0]
+        if started.isdigit() and int(started) < time.time() - _STALE_SECONDS:
+            folder.delete(f"{HOME}/staging/{run}")
+
+
+def unshared(output: str) -> BayesError:
+    return BayesError(
+        f"Spark wrote the scores where this process cannot see them: {output} is not "
+        "shared with the executors. Nothing was changed. Write to shared storage."
+    )
 
 
 def _changed_types(before: dict[str, str], now: dict[str, str]) -> list[str]:

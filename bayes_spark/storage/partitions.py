@@ -16,9 +16,10 @@ _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)[df]?")
 _TIME = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)(?:[ t](\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?))?)?)?")
 
 
-def folder_name(column: str, value: Any) -> str:
+def folder_name(column: str, value: Any, keeps_empty: bool = False) -> str:
     key, spelled = (_ESCAPED.sub(lambda c: f"%{ord(c[0]):02X}", s) for s in (column, text(value)))
-    return f"{key}={NULL_FOLDER if value in (None, '') else spelled}"
+    is_null = value is None or (value == "" and not keeps_empty)
+    return f"{key}={NULL_FOLDER if is_null else spelled}"
 
 
 def folder_values(folder: str) -> dict[str, str | None]:

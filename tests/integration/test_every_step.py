@@ -98,8 +98,8 @@ def test_a_killed_first_run_does_not_block_the_next(
     def score():
         bs.score(models[0], plain, output=folder.uri, output_format=format, partition={"dt": DAY_1})
 
-    # Stage and create, and then die. Delta's unfinished log is first removed.
-    assert not finishes_within(3 if format == "delta" else 2, score)
+    # Create, and then die. Delta's unfinished log is first removed, and Spark stages its rows.
+    assert not finishes_within(3 if format == "delta" else 1, score)
     assert lake.read.load(folder.uri, format).isEmpty()
     score()
     assert lake.read.load(folder.uri, format).count() == 200

@@ -1,10 +1,17 @@
 """Delta, Iceberg and catalog tables as output."""
 
 import json
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime, timezone
+from decimal import Decimal
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from chispa import assert_df_equality
+from made_up import customers, write_lake
 from pyspark.sql import functions as F
 
 import bayes_spark as bs
@@ -46,6 +53,15 @@ def output(request, lake, tmp_path):
         return Output(lake, str(path), format, CONNECTORS[format].name_of(lake, f"file:{path}"))
     name = ("ice.db." if format == "iceberg" else "") + tmp_path.name
     return Output(lake, f"table:{name}", format, name)
+
+
+@contextmanager
+def setting(lake, key, value):
+    lake.conf.set(key, value)
+    try:
+        yield
+    finally:
+        lake.conf.unset(key)
 
 
 def outputs(*kinds):
@@ -148,3 +164,72 @@ def test_same_version_scores_with_the_version_that_came_first(
     assert lake.table(output.name).count() == 400
     with pytest.raises(bs.BayesError, match="cannot choose"):
         bs.score(store, rows, overwrite=True, **options)
+
+
+@outputs("delta by path")
+def test_overwrite_keeps_no_partition_in_a_dynamic_session(lake, plain, models, output):
+    bs.score(models[0], plain, output=output.address, output_format="delta")
+    with setting(lake, "spark.sql.sources.partitionOverwriteMode", "dynamic"):
+        bs.score(models[1], plain, output=output.address, where=f"dt = '{DAY_1}'", overwrite=True)
+    assert output.rows() == rows_of(bs.score(models[1], plain, partition={"dt": DAY_1}))
+
+
+@outputs("iceberg by name")
+def test_a_day_is_rerun_after_the_partitioning_has_evolved(lake, plain, models, output):
+    old, new = models
+    flat = lake.read.parquet(plain).coalesce(1).localCheckpoint()
+    bs.score(old, flat, output=output.address)
+    lake.sql(f"ALTER TABLE {output.name} ADD PARTITION FIELD dt")
+
+    bs.score(new, plain, output=output.address, partition={"dt": DAY_2})
+
+    others = bs.score(old, plain, where=f"dt != '{DAY_2}'")
+    assert output.rows() == rows_of(others.union(bs.score(new, plain, partition={"dt": DAY_2})))
+
+
+@outputs("iceberg by name")
+def test_a_branch_is_written_and_read_apart_from_main(lake, plain, models, output):
+    (old, new), audit = models, f"{output.name}.branch_audit"
+    bs.score(old, plain, output=output.address, partition={"dt": DAY_1})
+    lake.sql(f"ALTER TABLE {output.name} SET TBLPROPERTIES ('write.wap.enabled' = 'true')")
+    lake.sql(f"ALTER TABLE {output.name} CREATE TAG first")
+    main = output.rows()
+
+    def rows_read(name):
+        return iceberg.read(lake, look_up(lake, name))[0].count()
+
+    with setting(lake, "spark.wap.branch", "audit"):
+        bs.score(old, plain, output=output.address, partition={"dt": DAY_2})
+        bs.score(new, plain, output=output.address, partition={"dt": DAY_2, "plan": "pro"})
+        assert rows_read(output.name) == lake.table(output.name).count() == 400
+        with pytest.raises(bs.BayesError, match="branches share columns"):
+            bs.score(new, plain, output=output.address, keep_columns=["id"], overwrite=True)
+    assert {row[-1] for row in rows_of(lake.table(audit))} == {old.version, new.version}
+    bs.score(new, plain, output=f"table:{audit}", partition={"dt": "2026-01-03"})
+    assert [rows_read(name) for name in (audit, f"{output.name}.tag_first")] == [600, 200]
+    with pytest.raises(bs.BayesError, match="no branch"):
+        bs.score(new, plain, output=f"table:{output.name}.branch_typo")
+    assert output.rows() == main
+
+
+@outputs("iceberg by name")
+def test_iceberg_adopts_the_files_that_tasks_wrote(lake, models, output, tmp_path):
+    at = datetime(2026, 1, 1, tzinfo=timezone.utc)
+    table = customers(30).drop(["dt"]).append_column("zone", pa.array(["a/b", None, "c d"] * 10))
+    table = table.append_column("extra", pa.array([{"at": at, "price": Decimal("1.25")}] * 30))
+    source = write_lake(table, tmp_path / "lake", by=["zone"])
+
+    for model, zone in [(models[0], {}), (models[1], {"zone": None}), (models[1], {"zone": "a/b"})]:
+        bs.score(model, source, output=output.address, reasons=2, partition=zone)
+
+    files = [row[0] for row in lake.table(f"{output.name}.files").select("file_path").collect()]
+    assert ["arrow" in pq.read_metadata(f.removeprefix("file:")).created_by for f in files] == [
+        True
+    ] * 3
+    expected = bs.score(models[0], source, reasons=2, partition={"zone": "c d"}).union(
+        bs.score(models[1], source, reasons=2, where="NOT zone <=> 'c d'")
+    )
+    assert_df_equality(
+        lake.table(output.name).sort("id"), expected.sort("id"), ignore_nullable=True
+    )
+    assert lake.table(output.name).where("id = 4 AND zone IS NULL").count() == 1

@@ -1,6 +1,7 @@
 import json
 import os
 
+import made_up
 import numpy as np
 import pytest
 from pyspark.ml import Pipeline, PipelineModel, classification
@@ -11,7 +12,7 @@ from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuil
 from sklearn.metrics import log_loss, roc_auc_score
 
 import bayes_spark as bs
-from bayes_spark.ml import BayesClassifier, NaiveBayes, NaiveBayesModel
+from bayes_spark.ml import BayesClassificationModel, BayesClassifier, NaiveBayes, NaiveBayesModel
 
 
 @pytest.fixture(scope="module")
@@ -149,3 +150,12 @@ def test_bad_parameters_are_refused(customers):
         NaiveBayes(modelType="bernouli").fit(customers)
     with pytest.raises(bs.BayesError, match='"label", which is not a column'):
         BayesClassifier().fit(customers)
+
+
+def test_a_pipeline_that_is_saved_over_itself_keeps_its_statistics(spark, tmp_path):
+    table, path = made_up.customers(200, days=2), str(tmp_path / "pipeline")
+    model = bs.train(table, label="churn", ignore=["id"], classifier="naive", update_by=["dt"])
+    PipelineModel([BayesClassificationModel(model)]).save(path)
+    PipelineModel.load(path).write().overwrite().save(path)
+    (stage,) = PipelineModel.load(path).stages
+    assert bs.update(stage.model, drop={"dt": "2026-01-01"}).rows == 100

@@ -84,6 +84,16 @@ def branch_of(spark: SparkSession, name: str) -> str | None:
     return None if branch == "main" else branch
 
 
+def check_writable(spark: SparkSession, name: str) -> None:
+    """A name within a table must be a branch that exists, or it would become a new table."""
+    table, kind, ref = split_name(spark, name)
+    if kind and (kind != "branch" or ref not in _heads(spark, table)):
+        raise BayesError(
+            f"table:{name} names no branch of {table}. Nothing was changed. Create the branch "
+            "with ALTER TABLE, or choose another --output."
+        )
+
+
 def replace_rows(table: Described, rows: DataFrame, scope: Scope) -> None:
     """Replace the rows in the scope, in one commit.
 

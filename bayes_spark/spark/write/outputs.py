@@ -53,6 +53,7 @@ def _in_catalog(
     sources: Sequence[str],
 ) -> Destination:
     name = uri.removeprefix("table:")
+    iceberg.check_writable(spark, name)
     if table := look_up(spark, name):
         if not table.location:
             raise not_ours(uri)

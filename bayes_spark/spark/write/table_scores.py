@@ -1,7 +1,8 @@
 """Scores in a Delta or Iceberg table, or in a catalog's table of Parquet or ORC files.
 
-The scores are staged on the executors' disks. A connector then publishes them in one commit;
-a table of plain files is written as any folder is, and its catalog told afterwards.
+The scores are staged on the executors' disks, or as files for Iceberg to adopt. A connector then
+publishes them in one commit; a table of plain files is written as any folder is, and its catalog
+told afterwards.
 """
 
 import logging
@@ -23,6 +24,7 @@ from bayes_spark.spark.catalog.connectors import CONNECTORS
 from bayes_spark.spark.catalog.metadata import Described, look_up, properties
 from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.sql import matches, quoted
+from bayes_spark.spark.write.adoption import Adoption
 from bayes_spark.spark.write.file_scores import TIMESTAMPS, FileScores, model_versions
 from bayes_spark.storage.committer import remove_summaries, write_summaries
 from bayes_spark.storage.files import data_files, is_within
@@ -46,6 +48,7 @@ class TableScores:
         self.spark, self.name, self.shown, self.format = spark, name, shown, format
         self.replacement = replacement
         self._staged: DataFrame | None = None
+        self._adoption: Adoption | None = None
         self._table = look_up(spark, name)
         if self._table and properties(spark, name).get(MARK) != "true":
             raise not_ours(shown, f": it lacks the table property {MARK}=true")
@@ -71,13 +74,19 @@ class TableScores:
         self._staged.write.format("noop").mode("append").save()
 
     def task_writer(self, schema: StructType) -> TaskWriter | None:
-        return None
+        """A way for tasks to stage the rows themselves, in place of `stage`, if there is one."""
+        if self.format != "iceberg" or self._misfits(self.spark.createDataFrame([], schema)):
+            return None
+        name = iceberg.split_name(self.spark, self.name)[0]
+        self._adoption = Adoption.of(self.spark, name, schema, self.replacement, not self._table)
+        return self._adoption.writer if self._adoption else None
 
     def staged_by_tasks(self, files: Sequence[str]) -> None:
-        raise AssertionError
+        assert self._adoption is not None
+        self._adoption.staged(files, self.shown)
 
     def publish(self, summaries: dict[str, Any]) -> None:
-        rows = self._staged
+        rows = self._adoption.rows() if self._adoption else self._staged
         assert rows is not None
         with self._conflicts():
             table = self._table or self._create(rows)
@@ -86,7 +95,7 @@ class TableScores:
                 return
             if self._misfits(rows):
                 self._writer(rows).replace()
-            else:
+            elif not (self._adoption and self._adoption.commit(self._branch)):
                 CONNECTORS[self.format].replace_rows(table, rows, self.replacement.scope)
         branch = {"branch": self._branch} if self._branch else {}
         self._store(table, {name: summary | branch for name, summary in summaries.items()})
@@ -94,6 +103,8 @@ class TableScores:
     def discard(self) -> None:
         if self._staged is not None:
             self._staged.unpersist()
+        if self._adoption is not None:
+            self._adoption.discard()
 
     def _old_rows(self) -> DataFrame:
         scope = self.replacement.scope
