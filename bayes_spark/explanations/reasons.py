@@ -65,8 +65,8 @@ class Reasons:
                     f'Reasons favour the prediction, so a row with a 40% chance of "{sought}" gets '
                     f'reasons for "{other}", even if you decline or flag it. {advice}'
                 )
-            elif self.positive == 1 - rare and self.costs:
-                yield f'Every row gets reasons for "{other}", whatever its decision. {advice}'
+            elif self.positive == 1 - rare:
+                yield f'Every row gets reasons for "{other}", even one that you decline. {advice}'
         if self.codes and (bare := [c for c in model.features if c not in self.codes.codes]):
             more = f" and {len(bare) - 10:,} more" if len(bare) > 10 else ""
             yield f"These columns have no reason code: {', '.join(bare[:10])}{more}."

@@ -204,7 +204,8 @@ def test_the_page_ends_in_a_model_card_and_tells_an_update_in_words():
     model = bs.train(table, partition={"dt": "2026-01-01"}, **options)
     model = bs.update(model, table, partition={"dt": "2026-01-02"})
     later = table.filter(table["age"].to_numpy() < 35)
-    html = bs.report(model, later).html
+    html = bs.report(model, later, threshold=0.3, by="plan").html
+    assert "Impact ratio" in section(html, "performance")
     training, card = section(html, "training"), section(html, "card")
     assert "Partitions added dt=2026-01-02" in training
     assert "Rows in this update 500 Rows in the model 1,000" in training
@@ -217,6 +218,8 @@ def test_the_page_ends_in_a_model_card_and_tells_an_update_in_words():
         f"Log loss {bs.evaluate(model, later).log_loss:.3f}",
         "A large shift from training, by stability index: age",
         f"has {share:.1%} of these rows",
+        "95% interval",
+        "Threshold 30.0%",
         "not calibrated",
     ):
         assert fact in card

@@ -98,9 +98,10 @@ def _options(model: Model) -> dict[str, str]:
 def _performance(measured: Mapping[str, Any]) -> dict[str, str]:
     facts = {"Measured": measured["about"]}
     for name, figure in measured["figures"].items():
-        baseline = measured["baseline"].get(name)
-        facts[name] = f"{figure}, against {baseline} with the prior alone" if baseline else figure
-    return facts
+        interval, baseline = measured["intervals"].get(name), measured["baseline"].get(name)
+        facts[name] = figure + (f" (95% interval {interval})" if interval else "")
+        facts[name] += f", against {baseline} with the prior alone" if baseline else ""
+    return facts | measured["flagged"]
 
 
 def _stability(measured: Mapping[str, Any]) -> list[str]:

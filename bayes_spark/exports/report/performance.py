@@ -19,7 +19,16 @@ _FIGURES = {
     "brier": ("Brier score", ".3f"),
     "auc": ("ROC AUC", ".3f"),
     "average_precision": ("Average precision", ".3f"),
+    "ks": ("KS", ".3f"),
+    "gini": ("Gini", ".3f"),
     "cost": ("Cost for each row", ",.4g"),
+}
+_FLAGGED = {
+    "threshold": ("Threshold", ".1%"),
+    "selection_rate": ("Flagged", ".1%"),
+    "precision": ("Precision", ".1%"),
+    "recall": ("Recall", ".1%"),
+    "adverse_impact_ratio": ("Impact ratio", ".2f"),
 }
 #: Points on the curves of all the classes together.
 _MOST_POINTS = 40_000
@@ -45,9 +54,11 @@ class Printed:
 def performance_of(model: Model, result: Evaluation | Likelihood, source: str) -> dict[str, Any]:
     """`charts` go to the page's script, and the rest to its template."""
     figures = _figures(result)
+    by_group = {name: _figures(part) | _flagged(part) for name, part in result.groups.items()}
+    headings = list(dict.fromkeys(heading for own in by_group.values() for heading in own))
     groups = [
-        [name, f"{part.rows:,}", *(_figures(part).get(figure, "") for figure in figures)]
-        for name, part in result.groups.items()
+        [name, f"{result.groups[name].rows:,}", *(own.get(heading, "") for heading in headings)]
+        for name, own in by_group.items()
     ]
     notices = list(result.notices)
     if result.rows == model.rows and result.input.get("input") == model.trained_on.get("input"):
@@ -55,13 +66,26 @@ def performance_of(model: Model, result: Evaluation | Likelihood, source: str) -
     shown = {
         "about": " ".join([f"On {result.rows:,} rows of {source}.", *notices]),
         "figures": figures,
-        "groups": Printed(["Group", "Rows", *figures], groups),
+        "groups": Printed(["Group", "Rows", *headings], groups),
         "drift": sorted(result.drift, key=lambda column: -column.psi),
     }
     if not isinstance(result, Evaluation):
-        return shown | {"baseline": {}, "label_drift": "", "charts": None}
+        return shown | {
+            "baseline": {},
+            "intervals": {},
+            "flagged": {},
+            "label_drift": "",
+            "charts": None,
+        }
     return shown | {
         "baseline": _figures(result.baseline),
+        "intervals": {
+            heading: " to ".join(format(end, form) for end in result.intervals[name])
+            for name, (heading, form) in _FIGURES.items()
+            if name in result.intervals
+        },
+        "flagged": _flagged(result),
+        "threshold": round(100 * result.flagged.threshold) if result.flagged else 50,
         "label_drift": _label_drift(model, result),
         "classes": _by_class(model, result),
         "confused": _most_confused(result),
@@ -108,9 +132,13 @@ def _count(weight: float) -> str:
     return f"{weight:,.0f}" if weight >= 10 else f"{weight:.3g}"
 
 
-def _figures(result: Any) -> dict[str, str]:
-    values = {name: getattr(result, name, None) for name in _FIGURES}
-    return {_FIGURES[n][0]: format(v, _FIGURES[n][1]) for n, v in values.items() if v is not None}
+def _figures(result: Any, forms: dict[str, tuple[str, str]] = _FIGURES) -> dict[str, str]:
+    values = {name: getattr(result, name, None) for name in forms}
+    return {forms[n][0]: format(v, forms[n][1]) for n, v in values.items() if v is not None}
+
+
+def _flagged(result: Any) -> dict[str, str]:
+    return _figures(getattr(result, "flagged", None), _FLAGGED)
 
 
 def _label_drift(model: Model, result: Evaluation) -> str:
