@@ -132,6 +132,11 @@ def tree_digest(tree: Any) -> str:
     return _hash(json.dumps(tree, sort_keys=True).encode())
 
 
+def checksum(tree: Any, tables: bytes) -> str:
+    """Of two files as they were written."""
+    return hashlib.sha256(json.dumps(tree, sort_keys=True).encode() + tables).hexdigest()
+
+
 def is_intact(tree: Any, tables: bytes, expected: str) -> bool:
     """Whether these are what was stored under a digest, however its classes have grown since."""
     arrays = _read_arrays(tables)

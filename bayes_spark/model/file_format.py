@@ -1,9 +1,7 @@
 """A model as two files: readable JSON, and an Arrow file of its large tables."""
 
-import hashlib
 import json
 import re
-from typing import Any
 
 from bayes_spark import codec
 from bayes_spark.errors import BayesError
@@ -14,11 +12,14 @@ FORMAT = 1
 
 def write_model(model: Model) -> tuple[bytes, bytes]:
     tree, tables = codec.encode(model)
-    document = {"format": FORMAT, "checksum": _checksum(tree, tables), "model": tree}
+    # Partitions may be thousands, and each is set on one line afterwards.
+    outline = tree | {"history": []}
+    document = {"format": FORMAT, "checksum": codec.checksum(tree, tables), "model": outline}
     indented = json.dumps(document, indent=1, ensure_ascii=False)
     # A list of numbers reads better on one line.
     compact = re.sub(r"\[\n[-+\d\s.,e]+\]", lambda m: json.dumps(json.loads(m[0])), indented)
-    return compact.encode(), tables
+    lines = ",".join(f"\n   {json.dumps(partition)}" for partition in tree["history"])
+    return compact.replace('\n  "history": []', f'\n  "history": [{lines}]').encode(), tables
 
 
 def read_model(document: bytes, tables: bytes, name: str) -> Model:
@@ -33,12 +34,8 @@ def read_model(document: bytes, tables: bytes, name: str) -> Model:
                 f"The model {name} has format {parsed['format']}, and this bayes-spark reads "
                 f"formats up to {FORMAT}. Upgrade bayes-spark."
             )
-        if parsed["checksum"] != _checksum(parsed["model"], tables):
+        if parsed["checksum"] != codec.checksum(parsed["model"], tables):
             raise damaged
     except (ValueError, KeyError, TypeError):
         raise damaged from None
     return codec.decode(parsed["model"], tables)
-
-
-def _checksum(tree: Any, tables: bytes) -> str:
-    return hashlib.sha256(json.dumps(tree, sort_keys=True).encode() + tables).hexdigest()

@@ -25,16 +25,16 @@ class Packed:
     @classmethod
     def of(cls, value: Any, name: str | None = None) -> "Packed":
         tree, tables = codec.encode(value)
-        digest = codec.tree_digest(tree)
-        document = json.dumps({"digest": digest, "value": tree}).encode()
-        return cls(name or digest, _holding(document, tables))
+        document = json.dumps({"checksum": codec.checksum(tree, tables), "value": tree}).encode()
+        return cls(name or codec.tree_digest(tree), _holding(document, tables))
 
     def unpacked(self) -> Any:
         """The value, or None if its files are missing or damaged."""
         document, tables = self.read()
         with suppress(ValueError, KeyError, TypeError):
             parsed = json.loads(document)
-            return _checked(parsed["value"], tables, parsed["digest"])
+            if parsed["checksum"] == codec.checksum(parsed["value"], tables):
+                return codec.decode(parsed["value"], tables)
         return None
 
 
@@ -64,9 +64,10 @@ class Partition:
 
     def statistics(self) -> dict[str, Any]:
         document, tables = self.packed()
-        with suppress(ValueError):
-            if (found := _checked(json.loads(document), tables, self.digest)) is not None:
-                return found
+        with suppress(ValueError, KeyError, OSError):
+            tree = json.loads(document)
+            if codec.is_intact(tree, tables, self.digest):
+                return codec.decode(tree, tables)
         raise BayesError(
             f"The model's stored statistics {self.digest} are missing or damaged. Restore them, "
             f"or update with the rows of the partition {', '.join(map(text, self.key))} again."
@@ -75,10 +76,3 @@ class Partition:
 
 def _holding(document: bytes, tables: bytes) -> Any:
     return partial(tuple, (document, tables))
-
-
-def _checked(tree: Any, tables: bytes, digest: str) -> Any:
-    with suppress(ValueError, KeyError, OSError):
-        if codec.is_intact(tree, tables, digest):
-            return codec.decode(tree, tables)
-    return None

@@ -53,11 +53,14 @@ def train(**options):
 
 
 RUNS = {kind: partial(train, **options) for kind, options in KINDS.items()} | {
-    "evaluate": lambda: bs.evaluate(train(**FEW), TABLE, by="region", miss_cost="yes=4"),
+    "evaluate": lambda: bs.evaluate(
+        train(**FEW), TABLE, by="region", miss_cost="yes=4", threshold=0.4
+    ),
     "density": lambda: bs.evaluate(train(**FEW | {"label": None}), TABLE, by="region"),
     "folds": lambda: bs.cross_validate(TABLE, folds=2, **FEW),
     "periods": lambda: bs.cross_validate(TABLE, folds=2, time_column="dt", **FEW),
     "update": lambda: bs.update(train(**FEW, partition={"dt": "1970-01-01"}), TABLE),
+    "compare": lambda: bs.compare([train(**FEW), train(classifier="tan")], TABLE),
     "explain": lambda: bs.explain(train(**FEW), TABLE[:1]),
     "sentences": lambda: train(classifier="naive", features=None),
 }

@@ -11,7 +11,7 @@ from bayes_spark import codec
 from bayes_spark.storage.files import LocalFolder, redacted
 from bayes_spark.storage.store import split_address
 
-TABLE = customers().append_column("shop", [(np.arange(2000) % 400).astype(str)])
+TABLE = customers().append_column("shop", [[f"shop {n % 400}" for n in range(2000)]])
 
 
 @pytest.fixture(scope="module")
