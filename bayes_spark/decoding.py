@@ -3,17 +3,23 @@
 from charset_normalizer import CharsetMatch, from_bytes
 
 #: On a short table, any other code page that the library knows fits as well as the right one.
-_USUAL = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_NARROW = ["utf_8", "cp1252"]
+_USUAL = [*_NARROW, "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 def encoding_of(data: bytes) -> str | None:
     """The codec under which most of the text is separators, since a table is not language."""
 
     def separators(match: CharsetMatch) -> float:
-        return sum(map(str(match).count, "\n\r\t ,;|")) / (len(str(match)) + 1)
+        text = str(match)
+        return (sum(map(text.count, "\n\r\t,;|")) + text.count(" ") / 10) / (len(text) + 1)
 
-    found = from_bytes(data, cp_isolation=_USUAL, threshold=1000, preemptive_behaviour=False)
-    readings = sorted(found, key=lambda match: _USUAL.index(match.encoding))
+    possible = _USUAL if b"\0" in data else _NARROW  # a wide separator has a zero byte
+    found = from_bytes(data, cp_isolation=possible, threshold=1000, preemptive_behaviour=False)
+    fitting = [
+        match for match in found if match.encoding in _NARROW or match.bom or separators(match)
+    ]
+    readings = sorted(fitting, key=lambda match: _USUAL.index(match.encoding))
     return max(readings, key=separators).encoding if readings else None
 
 

@@ -12,6 +12,9 @@ WESTERN = [
     "a,b\nÉté,ÀÉÎ\nþú,ðæ\n",
     "a|b\n<=5|{x}~\n>5|é^^\n",
     "a\n1\n",
+    "a\n£5\nplain\n",
+    "a\n\u201cq\u201d\n",
+    "The sales of every shop in every region for the whole of the year 2026\na,b\n1,é\n",
     "w;n\n" + "".join(f"é{n};{n},5\n" for n in range(500)),
     "x,y\n" + "1.5,abc\n" * 2000 + "2,café\n",
 ]
