@@ -1,12 +1,22 @@
-"""Whether telling a column's values apart says more about the label than merging them."""
+"""What a column's counts say about which of its values are to be told apart."""
 
 import numpy as np
 
+from bayes_spark.features.cuts import mdl_splits
+from bayes_spark.features.notation import read_text
+from bayes_spark.features.parsing.cells import typed_cells
+from bayes_spark.features.schema import Kind, Notation
 from bayes_spark.stats.profile import Profile
+from bayes_spark.stats.value_counts import ValueCounts, add_columns
 
 #: Nats. Chance alone gains as much in under one column of 500.
 CLEARLY = 4.0
 _STRENGTHS = (2.0, 16.0, 128.0)
+#: Numbers stay categories if those tell this many times as much about the label as bins do.
+_BETTER_THAN_BINS = 1.25
+_TREND_BINS, _ROWS_PER_CODE = 8, 10
+#: The share of neighbouring numbers with unlike counts that no quantity has.
+_UNLIKE_NEIGHBOURS = 0.15
 
 
 def gain(counts: np.ndarray, profile: Profile) -> float:
@@ -25,3 +35,31 @@ def gain(counts: np.ndarray, profile: Profile) -> float:
 
     best = max(log_likelihood(counts, strength) for strength in _STRENGTHS)
     return round(best - log_likelihood(by_class, _STRENGTHS[-1]), 4)
+
+
+def are_codes(counts: ValueCounts, kind: Kind, notation: Notation, profile: Profile) -> bool:
+    """Whether numbers only name things, as those of shops or diagnoses do.
+
+    They do if they tell clearly more as categories. So do whole numbers whose counts are uneven,
+    or that recur and show no trend.
+    """
+    cells = read_text(counts.values, notation)
+    values = typed_cells(cells, "UTC", "float", notation.decimal, ())[0].to_numpy(False)
+    ascending, places = np.unique(values, return_inverse=True)  # with one NaN, last
+    by_number = add_columns(counts.counts, places, len(ascending))
+    known = int((~np.isnan(ascending)).sum())
+    starts = [0, *mdl_splits(by_number[:, :known], _TREND_BINS), *range(known, len(ascending))]
+    as_bins = gain(np.add.reduceat(by_number, starts, axis=1), profile)
+    recur = counts.rows >= _ROWS_PER_CODE * len(counts.values)
+    rows = by_number[:, :known].sum(axis=0) * counts.rows / counts.totals.sum()
+    if kind == "integer" and (_are_uneven(rows) or (recur and as_bins < CLEARLY)):
+        return True
+    return gain(counts.counts, profile) > _BETTER_THAN_BINS * max(as_bins, 0) + CLEARLY
+
+
+def _are_uneven(rows: np.ndarray) -> bool:
+    """Whether a number's rows say little of the next one's. Ages and amounts vary smoothly."""
+    low, high = np.minimum(rows[1:], rows[:-1]), np.maximum(rows[1:], rows[:-1])
+    unlike = (high > 3 * low) & (high - low > 2.5 * np.sqrt(high + low))
+    enough = high + low >= 12
+    return bool((unlike & enough).sum() > max(_UNLIKE_NEIGHBOURS * enough.sum(), 2))

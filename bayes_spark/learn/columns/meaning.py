@@ -15,30 +15,26 @@ import pyarrow.compute as pc
 from bayes_spark.engine.plan import Plan, Request, ask, done, through, together
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.cuts import mdl_splits
 from bayes_spark.features.notation import read_text
-from bayes_spark.features.parsing.cells import missing_markers, typed_cells
+from bayes_spark.features.parsing.cells import missing_markers
 from bayes_spark.features.parsing.conventions import convention_of
 from bayes_spark.features.parsing.counts import FormCounts, count_forms, infer_kind
 from bayes_spark.features.parsing.forms import PADDING, Form, among, has
 from bayes_spark.features.parsing.numbers import CURRENCIES
 from bayes_spark.features.schema import Column, Kind, Notation, Role, fold
 from bayes_spark.learn.columns.encode import missing_policy
-from bayes_spark.learn.columns.evidence import CLEARLY, gain
+from bayes_spark.learn.columns.evidence import CLEARLY, are_codes, gain
 from bayes_spark.learn.columns.ids import unless_id
 from bayes_spark.learn.columns.roles import PROFILED, is_named, number_role, wants_numbers
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import flag
 from bayes_spark.options.training import Training
 from bayes_spark.stats.profile import CountForms, Profile
-from bayes_spark.stats.value_counts import ValueCounts, add_columns
+from bayes_spark.stats.value_counts import ValueCounts
 
 _FIGURE = re.compile(r"\b\d")
 #: So few whole numbers in text are codes, and lose nothing as categories.
 _FEW_CODES = 10
-#: Numbers stay categories if those tell this many times as much about the label as bins do.
-_BETTER_THAN_BINS = 1.25
-_TREND_BINS, _ROWS_PER_CODE = 8, 10
 
 
 @dataclass(frozen=True)
@@ -186,7 +182,7 @@ def _of_figures(
     may_be_codes = figures <= _FEW_CODES or options.classifier == "network"
     are_named = may_be_codes and (kind == "integer" or notation.lenient)
     if is_open and (
-        are_named or (form is Form.NUMBER and _are_codes(counts, kind, notation, profile))
+        are_named or (form is Form.NUMBER and are_codes(counts, kind, notation, profile))
     ):
         return Meaning(column)
     notice = (
@@ -196,24 +192,6 @@ def _of_figures(
     notice += "." if asked_by else ". To keep it as text, name it in --categorical."
     role = number_role(name, options)
     return Meaning(replace(column, kind=kind, role=role, notation=notation), True, notice)
-
-
-def _are_codes(counts: ValueCounts, kind: Kind, notation: Notation, profile: Profile) -> bool:
-    """Whether numbers only name things, as those of shops or diagnoses do.
-
-    Then they tell clearly more as categories, or they are whole, recur and show no trend.
-    """
-    cells = read_text(counts.values, notation)
-    values = typed_cells(cells, "UTC", "float", notation.decimal, ())[0].to_numpy(False)
-    ascending, places = np.unique(values, return_inverse=True)  # with one NaN, last
-    by_number = add_columns(counts.counts, places, len(ascending))
-    known = int((~np.isnan(ascending)).sum())
-    starts = [0, *mdl_splits(by_number[:, :known], _TREND_BINS), *range(known, len(ascending))]
-    as_bins = gain(np.add.reduceat(by_number, starts, axis=1), profile)
-    recur = counts.rows >= _ROWS_PER_CODE * len(counts.values)
-    if kind == "integer" and recur and as_bins < CLEARLY:
-        return True
-    return gain(counts.counts, profile) > _BETTER_THAN_BINS * max(as_bins, 0) + CLEARLY
 
 
 def _of_markers(column: Column, profile: Profile, options: Training) -> Meaning:
