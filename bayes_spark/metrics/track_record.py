@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from bayes_spark.engine.classes import align
-from bayes_spark.engine.plan import Plan, Request, ask, together
+from bayes_spark.engine.plan import Plan, Request, ask, merged, together
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.values import by_value, partition_name
 from bayes_spark.inference.planning import BudgetError
+from bayes_spark.metrics.assess import slices
 from bayes_spark.metrics.labels import NO_CLASS, match_labels
 from bayes_spark.metrics.outcomes import FLOOR
 from bayes_spark.metrics.ranking import Ranking
@@ -183,6 +184,9 @@ class SumLosses(Request[Losses]):
         return self.model.features
 
     def measure(self, rows: Rows) -> Losses:
+        return merged(map(self._measure, slices(rows, len(self.model.classes))))
+
+    def _measure(self, rows: Rows) -> Losses:
         classes = len(self.model.classes)
         actual = match_labels(rows.classes, self.model.classes)[rows.labels]
         if len(known := np.flatnonzero(actual != NO_CLASS)) < len(rows):
@@ -190,7 +194,7 @@ class SumLosses(Request[Losses]):
         try:
             posterior = self.model.posterior(self.model.log_joint(rows.batch))
         except BudgetError:  # A network that is too dense to score with can still learn.
-            return self.measure(rows.take(known[:0]))
+            return self._measure(rows.take(known[:0]))
         weights, own = rows.weights_or_ones, posterior[actual, np.arange(len(rows))]
         limit = max(_RANKING_KEYS // classes, 64)
         ranked = [1] if classes == 2 else range(classes)

@@ -28,6 +28,7 @@ from bayes_spark.storage.log import Entry, Log
 from bayes_spark.storage.versions import Mention, Versions, check_alias
 
 ASIDE = "_pruning"
+_INTERRUPTIONS = 20
 _PARTS = ("log", "versions", "statistics")
 #: Models as a store gave them. One from an earlier release need not hash to its version today.
 _LOADED: WeakSet[Model] = WeakSet()
@@ -108,6 +109,7 @@ class Store:
                 "Save the original, and give options such as priors when you score."
             )
         self.check_writable()
+        interruptions_left = _INTERRUPTIONS
         while True:
             # The log is read first, so that a prune which removes any of these files is noticed.
             versions = self.versions()
@@ -118,7 +120,9 @@ class Store:
                 self._write(saved)
             except FileNotFoundError:
                 # A prune has taken the version's folder, with a file half written.
-                self._write(saved)
+                if not (interruptions_left := interruptions_left - 1):
+                    raise
+                continue
             origin = _origin(saved)
             if versions.commit("save", **(origin if promote else {"stored": origin})):
                 return

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 import pyarrow as pa
 import pytest
+from made_up import write_lake
 from released import KINDS, training_rows
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -180,3 +181,19 @@ def test_each_kind_of_term_keeps_the_scores_of_its_training_rows(kind):
     trained = bs.train(rows := training_rows(), label="churn", **KINDS[kind])
     expected = spread(trained.predict_proba(rows)[:, 1])
     np.testing.assert_array_equal(TrackRecord.of(trained).scores.weights, expected.weights)
+
+
+def test_a_night_on_spark(spark, tmp_path):
+    days = [day(1), day(2), day(3, turned=True), day(4, turned=True)]
+    lake = spark.read.parquet(write_lake(pa.concat_tables(days), tmp_path / "lake"))
+    store, on = tmp_path / "model", lambda n: {"partition": {"dt": f"2026-01-0{n}"}}
+    first = bs.train(lake, model=store, **on(1), **NAIVE)
+    assert TrackRecord.of(first).scores.weights.sum() == 1500
+    (test,) = bs.update(store, lake, **on(2)).trained_on["tests"]
+    assert test["log_loss"] == pytest.approx(bs.evaluate(first, days[1]).log_loss)
+    with pytest.raises(bs.GuardError, match="dt=2026-01-03"):
+        bs.update(store, lake, max_loss_ratio=1.2, **on(3))
+    challenger = bs.train(lake, model=store, no_promote=True, **on(3), **NAIVE)
+    result = bs.compare([store, f"{store}@latest"], lake, promote=True, **on(4))
+    assert (result.winner, result.promoted, result.notices) == (challenger.version, True, ())
+    assert "has learned" in bs.evaluate(store, lake).notices[0]

@@ -39,10 +39,10 @@ def size(folder):
 
 @pytest.mark.parametrize("classifier", ["tan", "joint"])
 def test_ten_times_the_partitions_take_about_ten_times_the_space(tmp_path, classifier):
-    for days in (30, 300):
+    for days in (20, 200):
         options = TAN | {"classifier": classifier, "ignore": "note"}
         bs.train(shops(range(days)), model=tmp_path / str(days), **options)
-    assert size(tmp_path / "300") <= 12 * size(tmp_path / "30")
+    assert size(tmp_path / "200") <= 12 * size(tmp_path / "20")
 
 
 def test_an_update_opens_few_of_many_partitions(tmp_path, monkeypatch):
