@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.explanations.wording import finest_bins, value_names
+from bayes_spark.explanations.wording import feature_name, finest_bins, value_names
 from bayes_spark.features.batch import Batch, Binding
+from bayes_spark.features.calendar import CalendarPart
 from bayes_spark.features.encoding import Bins, Categories
 from bayes_spark.features.schema import Schema
 from bayes_spark.features.values import TYPES
 from bayes_spark.model.block import Listing, Worded, parts
+from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.model import Margin, Model
 from bayes_spark.stats.counts import mutual_information
 
@@ -27,7 +29,8 @@ class Evidence:
     """Some of a column's `size` values or ranges. The arrays are (classes, values).
 
     `examples` are the values as an input would hold them, with a typical number for a range;
-    words have none. `weights` are ln P(value | class) / P(value | any other class).
+    words and parts of the calendar have none. `weights` are ln P(value | class) / P(value | any
+    other class).
     """
 
     column: str
@@ -36,6 +39,7 @@ class Evidence:
     examples: pa.Array | None
     counts: np.ndarray
     weights: np.ndarray
+    is_calendar: bool = False
 
     @property
     def power(self) -> np.ndarray:
@@ -55,6 +59,7 @@ def evidence_of(model: Model, most_columns: int, most_values: int) -> list[Evide
     found: list[Evidence] = []
     for start in range(0, len(margins), _COLUMNS_AT_ONCE):
         found += _of_margins(model, margins[start : start + _COLUMNS_AT_ONCE], finest, most_values)
+    found += _of_calendars(model)
     worded = [part for part in parts(model.blocks) if isinstance(part, Worded)]
     return found + [_of_words(model, x, most_values) for b in worded for x in b.listings()]
 
@@ -80,7 +85,8 @@ def one_at_a_time(model: Model, examples: dict[str, pa.Array]) -> pa.RecordBatch
 
 
 class _Probe(Batch):
-    """Rows that each know one column. The others say nothing, even where missing is a value."""
+    """Rows that each know one column. The others say nothing, even where missing is a value, and
+    neither does the weekday of a date that stands for a range."""
 
     def __init__(self, model: Model, examples: dict[str, pa.Array]) -> None:
         records = one_at_a_time(model, examples)
@@ -91,7 +97,7 @@ class _Probe(Batch):
         derived = super().derive(key, compute)
         if isinstance(key, Bins | Categories):
             return derived * (self._knows == key.column)
-        return derived
+        return derived * 0 if isinstance(key, CalendarPart) else derived
 
 
 def _of_margins(
@@ -128,6 +134,16 @@ def _nearest_the_mean(states: np.ndarray, weights: np.ndarray) -> np.ndarray:
             for run in runs
         ]
     )
+
+
+def _of_calendars(model: Model) -> Iterator[Evidence]:
+    for block in (block for block in model.blocks if isinstance(block, LookupBlock)):
+        for lookup in block.lookups:
+            part, *others = (block.features[i] for i in lookup.family)
+            if isinstance(part, CalendarPart) and not others and lookup.counts is not None:
+                weights = _against_the_rest(lookup.evidence[:, 1:], model.log_prior)
+                counts, name = lookup.counts[:, 1:].astype(float), feature_name(part)
+                yield Evidence(name, part.size, part.states(), None, counts, weights, True)
 
 
 def _of_words(model: Model, listing: Listing, most: int) -> Evidence:

@@ -21,7 +21,7 @@ def featured_class(model: Model) -> int:
 def to_html(model: Model) -> str:
     title = f"<p><b>{escape(repr(model)[1:-1])}</b></p>"
     found = evidence_of(model, 3 * _COLUMNS, 32) if model.options.label else []
-    if not (found := [evidence for evidence in found if evidence.column in model.features]):
+    if not (found := [e for e in found if e.column in model.features or e.is_calendar]):
         return title
     chosen = featured_class(model)
     found.sort(key=lambda evidence: -evidence.power[chosen])

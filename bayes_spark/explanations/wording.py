@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.calendar import CalendarPart
+from bayes_spark.features.crossed import columns_of
 from bayes_spark.features.encoding import MISSING, Bins, Feature
 from bayes_spark.features.schema import SIMPLE
 from bayes_spark.model.block import Worded, parts
@@ -73,6 +74,12 @@ def quoted_ranges(model: Model) -> dict[str, tuple[Bins, pa.Array]]:
         for bins in (margin.feature for margin in model.margins)
         if isinstance(bins, Bins) and bins.cuts and bins.column in numeric
     }
+
+
+def feature_name(feature: Feature) -> str:
+    if isinstance(feature, CalendarPart):
+        return f"{feature.column} ({feature.part})"
+    return " with ".join(columns_of(feature)[::-1])
 
 
 def value_names(feature: Feature) -> list[str]:

@@ -11,9 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayes_spark.errors import BayesError
-from bayes_spark.explanations.wording import value_names
-from bayes_spark.features.calendar import CalendarPart
-from bayes_spark.features.crossed import columns_of
+from bayes_spark.explanations.wording import feature_name, value_names
 from bayes_spark.features.encoding import Bins, Categories, Feature, Groups
 from bayes_spark.features.schema import NUMBERS
 from bayes_spark.formats.csv_output import guarded
@@ -69,7 +67,7 @@ def scorecard(
     writer.writerow(_HEADER)
     writer.writerow(["(base)", "", "", "", *_observed(totals, totals, bad), _number(base)])
     for table in tables:
-        name = guarded(" & ".join(map(_name, table.features)))
+        name = guarded(" & ".join(map(feature_name, table.features)))
         points = factor * (table.terms[1 - bad] - table.terms[bad])
         labels = [["(unknown)", *value_names(feature)] for feature in table.features]
         for cell in product(*([*range(1, len(own)), 0] for own in labels)):
@@ -153,12 +151,6 @@ def _check(tables: list[Characteristic]) -> None:
             )
 
 
-def _name(feature: Feature) -> str:
-    if isinstance(feature, CalendarPart):
-        return f"{feature.column} ({feature.part})"
-    return " with ".join(columns_of(feature)[::-1])
-
-
 def _edges(features: tuple[Feature, ...], cell: tuple[int, ...]) -> list[str]:
     """A number is in a bin from the first figure up to, and not including, the second."""
     bins, code = features[0], cell[0]
@@ -177,4 +169,4 @@ def _observed(counts: np.ndarray | None, totals: np.ndarray, bad: int) -> list[s
 
 
 def _number(value: float) -> str:
-    return f"{round(value, 6) + 0.0:.15g}"
+    return f"{round(float(value), 6) + 0.0:.15g}"

@@ -74,14 +74,14 @@ function strongestFirst(column, values) {
 }
 
 function columnCard(column, values, limit) {
-  const isRanges = column.kind === "ranges";
-  const waiting = isRanges ? [...values] : strongestFirst(column, values), shown = [];
+  const isOrdered = column.kind === "ranges" || column.kind === "calendar";
+  const waiting = isOrdered ? [...values] : strongestFirst(column, values), shown = [];
   const list = element("div", {}), why = element("p", {className: "note"});
   const more = element("button", {className: "plain more", onclick: () => add(MORE_VALUES).focus()});
   const add = count => {
     const added = waiting.splice(0, count);
     shown.push(...added);
-    if (!isRanges) shown.sort((a, b) => column.alone[b] - column.alone[a]);
+    if (!isOrdered) shown.sort((a, b) => column.alone[b] - column.alone[a]);
     list.replaceChildren(...shown.map(value => valueRow(column, value, limit)));
     more.hidden = !waiting.length;
     more.textContent = `${whole(waiting.length)} weaker ${column.unit} are not shown.`;
@@ -89,7 +89,7 @@ function columnCard(column, values, limit) {
     markPicks();
     return list.children[shown.indexOf(added[0])];
   };
-  add(isRanges || values.length <= FIRST_VALUES + 2 ? Infinity : FIRST_VALUES);
+  add(isOrdered || values.length <= FIRST_VALUES + 2 ? Infinity : FIRST_VALUES);
 
   const title = "The mean evidence in this class's rows, less the mean in all other rows";
   const inModel = column.used ? `${Math.max(column.power[state.chosen], 0).toFixed(2)} in the model` : "not in the model";
@@ -114,6 +114,7 @@ function remarks(column, shown) {
   const marks = shown.map(i => markOf(column, i));
   return [
     column.used ? "" : "The model did not select this column, so its values cannot be clicked.",
+    column.kind === "calendar" ? "This cannot be clicked. A clicked date or time brings its own, which the model adds." : "",
     marks.includes("†") ? "† The model allows for other columns that go with this one." : "",
     marks.includes("‡") ? "‡ The rows are too few to trust their rate." : "",
     column.values.length < column.size
@@ -129,7 +130,7 @@ function valueRow(column, value, limit) {
     (rows ? `, ${rate} of them ${data.classes[state.chosen]}.` : ".") + (added && ` The model adds ${added}${at}.`);
   const row = element("button", {
     className: rows < FEW_ROWS ? "slot few" : "slot",
-    disabled: column.kind === "words" || !column.used,
+    disabled: column.kind === "words" || column.kind === "calendar" || !column.used,
     onclick: () => pick(column.place, value),
     title: said,
     ariaLabel: said,

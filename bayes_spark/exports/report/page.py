@@ -110,7 +110,7 @@ def _columns(model: Model, evidence: list[Evidence]) -> list[dict[str, Any]]:
     finest = finest_bins(model)
     return [
         _column(e, margins.get(e.column), finest.get(e.column))
-        | {"used": e.column in model.features}
+        | {"used": e.column in model.features or e.is_calendar}
         for e in evidence
     ]
 
@@ -119,7 +119,7 @@ def _column(found: Evidence, feature: Feature | None, finest: Bins | None) -> di
     examples = found.examples
     column = {
         "name": found.column,
-        "kind": "words" if examples is None else "values",
+        "kind": "calendar" if found.is_calendar else "words" if examples is None else "values",
         "size": found.size,
         "values": found.values,
         "counts": [[_short(n) for n in row] for row in found.counts.round(3).tolist()],
