@@ -1,25 +1,30 @@
-"""Opens `data`: in process for an Arrow or pandas table, and through Spark for anything else."""
+"""Opens `data`, whatever it is, as an input that one of the engines reads."""
 
 import logging
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_spark.api.engines import open_locally
 from bayes_spark.engine.runner import Input, MemoryInput
 from bayes_spark.errors import BayesError
-from bayes_spark.features.frames import in_memory, to_arrow
-from bayes_spark.features.schema import Hints, Schema
+from bayes_spark.features.frames import in_memory, is_pandas, to_arrow
+from bayes_spark.features.schema import ABSENT, Hints, Notation, Schema, fold
 from bayes_spark.features.values import text
+from bayes_spark.formats.local import open_stream
+from bayes_spark.formats.scan import NotDirect
+from bayes_spark.formats.types import type_for
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.session import session
 
-SparkInput: Any = Input
 log = logging.getLogger("bayes_spark")
 
 
@@ -31,40 +36,65 @@ def open_input(
 
     `needs_spark` says why, if the caller cannot do its own part without Spark.
     """
-    if in_memory(data):
-        yield _in_memory(to_arrow(data), options)
-        return
-    if isinstance(data, os.PathLike):
-        data = os.fspath(data)
-    if not isinstance(data, str) and not hasattr(data, "sparkSession"):
-        raise BayesError(
-            f"The data is a {type(data).__name__}. Give a path, a Spark DataFrame, "
-            "a pyarrow.Table or a pandas.DataFrame."
-        )
-    from bayes_spark.spark.read.table import read_table
-    from bayes_spark.spark.runner import SparkInput
-    from bayes_spark.spark.types import arrow_schema
-
+    hints = hints or Hints()
     with plain_errors():
+        opened = _open(data, options, hints, needs_spark)
+        opened.origin["engine"] = opened.engine
+        opened.origin |= {"partition": opened.scope} if opened.scope else {}
+        opened.origin |= {"where": options.where} if options.where else {}
+        yield opened if hints.schema_only else _without_gaps(opened, options, hints)
+
+
+def _open(data: Any, options: Reading, hints: Hints, needs_spark: str) -> Input:
+    data = os.fspath(data) if isinstance(data, os.PathLike) else data
+    if isinstance(data, str) or hasattr(type(data), "sparkSession"):
+        if opened := open_locally(data, options, hints, needs_spark):
+            return opened
+        from bayes_spark.spark.inputs import open_on_spark
+
         spark = session() if isinstance(data, str) else data.sparkSession
-        table = read_table(spark, data, options, hints)
-        for notice in table.notices:
-            log.info("%s", notice)
-        schema = Schema(arrow_schema(table.frame.schema), table.partition_columns)
-        yield SparkInput(
-            table,
-            options.reader,
-            schema=schema,
-            origin=dict(table.origin),
-            locations=table.locations,
-            scope=table.scope,
+        return open_on_spark(spark, data, options, hints)
+    if options.where:
+        raise BayesError("`where` is Spark SQL. Filter an in-memory table before you pass it.")
+    try:
+        if streamed := _streamed(data, options):
+            return streamed
+    except NotDirect as reason:
+        raise BayesError(f"A stream cannot be read so: {reason}. Filter it yourself.") from None
+    if not in_memory(data):
+        raise BayesError(
+            f"The data is a {type(data).__name__}. Give a path, a Spark or pandas DataFrame, or "
+            "anything that offers the Arrow stream interface. Collect a lazy Polars frame first."
         )
+    return _in_memory(to_arrow(data), options)
+
+
+def _streamed(data: Any, options: Reading) -> Input | None:
+    """Data that need not fit in memory, if this is such."""
+    datasets, polars = sys.modules.get("pyarrow.dataset"), sys.modules.get("polars")
+    if datasets and isinstance(data, datasets.Dataset):
+        return open_stream(data.schema, lambda names: data.to_batches(columns=names), options)
+    if datasets and isinstance(data, datasets.Scanner):
+        return open_stream(data.projected_schema, lambda _: data.to_batches(), options)
+    is_table = isinstance(data, pa.Table | pa.RecordBatch) or is_pandas(data)
+    if is_table or (polars and isinstance(data, polars.DataFrame)):
+        return None
+    if not hasattr(type(data), "__arrow_c_stream__"):
+        return None
+    # Asking a stream for its schema starts it, and some cannot be started twice.
+    try:
+        started = [pa.RecordBatchReader.from_stream(data)]
+    except pa.ArrowException as error:
+        raise BayesError(f"The {type(data).__name__} cannot be read as a table: {error}.") from None
+
+    def read(_: Sequence[str]) -> pa.RecordBatchReader:
+        return started.pop() if started else pa.RecordBatchReader.from_stream(data)
+
+    return open_stream(started[0].schema, read, options)
 
 
 def _in_memory(table: pa.Table, options: Reading) -> MemoryInput:
-    if options.where:
-        raise BayesError("`where` is Spark SQL. Filter an in-memory table before you pass it.")
-    schema = Schema(table.schema)
+    schema = Schema(table.schema, (), Notation.of(options))
     origin: dict[str, Any] = {"input": "a table in memory", "source": "in process"}
     if not options.partition:
         return MemoryInput(table, schema=schema, origin=origin)
@@ -84,3 +114,55 @@ def _equals(column: pa.ChunkedArray, value: Any, name: str) -> pa.ChunkedArray:
         return pc.equal(column, pa.scalar(text(value)).cast(dtype))
     except pa.ArrowException:
         raise BayesError(f'--partition gives {name}={value}, and "{name}" is {dtype}.') from None
+
+
+def _without_gaps(opened: Input, options: Reading, hints: Hints) -> Input:
+    """Refuses a column of the model that no file has, unless it is allowed, and warns of others."""
+    gaps = {fold(name): gap for name, gap in opened.gaps.items()}
+    allowed, schema = set(map(fold, options.allow_missing)), opened.schema
+    absent, refused, added = [], [], []
+    for name in schema.fields if hints.expected is None else hints.expected:
+        gap = gaps.get(fold(name))
+        is_allowed = not allowed.isdisjoint({fold(name), fold(name.partition(".")[0])})
+        is_in_none = gap is not None and gap.lacking == gap.files and hints.expected is not None
+        if is_allowed and hints.expected and not schema.find(name):
+            added.append(pa.field(name, type_for(hints.expected[name])))
+            absent.append(name)
+        elif is_in_none and is_allowed:
+            absent.append(name)
+        elif gap and is_in_none and not gap.may_be_null:
+            refused.append(name)
+        elif gap:
+            counted = f"{gap.lacking:,} of the {gap.files:,} files read, such as {gap.example}"
+            log.warning('Column "%s" is not in %s. It is missing in their rows.', name, counted)
+    if refused:
+        names, example = ", ".join(f'"{n}"' for n in refused), gaps[fold(refused[0])].example
+        raise BayesError(
+            f"The model uses {names}, which none of the files read has, though the table does: see "
+            f"{example}. Write them again, or go on with --allow-missing {','.join(refused)}."
+        )
+    if not absent:
+        return opened
+    log.warning("The input lacks %s: taken as unknown in every row.", ", ".join(absent))
+    opened.origin["absent_columns"] = absent
+    fields = _marked([*schema.arrow, *added], set(map(fold, absent)))
+    schema = Schema(
+        pa.schema(fields, schema.arrow.metadata), schema.partition_columns, schema.notation
+    )
+    if isinstance(opened, MemoryInput):
+        for column in added:
+            nulls = pa.chunked_array([pa.nulls(len(opened.table), column.type)])
+            opened.table = opened.table.append_column(column, nulls)
+    return replace(opened, schema=schema)
+
+
+def _marked(fields: Sequence[pa.Field], absent: set[str], prefix: str = "") -> list[pa.Field]:
+    def mark(field: pa.Field) -> pa.Field:
+        if fold(prefix + field.name) in absent:
+            return field.with_metadata({ABSENT: b"1"})
+        if pa.types.is_struct(field.type):
+            inner = _marked(list(field.type), absent, f"{prefix}{field.name}.")
+            return field.with_type(pa.struct(inner))
+        return field
+
+    return list(map(mark, fields))

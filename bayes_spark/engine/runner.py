@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -65,13 +65,23 @@ class Pass:
         return totals
 
 
+class Gap(NamedTuple):
+    """How many of an input's files lack a column, and the first that does."""
+
+    lacking: int
+    files: int
+    example: str
+    #: Whether the format leaves out a column that is null in every row.
+    may_be_null: bool = False
+
+
 @dataclass
 class Input(ABC):
     """A table to read: the files of a scan plan or, failing that, a stream of Arrow batches.
 
     `origin` says where the rows came from, for a model or a summary to record. `locations` are the
     places read, which must not be written over. `scope` is the `partition` option, with each
-    value as Spark casts it to text.
+    value as Spark casts it to text. A column of `schema` that the source lacks is read as null.
     """
 
     _: KW_ONLY
@@ -79,8 +89,14 @@ class Input(ABC):
     origin: dict[str, Any] = field(default_factory=dict)
     locations: tuple[str, ...] = ()
     scope: dict[str, str | None] = field(default_factory=dict)
+    gaps: dict[str, Gap] = field(default_factory=dict)
 
     engine: ClassVar[str] = "local"
+
+    @property
+    def tasks(self) -> int:
+        """How many tasks read the selected input, or a high guess."""
+        return 1
 
     def select(self, columns: Sequence[str]) -> "Input":
         """The input, ready to give these top-level columns by the best route that they allow."""
@@ -137,39 +153,3 @@ class MemoryInput(Input):
 
     def head(self, rows: int) -> "MemoryInput":
         return replace(self, table=self.table.slice(0, rows))
-
-
-class Source(Protocol):
-    """An input that gives the same rows on every pass."""
-
-    @property
-    def schema(self) -> Schema: ...
-
-    def run(self, one_pass: Pass) -> Results | None: ...
-
-
-@dataclass(frozen=True)
-class MemorySource:
-    """The in-process source: a loop over an Arrow table."""
-
-    table: pa.Table
-    schema: Schema
-
-    def run(self, one_pass: Pass) -> Results | None:
-        return one_pass.measure(rebatch(self.table.select(one_pass.roots).to_batches()))
-
-
-def run(plan: Plan[T], source: Source, target: Target) -> T:
-    try:
-        next(answering(plan, lambda requests: done(_measure(requests, source, target))))
-    except StopIteration as stop:
-        return stop.value
-    raise AssertionError("every request has been answered")
-
-
-def _measure(requests: Sequence[Request[Any]], source: Source, target: Target) -> Results:
-    if not requests:
-        return []
-    one_pass = Pass(tuple(requests), target)
-    results = source.run(one_pass)
-    return results or one_pass.measure([pa.RecordBatch.from_pylist([], source.schema.arrow)]) or []

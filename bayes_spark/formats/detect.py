@@ -1,9 +1,11 @@
 """Tells which format a table is in."""
 
 import re
+from collections.abc import Callable
+from typing import NamedTuple
 
 from bayes_spark.errors import BayesError
-from bayes_spark.storage.files import Folder, data_files, redacted
+from bayes_spark.storage.files import Folder, data_files, expand_home, redacted
 
 _BY_ENDING = {"parquet": "parquet", "orc": "orc", "json": "json", "jsonl": "json", "ndjson": "json"}
 _BY_FIRST_BYTES = {b"PAR1": "parquet", b"ORC": "orc", b"{": "json"}
@@ -56,6 +58,45 @@ def detect_format(folder: Folder, uri: str, given: str | None) -> str:
     start = folder.read(first, 4) or b""
     by_content = next((f for magic, f in _BY_FIRST_BYTES.items() if start.startswith(magic)), None)
     return format_by_ending(first) or by_content or format_by_ending(uri) or "csv"
+
+
+class Located(NamedTuple):
+    """What is at an input's address. `folder` holds all that a pattern matches."""
+
+    address: str
+    folder: Folder
+    format: str
+    is_pattern: bool
+
+    @property
+    def pattern(self) -> str:
+        """The address as Spark takes it."""
+        return self.address if self.is_pattern else glob_escaped(self.address)
+
+    @property
+    def origin(self) -> dict[str, str]:
+        return {"input": redacted(self.address).removeprefix("file:"), "format": self.format}
+
+
+def locate(uri: str, given: str | None, open_folder: Callable[[str], Folder]) -> Located:
+    if not uri:
+        raise BayesError("The input's address is empty. Give a path, table:NAME or sql:QUERY.")
+    uri = expand_home(uri)
+    folder = open_folder(root := glob_root(uri))
+    if folder.exists() and root != uri and open_folder(uri).exists():
+        folder = open_folder(root := uri)  # a name such as "sales [2026].csv"
+    format = detect_format(folder, uri, given)
+    for table in enclosing_tables(folder.uri) if format not in ("delta", "iceberg") else ():
+        try:
+            logged = logged_format(open_folder(table))
+        except Exception:  # Access may be granted to this folder alone.
+            continue
+        if logged:
+            raise BayesError(
+                f"{redacted(folder.uri)} is part of a table in {logged} format, and may hold "
+                f"deleted rows. Read {redacted(table)}, and choose rows with --partition."
+            )
+    return Located(folder.uri if root == uri else uri, folder, format, root != uri)
 
 
 def format_for_new(uri: str) -> str:

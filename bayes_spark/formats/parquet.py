@@ -1,55 +1,99 @@
-"""Reads Parquet row groups with pyarrow, as Spark would, and shares them out among tasks."""
+"""Reads Parquet row groups with pyarrow, as Spark would."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+import json
+import zlib
+from collections.abc import Iterator
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow.fs import FileSystem
 
 from bayes_spark.features.batch import batch_rows
-from bayes_spark.features.schema import kind_of
+from bayes_spark.formats.footers import Layout
+from bayes_spark.formats.scan import Piece
+from bayes_spark.formats.types import INSTANT, within
 
 #: Strings that take less room than this are stored as a dictionary, and are read as one.
 _DICTIONARY_BYTES_PER_ROW = 4
+#: Joining the dictionaries of shorter batches costs more than they save.
+_FEWEST_DICTIONARY_ROWS = 4096
+_SMALL_FILE_BYTES = 2**20
+_LEGACY_KEYS = (b"org.apache.spark.legacyDateTime", b"org.apache.spark.legacyINT96")
+_SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 
 
-@dataclass(frozen=True)
-class Piece:
-    """Some row groups of a file, and the values of its partition columns."""
+class Parquet:
+    def __init__(self) -> None:
+        self._last: tuple[pq.ParquetSchema, object, Layout] | None = None
 
-    path: str
-    row_groups: tuple[int, ...]
-    partition: dict[str, Any]
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Parquet, ()
 
-
-def read_piece(files: FileSystem, piece: Piece, wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
-    """Batches with the wanted names and types, though strings may be dictionaries."""
-    stored = [name for name in wanted.names if name not in piece.partition]
-    with files.open_input_file(piece.path) as file:
+    def describe(self, file: pa.NativeFile) -> tuple[Layout, tuple[int, ...]]:
         footer = pq.read_metadata(file)
+        # `footer.schema` would tie the two in a cycle, and thousands would await the collector.
+        schema, notes = pq.ParquetSchema(footer), footer.metadata or {}
+        # Most files are laid out as the one before.
+        if not (last := self._last) or notes != last[1] or not schema.equals(last[0]):
+            self._last = last = schema, notes, _layout(schema, notes)
+        groups = map(footer.row_group, range(footer.num_row_groups))
+        return last[2], tuple(max(g.total_byte_size, 1) if g.num_rows else 0 for g in groups)
+
+    def read(
+        self, piece: Piece, file: pa.NativeFile, wanted: pa.Schema
+    ) -> Iterator[pa.RecordBatch]:
+        names = {piece.columns[name]: name for name in wanted.names if name in piece.columns}
+        if piece.size <= _SMALL_FILE_BYTES:
+            file = pa.BufferReader(file.read_buffer())
+        footer, groups = pq.read_metadata(file), piece.chosen_parts
         parquet = pq.ParquetFile(
             file,
             metadata=footer,
-            read_dictionary=_repetitive(footer, piece.row_groups[0], wanted),
+            read_dictionary=_repetitive(footer.row_group(groups[0]), names, wanted),
             coerce_int96_timestamp_unit="us",
-            pre_buffer=files.type_name != "local",
+            pre_buffer=piece.size > _SMALL_FILE_BYTES and piece.uri.startswith("s3"),
+            page_checksum_verification=True,
         )
-        for group in piece.row_groups:
-            size = _batch_size(footer.row_group(group), len(wanted))
-            for batch in parquet.iter_batches(size, [group], stored, use_threads=False):
-                arrays = [_column(batch, field, piece.partition) for field in wanted]
-                yield pa.RecordBatch.from_arrays(arrays, wanted.names) if arrays else batch
+        sizes = [footer.row_group(group).num_rows for group in range(groups[-1] + 1)]
+        starts = [0, *accumulate(sizes)]
+        bits = None if piece.mask is None else pa.py_buffer(_bits(piece.mask, starts[-1]))
+        for group in groups:
+            size, start = _batch_size(footer.row_group(group), len(wanted)), starts[group]
+            if bits is not None and not _rows(bits, start, sizes[group]).true_count:
+                continue
+            for batch in parquet.iter_batches(size, [group], list(names), use_threads=False):
+                rows = len(batch)
+                if bits is not None:
+                    batch = batch.filter(_rows(bits, start, rows))
+                start += rows
+                stored = batch.schema.names
+                renamed = [names.get(name, "") for name in stored]
+                yield batch if renamed == stored else pa.record_batch(batch.columns, names=renamed)
 
 
-def _repetitive(footer: pq.FileMetaData, group: int, wanted: pa.Schema) -> list[str]:
-    strings = {field.name for field in wanted if field.type == pa.string()}
-    chunks = map(footer.row_group(group).column, range(footer.num_columns))
+def mask_of(words: np.ndarray, bits: np.ndarray) -> bytes:
+    """The mask in which these words of 64 rows have these bits, and the others none."""
+    dense = np.zeros(words.max() + 1, "<i8")
+    dense[words] = bits
+    return zlib.compress(dense.tobytes(), 1)
+
+
+def _bits(mask: bytes, rows: int) -> bytes:
+    return zlib.decompress(mask).ljust(-(-rows // 8), b"\0")
+
+
+def _rows(bits: pa.Buffer, start: int, rows: int) -> pa.BooleanArray:
+    return pa.Array.from_buffers(pa.bool_(), rows, [None, bits], offset=start)
+
+
+def _repetitive(group: pq.RowGroupMetaData, names: dict[str, str], wanted: pa.Schema) -> list[str]:
+    if group.num_rows < _FEWEST_DICTIONARY_ROWS:
+        return []
+    strings = {own for own, name in names.items() if wanted.field(name).type == pa.string()}
     return [
         chunk.path_in_schema
-        for chunk in chunks
+        for chunk in map(group.column, range(group.num_columns))
         if chunk.path_in_schema in strings
         and chunk.has_dictionary_page
         and chunk.total_uncompressed_size < _DICTIONARY_BYTES_PER_ROW * chunk.num_values
@@ -62,77 +106,41 @@ def _batch_size(group: pq.RowGroupMetaData, columns: int) -> int:
     return max(-(-group.num_rows // count), 1)
 
 
-def _column(batch: pa.RecordBatch, field: pa.Field, partition: dict[str, Any]) -> pa.Array:
-    if field.name in partition:
-        one = pa.array([partition[field.name]], field.type)
-        return one.take(np.zeros(batch.num_rows, np.int32))
-    array = batch.column(field.name)
-    stays = pa.types.is_dictionary(array.type) and field.type == pa.string()
-    return array if stays or array.type == field.type else array.cast(field.type)
+def _layout(schema: pq.ParquetSchema, notes: dict[bytes, bytes]) -> Layout:
+    leaves = map(schema.column, range(len(schema)))
+    old_times = {leaf.path for leaf in leaves if leaf.physical_type == "INT96"}
+    fields = [_with_instants(field, field.name, old_times) for field in schema.to_arrow_schema()]
+    doubts, annotated = {}, set()
+    is_old_spark = notes.get(b"org.apache.spark.version", b"9") < b"3.1"
+    if is_old_spark or any(key in notes for key in _LEGACY_KEYS):
+        doubts = calendar_doubts(pa.schema(fields))
+    for column in json.loads(notes.get(_SPARK_SCHEMA, b'{"fields": []}'))["fields"]:
+        name, spelled = column["name"], json.dumps(column["type"])
+        if '"type": "interval' in json.dumps(column) or '"variant"' in spelled:
+            doubts[name] = f'"{name}" has a type that only Spark knows'
+        if column.get("metadata") or '"udt"' in spelled:
+            annotated.add(name)
+    kept = {key: notes[key] for key in (b"pandas",) if key in notes}
+    return Layout(pa.schema(fields, kept), doubts, frozenset(annotated))
 
 
-def share_out(groups: Sequence[tuple[Piece, int]], tasks: int) -> list[list[Piece]]:
-    """Row groups, each with its size, in at most `tasks` runs of about equal size."""
-    sizes = np.array([size for _, size in groups], np.float64)
-    middles = (np.cumsum(sizes) - sizes / 2) / max(sizes.sum(), 1)
-    shares: dict[int, list[Piece]] = {}
-    for (piece, _), middle in zip(groups, middles, strict=True):
-        share = shares.setdefault(int(middle * tasks), [])
-        if share and share[-1].path == piece.path:
-            piece = Piece(piece.path, share.pop().row_groups + piece.row_groups, piece.partition)
-        share.append(piece)
-    return list(shares.values())
+def calendar_doubts(schema: pa.Schema) -> dict[str, str]:
+    return {
+        field.name: f'"{field.name}" may be in the legacy calendar'
+        for field in schema
+        if any(pa.types.is_date(t) or pa.types.is_timestamp(t) for t in within(field.type))
+    }
 
 
-_LEGACY_KEYS = (b"org.apache.spark.legacyDateTime", b"org.apache.spark.legacyINT96")
-
-
-@dataclass
-class FooterCheck:
-    """Most files are laid out as the one before, and so need no check of their own."""
-
-    wanted: pa.Schema
-    rebases_dates: bool
-    _passed: tuple[pq.ParquetSchema, dict[bytes, bytes]] | None = None
-
-    def disagreement(self, footer: pq.FileMetaData) -> str | None:
-        """How the two might differ on the wanted columns, if they might."""
-        # `footer.schema` would tie the two in a cycle, and thousands would await the collector.
-        schema, notes = pq.ParquetSchema(footer), footer.metadata or {}
-        if (passed := self._passed) and notes == passed[1] and schema.equals(passed[0]):
-            return None
-        problem = self._check(schema.to_arrow_schema(), notes)
-        if problem is None:
-            self._passed = schema, notes
-        return problem
-
-    def _check(self, schema: pa.Schema, notes: dict[bytes, bytes]) -> str | None:
-        by_name: dict[str, list[pa.Field]] = {}
-        for field in schema:
-            by_name.setdefault(field.name.lower(), []).append(field)
-        is_old_spark = notes.get(b"org.apache.spark.version", b"9") < b"3.1"
-        is_legacy = self.rebases_dates or is_old_spark or any(key in notes for key in _LEGACY_KEYS)
-        for field in self.wanted:
-            found = by_name.get(field.name.lower(), [])
-            if [f.name for f in found] != [field.name]:
-                return f'a file lacks "{field.name}", or spells it otherwise'
-            if not _reads_alike(found[0].type, field.type):
-                return f'a file stores "{field.name}" as {found[0].type}'
-            if is_legacy and any(word in str(field.type) for word in ("date32", "timestamp")):
-                return f'"{field.name}" may be in the legacy calendar'
-        return None
-
-
-def _reads_alike(found: pa.DataType, wanted: pa.DataType) -> bool:
-    if pa.types.is_dictionary(found):
-        found = found.value_type
-    kind = kind_of(wanted)
-    if kind_of(found) != kind:
-        return False
-    if pa.types.is_struct(found) and pa.types.is_struct(wanted):
-        same_names = [f.name for f in found] == [f.name for f in wanted]
-        children = zip(found, wanted, strict=False)
-        return same_names and all(_reads_alike(a.type, b.type) for a, b in children)
-    if kind == "list":
-        return _reads_alike(found.value_type, wanted.value_type)
-    return kind in ("string", "timestamp") or found == wanted
+def _with_instants(field: pa.Field, path: str, old_times: set[str]) -> pa.Field:
+    """pyarrow shows INT96 as nanoseconds of no zone, and Spark as an instant."""
+    dtype = field.type
+    if path in old_times:
+        return field.with_type(INSTANT)
+    if pa.types.is_struct(dtype):
+        children = [_with_instants(f, f"{path}.{f.name}", old_times) for f in dtype]
+        return field.with_type(pa.struct(children))
+    if pa.types.is_list(dtype):
+        inner = _with_instants(dtype.value_field, f"{path}.list.element", old_times)
+        return field.with_type(pa.list_(inner))
+    return field

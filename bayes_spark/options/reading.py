@@ -15,13 +15,13 @@ class CsvOptions:
     )
     encoding: str | None = option(None, "CSV text encoding, such as cp1250. Default: detected.")
     decimal: Literal["point", "comma"] | None = option(
-        None, "CSV decimal mark, which settles 1.234 and 1,234. Default: detected."
+        None, "Decimal mark in text, which settles 1.234 and 1,234. Default: detected."
     )
     date_order: Literal["dmy", "mdy"] | None = option(
-        None, "Order of day and month in CSV dates such as 01/02/2026. Default: detected."
+        None, "Order of day and month in dates such as 01/02/2026. Default: detected."
     )
     null_values: tuple[str, ...] | None = option(
-        None, "CSV values that mean missing, in place of ?, NA, N/A, NULL and their kin."
+        None, "Values that mean missing, in place of ?, NA, N/A, NULL and their kin."
     )
     rejects: str | None = option(
         None, "Folder that receives unreadable CSV rows, which otherwise stop the run."
@@ -35,6 +35,14 @@ class Reading(CsvOptions):
     format: Literal["parquet", "orc", "json", "csv", "delta", "iceberg"] | None = option(
         None, "The input's format. Default: detected."
     )
-    reader: Literal["auto", "spark"] = option(
-        "auto", "spark reads through a DataFrame even where tasks could read the files directly."
+    allow_missing: tuple[str, ...] = option(
+        (), "Go on if the input lacks these columns of the model, and take them as unknown."
+    )
+    engine: Literal["auto", "local", "spark"] = option(
+        "auto", "local runs on threads with no JVM; auto takes it for small local files."
+    )
+    reader: Literal["auto", "bytes", "spark"] = option(
+        "auto",
+        "How Spark's tasks get the rows. With bytes, Spark fetches each file and pyarrow parses "
+        "it; spark reads through a DataFrame.",
     )

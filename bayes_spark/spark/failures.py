@@ -13,6 +13,7 @@ _FROM_TASK = re.compile(r"(bayes_spark\.[\w.]+Error): (.*?)(?:\n\s*\n|\n\s+at |\
 _BAD_DATA = re.compile(
     r"\[(FAILED_READ_FILE|MALFORMED_RECORD|CANNOT_READ_FILE_FOOTER|CAST_INVALID_INPUT"
     r"|INVALID_JSON|DATA_SOURCE_NOT_FOUND|CONFLICTING_)[^\n]*"
+    r"|Encountered error while reading file [^\n]*|Could not read footer for file[^\n]*"
     r"|[^\s]+ is not a Parquet file[^\n]*|Malformed records are detected[^\n]*"
     r"|No FileSystem for scheme[^\n]*|Class \S+FileSystem not found"
 )

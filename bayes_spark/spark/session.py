@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from bayes_spark.errors import BayesError
 
@@ -24,6 +24,10 @@ _LOCAL = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
 }
+_CATALOG = "spark.sql.catalogImplementation"
+_SPARK_VARIABLES = ("SPARK_REMOTE", "PYSPARK_SUBMIT_ARGS", "HADOOP_CONF_DIR", "YARN_CONF_DIR")
+#: Spark's own Parquet reader passes over page checksums unless it is told.
+_CHECKSUMS = {"spark.hadoop.parquet.page.verify-checksum.enabled": "true"}
 _pending: dict[str, str] = {}
 
 
@@ -39,23 +43,42 @@ def existing_session() -> "SparkSession | None":
     return _running() if "pyspark" in sys.modules else None
 
 
+def asks_for_spark() -> str:
+    """What shows that this process is meant to use Spark, if anything does."""
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        return "this is a spark-submit job"
+    if existing_session():
+        return "a Spark session is active"
+    if _pending or _site_settings():
+        return "Spark has been given settings"
+    return next((f"{name} is set" for name in _SPARK_VARIABLES if os.environ.get(name)), "")
+
+
 def session() -> "SparkSession":
     if running := _running():
         return running
     from pyspark.sql import SparkSession
 
     warnings.filterwarnings("ignore", module="pyspark")
-    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-        logging.getLogger(name).disabled = True
-    builder = SparkSession.builder.config(map=dict(_pending))
-    if Path("metastore_db").is_dir() or (_conf_folder() / "hive-site.xml").is_file():
-        builder = builder.enableHiveSupport()
+    for logger in query_loggers():
+        logger.disabled = True
     if "SPARK_REMOTE" in os.environ or "spark.remote" in _pending:
-        return builder.getOrCreate()
-    spark = builder.getOrCreate() if "PYSPARK_GATEWAY_PORT" in os.environ else _launch(builder)
+        return SparkSession.builder.config(map=dict(_pending)).getOrCreate()
+    settings = _CHECKSUMS | _pending
+    spark = _start(settings) if "PYSPARK_GATEWAY_PORT" in os.environ else _launch(settings)
     if not _is_verbose():
         spark.sparkContext.setLogLevel("FATAL")
     return spark
+
+
+def query_loggers() -> list[logging.Logger]:
+    """Through these, PySpark 4 prints each refused query's Java trace before it raises."""
+    try:
+        from pyspark.logger import PySparkLogger
+    except ImportError:
+        return []
+    names = ("SQLQueryContextLogger", "DataFrameQueryContextLogger")
+    return [PySparkLogger.getLogger(name) for name in names]
 
 
 def _running() -> "SparkSession | None":
@@ -67,7 +90,22 @@ def _running() -> "SparkSession | None":
         return None
 
 
-def _launch(builder: "SparkSession.Builder") -> "SparkSession":
+def _start(settings: Mapping[str, str]) -> "SparkSession":
+    """With Hive's catalog if there is one. Only the JVM knows what is on its classpath."""
+    from pyspark import SparkConf, SparkContext
+    from pyspark.sql import SparkSession
+
+    SparkContext._ensure_initialized(conf=SparkConf().setAll(list(settings.items())))
+    jvm: Any = SparkContext._jvm
+    site = jvm.Thread.currentThread().getContextClassLoader().getResource("hive-site.xml")
+    builder = SparkSession.builder.config(map=dict(settings))
+    is_chosen = _CATALOG in settings or SparkConf().contains(_CATALOG)
+    if not is_chosen and (site is not None or Path("metastore_db").is_dir()):
+        builder = builder.enableHiveSupport()
+    return builder.getOrCreate()
+
+
+def _launch(settings: dict[str, str]) -> "SparkSession":
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         raise BayesError(
             "Spark needs Java 17 or later, and there is none. Install it, or set JAVA_HOME."
@@ -80,14 +118,14 @@ def _launch(builder: "SparkSession.Builder") -> "SparkSession":
     ):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        builder = builder.config(map={k: v for k, v in _LOCAL.items() if k not in chosen})
-    builder = builder.appName(chosen.get("spark.app.name", "bayes-spark"))
+        settings |= {key: value for key, value in _LOCAL.items() if key not in chosen}
+    settings["spark.app.name"] = chosen.get("spark.app.name", "bayes-spark")
     if _is_verbose():
-        return builder.getOrCreate()
+        return _start(settings)
     with tempfile.TemporaryFile() as noise:
         try:
             with _children_write_to(noise):
-                return builder.getOrCreate()
+                return _start(settings)
         except Exception as error:
             noise.seek(0)
             said = noise.read().decode(errors="replace")[-2000:]

@@ -1,13 +1,14 @@
 """Runs work in Spark's Python workers, which are reused, and may run the caller's tasks too."""
 
 import gc
+import pickle
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from threading import Lock, Timer
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 from zipimport import zipimporter
 
 import pyarrow as pa
@@ -66,9 +67,33 @@ if TYPE_CHECKING:
 Work: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 
-def in_tasks(frame: "DataFrame", work: Work, result: "StructType") -> "DataFrame":
+def in_tasks(frame: "DataFrame", work: Work, result: "StructType | str") -> "DataFrame":
     """`mapInArrow`, with no stall, and without most of what Spark spends between two tasks."""
     return frame.mapInArrow(partial(_run, work), result)
+
+
+#: The result of a task that `emit`s a value.
+PACKED = "value binary"
+
+
+def emit(value: Any) -> Iterator[pa.RecordBatch]:
+    yield pa.record_batch([pa.array([pack(value)])], names=["value"])
+
+
+def collected(emitted: "DataFrame") -> Iterator[Any]:
+    """Runs the job at once, and unpacks one value at a time."""
+    return (unpack(row[0]) for row in emitted.collect())
+
+
+def pack(value: Any) -> bytes:
+    """A value, for its way between the processes of one run. It is never stored."""
+    raw = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    return len(raw).to_bytes(8, "little") + pa.compress(raw, "lz4", asbytes=True)
+
+
+def unpack(packed: bytes) -> Any:
+    size = int.from_bytes(packed[:8], "little")
+    return pickle.loads(pa.decompress(memoryview(packed)[8:], size, "lz4"))
 
 
 def _run(work: Work, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -9,6 +9,7 @@ from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from pyspark.sql.types import DataType, StructField, StructType
 
 from bayes_spark.errors import BayesError
+from bayes_spark.formats.types import within
 
 #: Newer Sparks must be told the zone that older ones assume.
 _ZONE: dict[str, Any] = (
@@ -24,6 +25,28 @@ def arrow_schema(schema: StructType) -> pa.Schema:
 
 def spark_type(dtype: pa.DataType) -> DataType:
     return from_arrow_type(dtype, prefer_timestamp_ntz=True)
+
+
+class _Lacking(DataType):
+    """Stands for a type that only Arrow has."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def simpleString(self) -> str:
+        return self.name
+
+
+def spark_schema(arrow: pa.Schema, known: Iterable[StructField] = ()) -> StructType:
+    """Spark's own fields where they are `known`, and otherwise the nearest to Arrow's."""
+
+    def nearest(field: pa.Field) -> StructField:
+        lacks = any(pa.types.is_time(t) or pa.types.is_decimal256(t) for t in within(field.type))
+        dtype = _Lacking(str(field.type)) if lacks else spark_type(field.type)
+        return StructField(field.name, dtype)
+
+    own = {field.name: field for field in known}
+    return StructType([own.get(field.name) or nearest(field) for field in arrow])
 
 
 def check_kept(fields: Iterable[StructField]) -> None:

@@ -9,28 +9,44 @@ from pyarrow import fs
 
 from bayes_spark.storage.files import scheme
 from bayes_spark.storage.object_store import create_once
-from bayes_spark.storage.s3 import arrow_arguments, bucket_settings
+from bayes_spark.storage.s3 import arrow_arguments, bucket_settings, client_arguments
 
 
 def arrow_filesystem(spark: Any, uri: str, *, writes: bool = False) -> fs.FileSystem | None:
-    """A file system that can be sent to tasks, or None if pyarrow cannot open this storage."""
+    """A file system that can be sent to tasks, or None if only Spark can open this storage."""
     if scheme(uri) == "file":
         return fs.LocalFileSystem()
-    if scheme(uri) != "s3a" or not hasattr(fs, "S3FileSystem"):
+    if not _is_bucket(uri) or getattr(spark, "_jsparkSession", None) is None:
         return None
-    bucket = arrow_path(uri).partition("/")[0]
-    arguments = arrow_arguments(bucket_settings(spark, bucket), writes)
-    if arguments is None or "@" in bucket:
+    arguments = arrow_arguments(bucket_settings(spark, _bucket(uri)), writes)
+    return None if arguments is None else fs.S3FileSystem(**arguments)
+
+
+def client_filesystem(spark: Any, uri: str) -> fs.FileSystem | None:
+    """A file system for the driver. A Spark Connect client brings credentials of its own."""
+    if not _is_bucket(uri) or getattr(spark, "_jsparkSession", None) is not None:
+        return arrow_filesystem(spark, uri)
+    if (arguments := client_arguments(spark, _bucket(uri))) is None:
         return None
     try:
-        region = arguments.pop("region", None) or fs.resolve_s3_region(bucket)
+        region = arguments.pop("region", None) or fs.resolve_s3_region(_bucket(uri))
     except OSError:
         return None
     return fs.S3FileSystem(region=region, **arguments)
 
 
+def _bucket(uri: str) -> str:
+    return arrow_path(uri).partition("/")[0]
+
+
+def _is_bucket(uri: str) -> bool:
+    return scheme(uri) == "s3a" and hasattr(fs, "S3FileSystem") and "@" not in _bucket(uri)
+
+
 def arrow_path(uri: str) -> str:
     """The path, as that file system takes it, of an address as Hadoop writes it."""
+    if not scheme(uri):
+        return uri
     path = uri.partition(":")[2]
     return "/" + path.lstrip("/") if scheme(uri) == "file" else path.lstrip("/")
 

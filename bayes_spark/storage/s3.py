@@ -1,73 +1,79 @@
-"""Spark's settings for s3a, translated for pyarrow. They hold secrets: never log or store them."""
+"""The plainest settings for s3a, as pyarrow takes them. They hold secrets: never log or store them.
 
+Under any others, Spark's own file system fetches the files.
+"""
+
+import ipaddress
+import re
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
-# Credential providers that pyarrow's own search also covers, by their class's name.
-_STANDARD_PROVIDERS = {
-    "ContainerCredentialsProvider",
-    "DefaultAWSCredentialsProviderChain",
-    "DefaultCredentialsProvider",
-    "EnvironmentVariableCredentialsProvider",
-    "IAMInstanceCredentialsProvider",
-    "InstanceProfileCredentialsProvider",
-    "WebIdentityTokenCredentialsProvider",
-    "WebIdentityTokenFileCredentialsProvider",
-}
-_KEY_PROVIDERS = {"SimpleAWSCredentialsProvider", "TemporaryAWSCredentialsProvider"}
-_DEFAULT_PROVIDERS = "SimpleAWSCredentialsProvider,EnvironmentVariableCredentialsProvider"
 _KEYS = {"access_key": "access.key", "secret_key": "secret.key", "session_token": "session.token"}
-_ENCRYPTION = ("encryption.algorithm", "server-side-encryption-algorithm")
-# These change how objects are reached, in ways that pyarrow would not follow.
-_HADOOP_ONLY = ("accesspoint.arn", "custom.signers", "delegation.token.binding", "proxy.host")
 _ADDRESS = ("endpoint", "endpoint.region", "connection.ssl.enabled")
-_NAMES = (*_KEYS.values(), *_ENCRYPTION, *_HADOOP_ONLY, *_ADDRESS, "aws.credentials.provider")
+_PROVIDERS = "aws.credentials.provider"
+_KEY_PROVIDERS = {"SimpleAWSCredentialsProvider", "TemporaryAWSCredentialsProvider"}
+_ENCRYPTION = ("encryption.algorithm", "server-side-encryption-algorithm")
+_UNDERSTOOD = {*_KEYS.values(), *_ADDRESS, _PROVIDERS, "path.style.access"}
+#: These make s3a faster or more patient, and change neither who asks nor where.
+_HARMLESS = re.compile(
+    r"(connection|threads|retry|attempts|committer|multipart|fast\.upload|buffer|block|readahead"
+    r"|prefetch|vectored|experimental\.input|directory\.marker|downgrade|paging|socket|max\.total"
+    r"|executor)\b"
+)
+#: A Connect client cannot list the server's settings, so it asks for those that would stop it.
+_HADOOP_ONLY = (*_ENCRYPTION, "accesspoint.arn", "custom.signers", "proxy.host", "endpoint.fips")
 
 
 def bucket_settings(spark: Any, bucket: str) -> dict[str, str]:
-    """The settings that apply to a bucket, named without `fs.s3a.`."""
-    jvm_session = getattr(spark, "_jsparkSession", None)
-    hadoop = jvm_session.sessionState().newHadoopConf() if jvm_session else None
-
-    def value(key: str) -> str | None:
-        if hadoop is None:
-            # A Connect server keeps its credentials to itself, so a client brings its own.
-            if key.endswith((*_KEYS.values(), "credentials.provider")):
-                return None
-            return spark.conf.get(key, None) or spark.conf.get(f"spark.hadoop.{key}", None)
-        # This looks in Hadoop's credential stores first, and then among the plain settings.
-        return "".join(hadoop.getPassword(key) or "")
-
-    found = {n: value(f"fs.s3a.bucket.{bucket}.{n}") or value(f"fs.s3a.{n}") or "" for n in _NAMES}
-    return {name: text.strip() for name, text in found.items() if text.strip()}
+    """The settings for a bucket that are not Hadoop's defaults, named without `fs.s3a.`."""
+    hadoop = spark._jsparkSession.sessionState().newHadoopConf()
+    changed = {
+        name: hadoop.get(f"fs.s3a.{name}")
+        for name in hadoop.getPropsWithPrefix("fs.s3a.").keySet().toString()[1:-1].split(", ")
+        if not _HARMLESS.match(name) or name in _UNDERSTOOD
+        if name and list(hadoop.getPropertySources(f"fs.s3a.{name}") or ()) != ["core-default.xml"]
+    }
+    own = f"bucket.{bucket}."
+    settings = {name: value for name, value in changed.items() if not name.startswith("bucket.")}
+    settings |= {n.removeprefix(own): value for n, value in changed.items() if n.startswith(own)}
+    if store := hadoop.get("hadoop.security.credential.provider.path"):
+        settings["security.credential.provider.path"] = store
+    return {name: value.strip() for name, value in settings.items() if value and value.strip()}
 
 
 def arrow_arguments(settings: Mapping[str, str], writes: bool = False) -> dict[str, Any] | None:
-    """Arguments for `pyarrow.fs.S3FileSystem` that do what s3a does, or None if there are none."""
-    encryption = next((settings[name] for name in _ENCRYPTION if name in settings), "")
-    # S3 decrypts the other kinds by itself, but pyarrow cannot ask for any when it writes.
-    if encryption and (writes or encryption == "SSE-C" or encryption.startswith("CSE")):
-        return None
-    credentials = _credentials(settings)
-    if credentials is None or any(name in settings for name in _HADOOP_ONLY):
-        return None
-    return credentials | _address(settings)
-
-
-def _credentials(settings: Mapping[str, str]) -> dict[str, Any] | None:
-    """Follow s3a's list of providers to the first that would answer."""
+    """Arguments for `pyarrow.fs.S3FileSystem` that do what s3a does, or None if that is unsure."""
+    others = {name for name in settings if name not in _UNDERSTOOD and not _HARMLESS.match(name)}
+    # S3 decrypts these kinds by itself, but pyarrow cannot ask for any when it writes.
+    if not writes and {settings.get(name) for name in _ENCRYPTION} <= {None, "AES256", "SSE-KMS"}:
+        others -= {*_ENCRYPTION, "encryption.key", "server-side-encryption.key"}
     keys = {argument: settings[name] for argument, name in _KEYS.items() if name in settings}
-    for provider in settings.get("aws.credentials.provider", _DEFAULT_PROVIDERS).split(","):
-        name = provider.strip().rpartition(".")[2]
-        if name == "AnonymousAWSCredentialsProvider":
-            return {"anonymous": True}
-        if name in _STANDARD_PROVIDERS:
-            return {}
-        if name not in _KEY_PROVIDERS:
-            return None
-        if "access_key" in keys and "secret_key" in keys:
-            return keys
-    return None
+    provider = settings.get(_PROVIDERS, "").rpartition(".")[2]
+    if others or "access_key" not in keys or "secret_key" not in keys:
+        return None
+    if provider and (provider not in _KEY_PROVIDERS or "," in settings[_PROVIDERS]):
+        return None
+    if provider and provider.startswith("Temporary") != ("session_token" in keys):
+        return None
+    address = _address(settings)
+    # pyarrow puts the bucket in the path exactly when it is given an endpoint.
+    host = address.get("endpoint_override")
+    by_path = settings.get("path.style.access", "").lower() == "true" or _is_numeric(host)
+    return keys | address if "region" in address and by_path == bool(host) else None
+
+
+def client_arguments(spark: Any, bucket: str) -> dict[str, Any] | None:
+    """For a Spark Connect client: the server's address for a bucket, and no credentials."""
+
+    def value(name: str) -> str | None:
+        keys = (f"fs.s3a.bucket.{bucket}.{name}", f"fs.s3a.{name}")
+        found = (spark.conf.get(p + key, None) for key in keys for p in ("", "spark.hadoop."))
+        return next(filter(None, found), None)
+
+    if any(value(name) not in (None, "false") for name in _HADOOP_ONLY):
+        return None
+    return _address({name: found.strip() for name in _ADDRESS if (found := value(name))})
 
 
 def _address(settings: Mapping[str, str]) -> dict[str, Any]:
@@ -78,6 +84,14 @@ def _address(settings: Mapping[str, str]) -> dict[str, Any]:
         address["region"] = region
     if host not in ("", "s3.amazonaws.com"):
         address["endpoint_override"] = host
-        # Without a region, the AWS client would ask the machine's metadata service for one.
-        address.setdefault("region", "us-east-1")
+        if "amazonaws.com" not in host:
+            # Without a region, the AWS client would ask the machine's metadata service for one.
+            address.setdefault("region", "us-east-1")
     return address
+
+
+def _is_numeric(host: str | None) -> bool:
+    try:
+        return bool(ipaddress.ip_address(urlsplit(f"//{host}").hostname or ""))
+    except ValueError:
+        return False

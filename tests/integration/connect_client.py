@@ -44,5 +44,12 @@ found = {
     "accuracy": bs.evaluate(updated, frame).accuracy,
     "snapshot": bs.train(f"{folder}/delta", **TRAINING, features=["plan"]).trained_on["snapshot"],
     "mistake": mistake,
+    "filtered": [
+        (found.trained_on["source"], found.version)
+        for found in (
+            bs.train(table, **TRAINING, where="age > 30", reader=reader)
+            for reader in ("auto", "bytes")
+        )
+    ],
 }
 print(json.dumps(found))

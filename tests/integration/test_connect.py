@@ -29,4 +29,6 @@ def test_spark_connect_gives_what_a_classic_session_does(
         assert rows_of(lake.read.load(output, format)) == expected
     assert found["accuracy"] == pytest.approx(bs.evaluate(updated, plain).accuracy)
     assert found["snapshot"] == "2"
+    older = bs.train(plain, **TRAINING, where="age > 30", reader="spark").version
+    assert found["filtered"] == [["direct", older], ["bytes", older]]
     assert "agee" in found["mistake"]

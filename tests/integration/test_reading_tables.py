@@ -1,12 +1,19 @@
 """Delta and Iceberg tables as input."""
 
+import os
+import sys
+from dataclasses import replace
+
 import pytest
 from pyspark.sql import functions as F
+from reading import read
 
 import bayes_spark as bs
+from bayes_spark.features.schema import Hints
 from bayes_spark.options.reading import Reading
-from bayes_spark.spark.read.table import read_table
+from bayes_spark.spark.inputs import open_on_spark
 from tests.integration.cases import DAY_1, TRAINING
+from tests.integration.servers import ROOT, run
 
 pytestmark = pytest.mark.integration
 
@@ -30,7 +37,7 @@ def as_parquet(rows, folder):
     return bs.train(folder, **TRAINING)
 
 
-def test_delta_is_read_directly_until_it_has_deletion_vectors(lake, plain, tmp_path):
+def test_delta_is_read_directly_with_and_without_deletion_vectors(lake, plain, tmp_path):
     create(lake, plain, "vectors", "delta", **{"delta.enableDeletionVectors": "true"})
     path = location(lake, "vectors")
     whole = bs.train(path, **TRAINING)
@@ -42,7 +49,7 @@ def test_delta_is_read_directly_until_it_has_deletion_vectors(lake, plain, tmp_p
     for address in (path, "table:vectors"):
         model = bs.train(address, **TRAINING)
         assert model.version == expected.version != whole.version
-        assert (model.trained_on["source"], model.trained_on["snapshot"]) == ("DataFrame", "1")
+        assert (model.trained_on["source"], model.trained_on["snapshot"]) == ("direct", "1")
 
 
 def test_the_direct_source_leaves_out_files_that_delta_has_removed(lake, plain):
@@ -55,7 +62,7 @@ def test_the_direct_source_leaves_out_files_that_delta_has_removed(lake, plain):
     assert model.rows == lake.read.parquet(plain).where(f"NOT {DELETED} AND dt = '{DAY_1}'").count()
 
 
-def test_delta_with_two_columns_renamed_to_each_other_is_not_read_directly(lake, plain, tmp_path):
+def test_delta_with_two_columns_renamed_to_each_other_is_read_directly(lake, plain, tmp_path):
     create(lake, plain, "mapped", "delta")
     lake.sql("ALTER TABLE mapped SET TBLPROPERTIES ('delta.columnMapping.mode' = 'name')")
     rows = lake.read.parquet(plain)
@@ -65,7 +72,7 @@ def test_delta_with_two_columns_renamed_to_each_other_is_not_read_directly(lake,
 
     model = bs.train("table:mapped", **TRAINING)
 
-    assert model.trained_on["source"] == "DataFrame"
+    assert model.trained_on["source"] == "direct"
     assert model.version == as_parquet(rows, tmp_path / "swapped").version
 
 
@@ -82,6 +89,25 @@ def test_iceberg_with_deletes_and_a_renamed_column_trains_as_its_rows_do(lake, p
         model = bs.train(address, **TRAINING)
         assert model.version == expected.version
         assert model.trained_on["snapshot"] == str(snapshot)
+        assert model.trained_on["source"] == "direct"
+
+
+def test_iceberg_follows_field_ids_hidden_partitions_and_filters(lake):
+    name, columns = "ice.db.evolved", "(id INT, a STRING, at TIMESTAMP)"
+    lake.sql(f"CREATE TABLE {name} {columns} USING iceberg PARTITIONED BY (days(at))")
+    lake.sql(
+        f"INSERT INTO {name} VALUES (1, 'old', TIMESTAMP '2026-01-01 10:00'), (2, 'old', NULL)"
+    )
+    lake.sql(f"ALTER TABLE {name} DROP COLUMN a")
+    lake.sql(f"ALTER TABLE {name} ADD COLUMN a STRING")
+    lake.sql(f"INSERT INTO {name} VALUES (3, TIMESTAMP '2026-01-02 10:00', 'new')")
+
+    rows = {None: [(1, None), (2, None), (3, "new")], "at < '2026-01-01 11:00'": [(1, None)]}
+    for where, expected in rows.items():
+        found = read(f"table:{name}", only=["id", "a"], where=where)
+        assert (found.origin["source"], found.tuples) == ("direct", expected)
+    with pytest.raises(bs.BayesError, match="--allow-missing a"):
+        read(f"table:{name}", {"a": "string"}, where="at < '2026-01-02'")
 
 
 @pytest.mark.parametrize(("name", "format"), [("growing", "delta"), ("ice.db.growing", "iceberg")])
@@ -90,15 +116,31 @@ def test_a_commit_after_opening_is_not_read_and_files_are_not_read_around_the_lo
 ):
     create(lake, plain, name, format)
     path = location(lake, name)
-    opened = [read_table(lake, address, Reading()) for address in (f"table:{name}", path)]
+    opened = [
+        open_on_spark(lake, address, Reading(), Hints()) for address in (f"table:{name}", path)
+    ]
 
     lake.read.parquet(plain).writeTo(name).append()
 
-    assert [(t.frame.count(), t.partition_columns) for t in opened] == [(600, ("dt",))] * 2
-    assert read_table(lake, path, Reading()).frame.count() == 1200
+    for table in opened:
+        assert table.schema.partition_columns == ("dt",)
+        for source in (table, replace(table, reader="spark")):
+            counts = source.select(["id"]).gather(["id"], lambda _, rows: sum(map(len, rows)))
+            assert sum(counts) == 600
+    assert len(read(path, only=["id"]).rows) == 1200
     assert lake.sql("SET").where("key LIKE '%bayes_spark%'").isEmpty()
     folder = f"{path}/dt={DAY_1}" if format == "delta" else f"{path}/data/dt={DAY_1}"
     with pytest.raises(bs.BayesError, match=f"part of a table in {format} format"):
         bs.train(folder, **TRAINING)
     with pytest.raises(bs.BayesError, match="deleted rows"):
         bs.train(path, **TRAINING, format="parquet")
+
+
+def test_a_hive_site_file_on_the_classpath_brings_hives_catalog(tmp_path):
+    (tmp_path / "hive-site.xml").write_text("<configuration/>")
+    program = (
+        "from bayes_spark.spark.session import session;"
+        "print(session().conf.get('spark.sql.catalogImplementation'))"
+    )
+    variables = os.environ | {"HADOOP_CONF_DIR": str(tmp_path)}
+    assert run([sys.executable, "-c", program], cwd=ROOT, env=variables).split()[-1] == "hive"

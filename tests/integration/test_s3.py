@@ -9,6 +9,7 @@ from made_up import customers
 
 import bayes_spark as bs
 from bayes_spark.spark.folders import open_folder
+from bayes_spark.spark.read import routes
 from bayes_spark.storage import object_store as claims
 from bayes_spark.storage.arrow_files import BucketFolder, arrow_filesystem
 from tests.integration.cases import DAY_1, DAY_2, TRAINING, rows_of
@@ -54,13 +55,29 @@ def test_a_night_on_s3_reads_directly_and_shows_no_key(lake, table, caplog):
         assert key not in stored + caplog.text + json.dumps(summary, default=str)
 
 
-@pytest.mark.parametrize(("format", "source"), [("delta", "direct"), ("iceberg", "DataFrame")])
-def test_delta_and_iceberg_tables_work_on_s3(lake, table, format, source):
+def test_under_any_other_setting_spark_fetches_the_files(lake, table, monkeypatch):
+    expected = bs.train(table, **TRAINING)
+    lake.conf.set("fs.s3a.bucket.lake.user.agent.prefix", "nightly")
+    try:
+        fetched = bs.train(table, **TRAINING)
+        bs.score(fetched, table, output="s3a://lake/fetched", partition={"dt": DAY_1})
+        monkeypatch.setattr(routes, "LARGEST_WHOLE_BYTES", 100)
+        large = bs.train(table, **TRAINING)
+    finally:
+        lake.conf.unset("fs.s3a.bucket.lake.user.agent.prefix")
+
+    assert (fetched.trained_on["source"], large.trained_on["source"]) == ("bytes", "DataFrame")
+    assert fetched.version == large.version == expected.version
+    assert lake.read.parquet("s3a://lake/fetched").count() == 200
+
+
+@pytest.mark.parametrize("format", ["delta", "iceberg"])
+def test_delta_and_iceberg_tables_work_on_s3(lake, table, format):
     model, output = bs.train(table, **TRAINING), f"s3a://lake/{format}/scores"
     bs.score(model, table, output=output, output_format=format)
 
     again = bs.train(output, **TRAINING, features=list(model.features))
-    assert again.trained_on["source"] == source
+    assert again.trained_on["source"] == "direct"
     assert again.rows == 600
 
 

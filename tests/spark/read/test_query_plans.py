@@ -7,36 +7,36 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
 
 import bayes_spark as bs
 from bayes_spark.features.batch import Batch, Binding
-from bayes_spark.features.schema import Schema
-from bayes_spark.spark.read.direct_batches import DirectBatches
-from bayes_spark.spark.read.frame_batches import FrameBatches
-from bayes_spark.spark.read.scan import NotDirect
-from bayes_spark.spark.types import arrow_schema
+from bayes_spark.spark.runner import SparkInput
 
 
-def direct(frame):
-    return DirectBatches.of(frame, arrow_schema(frame.schema))
+def source_of(frame):
+    opened = SparkInput.of(frame)
+    opened.select(frame.columns)
+    return opened.origin["source"]
 
 
-def as_the_model_sees(batches, frame):
-    binding = Binding.of(Schema(arrow_schema(frame.schema)))
+def as_the_model_sees(frame, reader):
+    opened = SparkInput.of(frame, reader)
+    binding = Binding.of(opened.schema)
 
-    def show(batches):
-        for records in batches:
-            columns = [Batch(records, binding).column(name).to_pylist() for name in binding.fields]
-            yield pa.record_batch([[*map(repr, zip(*columns, strict=True))]], names=["row"])
+    def show(_, batches):
+        columns = (
+            [Batch(b, binding).column(n).to_pylist() for n in binding.fields] for b in batches
+        )
+        return [repr(row) for own in columns for row in zip(*own, strict=True)]
 
-    shown = batches.map(frame.columns, show, StructType().add("row", "string"))
-    return sorted(row for (row,) in shown.collect())
+    shares = opened.select(frame.columns).gather(frame.columns, show)
+    return sorted(row for share in shares for row in share)
 
 
 def read_alike(frame):
-    rows = as_the_model_sees(direct(frame), frame)
-    assert rows == as_the_model_sees(FrameBatches(frame, tuple(frame.columns)), frame)
+    assert source_of(frame) == "direct"
+    rows = as_the_model_sees(frame, "auto")
+    assert rows == as_the_model_sees(frame, "spark")
     return rows
 
 
@@ -87,28 +87,24 @@ def test_the_legacy_calendar_is_declined(spark, tmp_path):
     marked = table.replace_schema_metadata({"org.apache.spark.legacyDateTime": ""})
     pq.write_table(marked, tmp_path / "a.parquet")
     frame = spark.read.parquet(str(tmp_path))
-    with pytest.raises(NotDirect, match="legacy calendar"):
-        direct(frame)
-    assert direct(frame.select("x")).tasks == 1
+    assert (source_of(frame), source_of(frame.select("x"))) == ("DataFrame", "direct")
 
 
-def test_names_that_differ_by_case_are_declined(spark, tmp_path):
+def test_names_that_differ_by_case_are_one_column(spark, tmp_path):
     write(tmp_path, "a", age=[1])
-    with pytest.raises(NotDirect, match="spells it otherwise"):
-        direct(spark.read.parquet(write(tmp_path, "b", Age=[2])))
+    assert read_alike(spark.read.parquet(write(tmp_path, "b", Age=[2]))) == ["(1,)", "(2,)"]
 
 
 def test_a_column_added_with_a_default_is_declined(spark, tmp_path):
     spark.sql(f"CREATE TABLE grown (x BIGINT) USING parquet LOCATION '{write(tmp_path, x=[1])}'")
     spark.sql("ALTER TABLE grown ADD COLUMN added INT DEFAULT 7")
-    with pytest.raises(NotDirect, match='lacks "added"'):
-        direct(spark.table("grown"))
+    assert source_of(spark.table("grown")) == "DataFrame"
     spark.sql("DROP TABLE grown")
 
 
-def test_unsigned_integers_are_declined(spark, tmp_path):
-    with pytest.raises(NotDirect, match="uint32"):
-        direct(spark.read.parquet(write(tmp_path, x=pa.array([2**32 - 1], pa.uint32()))))
+def test_unsigned_integers_are_widened(spark, tmp_path):
+    frame = spark.read.parquet(write(tmp_path, x=pa.array([2**32 - 1], pa.uint32())))
+    assert read_alike(frame) == [f"({2**32 - 1},)"]
 
 
 def test_a_delta_folder_is_never_read_as_plain_parquet(spark, tmp_path):
@@ -117,15 +113,14 @@ def test_a_delta_folder_is_never_read_as_plain_parquet(spark, tmp_path):
         bs.train(write(tmp_path, x=[1], y=[1]), label="y", format="parquet")
 
 
-def test_anything_but_a_plain_scan_is_declined(spark, tmp_path):
+def test_anything_but_a_filtered_scan_is_declined(spark, tmp_path):
     frame = spark.read.parquet(write(tmp_path, x=[1, 2], y=[3, 4]))
     for other in (
-        frame.where("x > 1"),
         frame.limit(1),
         frame.sample(0.5),
         frame.union(frame),
         frame.select(F.col("x").alias("y")),
         frame.withColumn("x", F.col("x") + 1),
     ):
-        with pytest.raises(NotDirect):
-            direct(other)
+        assert source_of(other) == "DataFrame"
+    assert read_alike(frame.where("x > 1").select("y")) == ["(4,)"]

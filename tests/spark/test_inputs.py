@@ -8,10 +8,9 @@ import pyarrow.compute as pc
 import pytest
 from made_up import customers, write_lake
 from pyarrow import csv, orc
+from reading import read
 
 import bayes_spark as bs
-from bayes_spark.options.reading import Reading
-from bayes_spark.spark.read.table import read_table
 
 TABLE = customers(400)
 OPTIONS = {"label": "churn", "classifier": "naive", "ignore": ["dt"]}
@@ -54,8 +53,7 @@ def test_a_column_that_later_days_gained_is_read(spark, tmp_path):
     ]
     for row in days:
         lake = write_lake(pa.Table.from_pylist([row]), tmp_path / "lake 100%", by=["day"])
-    frame = read_table(spark, lake, Reading()).frame
-    found = sorted(map(tuple, frame.select("day", "home.zip", "plan").collect()))
+    found = sorted((row["day"], row["home"]["zip"], row["plan"]) for row in read(lake).rows)
     assert found == [(1, None, None), (9, None, None), (10, "3000", "pro")]
 
 

@@ -1,0 +1,236 @@
+"""The files of a table that has no catalog, and the values in their `key=value` folders."""
+
+import glob
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timezone, tzinfo
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+from pyarrow import fs
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import Hints, fold
+from bayes_spark.features.values import text
+from bayes_spark.formats.scan import NotDirect, Piece, shown
+from bayes_spark.formats.types import INSTANT, type_for
+from bayes_spark.storage.arrow_files import arrow_path
+from bayes_spark.storage.files import is_hidden, scheme
+from bayes_spark.storage.partitions import NULL_FOLDER, Scope, folder_values
+
+_DAY = r"(\d{4})-(\d\d?)-(\d\d?)"
+_TIME = re.compile(_DAY + r"(?:[ T](\d\d?):(\d\d)(?::(\d\d)(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?)?")
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|Infinity)|NaN")
+_BOOLEANS = {"true": True, "t": True, "yes": True, "y": True, "1": True}
+_BOOLEANS |= {"false": False, "f": False, "no": False, "n": False, "0": False}
+_SQL_NAMES = {"int32": "int", "int64": "bigint", "date32[day]": "date", "bool": "boolean"}
+
+
+def list_files(storage: fs.FileSystem, uri: str, is_pattern: bool) -> list[Piece]:
+    """The files that Spark would list, and any empty ones, with their folders' values as text."""
+    path = arrow_path(uri if scheme(uri) else f"file:{posixpath.abspath(uri)}").rstrip("/")
+    prefix = "file:" if storage.type_name == "local" else f"{scheme(uri)}://"
+    if is_pattern and (storage.type_name != "local" or re.search(r"[{\\]|\[[!^]", uri)):
+        raise NotDirect("only Spark expands its pattern")
+    pieces = []
+    for root in sorted(glob.glob(path)) if is_pattern else [path]:
+        if is_pattern and is_hidden(posixpath.basename(root)):
+            continue
+        if (entry := storage.get_file_info(root)).is_file:
+            pieces.append(Piece(prefix + root, entry.size))
+            continue
+        values: dict[str, Scope] = {}
+        for entry in _walk(storage, root):
+            folder = posixpath.dirname(entry.path[len(root) + 1 :])
+            if folder not in values:
+                if folder and not all("=" in name for name in folder.split("/")):
+                    raise NotDirect("it has folders that are not named key=value")
+                values[folder] = folder_values(folder)
+            pieces.append(Piece(prefix + entry.path, entry.size, values[folder]))
+    if len({tuple(piece.partition) for piece in pieces if piece.size}) > 1:
+        raise NotDirect("its files are not all under the same keys")
+    return sorted(pieces, key=lambda piece: piece.uri)
+
+
+def _walk(storage: fs.FileSystem, root: str) -> Iterable[fs.FileInfo]:
+    for top in storage.get_file_info(fs.FileSelector(root)):
+        if top.base_name == "_spark_metadata":
+            raise NotDirect("a stream's log says which of its files count")
+        if not is_hidden(top.base_name):
+            below = fs.FileSelector(top.path, recursive=True)
+            for entry in [top] if top.is_file else storage.get_file_info(below):
+                names = entry.path[len(root) + 1 :].split("/")
+                is_copy = entry.path.endswith("._COPYING_")
+                if entry.is_file and not is_copy and not any(map(is_hidden, names)):
+                    yield entry
+
+
+def refuse_empty(empty: Iterable[str], filled: Iterable[str]) -> None:
+    """Spark passes over a file of no bytes, and a whole day may vanish with it."""
+    if not (empty := [uri for uri in empty if not uri.endswith("$folder$")]):
+        return
+    folders = {posixpath.dirname(uri) + "/" for uri in filled}
+    for uri in empty:
+        own = posixpath.dirname(uri) + "/"
+        if uri.endswith(".parquet") or not any(folder.startswith(own) for folder in folders):
+            raise BayesError(
+                f"{shown(uri)} is empty: it has no rows, and not even one byte. "
+                "Write or copy it again, or delete it."
+            )
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """The keys, the files that `--partition` selects by them, and the table's first and last."""
+
+    keys: pa.Schema
+    scope: Scope
+    chosen: list[Piece]
+    ends: list[Piece]
+    zone: str
+    is_narrowed: bool
+
+    def narrowed(self, keep: Callable[[Piece], bool]) -> "Partitions":
+        return replace(self, chosen=list(filter(keep, self.chosen)), is_narrowed=True)
+
+    def filled(self) -> list[Piece]:
+        found = [piece for piece in self.chosen if piece.size]
+        refuse_empty((p.uri for p in self.chosen if not p.size), (p.uri for p in found))
+        return found
+
+
+def partitions_of(
+    files: Sequence[Piece], partition: Mapping[str, Any], hints: Hints, zone: str, *, infers: bool
+) -> Partitions:
+    """Unless it `infers`, a key is text but where the model knows it as something else."""
+    if not (filled := [piece for piece in files if piece.size]):
+        refuse_empty([piece.uri for piece in files], [])
+        raise BayesError("The input's address or pattern matches no files. Check it.")
+    names = list(filled[0].partition)
+    files = [piece for piece in files if list(piece.partition) == names or not piece.size]
+    kinds = dict.fromkeys(map(fold, hints.numbers if infers else ()), "float")
+    kinds |= {fold(name): kind for name, kind in (hints.expected or {}).items()}
+    given = {fold(key): value for key, value in partition.items()}
+    types, typed, scope = {}, {}, {}
+    for name in names:
+        found = {value for piece in files if (value := piece.partition.get(name)) is not None}
+        types[name], typed[name] = _key(name, found, kinds.get(fold(name)), zone, infers)
+        if fold(name) in given:
+            scope[name] = spell(given_value(name, types[name], given[fold(name)], zone), zone)
+    shared: dict[tuple[Any, ...], Mapping[str, Any] | None] = {}
+    chosen = []
+    for piece in files:
+        if (texts := tuple(map(piece.partition.get, names))) not in shared:
+            values = {name: typed[name].get(t) for name, t in zip(names, texts, strict=True)}
+            is_chosen = all(spell(values[name], zone) == scope[name] for name in scope)
+            shared[texts] = values if is_chosen else None
+        if (own := shared[texts]) is not None:
+            chosen.append(Piece(piece.uri, piece.size, own))
+    ends = [filled[0], _last(filled)]
+    return Partitions(pa.schema(types), scope, chosen, ends, zone, len(chosen) < len(files))
+
+
+def _last(files: Sequence[Piece]) -> Piece:
+    """The last file of the last folder, where `day=10` follows `day=9` and null comes first."""
+
+    def order(folder: str) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), folder.replace(NULL_FOLDER, ""))
+
+    last_in = {posixpath.dirname(piece.uri): piece for piece in files}
+    return last_in[max(last_in, key=order)]
+
+
+def _key(
+    name: str, texts: Collection[str], kind: Any, zone: str, infers: bool
+) -> tuple[pa.DataType, dict[Any, Any]]:
+    """A key has its inferred type if that keeps each folder's name, or if the model needs it."""
+    digits = min(max((len(value.lstrip("+-")) for value in texts), default=1), 38)
+    inferred = [pa.int32(), pa.int64(), pa.decimal128(digits), pa.float64(), pa.date32(), INSTANT]
+    known = [type_for(kind)] if kind in ("boolean", "integer", "float", "date") else []
+    is_inferred = infers and texts and kind not in ("string", "boolean")
+    for dtype in inferred if is_inferred else known:
+        values = {value: parse(value, dtype, zone) for value in sorted(texts)}
+        if None in values.values() or (infers and dtype == pa.date32() and " " in "".join(texts)):
+            continue
+        if kind is None and any(spell(values[value], zone) != value for value in texts):
+            break
+        first: dict[str | None, str] = {}
+        for value in values if infers else ():
+            if (other := first.setdefault(spell(values[value], zone), value)) != value:
+                raise BayesError(
+                    f"The folders {name}={other} and {name}={value} would be one partition, since "
+                    f'"{name}" is {kind} in the model. Rename one, or train again with the key as '
+                    "text."
+                )
+        return dtype, values
+    return pa.string(), {value: value for value in texts}
+
+
+def given_value(name: str, dtype: pa.DataType, given: Any, zone: str) -> Any:
+    """What `--partition` gives for a column of this type."""
+    if given in (None, NULL_FOLDER):
+        return None
+    if (value := parse(text(given), dtype, zone)) is None:
+        is_day = pa.types.is_temporal(dtype)
+        sql_name = "timestamp" if dtype == INSTANT else _SQL_NAMES.get(str(dtype), dtype)
+        advice = " Give a whole date, such as 2026-12-01, or choose a range with --where."
+        raise BayesError(
+            f'--partition gives {name}={given}, and "{name}" is {sql_name}.{advice * is_day}'
+        )
+    return value
+
+
+def parse(spelled: str, dtype: pa.DataType, zone: str) -> Any:
+    """The value that Spark casts this text to, or None."""
+    if dtype == pa.string():
+        return spelled
+    spelled = spelled.strip()
+    if pa.types.is_boolean(dtype):
+        return _BOOLEANS.get(spelled.lower())
+    if pa.types.is_floating(dtype):
+        return float(spelled) if _NUMBER.fullmatch(spelled) else None
+    if pa.types.is_temporal(dtype):
+        return _time(spelled, dtype, zone)
+    if not re.fullmatch(r"[-+]?[0-9]{1,38}", spelled):
+        return None
+    if pa.types.is_decimal(dtype):
+        return Decimal(spelled)
+    return n if -(limit := 2 ** (dtype.bit_width - 1)) <= (n := int(spelled)) < limit else None
+
+
+def _time(spelled: str, dtype: pa.DataType, zone: str) -> date | None:
+    if not (found := _TIME.fullmatch(spelled)):
+        return None
+    *whole, fraction, offset = found.groups()
+    parts: list[Any] = [*(int(part or 0) for part in whole), round(float(fraction or 0) * 1e6)]
+    try:
+        moment = datetime(*parts)
+    except ValueError:
+        return None
+    if pa.types.is_date(dtype):
+        return None if any(parts[3:]) else moment.date()
+    return moment.replace(tzinfo=_zone(offset or zone)).astimezone(timezone.utc)
+
+
+def spell(value: Any, zone: str) -> str | None:
+    """The value as Spark casts it to text."""
+    if isinstance(value, datetime):
+        local = value.astimezone(_zone(zone)).replace(tzinfo=None)
+        return text(local).rstrip("0") if local.microsecond else text(local)
+    if isinstance(value, float) and value and not 1e-3 <= abs(value) < 1e7:
+        number = Decimal(repr(value)).normalize()
+        if not number.is_finite():
+            return str(number)
+        return f"{float(number.scaleb(-number.adjusted()))!r}E{number.adjusted()}"
+    return None if value is None else text(value)
+
+
+def _zone(name: str) -> tzinfo | None:
+    if fixed := re.fullmatch(r"(?:UTC|GMT|UT|Z)?(?:([-+])(\d\d?):?(\d\d)?)?", name):
+        offset = f"{fixed[1] or '+'}{int(fixed[2] or 0):02}{fixed[3] or '00'}"
+        return datetime.strptime(offset, "%z").tzinfo
+    return ZoneInfo(name)

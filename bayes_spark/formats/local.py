@@ -1,0 +1,226 @@
+"""The local engine's inputs: files or a stream, read on threads in this process, with no JVM."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.fs import LocalFileSystem
+
+from bayes_spark.engine.runner import Input, Work
+from bayes_spark.errors import BayesError
+from bayes_spark.features.batch import rebatch
+from bayes_spark.features.frames import without_views
+from bayes_spark.features.schema import Hints, Notation, Schema, fold
+from bayes_spark.formats.csv_scan import HADOOP_ENDINGS, check_rejects, plan_csv
+from bayes_spark.formats.detect import Located
+from bayes_spark.formats.footers import Columnar, plan_scan, read_folder
+from bayes_spark.formats.listing import Partitions, given_value, list_files, partitions_of, spell
+from bayes_spark.formats.orc import Orc
+from bayes_spark.formats.parquet import Parquet
+from bayes_spark.formats.scan import NotDirect, Opened, Piece, Scan, open_each, share_out
+from bayes_spark.formats.types import compacted, conformed, table_type
+from bayes_spark.options.reading import Reading
+from bayes_spark.storage.arrow_files import arrow_path
+from bayes_spark.storage.files import local_folder, scheme
+
+T = TypeVar("T")
+
+COLUMNAR: dict[str, type[Columnar]] = {"parquet": Parquet, "orc": Orc}
+#: Each thread holds a batch and its codes, and beyond this many they mostly wait for each other.
+MOST_THREADS = 8
+
+#: Gives one task's rows, with those of the wanted columns that it has.
+Share = Callable[[pa.Schema], Iterator[pa.RecordBatch]]
+
+
+def threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MOST_THREADS)
+
+
+def on_threads(work: Callable[[Any], T], tasks: Sequence[Any]) -> Iterator[T]:
+    """The results in order. After a failure no task starts, and none is left running."""
+    if len(tasks) == 1:  # Some streams may be read only on the caller's thread.
+        yield work(tasks[0])
+        return
+    pool = ThreadPoolExecutor(threads())
+    try:
+        yield from pool.map(work, tasks)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class LocalRoute:
+    def open(self, piece: Piece) -> pa.NativeFile:
+        return pa.OSFile(arrow_path(piece.uri))
+
+    def visit(self, pieces: Sequence[Piece], work: Callable[[Opened], T]) -> Iterable[T]:
+        shares = share_out(pieces, threads())
+        return on_threads(lambda share: work(open_each(LocalFileSystem(), share)), shares)
+
+    def is_worth_tasks(self, pieces: Sequence[Piece]) -> bool:
+        return True
+
+
+@dataclass
+class LocalInput(Input):
+    """Only the rows with the values in `equal` are read. What `is_costly` is read only once."""
+
+    shares: Sequence[Share]
+    is_costly: bool = False
+    equal: Mapping[str, Any] = field(default_factory=dict)
+    doubts: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def tasks(self) -> int:
+        return len(self.shares)
+
+    def select(self, columns: Sequence[str]) -> "LocalInput":
+        for name in self.doubts.keys() & {*columns, *self.equal}:
+            raise needs_spark(self.doubts[name])
+        return self
+
+    def gather(self, columns: Sequence[str], work: Work[T]) -> Iterable[T]:
+        return on_threads(lambda task: work(task, self._batches(task, columns)), range(self.tasks))
+
+    def _batches(self, task: int, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        wanted = pa.schema(map(self.schema.arrow.field, dict.fromkeys([*columns, *self.equal])))
+        batches = self.shares[task](wanted)
+        return rebatch(map(self._chosen, batches)) if self.equal else batches
+
+    def _chosen(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        tests = (
+            pc.is_null(batch[name]) if value is None else pc.equal(batch[name], value)
+            for name, value in self.equal.items()
+        )
+        return batch.filter(reduce(pc.and_, tests))
+
+    def head(self, rows: int) -> "LocalInput":
+        def first(wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
+            left = rows
+            for batch in (
+                b for task in range(self.tasks) for b in self._batches(task, wanted.names)
+            ):
+                yield batch.slice(0, left)
+                if (left := left - len(batch)) <= 0:
+                    return
+
+        return replace(self, shares=[first], is_costly=False)
+
+    @contextmanager
+    def pinned(self, columns: Sequence[str]) -> Iterator["LocalInput"]:
+        if not self.is_costly:
+            yield self
+            return
+        with tempfile.TemporaryDirectory(prefix="bayes-spark-") as folder:
+            shares = list(self.gather(columns, partial(_spilled, Path(folder))))
+            yield replace(self, shares=shares, is_costly=False, equal={})
+
+
+def _spilled(folder: Path, task: int, batches: Iterator[pa.RecordBatch]) -> Share:
+    files = []
+    for number, batch in enumerate(batches):
+        files.append(folder / f"{task}-{number}.arrows")
+        files[-1].write_bytes(compacted(batch))
+    return lambda _: (batch for file in files for batch in pa.ipc.open_stream(file.read_bytes()))
+
+
+def needs_spark(reason: object) -> BayesError:
+    return BayesError(f"The local engine cannot do this, because {reason}. Use --engine spark.")
+
+
+def local_partitions(found: Located, options: Reading, hints: Hints) -> Partitions:
+    """Raises NotDirect for files that only Spark reads."""
+    if found.format not in (*COLUMNAR, "csv"):
+        raise NotDirect(f"the input is in {found.format} format")
+    files = list_files(LocalFileSystem(), found.address, found.is_pattern)
+    if found.format == "csv" and any(piece.uri.endswith(HADOOP_ENDINGS) for piece in files):
+        raise NotDirect("the input is compressed in Hadoop's way")
+    parts = partitions_of(
+        files, options.partition, hints, local_zone(), infers=found.format != "csv"
+    )
+    if any(map(pa.types.is_timestamp, parts.keys.types)):
+        raise NotDirect("a partition key is a timestamp")
+    return parts
+
+
+def open_files(found: Located, parts: Partitions, options: Reading, hints: Hints) -> LocalInput:
+    origin: dict[str, Any] = {**found.origin, "source": "direct"}
+    if found.format == "csv":
+        if scheme(options.rejects or "") not in ("", "file"):
+            raise NotDirect("--rejects is not on local disk")
+        if rejects := local_folder(options.rejects) if options.rejects else None:
+            check_rejects(rejects, options.rejects or "", found.folder)
+        planned = plan_csv(found.address, LocalRoute(), parts, options, hints, rejects)
+        origin |= planned.origin
+    else:
+        format = COLUMNAR[found.format]()
+        arrow, footers, _ = read_folder(format, LocalRoute(), parts, hints.expected or {})
+        planned = plan_scan(format, footers, arrow)
+    scan = planned.scan
+    opened = LocalInput(
+        [partial(_read_share, scan, share) for share in share_out(scan.pieces, threads())],
+        is_costly=found.format == "csv",
+        doubts=scan.doubts,
+        schema=Schema(scan.schema, parts.keys.names, Notation.of(options)),
+        origin=origin,
+        locations=(found.folder.uri,),
+        scope=parts.scope,
+        gaps=planned.gaps,
+    )
+    return _narrowed(opened, options.partition)
+
+
+def open_stream(
+    schema: pa.Schema, read: Callable[[list[str]], Iterable[pa.RecordBatch]], options: Reading
+) -> LocalInput:
+    """`read` starts the stream, which has at least the columns that it is given."""
+
+    schema = pa.schema([f.with_type(without_views(f.type)) for f in schema], schema.metadata)
+
+    def share(wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
+        fields = list(zip(wanted.names, wanted.types, strict=True))
+        batches = read([name for name in wanted.names if name in schema.names])
+        return rebatch(conformed(batch, fields, {}) for batch in batches)
+
+    opened = LocalInput(
+        [share],
+        is_costly=True,
+        schema=Schema(schema, (), Notation.of(options)),
+        origin={"input": "a stream of Arrow batches", "source": "in process"},
+    )
+    return _narrowed(opened, options.partition)
+
+
+def _read_share(scan: Scan, share: Sequence[Piece], wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
+    return scan.reader(wanted)(open_each(LocalFileSystem(), share))
+
+
+def _narrowed(opened: LocalInput, partition: Mapping[str, Any]) -> LocalInput:
+    """Applies `--partition` to the columns that are not the folders' keys."""
+    keys, equal, scope = {fold(name): name for name in opened.scope}, {}, {}
+    for key, given in partition.items():
+        if name := keys.get(fold(key)):
+            scope[name] = opened.scope[name]
+            continue
+        column = opened.schema.require(key, "--partition")
+        if column.kind not in ("string", "boolean", "integer", "date") or column.path[1:]:
+            raise NotDirect(f'--partition names "{column.name}", of type {column.type}')
+        equal[column.name] = given_value(column.name, table_type(column.type), given, "UTC")
+        scope[column.name] = spell(equal[column.name], "UTC")
+    return replace(opened, equal=equal, scope=scope)
+
+
+def local_zone() -> str:
+    """This machine's time zone, which a Spark session started here would take."""
+    named = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
+    zone = named.rpartition("zoneinfo/")[2]
+    return "UTC" if zone.startswith("/") else zone

@@ -1,0 +1,75 @@
+"""Opens an input on Spark: a path, a catalog table, a query or a DataFrame."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, SparkSession
+
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import Hints, Notation, Schema
+from bayes_spark.formats.detect import locate
+from bayes_spark.options.reading import Reading
+from bayes_spark.spark.catalog.connectors import CONNECTORS
+from bayes_spark.spark.catalog.metadata import Described, look_up
+from bayes_spark.spark.folders import open_folder
+from bayes_spark.spark.paths import open_path
+from bayes_spark.spark.runner import SparkInput
+from bayes_spark.spark.sql import matches, scope_of
+from bayes_spark.storage.files import redacted
+from bayes_spark.storage.partitions import folder_values
+
+
+def open_on_spark(
+    spark: SparkSession, data: str | DataFrame, options: Reading, hints: Hints
+) -> SparkInput:
+    if not isinstance(data, str):
+        return _of_frame(data, options, {"input": "a DataFrame"})
+    if data.startswith("sql:"):
+        return _of_frame(spark.sql(data.removeprefix("sql:")), options, {"input": redacted(data)})
+    if data.startswith("table:"):
+        table = look_up(spark, name := data.removeprefix("table:"))
+        if table and table.provider in CONNECTORS:
+            return _of_snapshot(spark, table, options, data)
+        keys = table.partition_columns if table else ()
+        return _of_frame(spark.table(name), options, {"input": data}, keys or None)
+    found = locate(data, options.format, partial(open_folder, spark=spark))
+    if found.format not in CONNECTORS:
+        return open_path(spark, found, options, hints)
+    table = look_up(spark, CONNECTORS[found.format].name_of(spark, found.address))
+    if table is None:
+        raise BayesError(
+            f"{redacted(data)} cannot be read as {found.format} by its path. If the table belongs "
+            "to a catalog, give it as table:NAME. Choose rows with --partition, not by a pattern."
+        )
+    return _of_snapshot(spark, table, options, found.origin["input"])
+
+
+def _of_snapshot(spark: SparkSession, table: Described, options: Reading, name: str) -> SparkInput:
+    frame, snapshot = CONNECTORS[table.provider].read(spark, table)
+    origin = {"input": name, "format": table.provider, "snapshot": snapshot}
+    return _of_frame(frame, options, origin, table.partition_columns, (table.location,))
+
+
+def _of_frame(
+    frame: DataFrame,
+    options: Reading,
+    origin: dict[str, Any],
+    keys: Sequence[str] | None = None,
+    locations: tuple[str, ...] = (),
+) -> SparkInput:
+    if not locations and not frame.isStreaming:
+        folders = [posixpath.dirname(unquote(file)) for file in frame.inputFiles()]
+        locations = tuple(set(folders))
+        if keys is None:
+            keys = [
+                key for own in folders[:1] for key in folder_values(own) if key in frame.columns
+            ]
+    if scope := scope_of(frame, options.partition):
+        frame = frame.where(matches(frame, scope))
+    opened = SparkInput.of(frame.where(options.where) if options.where else frame, options.reader)
+    schema = Schema(opened.schema.arrow, keys or (), Notation.of(options))
+    return replace(opened, schema=schema, origin=origin, locations=locations, scope=scope)

@@ -1,0 +1,140 @@
+"""Filters keep exactly Spark's meaning, since Spark evaluates them: on folders, or on rows."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from bayes_spark.features.schema import fold
+from bayes_spark.formats.listing import Partitions, spell
+from bayes_spark.formats.parquet import mask_of
+from bayes_spark.formats.scan import NotDirect, Piece
+from bayes_spark.spark.session import query_loggers
+from bayes_spark.spark.sql import literal, quoted
+from bayes_spark.spark.tasks import PACKED, collected, emit, in_tasks
+from bayes_spark.spark.types import spark_type
+from bayes_spark.storage.arrow_files import arrow_path
+
+#: Every task is sent every mask, at up to a bit for a row. This is about a billion rows.
+MOST_MASKED_BYTES = 2**36
+#: These differ from row to row, or are a function unless the table has such a column.
+_NOT_OF_FOLDERS = re.compile(
+    r"(?i)\b(rand\w*|uniform|uuid|shuffle|input_file\w+|monotonically\w+|spark_partition_id)\s*\("
+    r"|\b((current_|session_)?user|current_date|current_timestamp)\b(?!\s*\()"
+)
+
+
+def named_in(predicate: str, columns: Sequence[str]) -> list[str]:
+    """The columns that a predicate may name."""
+    found = re.findall(r"'[^']*'|`((?:[^`]|``)*)`|(\w+)", predicate)
+    words = {fold(ticked.replace("``", "`") or bare) for ticked, bare in found}
+    return [name for name in columns if fold(name) in words]
+
+
+def conjuncts(predicate: str) -> list[str]:
+    """Terms that must all hold for a SQL predicate to hold; itself, where that is not plain."""
+    tokens = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|[()]|--|/\*|\w+"""
+    terms, start, depth, between = [], 0, 0, False
+    for token in re.finditer(tokens, predicate):
+        word = token[0].lower()
+        depth += (word == "(") - (word == ")")
+        if word in ("--", "/*") or (depth == 0 and word in ("or", "case")):
+            return [predicate]
+        if depth == 0 and word == "and" and not between:
+            terms.append(predicate[start : token.start()])
+            start = token.end()
+        elif depth == 0 and word in ("and", "between"):
+            between = word == "between"
+    return [term.strip() for term in (*terms, predicate[start:])]
+
+
+def prune(spark: SparkSession, parts: Partitions, where: str) -> tuple[Partitions, bool]:
+    """The files in the folders that can pass `where`, and whether all their rows do."""
+
+    def spelled(piece: Piece) -> tuple[str | None, ...]:
+        return tuple(spell(value, parts.zone) for value in piece.partition.values())
+
+    terms = conjuncts(where)
+    own = [t for t in terms if named_in(t, parts.keys.names) and not _NOT_OF_FOLDERS.search(t)]
+    if not own:
+        return parts, False
+    folders = list(dict.fromkeys(map(spelled, parts.chosen)))
+    listed = f"posexplode(from_json({literal(json.dumps(folders))}, 'array<array<string>>'))"
+    keys = [
+        f"CAST(`_bayes_values`[{i}] AS {spark_type(key.type).simpleString()}) AS {quoted(key.name)}"
+        for i, key in enumerate(parts.keys)
+    ]
+    source = f"(SELECT {listed} AS (`_bayes_folder`, `_bayes_values`))"
+    frame, applied = spark.sql(f"SELECT `_bayes_folder`, {', '.join(keys)} FROM {source}"), 0
+    for term in own:
+        # Otherwise it names other columns too.
+        if (passing := _if_resolved(partial(frame.where, term))) is not None:
+            frame, applied = passing, applied + 1
+    if not applied:
+        return parts, False
+    passed = {folders[row[0]] for row in frame.select("_bayes_folder").collect()}
+    return parts.narrowed(lambda piece: spelled(piece) in passed), applied == len(terms)
+
+
+def masked(pieces: Sequence[Piece], rows: DataFrame, is_iceberg: bool = False) -> list[Piece]:
+    """The pieces, cut down to the rows of a DataFrame that filters them.
+
+    Spark reads only the columns that the filter needs, applies any deletes, and gives positions.
+    """
+    if sum(piece.size for piece in pieces) > MOST_MASKED_BYTES:
+        raise NotDirect("it filters the rows of more than 64 GiB of files")
+    file, row = ("_file", "_pos") if is_iceberg else ("_metadata.file_path", "_metadata.row_index")
+    places = _if_resolved(lambda: rows.selectExpr(f"{file} AS file", f"{row} AS position"))
+    if places is None or {"_file", "_pos", "_metadata"} & set(map(str.lower, rows.columns)):
+        raise NotDirect("Spark does not give the positions of its rows")
+    grouped = places.groupBy("file", F.expr("shiftright(position, 6) AS word"))
+    words = grouped.agg(F.expr("bit_or(shiftleft(1L, int(position & 63))) AS bits"))
+    found: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
+    for name, *arrays in collected(in_tasks(words, _by_file, PACKED)):
+        found.setdefault(arrow_path(name if is_iceberg else unquote(name)), []).append(
+            tuple(arrays)
+        )
+    kept = [
+        replace(piece, mask=mask_of(*map(np.concatenate, zip(*own, strict=True))))
+        for piece in pieces
+        if (own := found.pop(arrow_path(piece.uri), None))
+    ]
+    if found:
+        raise NotDirect("Spark found other files than were listed")
+    return kept
+
+
+def _if_resolved(query: Callable[[], DataFrame]) -> DataFrame | None:
+    """PySpark would log the refusal, with its Java trace, though it is expected here."""
+    loggers = query_loggers()
+    were_disabled = [logger.disabled for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.disabled = True
+        frame = query()
+        _ = frame.schema  # Spark Connect resolves it only now.
+        return frame
+    except AnalysisException:
+        return None
+    finally:
+        for logger, was_disabled in zip(loggers, were_disabled, strict=True):
+            logger.disabled = was_disabled
+
+
+def _by_file(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        files = pc.dictionary_encode(batch["file"])
+        order = np.argsort(codes := files.indices.to_numpy())
+        words, bits = batch["word"].to_numpy().astype(np.uint32), batch["bits"].to_numpy()
+        groups = np.split(order, np.cumsum(np.bincount(codes))[:-1])
+        for name, own in zip(files.dictionary.to_pylist(), groups, strict=False):
+            yield from emit((name, words[own], bits[own]))

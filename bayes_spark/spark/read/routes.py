@@ -1,0 +1,261 @@
+"""How Spark's tasks come by a file: they open it with pyarrow, or Spark hands them its bytes."""
+
+import io
+import pickle
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
+from itertools import chain, groupby, pairwise
+from math import ceil
+from typing import Any, ClassVar, NamedTuple, TypeVar
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.fs import FileSystem
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
+
+from bayes_spark.formats import csv_scan
+from bayes_spark.formats.detect import glob_escaped
+from bayes_spark.formats.scan import NotDirect, Opened, Piece, open_each, share_out, shown
+from bayes_spark.spark.tasks import PACKED, collected, emit, in_tasks
+from bayes_spark.storage.arrow_files import arrow_filesystem, arrow_path, client_filesystem
+from bayes_spark.storage.files import is_hidden
+
+T = TypeVar("T")
+
+#: Spark holds a file that it hands over whole, several times, in the JVM and in the task.
+LARGEST_WHOLE_BYTES = 2**27
+#: Reading this many footers takes less time than starting a job.
+FEW_FILES = 64
+#: Spark Connect does not tell.
+_GUESSED_CORES = 16
+_WHOLE = ("path", "0L AS start", "true AS last", "content AS data")
+_LINES = (
+    "_metadata.file_path AS path",
+    "_metadata.file_block_start AS start",
+    "_metadata.file_block_start + _metadata.file_block_length >= _metadata.file_size AS last",
+    "CAST(value AS BINARY) AS data",
+)
+
+FileWork = Callable[[Opened], Iterator[pa.RecordBatch]]
+
+
+@dataclass
+class SparkRoute(ABC):
+    """`storage` is that of the driver, where pyarrow can open it."""
+
+    spark: SparkSession
+    storage: FileSystem | None
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def map(self, pieces: Sequence[Piece], work: FileWork, result: StructType | str) -> DataFrame:
+        """The lazy result of `work` in each task."""
+
+    @abstractmethod
+    def tasks(self, pieces: Sequence[Piece]) -> int: ...
+
+    def obstacle(self, pieces: Sequence[Piece]) -> str | None:
+        """Why this route cannot bring these files, if it cannot."""
+        return None
+
+    def visit(self, pieces: Sequence[Piece], work: Callable[[Opened], T]) -> Iterable[T]:
+        return collected(self.map(pieces, lambda opened: emit(work(opened)), PACKED))
+
+    def is_worth_tasks(self, pieces: Sequence[Piece]) -> bool:
+        return len(pieces) > FEW_FILES and not self.obstacle(pieces)
+
+    def open(self, piece: Piece) -> pa.NativeFile:
+        if self.storage is not None:
+            return self.storage.open_input_file(arrow_path(piece.uri))
+        jvm: Any = self.spark._jvm
+        path = jvm.org.apache.hadoop.fs.Path(piece.uri)
+        stream = path.getFileSystem(self._hadoop_settings).open(path)
+        return pa.PythonFile(_HadoopFile(jvm, stream, piece.size), "r")
+
+    @cached_property
+    def _hadoop_settings(self) -> Any:
+        return self.spark._jsparkSession.sessionState().newHadoopConf()
+
+    @cached_property
+    def cores(self) -> int:
+        return (
+            self.spark.sparkContext.defaultParallelism if is_classic(self.spark) else _GUESSED_CORES
+        )
+
+
+def is_classic(spark: SparkSession) -> bool:
+    return getattr(spark, "_jvm", None) is not None
+
+
+def route_to(
+    spark: SparkSession, pieces: Sequence[Piece], reader: str, is_text: bool
+) -> SparkRoute:
+    """The direct route where pyarrow opens the files with Spark's own access, and else bytes."""
+    stores = {p.uri.split("/")[2] if "://" in p.uri else "": p.uri for p in pieces}
+    uri = next(iter(stores.values()), "file:/")
+    storage = arrow_filesystem(spark, uri) if len(stores) <= 1 else None
+    is_hadoops = is_text and any(p.uri.endswith(csv_scan.HADOOP_ENDINGS) for p in pieces)
+    if storage is not None and reader != "bytes" and not is_hadoops:
+        return DirectRoute(spark, storage)
+    return BytesRoute(spark, None if is_classic(spark) else client_filesystem(spark, uri), is_text)
+
+
+@dataclass
+class DirectRoute(SparkRoute):
+    name = "direct"
+
+    def tasks(self, pieces: Sequence[Piece]) -> int:
+        return len(share_out(pieces, self.cores))
+
+    def map(self, pieces: Sequence[Piece], work: FileWork, result: StructType | str) -> DataFrame:
+        # Each share is pickled apart, so that a task unpacks only its own.
+        shares = tuple(map(pickle.dumps, share_out(pieces, self.cores)))
+        numbers = self.spark.range(0, len(shares), 1, len(shares))
+        return in_tasks(numbers, partial(_on_share, self.storage, shares, work), result)
+
+
+def _on_share(
+    storage: FileSystem, shares: Sequence[bytes], work: FileWork, numbers: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    own = [shares[number] for batch in numbers for number in batch.column(0).to_pylist()]
+    return work(open_each(storage, (piece for share in own for piece in pickle.loads(share))))
+
+
+@dataclass
+class BytesRoute(SparkRoute):
+    """A file arrives whole, but for a large one of text, which arrives as lines.
+
+    Those are cut among tasks if the piece has several parts, and else one task streams them.
+    """
+
+    is_text: bool
+    _sources: dict[object, DataFrame] = field(default_factory=dict)
+
+    name = "bytes"
+
+    def obstacle(self, pieces: Sequence[Piece]) -> str | None:
+        for piece in pieces:
+            if piece.size > LARGEST_WHOLE_BYTES and not self.is_text:
+                return f"pyarrow cannot open its storage, and {shown(piece.uri)} is over 128 MiB"
+            if is_hidden(posixpath.basename(piece.uri)):
+                return f"Spark would not hand over a file named like {shown(piece.uri)}"
+        return None
+
+    def tasks(self, pieces: Sequence[Piece]) -> int:
+        return max(self.cores, ceil(sum(piece.size + 2**22 for piece in pieces) / 2**26))
+
+    def map(self, pieces: Sequence[Piece], work: FileWork, result: StructType | str) -> DataFrame:
+        if problem := self.obstacle(pieces):
+            raise NotDirect(problem)
+        pieces = [piece for piece in pieces if piece.chosen_parts]
+        lines = {p.uri: len(p.parts) > 1 for p in pieces if self._comes_as_lines(p)}
+        # Spark lists the files again for every DataFrame.
+        key = tuple(piece.uri for piece in pieces), tuple(lines.items())
+        if key not in self._sources:
+            self._sources[key] = self._source([uri for uri in key[0] if uri not in lines], lines)
+        by_path = {arrow_path(piece.uri): piece for piece in pieces}
+        return in_tasks(self._sources[key], partial(_on_bytes, by_path, work), result)
+
+    def _comes_as_lines(self, piece: Piece) -> bool:
+        is_large = piece.size > csv_scan.LARGE_BYTES or piece.uri.endswith(csv_scan.HADOOP_ENDINGS)
+        return self.is_text and is_large
+
+    def _source(self, whole: Sequence[str], lines: Mapping[str, bool]) -> DataFrame:
+        def load(uris: Iterable[str], format: str, **options: str) -> DataFrame:
+            reader = self.spark.read.options(recursiveFileLookup="true", **options)  # so no keys
+            frame = reader.load(list(map(glob_escaped, uris)), format)
+            is_whole = format == "binaryFile"
+            return frame.selectExpr(*(_WHOLE if is_whole else _LINES), f"{is_whole} AS whole")
+
+        frames = [load(whole, "binaryFile")] if whole else []
+        if cut := [uri for uri, is_cut in lines.items() if is_cut]:
+            frames.append(load(cut, "text"))
+        # Cut at \n alone, the lines of a UTF-16 file join again into exactly its bytes.
+        frames += [load([uri], "text", lineSep="\n").coalesce(1) for uri in lines if uri not in cut]
+        return reduce(lambda a, b: a.union(b), frames) if frames else self.spark.range(0, 0, 1, 1)
+
+
+class _Run(NamedTuple):
+    """Neighbouring rows of a batch that come from one split of one file."""
+
+    piece: Piece
+    start: int
+    last: bool
+    whole: bool
+    data: pa.Array
+
+
+def _on_bytes(
+    pieces: Mapping[str, Piece], work: FileWork, batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    def split_of(run: _Run) -> tuple[str, int]:
+        return run.piece.uri, run.start if len(run.piece.parts) > 1 else 0
+
+    def opened() -> Opened:
+        for _, runs in groupby(_runs(pieces, batches), split_of):
+            first = next(runs)
+            if first.whole:
+                yield first.piece, pa.BufferReader(first.data[0].as_buffer())
+            else:
+                ends = first.last or len(first.piece.parts) == 1
+                chunks = _joined(chain([first], runs))  # noqa: B031
+                yield first.piece, csv_scan.Lines(chunks, first.start == 0, ends)
+
+    return work(opened())
+
+
+def _runs(pieces: Mapping[str, Piece], batches: Iterable[pa.RecordBatch]) -> Iterator[_Run]:
+    for batch in filter(len, batches):
+        paths, start = batch["path"], batch["start"].to_numpy()
+        changes = pc.not_equal(paths[1:], paths[:-1]).to_numpy(zero_copy_only=False)
+        edges = np.flatnonzero(changes | (start[1:] != start[:-1])) + 1
+        for begin, end in pairwise([0, *edges, len(batch)]):
+            path, at, last, whole = (
+                batch[n][begin].as_py() for n in ("path", "start", "last", "whole")
+            )
+            piece = pieces[arrow_path(path if whole else unquote(path))]
+            yield _Run(piece, at, last, whole, batch["data"][begin:end])
+
+
+def _joined(runs: Iterable[_Run]) -> Iterator[bytes]:
+    reached = 0
+    for run in runs:
+        if run.start < reached:
+            raise RuntimeError(f"Spark delivered the parts of {run.piece.uri} out of order.")
+        reached = run.start
+        lines = pa.ListArray.from_arrays([0, len(run.data)], run.data.cast(pa.binary()))
+        yield pc.binary_join(lines, pa.scalar(b"\n"))[0].as_py() + b"\n"
+
+
+class _HadoopFile(io.RawIOBase):
+    """A file that the driver's JVM has opened, for reading its footer or its first lines."""
+
+    def __init__(self, jvm: Any, stream: Any, size: int) -> None:
+        self._bytes = jvm.org.apache.commons.io.IOUtils.toByteArray
+        self._stream, self._size, self._at = stream, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = offset + (0, self._at, self._size)[whence]
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        if (size := min(self._size if size < 0 else size, self._size - self._at)) <= 0:
+            return b""
+        self._stream.seek(self._at)
+        self._at += size
+        return bytes(self._bytes(self._stream, size))
+
+    def close(self) -> None:
+        if not self.closed:
+            self._stream.close()
+        super().close()

@@ -1,0 +1,99 @@
+"""Every route of both engines gives the rows that were written, and filters as Spark does."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from lakes import INSTANTS, comparable, write_seeded_lake
+from reading import read
+
+import bayes_spark as bs
+from bayes_spark.spark.read import routes
+from bayes_spark.spark.read.filters import conjuncts
+
+ROUTES = {"auto": "direct", "bytes": "bytes", "spark": "DataFrame"}
+
+
+@pytest.mark.parametrize("format", ["parquet", "orc"])
+@pytest.mark.parametrize("seed", range(25))
+def test_the_local_engine_reads_what_was_written(tmp_path, seed, format):
+    rows = write_seeded_lake(tmp_path, seed, format)
+    assert comparable(read(tmp_path, engine="local").rows) == rows
+    key = rows[-1]["k"]
+    found = read(tmp_path, engine="local", partition={"K": key}, only=["id"])
+    assert comparable(found.rows) == [{"id": row["id"]} for row in rows if row["k"] == key]
+
+
+@pytest.mark.parametrize(("seed", "format"), [(0, "parquet"), (3, "parquet"), (4, "orc")])
+def test_every_route_on_spark_reads_what_was_written(spark, tmp_path, monkeypatch, seed, format):
+    rows = write_seeded_lake(tmp_path, seed, format)
+    monkeypatch.setattr(routes, "FEW_FILES", seed)  # With 0, tasks read the footers.
+    schema = read(tmp_path, engine="local").schema
+    for reader, source in ROUTES.items():
+        found = read(tmp_path, reader=reader)
+        assert (found.origin["source"], found.schema) == (source, schema)
+        assert comparable(found.rows) == rows
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    root = tmp_path_factory.mktemp("a lake 100%")
+    for day in (1, 2, 3):
+        ids = range(1000 * day, 1000 * day + 300)
+        table = {
+            "id": ids,
+            "x": [(0.5, None, float("nan"), -1.0, 2.0)[i % 5] for i in ids],
+            "Word": [("a", "A", None, "b")[i % 4] for i in ids],
+            "at": [INSTANTS[i % 3] for i in ids],
+        }
+        (root / f"day={day}").mkdir()
+        pq.write_table(pa.table(table), root / f"day={day}/a.parquet", row_group_size=70)
+    return str(root)
+
+
+@pytest.mark.parametrize(
+    ("where", "reader"),
+    [
+        ("x > 1 AND day != 2", "auto"),
+        ("NOT (WORD = 'a') OR day = 3", "bytes"),
+        ("to_date(at) = '2026-05-31' AND id % 1000 > 150", "auto"),
+        ("day > 1 AND day < 3", "auto"),
+        ("id < 0", "auto"),
+    ],
+)
+def test_a_filter_keeps_the_route_and_has_sparks_meaning(spark, awkward, where, reader):
+    expected = sorted(spark.read.parquet(awkward).where(where).select("id").collect())
+    found = read(awkward, where=where, reader=reader, only=["id"])
+    assert found.origin["source"] == ROUTES[reader]
+    assert sorted(found.tuples) == list(map(tuple, expected))
+    assert bool(expected) == (where != "id < 0")
+
+
+def test_a_random_filter_gives_every_pass_the_same_rows(spark, awkward):
+    model = bs.train(
+        awkward, label="Word", features=["x", "at"], classifier="tan", where="rand() < 0.5"
+    )
+    assert (model.trained_on["source"], model.trained_on["passes"]) == ("direct", 2)
+    assert 250 < model.rows == model.margins[0].counts.sum() < 425
+
+
+def test_files_that_differ_in_timestamp_unit_are_read_alike_or_refused_alike(spark, tmp_path):
+    for number, unit in enumerate(["us", "ns"]):
+        at = pa.array(INSTANTS[:1], pa.timestamp(unit, "UTC"))
+        pq.write_table(pa.table({"id": [number], "at": at}), tmp_path / f"{number}.parquet")
+    for reader in ("auto", "spark"):
+        found = read(tmp_path, reader=reader, where="year(at) = 2026")
+        assert found.tuples == [(0, INSTANTS[0]), (1, INSTANTS[0])]
+        with pytest.raises(bs.BayesError, match=r"1\.parquet|NANOS"):
+            read(spark.read.parquet(str(tmp_path)), reader=reader)
+
+
+@pytest.mark.parametrize(
+    ("predicate", "terms"),
+    [
+        ("a = 1 AND (b = 2 or c = 3)", ["a = 1", "(b = 2 or c = 3)"]),
+        ("a between 1 and 2 and b = 'x and y'", ["a between 1 and 2", "b = 'x and y'"]),
+        ("a = 1 and b = 2 or c = 3", ["a = 1 and b = 2 or c = 3"]),
+    ],
+)
+def test_only_terms_that_must_hold_prune_partitions(predicate, terms):
+    assert conjuncts(predicate) == terms
