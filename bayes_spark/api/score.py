@@ -21,9 +21,9 @@ from bayes_spark.engine.runner import Input, MemoryInput
 from bayes_spark.errors import BayesError
 from bayes_spark.features.frames import is_pandas
 from bayes_spark.features.schema import Kind
-from bayes_spark.formats.detect import format_by_ending, format_for_new, logged_format
+from bayes_spark.formats.detect import logged_format
 from bayes_spark.formats.file_writer import sql_type
-from bayes_spark.formats.local_scores import LocalScores
+from bayes_spark.formats.local_scores import LocalScores, NeedsSparkError
 from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.model import Model, hints_for
@@ -34,7 +34,7 @@ from bayes_spark.options.scoring import Scoring
 from bayes_spark.options.writing import Writing
 from bayes_spark.scoring.flags import check_flagged, flag_of, with_top
 from bayes_spark.scoring.scorer import Scorer, Task
-from bayes_spark.storage.files import data_files, local_folder, redacted, room_in, scheme
+from bayes_spark.storage.files import local_folder, redacted, room_in, scheme
 from bayes_spark.storage.places import check_place
 from bayes_spark.storage.replacement import Replacement
 
@@ -53,6 +53,16 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
     Otherwise they are returned: as a lazy DataFrame, with no guards, where Spark reads the data;
     as the same kind of frame for pandas or Polars; and else as a pyarrow.Table.
     """
+    try:
+        return _score(model, data, output, options)
+    except NeedsSparkError:
+        if options.get("engine") == "local":
+            raise
+    log.info("Starting again on Spark, since the local engine cannot write this output.")
+    return _score(model, data, output, options | {"engine": "spark"})
+
+
+def _score(model: Source, data: Any, output: Address | None, options: dict[str, Any]) -> Any:
     scoring, reading, writing, guards = build_all([Scoring, Reading, Writing, ScoreGuards], options)
     for named_by, place in (("--output", output), ("--model", model)):
         if isinstance(place, str | os.PathLike):
@@ -71,7 +81,7 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
     outputs = outputs_for(chosen, scoring)
     extras: dict[str, Kind] = {name: "float" for part in outputs for name in part.columns}
     hints = hints_for(chosen, extras | chosen.features)
-    why = _needs_spark(uri, writing, options.get("engine") == "local") if is_address else ""
+    why = _needs_spark(uri, writing, reading.engine == "local") if is_address else ""
     with open_input(data, reading, hints, needs_spark=why) as opened:
         named = [opened.schema.require(key, "--partition").name for key in reading.partition]
         keys = tuple(dict.fromkeys([*opened.schema.partition_columns, *named]))
@@ -92,7 +102,7 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
             )
         destination = _open(opened, uri, writing)
         if store and (earlier := _scored_with(destination, store, chosen)):
-            return score(earlier, data, output=output, **options)
+            return _score(earlier, data, output, options)
         given = {name: value for name, value in options.items() if value is not None}
         if isinstance(guards.baseline, Model):
             given["baseline"] = guards.baseline.version
@@ -120,13 +130,8 @@ def _needs_spark(uri: str | None, writing: Writing, asks_for_local: bool) -> str
         return "" if asks_for_local else "a lazy DataFrame is returned"
     if uri.startswith(("table:", "sql:")) or scheme(uri) not in ("", "file"):
         return "the output is not a local path"
-    folder = local_folder(uri)
-    first = next(data_files(folder), "")
-    format = writing.output_format or logged_format(folder) or format_by_ending(first)
-    format = format or format_for_new(uri)
-    # pyarrow writes ORC, but not its timestamps, and whether there are any is not known yet.
-    is_local = format in ("parquet", "csv") or (format == "orc" and asks_for_local)
-    return "" if is_local else f"the output is in {format} format"
+    format = writing.output_format or logged_format(local_folder(uri))
+    return f"the output is in {format} format" if format in ("delta", "iceberg") else ""
 
 
 def _lazily(scorer: Scorer, opened: "SparkInput", top: float | None, guards: ScoreGuards) -> Any:

@@ -20,6 +20,10 @@ from bayes_spark.storage.files import LocalFolder
 from bayes_spark.storage.replacement import Replacement
 
 
+class NeedsSparkError(BayesError):
+    """Raised before anything is changed, so that the run can start again on Spark."""
+
+
 class LocalScores:
     """`columns` are the input's, and give the types of the keys that choose the rows to replace."""
 
@@ -35,7 +39,8 @@ class LocalScores:
         versions: set[str] = set()
         for file in self.committer.replaced_files():
             for old in self._read(file):
-                versions.update(old["model_version"].filter(self._in_scope(old)).unique().tolist())
+                inside = old.filter(pa.array(self._in_scope(old)))
+                versions.update(inside["model_version"].unique().to_pylist())
         return sorted(versions)
 
     def task_writer(self, schema: pa.Schema, classes: Sequence[str]) -> TaskWriter:
@@ -77,7 +82,7 @@ class LocalScores:
             if self.format != "csv":
                 old = self._as_stored(old)
             if not inside.all():
-                yield old.filter(~inside)
+                yield old.filter(pa.array(~inside))
 
     def _as_stored(self, old: pa.RecordBatch) -> pa.RecordBatch:
         types = {field.name: sql_type(field.type) for field in old.schema}
@@ -137,6 +142,6 @@ class LocalScores:
             ) from None
 
     def _needs_spark(self, work: str) -> BayesError:
-        return BayesError(
+        return NeedsSparkError(
             f"Only Spark can {work} {self.committer.name}. Nothing was changed. Add --engine spark."
         )

@@ -5,7 +5,7 @@ the input. The cut in that order is found as in a radix select: tasks count the 
 range, with low bits dropped if there are too many to send, and the range narrows to one count.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -37,7 +37,7 @@ class Flag:
     positive: int
     cut: tuple[int, ...] = ()
     columns: tuple[str, ...] = ()
-    copies: tuple[int, ...] | None = None
+    copies: Mapping[int, int] | None = None
     wanted: int | None = None
 
     fields = (pa.field("flagged", pa.bool_()),)
@@ -60,7 +60,7 @@ class Flag:
         flagged, tied = self.split(scored)
         task = scored.task
         if self.copies is not None:
-            tied = tied[: self.copies[task.number] - task.flagged_copies]
+            tied = tied[: self.copies.get(task.number, 0) - task.flagged_copies]
             task.flagged_copies += len(tied)
         flagged[tied] = True
         task.flagged += int(flagged.sum())
@@ -93,11 +93,11 @@ def with_top(scorer: Scorer, rows: Input, top: float | None) -> Scorer:
     kept = [f for f in rows.schema.fields.values() if f.path[0] in scorer.kept.names]
     names = [field.name for field in kept if field.kind in SIMPLE and not field.fault]
     scorer = replace(scorer, binding=scorer.binding.with_columns(rows.schema, names, "--top"))
-    most = max(MOST_KEYS // getattr(rows, "tasks", 16), 2**8)
+    most = max(MOST_KEYS // rows.tasks, 2**8)
 
-    def count(flag: Flag, low: int, high: int) -> list[_Keys]:
+    def count(flag: Flag, low: int, high: int) -> dict[int, _Keys]:
         # The same columns as in the last pass give the same batches, and so the very same sums.
-        return list(rows.gather(scorer.roots, partial(_count, scorer, flag, low, high, most)))
+        return dict(rows.gather(scorer.roots, partial(_count, scorer, flag, low, high, most)))
 
     flag = _select(replace(unset, columns=tuple(scorer.binding.fields)), top, count)
     outputs = tuple(flag if output is unset else output for output in scorer.outputs)
@@ -118,16 +118,16 @@ class _Keys:
     shift: int = 0
 
 
-def _select(flag: Flag, top: float, count: Callable[[Flag, int, int], list[_Keys]]) -> Flag:
+def _select(flag: Flag, top: float, count: Callable[[Flag, int, int], dict[int, _Keys]]) -> Flag:
     low, high = 0, _HIGHEST
     by_task = count(flag, low, high)
-    total = sum(int(keys.counts.sum()) for keys in by_task)
+    total = sum(int(keys.counts.sum()) for keys in by_task.values())
     left = min(round(top * total if top < 1 else top), total)
     flag = replace(flag, wanted=left)
     if not left:
         return replace(flag, cut=(_HIGHEST,))
     while True:
-        keys = _joined(by_task)
+        keys = _joined(by_task.values())
         from_top = np.cumsum(keys.counts[::-1])
         rank = int(np.searchsorted(from_top, left))
         key, size = keys.values[-1 - rank], int(keys.counts[-1 - rank])
@@ -138,11 +138,11 @@ def _select(flag: Flag, top: float, count: Callable[[Flag, int, int], list[_Keys
         if low == high:
             flag, low, high = replace(flag, cut=(*flag.cut, low)), 0, _HIGHEST
         if len(flag.cut) == 2:
-            held = np.array([own.counts[own.values == key].sum() for own in by_task])
+            held = np.array([own.counts[own.values == key].sum() for own in by_task.values()])
             copies = np.diff(np.minimum(np.cumsum(held), left), prepend=0)
-            return replace(flag, copies=tuple(map(int, copies)))
+            return replace(flag, copies=dict(zip(by_task, copies.tolist(), strict=True)))
         by_task = count(flag, low, high)
-        if sum(int(own.counts.sum()) for own in by_task) != size:
+        if sum(int(own.counts.sum()) for own in by_task.values()) != size:
             raise _changed_rows()
 
 
@@ -161,7 +161,7 @@ def _count(
     most: int,
     task: int,
     batches: Iterator[pa.RecordBatch],
-) -> _Keys:
+) -> tuple[int, _Keys]:
     held = [_Keys(np.zeros(0, np.uint64), np.zeros(0, np.int64))]
     for _, scored in scorer.scored(batches, Task(task)):
         if any(hasattr(output, "reads_terms") for output in scorer.outputs):
@@ -172,7 +172,7 @@ def _count(
         held.append(_Keys(*np.unique(keys, return_counts=True)))
         if sum(len(part.values) for part in held) > 2 * most:
             held = [_at_most(_joined(held), most)]
-    return _at_most(_joined(held), most)
+    return task, _at_most(_joined(held), most)
 
 
 def _at_most(keys: _Keys, most: int) -> _Keys:

@@ -22,9 +22,9 @@ def open_folder(uri: str, spark: Any) -> Folder:
             return folder
     if scheme(uri) in ("", "file"):
         return local_folder(uri)
-    from bayes_spark.storage.arrow_files import BucketFolder, arrow_filesystem
+    from bayes_spark.storage.arrow_files import BucketFolder, client_filesystem
 
-    if spark is None or (files := arrow_filesystem(spark, uri, writes=True)) is None:
+    if spark is None or (files := client_filesystem(spark, uri)) is None:
         raise BayesError(
             f"{redacted(uri)} cannot be opened from a Spark Connect client. Give data as a "
             "DataFrame or as table:NAME, and keep models on local disk or under s3a://."

@@ -12,7 +12,8 @@ from pyspark.sql.types import StructField, StructType
 
 from bayes_spark.scoring.scorer import Scorer, Task
 from bayes_spark.spark.progress import progress
-from bayes_spark.spark.runner import SparkInput, pack, unpack
+from bayes_spark.spark.runner import SparkInput
+from bayes_spark.spark.tasks import pack, unpack
 from bayes_spark.spark.types import check_kept, spark_type
 from bayes_spark.spark.write.outputs import Destination
 
