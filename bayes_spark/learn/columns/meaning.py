@@ -97,6 +97,16 @@ def find_meanings(
     )
 
 
+def label_notices(profile: Profile, options: Training) -> tuple[str, ...]:
+    """A class is never dropped unasked, though a CSV file's reader would take it for missing."""
+    return tuple(
+        f'The label "{options.label}" has the class "{value}". If that means no label, name it in '
+        "--null-values."
+        for value in profile.classes
+        if value in MARKERS and not options.network
+    )
+
+
 def forms_of(values: pa.Array, notation: Notation | None) -> FormCounts:
     cells = read_text(values, notation or Notation())
     return count_forms(cells, [np.arange(len(values))], [False])[0]
