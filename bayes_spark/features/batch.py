@@ -228,7 +228,7 @@ class Batch:
         root, *within = self.binding.fields[name].path
         array = self._records.column(root)
         for part in within:
-            array = pc.struct_field(array, [part])
+            array = pc.struct_field(plain(array), [part])
         return plain(array)
 
 

@@ -92,8 +92,6 @@ def _dense(series: Any) -> Any:
     pandas = sys.modules["pandas"]
     if isinstance(series.dtype, pandas.SparseDtype):
         return series.sparse.to_dense()
-    if isinstance(series.dtype, pandas.IntervalDtype):
-        series = series.astype("category")
     if isinstance(getattr(series.dtype, "categories", None), pandas.IntervalIndex):
         return series.cat.rename_categories(str)
     return series

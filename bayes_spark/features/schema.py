@@ -232,8 +232,9 @@ def _leaves(
     parent: Iterable[pa.Field], path: tuple[str, ...]
 ) -> Iterator[tuple[tuple[str, ...], pa.Field]]:
     for child in parent:
-        if pa.types.is_struct(child.type) and kind_of(child.type) != "vector":
-            yield from _leaves(child.type, (*path, child.name))
+        dtype = getattr(child.type, "storage_type", child.type)
+        if pa.types.is_struct(dtype) and kind_of(dtype) != "vector":
+            yield from _leaves(dtype, (*path, child.name))
         else:
             yield (*path, child.name), child
 

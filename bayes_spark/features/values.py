@@ -192,7 +192,7 @@ def _without_nan(array: pa.Array) -> pa.Array:
 def _cast(array: pa.Array, found: Kind, kind: Kind) -> pa.Array:
     if array.null_count == len(array):  # as NaN, which is how pandas holds an empty column
         return pa.nulls(len(array), TYPES[kind])
-    if not converts(found, kind):
+    if found == "float" and not converts(found, kind):
         raise pa.ArrowInvalid(f"it holds {array.drop_null()[0]}")
     if kind == "boolean" and found != "boolean":
         others = array.filter(pc.and_(pc.not_equal(array, 0), pc.not_equal(array, 1)))

@@ -17,7 +17,7 @@ from bayes_spark.learn.columns.constraints import check_monotone, find_time, giv
 from bayes_spark.learn.columns.encode import choose_feature, grow, why_unusable
 from bayes_spark.learn.columns.free_text import find_free_text, suggest_text
 from bayes_spark.learn.columns.leakage import leakage_warnings
-from bayes_spark.learn.columns.meaning import Meaning, as_in, find_meanings, reading
+from bayes_spark.learn.columns.meaning import Meaning, as_in, find_meanings, label_notices, reading
 from bayes_spark.learn.columns.profile import Profiles, profile_by
 from bayes_spark.learn.columns.roles import PROFILED, column_notices, ignored_options
 from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pseudo_counts
@@ -93,7 +93,7 @@ def _train(
     _check_classes(profile.classes, options)
     columns, features = _encode(columns, profile, options, knowledge, binned)
     settled: dict[str, Any] = {"columns": columns, "features": _discrete(columns, features)}
-    settled["suggestions"] = tuple(dict.fromkeys(notices))
+    settled["suggestions"] = tuple(dict.fromkeys(notices + label_notices(profile, options)))
     settled |= {"knowledge": knowledge} if knowledge else {}
     plan = _fit(options, settled, features, profile, first, label_type, partitions)
     return (yield from through(plan, partitions.resolve))

@@ -100,7 +100,7 @@ _NUMBERS = (
     "object",
 )
 PANDAS = {
-    **{f"number_{dtype}": _series([1, 9], dtype) for dtype in _NUMBERS},
+    **{f"number{i}_{dtype}": _series([1, 9], dtype) for i, dtype in enumerate(_NUMBERS)},
     **{f"text_{d}": _series("ab", d) for d in ("object", "string", "string[pyarrow]", "category")},
     **{dtype: _series([False, True], dtype) for dtype in ("bool", "boolean")},
     **{f"datetime_{unit}": _series(_TIMES, f"datetime64[{unit}]") for unit in _UNITS},

@@ -13,43 +13,7 @@ from bayes_spark.features.parsing.numbers import Numbers, read_numbers
 from bayes_spark.features.values import TYPES
 
 MARKERS = ("?", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", "\\N", "NaN", "nan", "NaT")
-DASHES: tuple[str, ...] = (
-    "-",
-    "--",
-    ".",
-    "\u2013",
-    "\u2014",
-    "None",
-    "none",
-    "Null",
-    "na",
-    "n.a.",
-    "N/a",
-    "NAN",
-)
-#: What a spreadsheet leaves where a formula fails.
-DASHES += (
-    "#DIV/0!",
-    "#VALUE!",
-    "#REF!",
-    "#NAME?",
-    "#NUM!",
-    "#NULL!",
-    "#SPILL!",
-    "#CALC!",
-    "#ERROR!",
-)
-DASHES += (
-    "#NV",
-    "#WERT!",
-    "#BEZUG!",
-    "#ZAHL!",
-    "#VALEUR!",
-    "#N/D",
-    "#¡DIV/0!",
-    "#¡VALOR!",
-    "#VALORE!",
-)
+DASHES = ("-", "--", ".", "\u2013", "\u2014", "None", "none", "Null", "na", "n.a.", "N/a", "NAN")
 TRUE = ("true", "t", "yes", "y", "on", "1", "1.0", "wahr", "vrai", "verdadero")
 FALSE = ("false", "f", "no", "n", "off", "0", "0.0", "falsch", "faux", "falso")
 #: In "verbatim" text, only an empty field is missing.

@@ -16,7 +16,7 @@ from bayes_spark.engine.plan import Plan, Request, ask, done, through, together
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.notation import read_text
-from bayes_spark.features.parsing.cells import missing_markers
+from bayes_spark.features.parsing.cells import MARKERS, missing_markers
 from bayes_spark.features.parsing.conventions import convention_of
 from bayes_spark.features.parsing.counts import FormCounts, count_forms, infer_kind
 from bayes_spark.features.parsing.forms import PADDING, Form, among, has

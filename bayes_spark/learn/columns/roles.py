@@ -56,6 +56,7 @@ _IGNORED = (
 _ROUNDED = "told apart by their first 15 digits"
 _INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
 _ITS_TYPE = "its type is "
+_FOR_KIND = {"list": "name it in --text or --sequence", "vector": "name it in --text"}
 
 
 def resolve(options: Training, schema: Schema) -> Training:
@@ -150,12 +151,7 @@ def column_notices(columns: Iterable[Column]) -> Iterator[str]:
         elif note == ROW_INDEX:
             yield f"{subject} is {ROW_INDEX}, and is left out. To use it, name it in --numeric."
         elif note.startswith(_ITS_TYPE):
-            advice = (
-                "name it in --text or --sequence"
-                if column.kind == "list"
-                else "cast it to text or a number"
-            )
-            advice = "name it in --text" if column.kind == "vector" else advice
+            advice = _FOR_KIND.get(column.kind, "cast it to text or a number")
             yield f"{subject} is left out: {note}. To learn from it, {advice}."
 
 

@@ -179,10 +179,3 @@ def test_rows_of_separators_alone_are_skipped_and_counted(read):
     found = read('a,b\n1,2\n,\n3,4\n"",""\n\n5,6\n')
     assert found.columns == {"a": [1, 3, 5], "b": [2, 4, 6]}
     assert "Skipped 2 row(s) that hold only separators" in found.notices
-
-
-def test_a_spreadsheets_errors_among_numbers_are_missing(read):
-    assert read("a,b\n1.5,x\n#DIV/0!,#REF!\n#VALUE!,y\n").columns == {
-        "a": [1.5, None, None],
-        "b": ["x", "#REF!", "y"],
-    }
