@@ -11,6 +11,8 @@ from bayes_spark.spark.failures import plain_errors
 from bayes_spark.storage.files import is_within, redacted
 from bayes_spark.storage.store import is_store_file
 
+_SCORECARD = b"column,bin,from,to,rows,"
+
 
 class Document:
     """Opening one refuses a place where it would harm data, a model or the input `data`."""
@@ -23,11 +25,13 @@ class Document:
             if fault := self._fault(data):
                 raise BayesError(f"--output {redacted(self._uri)} {fault}. Name another file.")
 
-    def write(self, text: str) -> None:
+    def write(self, content: str | bytes) -> None:
         """A reader sees the old file or the new one, whole."""
         with plain_errors():
             try:
-                self._folder.write(self._name, text.encode())
+                self._folder.write(
+                    self._name, content.encode() if isinstance(content, str) else content
+                )
             except OSError as error:
                 raise BayesError(
                     f"Cannot write {redacted(self._uri)}: {error.strerror}. Give another --output."
@@ -43,7 +47,9 @@ class Document:
             return "is the input, or lies within it"
         if is_store_file(file.uri):
             return "is one of a model's own files"
-        # An export may well be named .txt.
+        # An export may well be named .txt, and a scorecard replaces the one before it.
         if format_by_ending(self._name) and not self._name.endswith(".txt") and file.exists():
+            if _SCORECARD in (self._folder.read(self._name, 64) or b""):
+                return None
             return "exists, and is named like data"
         return None

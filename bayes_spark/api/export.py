@@ -1,7 +1,7 @@
 """Exporting a model or a network."""
 
 import os
-from typing import Any
+from typing import Any, get_args
 
 from bayes_spark.api.documents import Document
 from bayes_spark.api.inputs import log
@@ -10,18 +10,27 @@ from bayes_spark.api.networks import Source, as_network_or_model
 from bayes_spark.errors import BayesError
 from bayes_spark.exports.expressions import NotExact
 from bayes_spark.exports.graph import to_dot
+from bayes_spark.exports.scorecard import scorecard
 from bayes_spark.exports.sql import cautions, to_sql
 from bayes_spark.model.model import Model
 from bayes_spark.network.convert import to_network
 from bayes_spark.network.network import Network
-from bayes_spark.options.declare import build
-from bayes_spark.options.exporting import Exporting
+from bayes_spark.options.declare import build, takes
+from bayes_spark.options.exporting import Exporting, Format
 
-_ENDINGS = {".sql": "sql", ".bif": "bif", ".dot": "dot", ".gv": "dot"}
+_ENDINGS = {
+    ".sql": "sql",
+    ".onnx": "onnx",
+    ".csv": "scorecard",
+    ".bif": "bif",
+    ".dot": "dot",
+    ".gv": "dot",
+}
 
 
-def export(model: Source, *, output: Address | None = None, **options: Any) -> str:
-    """The model as SQL, BIF or DOT text, which is also written to `output` if that is given.
+@takes(Exporting)
+def export(model: Source, *, output: Address | None = None, **options: Any) -> Any:
+    """The model as ONNX bytes, or as the text of another format; also written to any `output`.
 
     It may be a network, or a network file. What the format cannot hold exactly is refused, with
     the reason.
@@ -29,38 +38,51 @@ def export(model: Source, *, output: Address | None = None, **options: Any) -> s
     exporting = build(Exporting, options)
     form = exporting.to or _ENDINGS.get(os.path.splitext(output or "")[1].lower())
     if form is None:
-        raise BayesError("Say what to export with --to: sql, bif or dot.")
+        raise BayesError(f"Say what to export with --to: one of {', '.join(get_args(Format))}.")
+    if exporting.reasons and form != "sql":
+        raise BayesError("Only SQL gives --reasons. Leave it out, or export --to sql.")
     source = as_network_or_model(model)
+    content: str | bytes
     if isinstance(source, Network):
-        text = _network_text(source, form, exporting)
+        content = _of_network(source, form, exporting)
     else:
-        text = _model_text(source.for_scoring(exporting.priors), form, exporting)
+        content = _of_model(source.for_scoring(exporting.priors), form, exporting)
     if output is not None:
-        Document(output, model if isinstance(source, Network) else None).write(text)
-    return text
+        Document(output, model if isinstance(source, Network) else None).write(content)
+    return content
 
 
-def _model_text(model: Model, form: str, options: Exporting) -> str:
-    if form != "sql":
+def _of_model(model: Model, form: str, options: Exporting) -> str | bytes:
+    if form in ("dot", "bif"):
         return to_dot(model) if form == "dot" else to_network(model).to_bif()
     if model.options.label is None:
         raise BayesError("This model was trained without a label, so it has no scores to export.")
+    if form == "scorecard":
+        scale = {n: getattr(options, n) for n in ("base_points", "base_odds", "double_odds")}
+        return scorecard(model, positive=options.positive, **scale)
     try:
-        text = to_sql(model, options)
+        if form == "onnx":
+            from bayes_spark.exports.onnx import to_onnx  # an extra
+
+            return to_onnx(model)
+        query = to_sql(model, options)
     except NotExact as why:
         raise BayesError(
-            f"This {model.options.classifier} model has no exact SQL: it {why}. "
+            f"This {model.options.classifier} model has no exact {form.upper()}: it {why}. "
             "Score it with `bayes-spark score`, or train naive, tan, kdb, aode or auto on "
-            "categorical and numeric columns."
+            "columns of categories, numbers and dates, each cast to its type."
         ) from None
-    for caution in cautions(model, options, text):
+    for caution in cautions(model, options, query):
         log.warning("%s", caution)
-    return text
+    return query
 
 
-def _network_text(network: Network, form: str, options: Exporting) -> str:
-    if form == "sql":
-        raise BayesError("A network has no exact SQL. Score it with `bayes-spark score --target`.")
+def _of_network(network: Network, form: str, options: Exporting) -> str:
+    if form not in ("dot", "bif"):
+        raise BayesError(
+            f"A network exports as dot or bif, and not as {form}. "
+            "Score it with `bayes-spark score --target`."
+        )
     if options.priors is not None:
         raise BayesError("A network has no label, so --priors has no classes. Leave it out.")
     return to_dot(network) if form == "dot" else network.to_bif()

@@ -6,6 +6,7 @@ import bayes_spark as bs
 from bayes_spark.cli import documents
 from bayes_spark.cli.command import MODEL, Command
 from bayes_spark.options.exporting import Exporting
+from bayes_spark.storage.files import redacted
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -15,11 +16,11 @@ def run(model: str, output: str, **options: Any) -> dict[str, Any]:
     from bayes_spark.api.networks import as_network_or_model
 
     found = as_network_or_model(model)
-    if isinstance(found, bs.Model):
-        return documents.written(found.version, output, bs.export(found, output=output, **options))
-    # By its address, so that the network's own file is refused as the output.
-    text = bs.export(model, output=output, **options)
-    return documents.written("", output, text) | {"model_version": None}
+    version = found.version if isinstance(found, bs.Model) else None
+    # A network goes by its address, so that its own file is refused as the output.
+    content = bs.export(found if version else model, output=output, **options)
+    size = len(content.encode() if isinstance(content, str) else content)
+    return {"model_version": version, "output": redacted(output), "bytes": size}
 
 
 def render(console: "Console", summary: dict[str, Any]) -> None:

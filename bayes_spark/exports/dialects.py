@@ -7,9 +7,8 @@ Beside the operations of the tree, a dialect's `syntax` has:
 - `numbers` and `texts` for constant arrays, and `position` of an item in one, from 1;
 - `vocabulary`, a table of each `value` of an array and its `place`, from 1;
 - `stage`, which adds named values to every row without letting the optimiser copy them into each
-  place that uses them;
-- `first`, which starts the first stage, and `kept`, which then holds the input;
-- `map`, for the probabilities.
+  place that uses them. It is joined to the input, unless `first` says how to start a chain of CTEs;
+- `map`, for the probabilities, and `reason`.
 """
 
 import json
@@ -23,11 +22,12 @@ from bayes_spark.exports.printer import COMMON, folds
 
 @dataclass(frozen=True)
 class SqlDialect:
-    """`name` and `string` escape text."""
+    """`name` and `string` escape text. `longest` is the most characters that a query may have."""
 
     syntax: Mapping[str, str]
     name: Callable[[str], str]
     string: Callable[[str], str]
+    longest: int | None = None
 
     def strings(self, values: Sequence[str]) -> str:
         # One string parses far faster than many, and some engines limit a function's arguments.
@@ -62,12 +62,36 @@ def _spark_name(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
+def _postgres_string(value: str) -> str:
+    """It means the same under any setting of the server. No text there can hold a NUL."""
+    parts = value.replace("\0", "\ufffd").split("'")
+    escaped = "".join(map(_escaped, parts))  # Where two meet, their quotes make one.
+    return f"E{escaped}" if "\\" in escaped else escaped
+
+
+def _snowflake_name(name: str) -> str:
+    """A plain name in lower case stands for the one that Snowflake gives it without quotes."""
+    return _quoted(name.upper() if re.fullmatch(r"[a-z_][a-z0-9_$]*", name) else name)
+
+
+def _subqueries(rows: str) -> dict[str, str]:
+    """The folds of an engine without lambdas. `rows` has each item of an array as `x`."""
+    peaks = f"(SELECT x, max(x) OVER () AS peak FROM {rows}) AS items"
+    return {
+        "sum_of": f"(SELECT sum(x) FROM {rows})",
+        "max_of": f"(SELECT max(x) FROM {rows})",
+        "log_sum_of": f"(SELECT max(x) + ln(sum(exp(greatest(x - peak, -700)))) FROM {peaks})",
+    }
+
+
 _SQL = COMMON | {
     "when": "CASE WHEN {0} THEN {1} ELSE {2} END",
     "branch": "WHEN {0} THEN {1}",
     "case": "CASE {0} ELSE {1} END",
     "equal": "{0} = {1}",
     "is_missing": "{0} IS NULL",
+    "whole": "CAST({0} AS {type})",
+    "infinity": "CAST('Infinity' AS {type})",
     "reference": "{name}",
     "field": "{0}.{name}",
     "position": "array_position({0}, {1})",
@@ -83,11 +107,14 @@ _SQL = COMMON | {
     "decimal_number": "CAST(CAST({0} AS STRING) AS {type})",
     "date_number": "CAST(CAST({0} AS DATE) - DATE '1970-01-01' AS {type})",
 }
+_UNLESS_NAN = "CASE WHEN NOT is_nan(CAST({0} AS {type})) THEN CAST({0} AS {type}) END"
 #: Most engines would lower these two capitals unlike Arrow.
 _LOWERED = "lower(translate(trim({}), '\u0130\u03a3', 'i\u03c3'))"
+_SPACES = r"\t\n\f\r \u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 
 _SPARK = {
     **folds("aggregate({0}, START, (a, b) -> STEP)"),
+    "floor": "CAST(floor({0}) AS DOUBLE)",
     "at": "{0}[{1}]",
     "vector": "transform(sequence(0, {2} - 1), {0} -> {1})",
     "array": "array({all})",
@@ -108,6 +135,7 @@ _SPARK = {
     "kept": "kept",
     "stage": "inline(array(struct(\n{aliased}\n  )))",
     "map": "map_from_arrays({0}, {1})",
+    "reason": "named_struct('feature', {0}, 'value', {1}, 'evidence', {2})",
 }
 
 _DUCKDB = {
@@ -126,9 +154,105 @@ _DUCKDB = {
     "kept": "kept",
     "stage": "\n{aliased}",
     "map": "map({0}, {1})",
+    "reason": "{{'feature': {0}, 'value': {1}, 'evidence': {2}}}",
+}
+
+_POSTGRES = {
+    **_subqueries("unnest({0}) AS x"),
+    "real": "{0}::float8",
+    # An underflow is an error here.
+    "exp": "CASE WHEN {0} < -700 THEN 0 ELSE exp({0}) END",
+    "at": "({0})[1 + {1}]",
+    "vector": "ARRAY(SELECT {1} FROM generate_series(0, {2} - 1) AS {0} ORDER BY {0})",
+    "array": "ARRAY[{all}]",
+    "numbers": "CAST('{{{0}}}' AS {type}[])",
+    "vocabulary": "SELECT * FROM unnest({0}) WITH ORDINALITY AS item(value, place)",
+    "real_type": "FLOAT8",
+    "text_type": "TEXT",
+    "decimal_number": _SQL["float_number"],
+    "timestamp_number": "CAST(extract(EPOCH FROM {0}) AS FLOAT8)",
+    "folded": _LOWERED.format(f"regexp_replace(normalize({{0}}, NFKC), E'[{_SPACES}]+', ' ', 'g')"),
+    "field": "({0}).{name}",
+    "reference": "{stage}.{name}",
+    "stage": "CROSS JOIN LATERAL (SELECT\n{aliased}\n  OFFSET 0\n) AS {stage}",
+    "map": "(SELECT jsonb_object_agg(key, value) FROM unnest({0}, {1}) AS pair(key, value))",
+    "reason": "jsonb_build_object('feature', {0}, 'value', {1}, 'evidence', {2})",
+}
+
+_TRINO = {
+    **folds("reduce({0}, START, (a, b) -> STEP, a -> a)"),
+    "at": "element_at({0}, 1 + {1})",
+    "vector": "transform(sequence(0, {2} - 1), {0} -> {1})",
+    "array": "ARRAY[{all}]",
+    "numbers": "CAST(json_parse('[{0}]') AS ARRAY({type}))",
+    "texts": "CAST(json_parse({0}) AS ARRAY(VARCHAR))",
+    "vocabulary": "SELECT * FROM UNNEST({0}) WITH ORDINALITY AS item(value, place)",
+    "text_type": "VARCHAR",
+    "timestamp_type": "TIMESTAMP(6)",
+    "float_number": _UNLESS_NAN,
+    "decimal_number": "CAST(CAST({0} AS VARCHAR) AS DOUBLE)",
+    "date_number": "CAST(date_diff('day', DATE '1970-01-01', CAST({0} AS DATE)) AS DOUBLE)",
+    "timestamp_number": "CASE WHEN typeof({0}) LIKE '%with time zone' THEN to_unixtime({0}) "
+    "ELSE to_unixtime(with_timezone(CAST({0} AS TIMESTAMP(6)), 'UTC')) END",
+    "folded": _LOWERED.format(r"regexp_replace(normalize({0}, NFKC), '[\t\n\f\r\p{{Z}}]+', ' ')"),
+    "reference": "{stage}.{name}",
+    "stage": "CROSS JOIN UNNEST(ARRAY[ROW(\n{values}\n)]) AS {stage}({names})",
+    "map": "map({0}, {1})",
+    "reason": "CAST(ROW({0}, {1}, {2}) AS ROW(feature VARCHAR, value VARCHAR, evidence DOUBLE))",
+}
+
+_BIGQUERY = {
+    **_subqueries("UNNEST({0}) AS x"),
+    "modulo": "MOD({0}, {1})",
+    "at": "({0})[OFFSET({1})]",
+    "vector": "ARRAY(SELECT {1} FROM UNNEST(GENERATE_ARRAY(0, {2} - 1)) AS {0} ORDER BY {0})",
+    "array": "[{all}]",
+    "numbers": "ARRAY<{type}>[{0}]",
+    "position": "(SELECT min(i) + 1 FROM UNNEST({0}) AS item WITH OFFSET AS i WHERE item = {1})",
+    "vocabulary": "SELECT i + 1 AS place, value FROM UNNEST({0}) AS value WITH OFFSET AS i",
+    "real_type": "FLOAT64",
+    "int_type": "INT64",
+    "integer_type": "INT64",
+    "boolean_type": "BOOL",
+    "float_number": _UNLESS_NAN,
+    "date_number": "CAST(UNIX_DATE(CAST({0} AS DATE)) AS FLOAT64)",
+    "timestamp_number": "UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6",
+    "folded": _LOWERED.format(r"REGEXP_REPLACE(NORMALIZE({0}, NFKC), r'[\s\pZ]+', ' ')"),
+    "reference": "{stage}.{name}",
+    "stage": "CROSS JOIN UNNEST([STRUCT(\n{aliased}\n)]) AS {stage}",
+    "map": "ARRAY(SELECT AS STRUCT key, {1}[OFFSET(i)] AS value "
+    "FROM UNNEST({0}) AS key WITH OFFSET AS i ORDER BY i)",
+    "reason": "STRUCT({0} AS feature, {1} AS value, {2} AS evidence)",
+}
+
+_SNOWFLAKE = {
+    **folds("CAST(REDUCE({0}, CAST(START AS DOUBLE), (a DOUBLE, b DOUBLE) -> STEP) AS DOUBLE)"),
+    "real": "{0}::DOUBLE",
+    "at": "CAST(GET({0}, {1}) AS {type})",
+    "vector": "TRANSFORM(ARRAY_GENERATE_RANGE(0, {2}), {0} INT -> {1})",
+    "array": "ARRAY_CONSTRUCT({all})",
+    "numbers": "TO_ARRAY(PARSE_JSON('[{0}]'))",
+    "texts": "TO_ARRAY(PARSE_JSON({0}))",
+    "position": "(ARRAY_POSITION(TO_VARIANT({1}), {0}) + 1)",
+    "vocabulary": "SELECT item.index + 1 AS place, CAST(item.value AS {type}) AS value "
+    "FROM TABLE(FLATTEN(INPUT => {0})) AS item",
+    "infinity": "CAST('inf' AS DOUBLE)",
+    "timestamp_number": "CAST(DATE_PART(EPOCH_MICROSECOND, {0}) AS DOUBLE) / 1e6",
+    "folded": _LOWERED.format(f"REGEXP_REPLACE({{0}}, '[{_SPACES}]+', ' ')"),
+    "field": "GET({0}, {string})",
+    # The input's own columns pass through the stages beside these.
+    "reference": '"bayes {name}"',
+    "first": "{0}.*",
+    "stage": "\n{aliased}",
+    "map": "OBJECT_CONSTRUCT({pairs})",
+    "reason": "OBJECT_CONSTRUCT('feature', {0}, 'value', {1}, 'evidence', {2})",
 }
 
 DIALECTS = {
     "spark": SqlDialect(_SQL | _SPARK, _spark_name, _escaped),
     "duckdb": SqlDialect(_SQL | _DUCKDB, _quoted, _spliced),
+    "postgres": SqlDialect(_SQL | _POSTGRES, _quoted, _postgres_string),
+    "trino": SqlDialect(_SQL | _TRINO, _quoted, _spliced, 1_000_000),
+    "bigquery": SqlDialect(_SQL | _BIGQUERY, lambda name: _escaped(name, "`"), _escaped, 1_024_000),
+    "snowflake": SqlDialect(_SQL | _SNOWFLAKE, _snowflake_name, _escaped),
 }

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-Type = Literal["bool", "int", "real", "text"]
+Type = Literal["bool", "int", "real", "text", "reason"]
 Operand: TypeAlias = "Expr | float"
 
 #: Stands for the log of 0, so that no sum or difference is NaN in any engine.
@@ -72,8 +72,12 @@ def constant(value: float) -> Expr:
     return _typed(value, "real" if isinstance(value, float) else "int")
 
 
+def text(value: str) -> Expr:
+    return Expr("constant", "text", data=value)
+
+
 def call(op: str, *operands: Operand) -> Expr:
-    """Arithmetic, or `abs`, `exp`, `ln`, `sqrt`, `square`, `greatest` or `least`."""
+    """Arithmetic, or `abs`, `exp`, `ln`, `sqrt`, `square`, `floor`, `greatest` or `least`."""
     args = _alike(*operands)
     return Expr(op, args[0].type, args)
 
@@ -115,6 +119,10 @@ def vector(index: Expr, body: Expr, length: Expr | None = None) -> Expr:
     """`body` for each value of an axis. Those from `length` on are not read, and may be skipped."""
     size = index.data[1]
     return Expr("vector", body.type, (index, body, length or constant(size)), size=size)
+
+
+def array(items: Sequence[Expr]) -> Expr:
+    return Expr("array", items[0].type, _alike(*items), size=len(items))
 
 
 def fold(op: Literal["sum", "max", "log_sum"], array: Expr) -> Expr:

@@ -18,7 +18,7 @@ COMMON = {
     "greatest": "greatest({all})",
     "least": "least({all})",
     "real": "{0}",
-    **{name: name + "({0})" for name in ("abs", "exp", "ln", "sqrt")},
+    **{name: name + "({0})" for name in ("abs", "exp", "ln", "sqrt", "floor")},
 }
 
 

@@ -11,7 +11,12 @@ from bayes_spark.exports.expressions import (
     vector,
     when,
 )
+from bayes_spark.features.calendar import CalendarPart
+from bayes_spark.features.crossed import Crossed
 from bayes_spark.features.encoding import Bins, Categories, Feature, Groups
+
+#: In days or seconds: beyond any date, but for the infinite ones that some engines have.
+_FARTHEST_TIME = 1e15
 
 
 class Row:
@@ -42,4 +47,33 @@ class Row:
             number = self.number(feature.column)
             found = Expr("bin", "int", (number,), feature.cuts) if feature.cuts else constant(1)
             return when(is_missing(number), feature.missing_code, found)
+        if isinstance(feature, CalendarPart):
+            number = self.number(feature.column)
+            place = Expr("whole", "int", (_calendar(feature, number),))
+            return when(call("abs", number) < _FARTHEST_TIME, place + 1, 0)
+        if isinstance(feature, Crossed):
+            return Expr(
+                "pair", "int", (self.code(feature.first), self.code(feature.second)), feature
+            )
         raise NotExact(f'derives a feature from "{feature.column}" that has no formula')
+
+
+def _calendar(feature: CalendarPart, number: Expr) -> Expr:
+    """From 0. By arithmetic, which needs no time zone and is the same in every engine."""
+    if feature.part == "hour":
+        return _remainder(_quotient(number, 3600), 24)
+    days = number if feature.kind == "date" else _quotient(number, 86_400)
+    if feature.part == "weekday":
+        return _remainder(days + 3, 7)
+    # Counted from 1 March of the year 0, a leap day ends its year, century or 400 years.
+    of_century = _quotient(_remainder((days + 719_468) * 4 + 3, 146_097), 4)
+    of_year = _quotient(_remainder(of_century * 4 + 3, 1461), 4)
+    return _remainder(_quotient(of_year * 5 + 2, 153) + 2, 12)
+
+
+def _quotient(number: Expr, divisor: int) -> Expr:
+    return call("floor", number / divisor)
+
+
+def _remainder(number: Expr, divisor: int) -> Expr:
+    return number - _quotient(number, divisor) * divisor

@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from bayes_spark.errors import BayesError
+from bayes_spark.exports.dialects import DIALECTS
 from bayes_spark.exports.expressions import Expr, fold, named
 from bayes_spark.exports.formulas import log_joint, posterior
+from bayes_spark.exports.inputs import inputs_of
+from bayes_spark.exports.reasons import with_reasons
 from bayes_spark.exports.row import Row
 from bayes_spark.exports.sql_printer import SqlPrinter
 from bayes_spark.features import schema
@@ -22,10 +25,14 @@ def to_sql(model: Model, options: Exporting) -> str:
             "Leave it out by naming the columns to keep with --keep-columns."
         )
     row = Row(len(model.classes))
-    chances = posterior(model, row, log_joint(model, row))
+    if options.reasons:
+        chances, *reasons = with_reasons(model, row, options.reasons, options.positive)
+    else:
+        chances, reasons = posterior(model, row, log_joint(model, row)), []
     top = named("top", fold("max", chances))
-    sql = SqlPrinter(model, options, [top])
+    sql = SqlPrinter(model, options, [top, *reasons])
     scores = _scores(sql, chances, top)
+    scores[3:3] = [f"{sql.print(value)} AS reasons" for value in reasons]
     return "\n".join(
         [
             f"-- Scores with bayes-spark model {model.version} ({model.options.classifier}).",
@@ -50,16 +57,33 @@ def cautions(model: Model, options: Exporting, query: str) -> Iterator[str]:
             f'The query reads "{dotted[0]}" as one column with a dot in its name. If such names '
             f"are fields of structs, export again with --structs {','.join(roots)}."
         )
+    for name, read in inputs_of(model).items():
+        if read.notation.source:
+            yield (
+                f'Column "{name}" was text in training, and the model reads it as {read.kind}. The '
+                "query casts it, which is right only for plain numbers and ISO dates, and for "
+                f"times in UTC. Otherwise give it a view in which the column is {read.kind}."
+            )
+    if (longest := DIALECTS[options.dialect].longest) and len(query) > longest:
+        yield (
+            f"The query has {len(query):,} characters, and {options.dialect} by default takes "
+            f"{longest:,}. Train a smaller model with --features or --max-values, or score with "
+            "`bayes-spark score`."
+        )
 
 
 def _clash(columns: Iterable[str], options: Exporting) -> str | None:
-    return next((name for name in columns if schema.fold(name) in _SCORES), None)
+    written = (*_SCORES, "reasons") if options.reasons else _SCORES
+    return next((name for name in columns if schema.fold(name) in written), None)
 
 
 def _settings(dialect: str, stages: int) -> Iterator[str]:
     # Spark's analyser takes about ten rounds for each stage, and by default stops at 100.
     if dialect == "spark" and stages > 8:
         yield f"-- Run this first: SET spark.sql.analyzer.maxIterations = {20 * stages}"
+    # Compiling so long an expression takes far longer than running it.
+    if dialect == "postgres":
+        yield "-- Run this first: SET jit = off"
 
 
 def _scores(sql: SqlPrinter, chances: Expr, top: Expr) -> list[str]:

@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.exports.dialects import DIALECTS
-from bayes_spark.exports.expressions import Expr
+from bayes_spark.exports.expressions import Expr, NotExact, constant
+from bayes_spark.exports.inputs import inputs_of
 from bayes_spark.exports.printer import Printer
 from bayes_spark.features.encoding import Categories
+from bayes_spark.features.notation import PRESENT
+from bayes_spark.features.parsing.cells import missing_markers
 from bayes_spark.features.schema import NUMBERS, kind_of
-from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import numbers
 from bayes_spark.model.model import Model
 from bayes_spark.options.exporting import Exporting
@@ -23,6 +25,7 @@ _MOST_SCANNED = 128
 class SqlPrinter(Printer):
     def __init__(self, model: Model, options: Exporting, results: Sequence[Expr]) -> None:
         self.model, self.options, self.dialect = model, options, DIALECTS[options.dialect]
+        self.inputs = inputs_of(model)
         self._joins: list[str] = []
         super().__init__(self.dialect.syntax, results)
 
@@ -30,9 +33,16 @@ class SqlPrinter(Printer):
         """The query that returns the kept columns, and then these."""
         name, keep = self.dialect.name, self.options.keep_columns
         source = f"{'.'.join(map(name, self.options.table.split('.')))} AS {_INPUT}"
-        kept = [f"kept.{column}" for column in (["*"] if keep is None else map(name, keep))]
+        is_chain = "first" in self.syntax
+        owner = self.syntax.get("kept", f"stage_{len(self.stages)}" if is_chain else _INPUT)
+        kept = [f"{owner}.{column}" for column in (["*"] if keep is None else map(name, keep))]
+        if is_chain and keep is None and "kept" not in self.syntax:
+            kept[0] += f" EXCLUDE ({', '.join(map(self.print, self.names))})"
         select = "SELECT\n" + _listed([*kept, *scores], "  ")
         stages = [self._stage(stage) for stage in self.stages]
+        if not is_chain:
+            joins = (line for values, joins in stages for line in (*joins, values))
+            return "\n".join([select, f"FROM {source}", *joins])
         chain, before = [], self.format("first", _INPUT)
         for i, (values, joined) in enumerate(stages, 1):
             body = "\n  ".join([f"SELECT {before}, {values}", f"FROM {source}", *joined])
@@ -51,19 +61,34 @@ class SqlPrinter(Printer):
     def print_named(self, value: Expr) -> str:
         return self.format("reference", name=self.names[value], stage=f"stage_{value.stage}")
 
+    def print_constant(self, value: Expr) -> str:
+        is_text = value.type == "text"
+        return self.dialect.string(value.data) if is_text else super().print_constant(value)
+
+    def print_index(self, value: Expr) -> str:
+        """Where an item first is in an array, from 0."""
+        return f"({self.format('position', *map(self.print, value.args))} - 1)"
+
     def print_number(self, value: Expr) -> str:
         return self._number(value.data)
 
+    def print_written(self, value: Expr) -> str:
+        return self._text(value.data)
+
     def print_category(self, value: Expr) -> str:
         feature: Categories = value.data
-        kind, values = self.model.features[feature.column], feature.values.drop_null()
-        key = self._key(feature.column)
-        found = self._code(key, values, feature.lookup(values))
-        if kind == "string":
-            forms, meant = Spellings(self.model.vocabularies.get(feature.column, values)).by_folded
+        read, key = self.inputs[feature.column], self._key(feature.column)
+        found = self._code(key, *read.codes(feature))
+        if read.kind == "string":
+            forms, meant = read.spellings(feature).by_folded
             respelt = self._code(self.format("folded", key), forms, feature.lookup(meant))
             found = f"coalesce(nullif({found}, 0), {respelt})"
         return self.format("when", f"{key} IS NULL", str(feature.missing_code), found)
+
+    def print_pair(self, value: Expr) -> str:
+        (first, second), crossed = map(self.print, value.args), value.data
+        key = f"{self.cast(first, 'integer')} * {crossed.second.size + 1} + {second}"
+        return self._code(key, pa.array(crossed.keys), np.arange(1, crossed.size + 1))
 
     def _stage(self, stage: Sequence[Expr]) -> tuple[str, list[str]]:
         """The text that computes these values, and the joins that must come before it."""
@@ -87,20 +112,54 @@ class SqlPrinter(Printer):
             column = self.format(
                 "field", column, name=dialect.name(part), string=dialect.string(part)
             )
-        return column
+        notation = self.inputs[name].notation
+        if notation.source not in ("", "text"):
+            raise NotExact(
+                f'reads "{name}" from the type {notation.source}, and not from text or a number'
+            )
+        if notation.source != "text":
+            return column
+        # A cast reads plain numbers and ISO dates. It may misread where the notation is a choice.
+        if notation.decimal == "comma" or notation.date_order:
+            raise NotExact(f'reads "{name}" from text that a cast could misread')
+        markers = "", *missing_markers(notation.null_values)
+        written = f"trim({self.cast(column, 'text')})"
+        return self._unless(written, list(map(dialect.string, markers)), column)
+
+    def _unless(self, key: str, markers: Sequence[str], value: str) -> str:
+        is_marked = f"{key} IN ({', '.join(markers)})"
+        return self.format("when", is_marked, "NULL", value) if markers else value
+
+    def _text(self, column: str) -> str:
+        read, text = self.inputs[column], self.cast(self._column(column), "text")
+        if read.kind == "string":
+            text = self._unless(
+                text, list(map(self.dialect.string, read.null_values.to_pylist())), text
+            )
+        if read.notation.presence:
+            return self.format("when", f"{text} IS NULL", "NULL", self.dialect.string(PRESENT))
+        return text
+
+    def _markers(self, column: str) -> list[str]:
+        return [self.print(constant(x)) for x in numbers(self.inputs[column].null_values).tolist()]
 
     def _number(self, column: str) -> str:
-        kind = self.model.features[column]
+        kind = self.inputs[column].kind
         # A column of whole numbers in training may hold fractions and NaN now.
-        return self.format(f"{'float' if kind == 'integer' else kind}_number", self._column(column))
+        op = "float_number" if kind == "integer" else f"{kind}_number"
+        number = self.format(op, self._column(column))
+        return self._unless(number, self._markers(column), number)
 
     def _key(self, column: str) -> str:
         """The column as `_code` compares it."""
-        kind = self.model.features[column]
+        kind = self.inputs[column].kind
+        if kind == "string":
+            return self._text(column)
         if kind == "boolean":
             return self.cast(self.cast(self.cast(self._column(column), kind), "int"), "integer")
-        if kind in ("string", "integer"):
-            return self.cast(self._column(column), "text" if kind == "string" else kind)
+        if kind == "integer":
+            whole = self.cast(self._column(column), kind)
+            return self._unless(whole, self._markers(column), whole)
         # The sum turns -0.0 into 0.0.
         return f"({self._number(column)} + 0)" if kind in NUMBERS else self._number(column)
 

@@ -6,13 +6,15 @@ from typing import Any, Literal
 from bayes_spark.options.declare import option
 from bayes_spark.options.training import priors_option
 
+Format = Literal["sql", "onnx", "scorecard", "bif", "dot"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Exporting:
-    to: Literal["sql", "bif", "dot"] | None = option(
-        None, "The format. Default: the ending of the output's name."
+    to: Format | None = option(None, "The format. Default: the ending of the output's name.")
+    dialect: Literal["spark", "duckdb", "postgres", "snowflake", "bigquery", "trino"] = option(
+        "spark", "The engine that will run the SQL."
     )
-    dialect: Literal["spark", "duckdb"] = option("spark", "The engine that will run the SQL.")
     table: str = option("input", "The table or view that the SQL reads, such as db.customers.")
     keep_columns: tuple[str, ...] | None = option(
         None, "Input columns that the SQL returns beside the scores. Default: all."
@@ -20,4 +22,16 @@ class Exporting:
     structs: tuple[str, ...] = option(
         (), "Columns that are structs, so that the SQL reads address.city as a field of address."
     )
+    reasons: int | None = option(
+        None, "Give each row of the SQL the N columns that most favour its class.", at_least=1
+    )
+    positive: Any = option(
+        None,
+        "The class that reasons are for, by default the prediction; or that loses a scorecard's "
+        "points.",
+        parse=lambda name: name,
+    )
+    base_points: float = option(600.0, "A scorecard's score at --base-odds.")
+    base_odds: float = option(50.0, "The odds against the positive class that score --base-points.")
+    double_odds: float = option(20.0, "The points that a scorecard adds when those odds double.")
     priors: str | dict[Any, float] | None = priors_option()

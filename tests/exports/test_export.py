@@ -86,3 +86,15 @@ def test_a_network_is_drawn_from_its_file_or_itself(cli, lawn_file, tmp_path):
 def test_a_network_file_refuses_sql_priors_and_itself_as_output(cli, lawn_file, flags, said):
     status, _, err = cli("export", "--model", lawn_file, "--output", lawn_file, *flags)
     assert status == 2 and said in err
+
+
+def test_a_scorecard_replaces_a_scorecard_and_no_other_csv_file(cli, tmp_path):
+    table = pa.table({"x": list("aab") * 20, "label": list("pqq") * 20})
+    bs.train(table, label="label", classifier="naive", model=tmp_path / "model")
+    command, card = ["export", "--model", tmp_path / "model", "--output"], tmp_path / "card.csv"
+    assert cli(*command, card)[0] == 0
+    first = card.read_text()
+    assert cli(*command, card, "--base-points", 700)[0] == 0
+    assert "points" in first and card.read_text() != first
+    (tmp_path / "data.csv").write_text("x,label\n")
+    assert cli(*command, tmp_path / "data.csv")[0] == 2

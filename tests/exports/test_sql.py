@@ -1,5 +1,5 @@
 import re
-from datetime import datetime, timezone
+from dataclasses import replace
 from decimal import Decimal
 
 import duckdb
@@ -9,27 +9,16 @@ import pyarrow.parquet as pq
 import pytest
 
 import bayes_spark as bs
-
-FEW = "autopay,plan.type,x,y"
-MODELS = [
-    ("tan", {}),
-    ("auto", {}),
-    ("kdb", {"missing": "value", "categorical": "day,seen,price"}),
-    ("aode", {"features": FEW, "gaussian": "x,y"}),
-    ("naive", {}),
-    ("naive", {"calibrate": True, "smoothing": "none"}),
-    ("tan", {"smoothing": "none"}),
-    ("tan", {"smoothing": "constant"}),
-    ("aode", {"smoothing": "none"}),
-    ("gaussian", {"features": "x,y,day,autopay"}),
-    ("multinet", {"features": FEW}),
-    ("joint", {"features": FEW}),
-    ("joint", {"features": FEW, "smoothing": "laplace"}),
-    ("semi-naive", {}),
-    ("selective", {}),
-    ("tan", {"calibrate": True}),
-    ("joint", {"features": FEW, "calibrate": True}),
-]
+from bayes_spark.features.schema import Notation
+from tests.exports.cases import (
+    MODELS,
+    ODD,
+    assert_same_reasons,
+    assert_same_scores,
+    calendar_and_pairs,
+    nested,
+    with_markers,
+)
 
 
 def in_duckdb(model, table, **options):
@@ -40,21 +29,46 @@ def in_duckdb(model, table, **options):
     return [row | {"probabilities": dict(row["probabilities"])} for row in rows.to_pylist()]
 
 
-def assert_same_scores(rows, model, table):
-    found = [[row["probabilities"][name] for name in model.class_names] for row in rows]
-    expected = model.predict_proba(table)
-    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
-    np.testing.assert_allclose([row["confidence"] for row in rows], expected.max(axis=1))
-    assert [row["prediction"] for row in rows] == model.predict(table).tolist()
-    assert {row["model_version"] for row in rows} == {model.version}
-
-
 @pytest.mark.parametrize(("classifier", "options"), MODELS)
 def test_duckdb_gives_our_probabilities(trained, new_rows, classifier, options):
     model = trained(classifier, **options)
     rows = in_duckdb(model, new_rows)
     assert list(rows[0])[: new_rows.num_columns] == new_rows.column_names
     assert_same_scores(rows, model, new_rows)
+
+
+@pytest.mark.parametrize(("classifier", "options"), MODELS)
+def test_duckdb_gives_our_reasons(trained, new_rows, classifier, options):
+    model = trained(classifier, **options)
+    rows = in_duckdb(model, new_rows, reasons=4)
+    assert_same_scores(rows, model, new_rows)
+    assert_same_reasons(rows, model, new_rows, reasons=4)
+
+
+def test_reasons_may_be_for_one_class_and_outnumber_the_columns(trained, new_rows):
+    model, options = trained("auto"), {"reasons": 50, "positive": ODD[1]}
+    assert_same_reasons(in_duckdb(model, new_rows, **options), model, new_rows, **options)
+
+
+def test_spark_gives_our_reasons(spark, trained, new_rows, tmp_path):
+    model = trained("naive", smoothing="none", features="autopay,plan.type,price,x")
+    pq.write_table(new_rows, tmp_path / "rows.parquet")
+    spark.read.parquet(str(tmp_path / "rows.parquet")).createOrReplaceTempView("input")
+    rows = in_spark(spark, bs.export(model, to="sql", reasons=2))
+    assert_same_reasons([row.asDict(recursive=True) for row in rows], model, new_rows, reasons=2)
+
+
+@pytest.mark.parametrize("dialect", ["snowflake", "bigquery", "trino"])
+@pytest.mark.parametrize(("classifier", "options"), [MODELS[0], MODELS[1], MODELS[3]])
+def test_a_warehouse_query_parses_with_values_as_text(trained, dialect, classifier, options):
+    sqlglot = pytest.importorskip("sqlglot")
+    model = trained(classifier, **options)
+    query = bs.export(model, to="sql", dialect=dialect, table="db.rows", reasons=2)
+    (parsed,) = sqlglot.parse(query, read=dialect)
+    scores = ["prediction", "confidence", "probabilities", "reasons", "model_version"]
+    assert [column.alias for column in parsed.selects[1:]] == scores
+    texts = {text.name for text in parsed.find_all(sqlglot.exp.Literal) if text.is_string}
+    assert texts >= {*model.class_names, *model.features}
 
 
 @pytest.mark.parametrize(("classifier", "options"), MODELS[:4])
@@ -97,19 +111,44 @@ def test_struct_fields_zoned_times_and_integer_labels(spark, tmp_path):
     assert_same_scores(in_duckdb(model, table, structs=["event"]), model, table)
 
 
+@pytest.mark.parametrize("case", [calendar_and_pairs, with_markers])
+def test_derived_features_and_null_values_in_duckdb(case):
+    model, table = case()
+    rows = in_duckdb(model, table, reasons=9)
+    assert_same_scores(rows, model, table)
+    assert_same_reasons(rows, model, table, reasons=9)
+
+
+@pytest.mark.parametrize("case", [calendar_and_pairs, with_markers])
+def test_derived_features_and_null_values_in_spark(spark, tmp_path, case):
+    model, table = case()
+    pq.write_table(table, tmp_path / "rows.parquet")
+    spark.read.parquet(str(tmp_path / "rows.parquet")).createOrReplaceTempView("input")
+    rows = sorted(in_spark(spark, bs.export(model, to="sql")), key=lambda row: row.id)
+    assert_same_scores([row.asDict() for row in rows], model, table)
+
+
+def test_numbers_that_were_text_are_cast_with_a_warning_unless_a_cast_could_misread(caplog):
+    table = pa.table({"id": range(40), "x": np.arange(40) / 4, "label": ["p"] * 20 + ["q"] * 20})
+    model = bs.train(table, label="label", classifier="naive", ignore="id")
+
+    def from_text(**notation):
+        written = Notation(source="text", **notation)
+        columns = (replace(c, notation=written) if c.name == "x" else c for c in model.columns)
+        return replace(model, columns=tuple(columns))
+
+    rows = pa.table({"id": range(4), "x": ["1.5", " 9 ", "N/A", ""]})
+    assert_same_scores(in_duckdb(from_text(), rows), from_text(), rows)
+    assert 'Column "x" was text in training' in caplog.text
+    with pytest.raises(bs.BayesError, match="a cast could misread"):
+        bs.export(from_text(decimal="comma"), to="sql")
+
+
 def test_a_long_whole_decimal_label_is_predicted_exactly():
     labels = [Decimal(10**18 + i % 2) for i in range(40)]
     table = pa.table({"id": range(40), "x": ["a", "b"] * 20, "label": labels})
     model = bs.train(table, label="label", classifier="naive", ignore="id")
     assert [row["prediction"] for row in in_duckdb(model, table)] == labels
-
-
-def nested():
-    times = [datetime(2026, 1, 1, i // 10, tzinfo=timezone.utc) for i in range(40)]
-    events = [{"at": at, "code": 2**60 + i % 2} for i, at in enumerate(times)]
-    table = pa.table({"id": range(40), "event": events, "label": [1] * 19 + [5] * 21})
-    options = {"ignore": "id", "categorical": "event.code", "smoothing": "laplace"}
-    return bs.train(table, label="label", classifier="naive", **options), table
 
 
 def test_priors_replace_the_base_rate(trained, new_rows):
@@ -157,3 +196,19 @@ def test_a_dotted_feature_gets_a_warning_until_structs_are_named(caplog):
     assert "--structs" not in caplog.text
     bs.export(model, to="sql")
     assert "--structs event." in caplog.text
+
+
+def test_a_column_named_reasons_clashes_only_with_reasons():
+    model = scored_before(features="x")[0]
+    assert "reasons" in bs.export(model, to="sql", keep_columns=["reasons"])
+    with pytest.raises(bs.BayesError, match="a score of that name"):
+        bs.export(model, to="sql", keep_columns=["reasons"], reasons=1)
+
+
+def test_a_query_that_is_too_long_for_its_engine_gets_a_warning(caplog):
+    table = pa.table({"x": [f"{i // 2:0600}" for i in range(2000)], "label": list("pq") * 1000})
+    model = bs.train(table, label="label", classifier="naive", categorical="x")
+    bs.export(model, to="sql", dialect="postgres")
+    assert "characters" not in caplog.text
+    bs.export(model, to="sql", dialect="trino")
+    assert "trino by default takes 1,000,000" in caplog.text

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_spark.explanations.evidence import Evidence, one_at_a_time
+from bayes_spark.explanations.evidence import Evidence, posteriors_alone
 from bayes_spark.exports.expressions import Expr, NotExact, when
 from bayes_spark.exports.formulas import log_joint, posterior
 from bayes_spark.exports.printer import COMMON, Printer, folds
@@ -30,6 +30,8 @@ _SYNTAX = {
     "equal": "{0} === {1}",
     "is_missing": "isNaN({0})",
     "is_unknown": "{0} === undefined",
+    "floor": "Math.floor({0})",
+    "whole": "{0}",
     "sqrt": "Math.sqrt({0})",
 }
 
@@ -58,7 +60,8 @@ def calculator_for(model: Model, evidence: Sequence[Evidence]) -> Calculator:
         if len(cells) > _MOST_CELLS:
             raise NotExact(f"has {len(cells):,} numbers, too many for one page")
     except NotExact as why:
-        return Calculator("return null;", {"why": str(why), **_singly(model, evidence)})
+        none, single = posteriors_alone(model, evidence)
+        return Calculator("return null;", {"why": str(why), "none": none, "single": single})
     narrows = len(cells) > _DOUBLE_CELLS and np.abs(cells).max() < np.finfo(np.float32).max
     cells = cells.astype("<f4" if narrows else "<f8")
     data = {
@@ -67,17 +70,6 @@ def calculator_for(model: Model, evidence: Sequence[Evidence]) -> Calculator:
         "packed": base64.b64encode(gzip.compress(cells.tobytes(), 4, mtime=0)).decode(),
     }
     return Calculator(printed.script, data)
-
-
-def _singly(model: Model, evidence: Sequence[Evidence]) -> dict[str, Any]:
-    """The posterior with no value chosen, and with each listed value alone."""
-    examples = {e.column: e.examples for e in evidence if e.examples is not None}
-    if not model.features:
-        return {"none": np.exp(model.log_prior).tolist(), "single": []}
-    *rows, none = model.predict_proba(one_at_a_time(model, examples)).round(10).tolist()
-    each = iter(rows)
-    single = [[next(each) for _ in examples.get(e.column, ())] for e in evidence]
-    return {"none": none, "single": single}
 
 
 class _Clicked(Row):
@@ -109,6 +101,12 @@ class _JavaScript(Printer):
         place, examples = self.places[feature.column]
         codes = self.table(feature.lookup(examples), "int")
         return f"({codes}[row[{place}]] ?? {feature.missing_code})"
+
+    def print_pair(self, value: Expr) -> str:
+        """By each pair's two codes, since a single float could not hold its key."""
+        firsts, seconds = (self.table(codes, "int") for codes in value.data.pairs)
+        first, second = map(self.print, value.args)
+        return f"({firsts}.findIndex((a, i) => a === {first} && {seconds}[i] === {second}) + 1)"
 
     def table(self, cells: np.ndarray, type: str) -> str:
         self.tables.append(cells)
