@@ -1,0 +1,146 @@
+"""An MLflow flavour. The model is stored in its own format, with no pickle, and is a pyfunc."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, fields
+from importlib import metadata, resources
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import bayes_spark as bs
+from bayes_spark import extras
+from bayes_spark.api.models import Address, as_model
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import exact_kind
+from bayes_spark.metrics.figures import Metrics
+from bayes_spark.model.model import Model
+from bayes_spark.options.training import Training
+
+mlflow = extras.require("mlflow", "bayes_spark.mlflow")
+
+FLAVOR_NAME = "bayes_spark"
+_SCORES = ["prediction", "confidence", "probabilities", "model_version"]
+#: What loading a model and scoring a pandas DataFrame import.
+_NEEDED_TO_SCORE = ("charset-normalizer", "numpy", "pandas", "pyarrow", "scipy", "tomli")
+#: MLflow refuses a null in a column of integers or booleans and a zone in one of times, so inputs
+#: of the kinds that are not here are declared as "any". The model checks them itself.
+_INPUTS = {"string": "string", "float": "double", "decimal": "double", "date": "datetime"}
+_LABELS = _INPUTS | {"integer": "long", "boolean": "boolean", "timestamp": "datetime"}
+_LONGEST_PARAMETER = 6000
+
+
+def log_model(model: Model | Address, name: str = "model", *, data: Any = None, **more: Any) -> Any:
+    """Log the model and its training options to the active run, and return its `ModelInfo`.
+
+    With labelled `data`, the metrics of `bs.evaluate` on it are logged too. Other arguments, such
+    as `registered_model_name`, are MLflow's own.
+    """
+    model = as_model(model)
+    metrics = {"training_rows": model.rows, "features": len(model.features)}
+    if data is not None:
+        found = bs.evaluate(_labelled(model), data)
+        figures = {field.name: getattr(found, field.name) for field in fields(Metrics)}
+        metrics |= {key: value for key, value in figures.items() if value is not None}
+    options, active = dict(_options(model.options)), mlflow.active_run()
+    taken = mlflow.get_run(active.info.run_id).data.params if active else {}
+    # A run's parameters never change, and its models inherit them. So where they are those of
+    # another model, this one gets a run of its own within it.
+    is_free = active and not taken.keys() & {"model_version", *options}
+    with nullcontext() if is_free else mlflow.start_run(nested=True):
+        mlflow.log_params(options | {"model_version": model.version})
+        info = mlflow.models.Model.log(None, sys.modules[__name__], name=name, model=model, **more)
+        mlflow.log_metrics(metrics, model_id=info.model_id)
+    return info
+
+
+def save_model(
+    model: Model | Address, path: Address, mlflow_model: Any = None, **more: Any
+) -> None:
+    """Write an MLflow model into a new folder. It carries this package, which no index has."""
+    model, described = _labelled(as_model(model)), mlflow_model or mlflow.models.Model()
+    described.add_flavor(FLAVOR_NAME, data="data/model", model_version=model.version)
+    pins = [f"{name}=={metadata.version(name)}" for name in _NEEDED_TO_SCORE]
+    usual = {"signature": _signature(model), "pip_requirements": pins}
+    with TemporaryDirectory() as folder:
+        bs.save(model, f"file:{folder}/model")
+        _copy(resources.files("bayes_spark"), Path(folder, "bayes_spark"))
+        mlflow.pyfunc.save_model(
+            str(path),
+            loader_module=__name__,
+            data_path=f"{folder}/model",
+            code_paths=[f"{folder}/bayes_spark"],
+            mlflow_model=described,
+            **usual | more,
+        )
+
+
+def load_model(model_uri: str) -> Model:
+    """The model itself, from a URI such as `models:/churn@champion`."""
+    with TemporaryDirectory() as folder:
+        path = mlflow.artifacts.download_artifacts(str(model_uri), dst_path=folder)
+        flavors = mlflow.models.Model.load(path).flavors
+        if FLAVOR_NAME not in flavors:
+            raise BayesError(
+                f"{model_uri} is not a bayes-spark model: its flavours are {', '.join(flavors)}. "
+                "Load it with mlflow.pyfunc.load_model."
+            )
+        return bs.load(f"file:{path}/{flavors[FLAVOR_NAME]['data']}")
+
+
+@dataclass(frozen=True)
+class _Pyfunc:
+    model: Model
+
+    def predict(self, model_input: Any, params: Any = None) -> Any:
+        return bs.score(self.model, model_input, keep_columns=[])[_SCORES]
+
+    def get_raw_model(self) -> Model:
+        return self.model
+
+
+def _load_pyfunc(path: str) -> _Pyfunc:
+    """MLflow calls this by name. With no scheme, a path would be on Spark's file system."""
+    return _Pyfunc(bs.load(f"file:{Path(path).resolve()}"))
+
+
+def _labelled(model: Model) -> Model:
+    if model.options.label is None:
+        raise BayesError("This model has no label, so it predicts nothing. Store it with bs.save.")
+    return model
+
+
+def _signature(model: Model) -> Any:
+    types = mlflow.types.schema
+    inputs = {name: _INPUTS.get(kind) or types.AnyType() for name, kind in model.features.items()}
+    scores = _LABELS[exact_kind(model.labels.type)], "double", types.Map("double"), "string"
+    schemas = (
+        types.Schema([types.ColSpec(kind, name) for name, kind in columns.items()])
+        if columns
+        else None
+        for columns in (inputs, dict(zip(_SCORES, scores, strict=True)))
+    )
+    return mlflow.models.ModelSignature(*schemas)
+
+
+def _options(options: Training) -> Iterator[tuple[str, str]]:
+    """Those that were given, and always the classifier."""
+    for field in fields(options):
+        value = getattr(options, field.name)
+        if field.name == "classifier" or value != getattr(Training(), field.name):
+            written = (
+                value if isinstance(value, str) else json.dumps(value, default=str, skipkeys=True)
+            )
+            yield field.name, written[:_LONGEST_PARAMETER]
+
+
+def _copy(source: Any, target: Path) -> None:
+    """The package may be in a zip, which MLflow cannot copy from."""
+    if source.is_file():
+        target.write_bytes(source.read_bytes())
+    elif source.name != "__pycache__":
+        target.mkdir()
+        for child in source.iterdir():
+            _copy(child, target / child.name)
