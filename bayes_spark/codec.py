@@ -218,7 +218,8 @@ def _encode_array(value: Any, arrays: dict[str, pa.Array]) -> Any:
         return node | {"table": name}
     if len(value) <= _INLINE_CELLS and str(value.type) in _INLINE_TYPES:
         return {"$": "values", "dtype": str(value.type), "cells": value.to_pylist()}
-    name = _array_name(value)
+    # A vocabulary is held in several places, and naming it reads every value.
+    name = next((n for n, known in arrays.items() if known is value), None) or _array_name(value)
     arrays[name] = value
     return {"$": "values", "table": name}
 

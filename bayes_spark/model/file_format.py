@@ -10,7 +10,8 @@ from bayes_spark.model.model import Model
 FORMAT = 1
 
 
-def write_model(model: Model) -> tuple[bytes, bytes]:
+def write_model(model: Model) -> tuple[bytes, bytes, str]:
+    """The two files, and the version that their content gives, as `Model.sealed` would."""
     tree, tables = codec.encode(model)
     # Partitions may be thousands, and each is set on one line afterwards.
     outline = tree | {"history": []}
@@ -19,7 +20,9 @@ def write_model(model: Model) -> tuple[bytes, bytes]:
     # A list of numbers reads better on one line.
     compact = re.sub(r"\[\n[-+\d\s.,e]+\]", lambda m: json.dumps(json.loads(m[0])), indented)
     lines = ",".join(f"\n   {json.dumps(partition)}" for partition in tree["history"])
-    return compact.replace('\n  "history": []', f'\n  "history": [{lines}]').encode(), tables
+    compact = compact.replace('\n  "history": []', f'\n  "history": [{lines}]')
+    content = {name: member for name, member in tree.items() if name != "version"}
+    return compact.encode(), tables, codec.tree_digest(content)
 
 
 def read_model(document: bytes, tables: bytes, name: str) -> Model:

@@ -103,7 +103,8 @@ class Store:
 
     def save(self, model: Model, promote: bool = True) -> None:
         """Store the model and make it current, unless that would undo another run's update."""
-        if model not in _LOADED and model.sealed().version != model.version:
+        document, tables, version = write_model(model)
+        if model not in _LOADED and version != model.version:
             raise BayesError(
                 f"This model is a changed copy of version {model.version}, so it was not saved. "
                 "Save the original, and give options such as priors when you score."
@@ -117,7 +118,7 @@ class Store:
                 self._check_base(model, versions)
             saved = self._succeeding(model, versions)[0] if promote else model
             try:
-                self._write(saved)
+                self._write(saved, document, tables)
             except FileNotFoundError:
                 # A prune has taken the version's folder, with a file half written.
                 if not (interruptions_left := interruptions_left - 1):
@@ -208,7 +209,7 @@ class Store:
                     return record.attached_to(model), left_behind(model, current)
         return model, []
 
-    def _write(self, model: Model) -> None:
+    def _write(self, model: Model, document: bytes, tables: bytes) -> None:
         present = {f"statistics/{name}" for name in self.folder.children("statistics")}
         for partition in model.history:
             files = _Statistics(self.folder, partition.digest)
@@ -221,7 +222,6 @@ class Store:
                     self._write_packed(subtotal)
         self._write_record(model)
         if not self._is_whole(model.version):
-            document, tables = write_model(model)
             self.folder.write(f"versions/{model.version}/tables.arrow", tables)
             self.folder.write(f"versions/{model.version}/model.json", document)
 
