@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +32,7 @@ class Parquet:
         return Parquet, ()
 
     def describe(self, file: pa.NativeFile) -> tuple[Layout, tuple[int, ...]]:
-        footer = pq.read_metadata(file)
+        footer = _opened(file).metadata
         # `footer.schema` would tie the two in a cycle, and thousands would await the collector.
         schema, notes = pq.ParquetSchema(footer), footer.metadata or {}
         # Most files are laid out as the one before.
@@ -44,32 +45,37 @@ class Parquet:
         self, piece: Piece, file: pa.NativeFile, wanted: pa.Schema
     ) -> Iterator[pa.RecordBatch]:
         names = {piece.columns[name]: name for name in wanted.names if name in piece.columns}
-        if piece.size <= _SMALL_FILE_BYTES:
-            file = pa.BufferReader(file.read_buffer())
-        footer, groups = pq.read_metadata(file), piece.chosen_parts
-        parquet = pq.ParquetFile(
-            file,
-            metadata=footer,
-            read_dictionary=_repetitive(footer.row_group(groups[0]), names, wanted),
-            coerce_int96_timestamp_unit="us",
-            pre_buffer=piece.size > _SMALL_FILE_BYTES and piece.uri.startswith("s3"),
-            page_checksum_verification=True,
-        )
-        sizes = [footer.row_group(group).num_rows for group in range(groups[-1] + 1)]
-        starts = [0, *accumulate(sizes)]
+        groups, is_small = piece.chosen_parts, piece.size <= _SMALL_FILE_BYTES
+        source = pa.BufferReader(file.read_buffer()) if is_small else file
+        reader = _opened(source)
+        footer = reader.metadata
+        repetitive = _repetitive(footer.row_group(groups[0]), names, wanted)
+        is_remote = not is_small and piece.uri.startswith("s3")
+        if repetitive or is_remote:
+            reader = _opened(
+                source, metadata=footer, read_dictionary=repetitive, pre_buffer=is_remote
+            )
+        leaves = [at for at, path in enumerate(reader.column_paths) if path[0] in names]
+        starts = [0, *accumulate(footer.row_group(g).num_rows for g in range(groups[-1] + 1))]
         bits = None if piece.mask is None else pa.py_buffer(_bits(piece.mask, starts[-1]))
+        is_renamed = any(own != name for own, name in names.items())
         for group in groups:
             size, start = _batch_size(footer.row_group(group), len(wanted)), starts[group]
-            if bits is not None and not _rows(bits, start, sizes[group]).true_count:
+            if bits is not None and not _rows(bits, start, starts[group + 1] - start).true_count:
                 continue
-            for batch in parquet.iter_batches(size, [group], list(names), use_threads=False):
-                rows = len(batch)
+            for batch in reader.iter_batches(size, [group], leaves, use_threads=False):
                 if bits is not None:
-                    batch = batch.filter(_rows(bits, start, rows))
-                start += rows
-                stored = batch.schema.names
-                renamed = [names.get(name, "") for name in stored]
-                yield batch if renamed == stored else pa.record_batch(batch.columns, names=renamed)
+                    batch, start = batch.filter(_rows(bits, start, len(batch))), start + len(batch)
+                if is_renamed:
+                    batch = pa.record_batch(batch.columns, [names[n] for n in batch.schema.names])
+                yield batch
+
+
+def _opened(file: pa.NativeFile, **options: Any) -> pq.ParquetReader:
+    """`ParquetFile` would add to the cost of each small file, and take a dot for nesting."""
+    reader = pq.ParquetReader()
+    reader.open(file, coerce_int96_timestamp_unit="us", page_checksum_verification=True, **options)
+    return reader
 
 
 def mask_of(words: np.ndarray, bits: np.ndarray) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby
 from math import ceil
 from typing import Any, Protocol, TypeAlias, TypeVar
 
@@ -102,14 +103,19 @@ class Planned:
 
 
 def _read(format: Format, wanted: pa.Schema, opened: Opened) -> Iterator[pa.RecordBatch]:
-    def batches() -> Iterator[pa.RecordBatch]:
-        fields = [(column.name, column.type) for column in wanted]
-        for piece, file in opened:
+    def stored(alike: Opened) -> Iterator[pa.RecordBatch]:
+        for piece, file in alike:
             with naming(piece):
-                for batch in format.read(piece, file, wanted):
-                    yield conformed(batch, fields, piece.partition)
+                yield from format.read(piece, file, wanted)
 
-    return rebatch(batches())
+    fields = list(zip(wanted.names, wanted.types, strict=True))
+    # Small files of one partition are joined first, and then converted once.
+    by_partition = groupby(opened, lambda pair: pair[0].partition)
+    return rebatch(
+        conformed(batch, fields, partition)
+        for partition, alike in by_partition
+        for batch in rebatch(stored(alike))
+    )
 
 
 @contextmanager
@@ -137,6 +143,10 @@ def open_each(storage: FileSystem, pieces: Iterable[Piece]) -> Opened:
         with naming(piece):
             file = storage.open_input_file(arrow_path(piece.uri))
         with file:
+            if file.size() != piece.size:
+                raise BayesError(
+                    f"{shown(piece.uri)} changed while it was being read. Run this again."
+                )
             yield piece, file
 
 

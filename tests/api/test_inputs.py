@@ -16,7 +16,10 @@ from reading import read
 
 import bayes_spark as bs
 from bayes_spark.api import engines
+from bayes_spark.api.inputs import open_input
+from bayes_spark.features.schema import Hints
 from bayes_spark.formats import local
+from bayes_spark.options.reading import Reading
 
 TABLE = customers(900, days=3)
 OPTIONS = {"label": "churn", "classifier": "tan", "ignore": ["id", "dt"]}
@@ -147,7 +150,7 @@ def test_a_partition_of_an_ordinary_column_is_read_locally(tmp_path):
 def test_auto_says_which_engine_and_why(lake, monkeypatch, caplog):
     def chosen(data=lake, why="", **options):
         with caplog.at_level(logging.INFO, "bayes_spark"):
-            engines.open_locally(str(data), engines.Reading(**options), engines.Hints(), why)
+            engines.open_locally(str(data), Reading(**options), Hints(), why)
         return caplog.messages[-1]
 
     monkeypatch.setattr(engines, "asks_for_spark", lambda: "")
@@ -201,3 +204,10 @@ def test_a_stream_is_never_held_whole():
     stream = pa.RecordBatchReader.from_batches(schema, batches())
     assert bs.train(stream, label="y", classifier="naive").rows == 24 * 200_000
     assert max(most) < 6 * 200_000 * 8
+
+
+def test_a_file_that_is_rewritten_during_a_run_is_named(lake):
+    with open_input(lake, Reading(engine="local")) as opened:
+        pq.write_table(TABLE.slice(0, 5), file_of(lake))
+        with pytest.raises(bs.BayesError, match=f"dt={DAY}/.* changed while it was being read"):
+            list(opened.gather(["age"], lambda _, batches: list(batches)))
