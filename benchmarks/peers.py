@@ -32,7 +32,7 @@ def cold(table: Path, rows: int, scratch: str) -> None:
         subprocess.run(line, check=True, capture_output=True)
 
     for name in ("naive", "tan"):
-        given = ["--input", table, "--model", f"{scratch}/{name}"]
+        given = ["--input", table, "--model", f"{scratch}/{name}", "--engine", "spark"]
         train = partial(command, "train", *given, "--label", "label", "--classifier", name)
         output = ["--output", f"{scratch}/{name}-scores", "--keep-columns", "id"]
         score = partial(command, "score", *given, *output)

@@ -1,14 +1,16 @@
 """bayes-spark beside MLlib's naive Bayes pipeline on the standard table, in one warm session."""
 
 import argparse
+import subprocess
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyspark
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.classification import NaiveBayes
 from pyspark.ml.feature import OneHotEncoder, QuantileDiscretizer, StringIndexer, VectorAssembler
@@ -19,10 +21,20 @@ import bayes_spark as bs
 from bayes_spark.api.inputs import open_input
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.runner import SparkInput
-from benchmarks.measure import LONG_SECONDS, Measured, measure, start_spark
+from benchmarks.measure import LONG_SECONDS, ROOT, Measured, measure, start_spark
 from benchmarks.standard_table import DOUBLES, STRINGS, standard_table
 
 _WARM_UP_ROWS = 20_000
+_UNTIMED = "prepare"
+#: Other inputs: the format that the table is copied to, the source that must read it, and options.
+_INPUTS: dict[str, tuple[str, str, dict[str, str]]] = {
+    "--where that keeps most rows": ("", "direct", {"where": "d0 > -1.5"}),
+    "Iceberg": ("iceberg", "direct", {}),
+    "Delta with deletion vectors": ("delta", "direct", {}),
+    "bytes route": ("", "bytes", {"reader": "bytes"}),
+    "ORC": ("orc", "direct", {}),
+    "local engine": ("", "direct", {"engine": "local"}),
+}
 Step = tuple[str, Callable[[], Any], str | None]
 
 
@@ -65,6 +77,35 @@ def read_only(table: Path) -> None:
         opened.select(columns).map(columns, drain, StructType().add("rows", "long")).collect()
 
 
+def copy_as(spark: SparkSession, table: Path, format: str, scratch: str) -> str:
+    """The address of the same rows in another format. Delta's lose one row in 100 to a delete."""
+    name, rows = f"copy_{uuid.uuid4().hex}", spark.read.parquet(str(table))
+    if format == "orc":
+        rows.write.partitionBy("dt").orc(f"{scratch}/{name}.orc")
+        return f"{scratch}/{name}.orc"
+    name = f"ice.db.{name}" if format == "iceberg" else name
+    writer = rows.writeTo(name).using(format).partitionedBy(rows["dt"])
+    writer.tableProperty("delta.enableDeletionVectors", "true").create()
+    if format == "delta":
+        spark.sql(f"DELETE FROM {name} WHERE id % 100 = 0")
+    return f"table:{name}"
+
+
+def connectors(scratch: str) -> dict[str, str]:
+    release = ".".join(pyspark.__version__.split(".")[:2])
+    jars = subprocess.check_output([ROOT / "scripts/jars", release], text=True).strip()
+    return {
+        "spark.jars": ",".join(f"local:{jar}" for jar in jars.split(",")),
+        "spark.sql.warehouse.dir": f"{scratch}/warehouse",
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.databricks.delta.snapshotPartitions": "1",
+        "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.ice.type": "hadoop",
+        "spark.sql.catalog.ice.warehouse": f"{scratch}/ice",
+    }
+
+
 def steps(spark: SparkSession, table: Path, scratch: str) -> Iterator[Step]:
     """Each step's name, its work, and the step that it is compared with."""
     models: dict[str, Any] = {}
@@ -84,6 +125,19 @@ def steps(spark: SparkSession, table: Path, scratch: str) -> Iterator[Step]:
     for name in ("naive", "tan", "auto"):
         yield f"{name}: train", partial(train, name), "MLlib: train"
         yield f"{name}: score", partial(score, name), "MLlib: score"
+    for title, (format, source, options) in _INPUTS.items():
+        data = cache(partial(copy_as, spark, table, format, scratch)) if format else lambda: table
+
+        def train_on(data: Any = data, source: str = source, options: Any = options) -> None:
+            models["other"] = bs.train(data(), label="label", classifier="naive", **options)
+            assert models["other"].trained_on["source"] == source
+
+        def score_on(data: Any = data, options: Any = options) -> None:
+            bs.score(models["other"], data(), output=output(), keep_columns=["id"], **options)
+
+        yield f"{_UNTIMED} {title}", data, None
+        yield f"naive: train, {title}", train_on, "MLlib: train"
+        yield f"naive: score, {title}", score_on, "MLlib: score"
     for name in ("naive", "tan"):
         yield (
             f"{name}: train, DataFrame source",
@@ -113,23 +167,31 @@ def main() -> None:
         "--long", type=float, default=LONG_SECONDS, help="a step of more seconds runs once"
     )
     parser.add_argument("--skip", default="", help="leave out steps with these words: MLlib,auto")
+    parser.add_argument("--only", default="", help="run only steps with these words: MLlib,ORC")
     arguments = parser.parse_args()
-    skipped = [word for word in arguments.skip.split(",") if word]
+
+    def is_wanted(name: str) -> bool:
+        is_skipped = any(word and word in name for word in arguments.skip.split(","))
+        return not is_skipped and any(word in name for word in arguments.only.split(","))
 
     tables = [standard_table(rows) for rows in (_WARM_UP_ROWS, arguments.rows)]
-    spark = start_spark()
-    cores = spark.sparkContext.defaultParallelism
-    print(f"{arguments.rows:,} rows, Spark {spark.version}, {cores} cores\n")
-    print("| Step | Seconds | First run | Compared | Task MB | Driver MB |")
-    print("|---|--:|--:|---|--:|--:|")
     results: dict[str, Measured] = {}
     with tempfile.TemporaryDirectory() as scratch:
+        needs_jars = any(is_wanted(title) for title in _INPUTS if title.startswith(("Ice", "Del")))
+        spark = start_spark(settings=connectors(scratch) if needs_jars else None)
+        cores = spark.sparkContext.defaultParallelism
+        print(f"{arguments.rows:,} rows, Spark {spark.version}, {cores} cores\n")
+        print("| Step | Seconds | First run | Compared | Task MB | Driver MB |")
+        print("|---|--:|--:|---|--:|--:|")
         for small, (name, work, peer) in zip(
             *(steps(spark, t, scratch) for t in tables), strict=True
         ):
-            if any(word in name for word in skipped):
+            if not is_wanted(name):
                 continue
             small[1]()
+            if name.startswith(_UNTIMED):
+                work()
+                continue
             results[name] = found = measure(work, arguments.repeats, arguments.long)
             compared = _compare(found, results, peer) if peer else ""
             print(
