@@ -10,8 +10,8 @@ from math import prod
 
 import numpy as np
 
+from bayes_spark.features import hashing
 from bayes_spark.features.encoding import Bins, Feature
-from bayes_spark.features.hashing import mix
 from bayes_spark.learn.auto.cells import Cells
 from bayes_spark.learn.auto.level import Forecast, forecast
 from bayes_spark.learn.auto.resolutions import is_many_valued, joins_families, source_of
@@ -49,6 +49,10 @@ class Setting:
     start: float = 1.0
     ridge: float = np.inf
     half_life: float = np.inf
+
+
+#: Settings, and the share of the log odds that the fit of each gives.
+Mix = dict[Setting, float]
 
 
 @dataclass(frozen=True)
@@ -131,61 +135,87 @@ class Trial:
         return scores - levels[:, spells], coming
 
 
-def choose_setting(
-    problem: Problem, start: Callable[[np.ndarray], Start], whole: Start, half_life: float | None
-) -> tuple[Setting, Trial]:
-    """The setting that does best on held-out rows, and a fit of all rows under it.
+class Judge:
+    """Each setting's scores on the rows that its fits did not see."""
 
-    `start` gives the scores that only the marked rows would lead to, and `whole` those of all.
-    """
-    population, timeline = problem.fitting.population, problem.timeline
-    splits = list(_splits(problem))
-    trials = [Trial.of(problem, start(is_seen), is_seen) for is_seen, _ in splits]
-    losses: dict[Setting, np.ndarray] = {}
-    warm: dict[Setting, np.ndarray] = {}
+    def __init__(self, problem: Problem, start: Callable[[np.ndarray], Start]) -> None:
+        splits = list(_splits(problem))
+        self.trials = [(Trial.of(problem, start(seen), seen), judged) for seen, judged in splits]
+        rows = np.concatenate([np.zeros(0, np.intp), *(judged for _, judged in splits)])
+        every, observed = problem.fitting.population, problem.fitting.observed
+        self._labels, self._weights = every.labels[rows], every.weights[rows]
+        self._stands_for = self._weights / np.maximum(observed.weights[rows], 1)
+        self._scores: dict[Setting, np.ndarray] = {}
+        self.coefficients: dict[Setting, np.ndarray] = {}
 
-    def loss(setting: Setting) -> float:
-        if setting not in losses:
-            losses[setting] = np.zeros(len(population.labels))
-            for trial, (_, judged) in zip(trials, splits, strict=True):
-                warm[setting] = trial.fit(setting)
+    def scores(self, setting: Setting) -> np.ndarray:
+        if setting not in self._scores:
+            parts = []
+            for trial, judged in self.trials:
+                self.coefficients[setting] = trial.fit(setting)
                 scores, coming = trial.predicted(setting)
-                logs = log_softmax(coming.applied(scores[:, judged]))
-                losses[setting][judged] = -logs[population.labels[judged], np.arange(len(judged))]
-        return round(float((losses[setting] * population.weights).sum()), 2)
+                parts.append(coming.applied(scores[:, judged]).astype(np.float32))
+            self._scores[setting] = np.hstack(parts)
+        return self._scores[setting]
 
-    def descend(settings: Sequence[Setting], share: float = 1e-4) -> Setting:
-        """The last of these before the loss stops falling."""
+    def loss(self, mix: Mix) -> float:
+        return round(float((self._losses(mix) * self._weights).sum(dtype=float)), 2)
+
+    def beats(self, mix: Mix, other: Mix) -> bool:
+        gains = self._losses(other) - self._losses(mix)
+        noise = np.sqrt((gains**2 * self._weights * self._stands_for).sum(dtype=float))
+        return self.loss(other) - self.loss(mix) > _CONFIDENCE * noise
+
+    def descend(self, settings: Sequence[Setting], share: float = 1e-4) -> Setting:
+        """The last of these that removes a `share` of the loss of the one before."""
         best = settings[0]
         for setting in settings[1:]:
-            if loss(best) - loss(setting) <= share * loss(best):
+            if (1 - share) * self.loss({best: 1}) <= self.loss({setting: 1}):
                 break
             best = setting
         return best
 
-    plain = best = Setting(half_life=half_life or np.inf)
-    if trials and problem.tables:
-        loss(plain)
-        best = descend([replace(plain, ridge=ridge) for ridge in _RIDGES])
-        if timeline:
-            if half_life is None:
-                faded = (replace(best, half_life=share * timeline.span) for share in _HALF_LIVES)
-                best = descend([best, *faded], _FADING_GAIN)
-            afresh = descend([replace(best, start=0.0, ridge=ridge) for ridge in _RIDGES[1:]])
-            best = min(best, afresh, key=loss)
-        else:
-            gains = losses[plain] - losses[best]
-            noise = np.sqrt((gains**2 * population.weights * _stands_for(problem)).sum())
-            best = best if loss(plain) - loss(best) > _CONFIDENCE * noise else plain
-    final = Trial.of(problem, whole)
-    if best in warm:
-        final.found[best.start] = warm[best]
-    final.fit(best)
-    return best, final
+    def _losses(self, mix: Mix) -> np.ndarray:
+        scores = np.sum([share * self.scores(setting) for setting, share in mix.items()], 0)
+        return -log_softmax(scores)[self._labels, np.arange(len(self._labels))]
 
 
-def _stands_for(problem: Problem) -> np.ndarray:
-    return problem.fitting.population.weights / np.maximum(problem.fitting.observed.weights, 1)
+def fit_corrections(
+    problem: Problem, start: Callable[[np.ndarray], Start], whole: Start, half_life: float | None
+) -> tuple[Setting, Trial]:
+    """The fit of all rows that held-out rows speak for, and its setting.
+
+    `start` gives the scores that only the marked rows would lead to, and `whole` those of all.
+    """
+    judge, final = Judge(problem, start), Trial.of(problem, whole)
+    mix: Mix = {Setting(half_life=half_life or np.inf): 1}
+    if judge.trials and problem.tables:
+        mix = _choose(judge, *mix, problem.timeline, half_life is None)
+    found = []
+    for setting, share in mix.items():
+        if setting in judge.coefficients:
+            final.found[setting.start] = judge.coefficients[setting]
+        found.append(np.float32(share) * final.fit(setting))
+    # A ridge's centre is linear in the start, so the mix is nearly the fit of this one setting.
+    start_weight = sum(share * setting.start for setting, share in mix.items())
+    ridge = float(np.prod([setting.ridge**share for setting, share in mix.items()]))
+    final.found = {start_weight: np.sum(found, 0)}
+    return replace(setting, start=start_weight, ridge=ridge), final
+
+
+def _choose(judge: Judge, plain: Setting, timeline: Timeline | None, may_fade: bool) -> Mix:
+    judge.scores(plain)
+    best = judge.descend([replace(plain, ridge=ridge) for ridge in _RIDGES])
+    if not timeline:
+        return {best: 1} if judge.beats({best: 1}, {plain: 1}) else {plain: 1}
+    if may_fade:
+        faded = (replace(best, half_life=share * timeline.span) for share in _HALF_LIVES)
+        best = judge.descend([best, *faded], _FADING_GAIN)
+    # Counts credit a column with whatever happened while it had some value, so a fit that starts
+    # without them errs differently.
+    afresh = judge.descend([replace(best, start=0.0, ridge=ridge) for ridge in _RIDGES[1:]])
+    mixes: list[Mix] = [{best: share, afresh: 1 - share} for share in (0.25, 0.5, 0.75)]
+    return min([*mixes, {best: 1}, {afresh: 1}], key=judge.loss)
 
 
 def _splits(problem: Problem) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -196,7 +226,7 @@ def _splits(problem: Problem) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for origin, end in zip(origins, [*origins[1:], np.inf], strict=True):
             yield periods < origin, np.flatnonzero((periods >= origin) & (periods < end))
         return
-    folds = mix(problem.fitting.hashes) % np.uint64(_FOLDS)
+    folds = hashing.mix(problem.fitting.hashes) % np.uint64(_FOLDS)
     for fold in range(min(_FOLDS, -(-_JUDGED_ROWS * _FOLDS // len(folds)))):
         if 0 < (folds == fold).sum() < len(folds):
             yield folds != fold, np.flatnonzero(folds == fold)

@@ -22,8 +22,8 @@ from bayes_spark.learn.auto.corrections import (
     Setting,
     Start,
     Trial,
-    choose_setting,
     choose_tables,
+    fit_corrections,
 )
 from bayes_spark.learn.auto.design import Design, lookup_block
 from bayes_spark.learn.auto.structure import Weighing, max_parents
@@ -84,7 +84,7 @@ def corrected(
     chosen = [design.features(t) for t in design.terms if t.weight or len(t.family) == 1]
     wanted = choose_tables(design.views, chosen, whole.at(1), fitting, max_parents(task) > 0)
     problem = Problem(wanted, fitting, timeline)
-    setting, trial = choose_setting(problem, start, whole, half_life)
+    setting, trial = fit_corrections(problem, start, whole, half_life)
     offset = prior + setting.start * (_offset(design, fitting) - prior)
 
     def with_corrections() -> list[CellValues]:
