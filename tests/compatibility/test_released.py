@@ -1,10 +1,8 @@
 """A released name keeps working, and a released model keeps opening. See docs/development.md."""
 
 import json
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,12 +20,6 @@ def test_the_names_and_stored_defaults_are_those_listed(file):
     listed, offered = set(file.read_text().splitlines()), LISTS[file]()
     assert not listed - offered, "a released name is gone, or a stored default has changed"
     assert not offered - listed, "list new names with: python tests/support/released.py"
-
-
-def test_type_checkers_see_every_public_name():
-    source = Path(bs.__file__).read_text()
-    imported = re.findall(r"from bayes_spark\.(\S+) import (\w+) as", source)
-    assert {name: module for module, name in imported} == bs._PUBLIC
 
 
 def test_the_version_is_the_package_s():

@@ -26,6 +26,7 @@ from bayes_spark.learn.task import Kept, Learner, Task
 from bayes_spark.learn.train import train
 from bayes_spark.learn.weighting.held_out import held_out_terms
 from bayes_spark.learn.weighting.sample import FittingSample, draw, for_fitting, request
+from bayes_spark.learn.weighting.weights import on_one_thread
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.weighted import WeightedBlock
 
@@ -145,7 +146,7 @@ def _side_terms(task: Task, fitting: FittingSample) -> Plan[dict[str, np.ndarray
 
 
 LEARNER = Learner(
-    learn,
+    lambda task: on_one_thread(learn(task)),
     bins="quantile",
     missing="value",
     takes_side_blocks=True,

@@ -237,15 +237,15 @@ def choose_tables(
     chosen: Sequence[Features],
     scores: np.ndarray,
     fitting: FittingSample,
-    with_pairs: bool,
+    paired: Sequence[Feature],
 ) -> list[Features]:
-    """Each column of the `chosen` tables at its finest, their interactions, and the pairs in which
-    the errors of `scores` cluster: as many of these as the budget allows."""
+    """Each column of the `chosen` tables at its finest, their interactions, and the pairs of
+    `paired` views in which the errors of `scores` cluster: as many as the budget allows."""
     dense = sorted((view for view in views if not is_many_valued(view)), key=lambda v: v.size)
     finest = {source_of(view): view for view in dense}
     used = dict.fromkeys(source_of(feature) for features in chosen for feature in features)
     tables: list[Features] = [(finest[source],) for source in used if source in finest]
-    tables += _pairs(dense, list(used), scores, fitting) if with_pairs else []
+    tables += _pairs([view for view in dense if view in paired], list(used), scores, fitting)
     tables += [features for features in chosen if len(features) > 1]
     tables = list({frozenset(features): features for features in tables}.values())
     classes = len(scores)

@@ -27,7 +27,7 @@ from bayes_spark.learn.auto.corrections import (
 )
 from bayes_spark.learn.auto.design import Design, lookup_block
 from bayes_spark.learn.auto.structure import Weighing, max_parents
-from bayes_spark.learn.auto.timeline import Timeline, bounded
+from bayes_spark.learn.auto.timeline import Timeline, bounded, may_interact
 from bayes_spark.learn.auto.totals import Totals, count_sample, margin
 from bayes_spark.learn.task import Task
 from bayes_spark.learn.weighting.sample import FittingSample
@@ -82,7 +82,8 @@ def corrected(
     design, whole = weighing.weighted()[0], start(None)
     tables = list(design.dense_tables(totals))
     chosen = [design.features(t) for t in design.terms if t.weight or len(t.family) == 1]
-    wanted = choose_tables(design.views, chosen, whole.at(1), fitting, max_parents(task) > 0)
+    paired = [v for v in design.views if max_parents(task) and may_interact(v, fitting, timeline)]
+    wanted = choose_tables(design.views, chosen, whole.at(1), fitting, paired)
     problem = Problem(wanted, fitting, timeline)
     setting, trial = fit_corrections(problem, start, whole, half_life)
     offset = prior + setting.start * (_offset(design, fitting) - prior)

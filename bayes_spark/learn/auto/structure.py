@@ -14,7 +14,7 @@ from bayes_spark.learn.auto.families import STRENGTH, FamilyTable, from_earlier,
 from bayes_spark.learn.auto.propose import Proposer
 from bayes_spark.learn.auto.resolutions import is_many_valued, joins_families
 from bayes_spark.learn.auto.search import LEAST_GAIN, Selection, search
-from bayes_spark.learn.auto.timeline import Timeline
+from bayes_spark.learn.auto.timeline import Timeline, may_interact
 from bayes_spark.learn.auto.totals import Totals, count_sample, margin
 from bayes_spark.learn.task import Task
 from bayes_spark.learn.weighting.sample import FittingSample
@@ -35,7 +35,6 @@ _FORM_SHARE = 0.02
 #: So few rows can neither rule a column out nor say how much to shrink it.
 _FEW_ROWS, _FEW_ROWS_STRENGTH = 30, 2.0
 _MOST_CROSSES = 12
-_SPELLS = 24
 
 
 def choose_terms(
@@ -57,12 +56,13 @@ def choose_terms(
         return _held_out([views[view]], margins[view], term.strength, fitting, timeline)
 
     first = [reduce(np.add, map(held_out, own)) for own in fitting.sharing_weights(singles)]
-    spells = timeline.spells(_SPELLS)[1] if timeline else None
+    spells = timeline.seasons if timeline else None
     selection = Selection(first, fitting.capacity, _judged(fitting.observed, timeline), spells)
     del first
 
     # A monotone column's interactions are left to the corrections, which can be held to its order.
     ranked = [view for view in ranked if views[view].column not in task.options.monotone]
+    ranked = [view for view in ranked if may_interact(views[view], fitting, timeline)]
     numbers = [views[view].column for view in ranked if isinstance(views[view], Bins)]
     scales = discriminants.choose_scales(task, (n for n in numbers if n not in task.options.cuts))
     forms = list(discriminants.FORMS) if scales and max_parents(task) else []

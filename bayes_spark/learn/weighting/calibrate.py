@@ -13,7 +13,7 @@ from bayes_spark.learn.registry import learner
 from bayes_spark.learn.task import Task
 from bayes_spark.learn.weighting.held_out import held_out_terms
 from bayes_spark.learn.weighting.sample import FittingSample, draw
-from bayes_spark.learn.weighting.weights import Penalty, fit_weights
+from bayes_spark.learn.weighting.weights import Penalty, fit_weights, on_one_thread
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.blocks.weighted import WeightedBlock
@@ -36,6 +36,12 @@ def calibrated(
     task: Task, blocks: Sequence[Block], train: Callable[..., Plan[Model]]
 ) -> Plan[list[Block]]:
     """The blocks under weights that are fitted on the terms of models that `train` makes."""
+    return on_one_thread(_calibrated(task, blocks, train))
+
+
+def _calibrated(
+    task: Task, blocks: Sequence[Block], train: Callable[..., Plan[Model]]
+) -> Plan[list[Block]]:
     if task.options.label is None:
         raise BayesError("--calibrate fits weights to a label. Give --label, or leave it out.")
     if not any(block.columns for block in blocks) or learner(task.options.classifier).is_calibrated:

@@ -5,10 +5,14 @@ Newton's method reaches its minimum in a few steps. `terms` is (terms, classes, 
 """
 
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
+from bayes_spark.engine.plan import Plan
 from bayes_spark.stats.kernel import log_softmax, softmax
+
+T = TypeVar("T")
 
 #: The curvature is estimated from about this many (class, row) cells, of at least so many rows.
 _CURVATURE_CELLS, _CURVATURE_ROWS = 24_000, 3_000
@@ -116,6 +120,24 @@ class Quadratic:
         step = inverse @ (errors.sum(axis=1, dtype=float) - _OFFSET_RIDGE * fit.offset)
         slope = terms.reshape(len(terms), errors.size) @ errors.ravel() - mixed @ step
         return cls(slope, curvature - mixed @ inverse @ mixed.T, step, inverse @ mixed.T)
+
+
+def on_one_thread(plan: Plan[T]) -> Plan[T]:
+    """The plan, with BLAS held to one thread between its passes.
+
+    Threads change the order of a sum and so its last bits, which a greedy search magnifies.
+    """
+    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be held.
+    from threadpoolctl import threadpool_limits
+
+    answers: Any = None
+    while True:
+        try:
+            with threadpool_limits(1, "blas"):
+                requests = plan.send(answers)
+        except StopIteration as stop:
+            return stop.value
+        answers = yield requests
 
 
 def thin(importance: np.ndarray, wanted: int) -> tuple[np.ndarray, np.ndarray]:
