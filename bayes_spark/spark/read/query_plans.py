@@ -4,6 +4,7 @@ No public API can tell, so this file alone uses private ones. Any surprise is a 
 """
 
 import json
+import logging
 import posixpath
 import re
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from bayes_spark.formats.listing import refuse_empty
 from bayes_spark.formats.scan import NotDirect, Piece
 from bayes_spark.spark.folders import open_folder
 from bayes_spark.storage.files import scheme
+
+log = logging.getLogger("bayes_spark")
 
 _EXECUTION = "org.apache.spark.sql.execution"
 _DELTA = "org.apache.spark.sql.delta.DeltaParquetFileFormat"
@@ -53,6 +56,7 @@ def files_behind(frame: DataFrame) -> Listed:
     except (NotDirect, BayesError):
         raise
     except Exception as error:
+        log.debug("The query plan could not be read.", exc_info=True)
         raise NotDirect("this session does not show its query plans") from error
 
 
@@ -142,7 +146,9 @@ def _of_iceberg(frame: DataFrame, plan: Any, is_filtered: bool) -> Listed:
     sizes: dict[str, int] = {}
     schema = None
     for partition in _each(plan.inputPartitions()):
-        schema = schema or partition.expectedSchema()
+        if schema is None:  # Iceberg has renamed it.
+            is_new = "projection" in dir(partition)
+            schema = partition.projection() if is_new else partition.expectedSchema()
         for task in partition.taskGroup().tasks():
             if task.isDataTask() or (file := task.file()).format().name() != "PARQUET":
                 raise NotDirect("not all of its files are Parquet")
