@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import NUMBERS, kind_of
 
 #: The start of a value that a spreadsheet takes for a formula. A signed number is not one,
 #: and neither is a bare sign. Java and Python must read this pattern alike.
@@ -44,7 +45,7 @@ def flattened(
             arrays += [pc.map_lookup(array, pa.scalar(each), "first") for each in classes]
             continue
         if pa.types.is_nested(array.type):
-            array = pa.array([_json(value) for value in array], pa.string())
+            array = _json(array)
         names.append(name if name in but else guarded(name))
         arrays.append(_guard(array) if array.type == pa.string() and name not in but else array)
     check_names(names)
@@ -54,7 +55,7 @@ def flattened(
 def lines(columns: Sequence[pa.Array]) -> pa.Buffer:
     """The rows as Spark writes them: a null is nothing, and an empty string is `""`."""
     rows = pc.binary_join_element_wise(*map(_cells, columns), ",")
-    ended = pc.binary_join_element_wise(rows, "", "\n")
+    ended = _joined(rows, "\n")
     return pc.binary_join(pa.ListArray.from_arrays([0, len(ended)], ended), "")[0].as_buffer()
 
 
@@ -65,44 +66,56 @@ def _guard(texts: pa.Array) -> pa.Array:
 
 
 def _cells(array: pa.Array) -> pa.Array:
-    if pa.types.is_timestamp(array.type):
-        clock = array.cast(pa.timestamp("us")).cast(pa.string())
-        zone = "Z" if array.type.tz else ""
-        array = pc.binary_join_element_wise(pc.replace_substring(clock, " ", "T"), zone, "")
-    elif pa.types.is_binary(array.type):
-        array = pa.array(map(_plain, array), pa.string())
-    cells = array.cast(pa.string())
-    if pa.types.is_floating(array.type):
-        for ours, theirs in _AS_JAVA.items():
-            cells = pc.replace_substring_regex(cells, ours, theirs)
-    elif array.type == pa.string():
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+    cells = _text(array)
+    if array.type == pa.string():
+        quoted = _joined('"', pc.replace_substring(cells, '"', '""'), '"')
         cells = pc.if_else(pc.match_substring_regex(cells, '^$|[",\r\n]'), quoted, cells)
     return cells.fill_null("")
 
 
-def _json(value: pa.Scalar) -> str | None:
-    if not value.is_valid:
-        return None
-    return json.dumps(_plain(value), separators=(",", ":"), ensure_ascii=False)
+def _text(array: pa.Array) -> pa.Array:
+    if pa.types.is_timestamp(array.type):
+        clock = array.cast(pa.timestamp("us")).cast(pa.string())
+        return _joined(pc.replace_substring(clock, " ", "T"), "Z" if array.type.tz else "")
+    if pa.types.is_binary(array.type):
+        return _each_distinct(array, lambda value: f"[{value.hex(' ').upper()}]")
+    text = array.cast(pa.string())
+    if pa.types.is_floating(array.type):
+        for ours, theirs in _AS_JAVA.items():
+            text = pc.replace_substring_regex(text, ours, theirs)
+    return text
 
 
-def _plain(value: pa.Scalar) -> Any:
-    """As Spark's `to_json` has it."""
-    if not value.is_valid:
-        return None
-    if pa.types.is_struct(value.type):
-        return {name: _plain(field) for name, field in value.items() if field.is_valid}
-    if pa.types.is_map(value.type):
-        return {str(_plain(pair[0])): _plain(pair[1]) for pair in value.values}
-    if pa.types.is_nested(value.type):
-        return list(map(_plain, value.values))
-    if pa.types.is_binary(value.type):
-        return f"[{value.as_py().hex(' ').upper()}]"
-    if pa.types.is_temporal(value.type):
-        return value.as_py().isoformat()
-    if pa.types.is_decimal(value.type):
-        return float(value.as_py())
-    plain = value.as_py()
-    is_word = isinstance(plain, float) and plain - plain != 0
-    return json.dumps(plain) if is_word else plain
+def _json(array: pa.Array) -> pa.Array:
+    """As Spark's `to_json` has it, which leaves out the members of a struct that are null."""
+    if pa.types.is_struct(array.type):
+        pairs = zip(array.type, array.flatten(), strict=True)
+        members = [_joined(f",{_dumps(f.name)}:", _json(own)).fill_null("") for f, own in pairs]
+        text = _joined("{", pc.utf8_ltrim(_joined(*members), ","), "}")
+    elif pa.types.is_nested(array.type):
+        array = pa.concat_arrays([array])  # A slice would bring all of its whole's items.
+        if pa.types.is_map(array.type):
+            keys, (start, end) = _json(_text(array.keys)), "{}"
+            items = _joined(keys, ":", _json(array.items).fill_null("null"))
+        else:
+            items, (start, end) = _json(array.values).fill_null("null"), "[]"
+        lists = pa.ListArray.from_arrays(array.offsets, items)
+        text = _joined(start, pc.binary_join(lists, ","), end)
+    elif kind_of(array.type) not in ("boolean", *NUMBERS):
+        return _each_distinct(_text(array), _dumps)
+    else:
+        return pc.replace_substring_regex(_text(array), "^(NaN|-?Infinity)$", r'"\1"')
+    return pc.if_else(array.is_valid(), text, None)
+
+
+def _each_distinct(array: pa.Array, spell: Callable[[Any], str]) -> pa.Array:
+    encoded = array.dictionary_encode()
+    return pa.array(map(spell, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+
+
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _dumps(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -74,10 +74,14 @@ class TaskWriter:
     def _parquet(
         self, file: pa.NativeFile, first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]
     ) -> None:
-        schema = first.schema
-        if self.stored is not None:
-            pairs = zip(self.stored, schema.types, strict=True)
-            schema = pa.schema(f.with_type(t) if pa.types.is_dictionary(t) else f for f, t in pairs)
+        # Strings that come as a dictionary are written from it. Later ones may have more values.
+        found = zip(self.stored or first.schema, first.schema.types, strict=True)
+        schema = pa.schema(
+            own.with_type(pa.dictionary(pa.int32(), dtype.value_type))
+            if pa.types.is_dictionary(dtype)
+            else own
+            for own, dtype in found
+        )
         leaves = _leaf_types(schema)
         with pq.ParquetWriter(
             file,
@@ -87,6 +91,7 @@ class TaskWriter:
             write_statistics=schema.names,  # Nested columns prune nothing.
             use_deprecated_int96_timestamps=self.int96,
             write_page_checksum=True,
+            data_page_version="1.0",  # Iceberg's vectorised reader lacks 2.0's booleans.
             store_schema=False,
         ) as writer:
             if WRITES_NOTES:

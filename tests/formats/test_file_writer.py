@@ -69,6 +69,14 @@ def test_a_file_of_a_failed_attempt_is_not_published(spark, tmp_path, monkeypatc
     assert sorted(pq.read_table(tmp_path / "scores")["id"].to_pylist()) == list(range(100))
 
 
+def test_a_later_batch_may_have_more_strings_than_the_firsts_dictionary_can_index(tmp_path):
+    names = [f"n{i}" for i in range(300)]
+    narrow = pa.array(["n0"]).dictionary_encode().cast(pa.dictionary(pa.int8(), pa.string()))
+    batches = [pa.record_batch([array], ["name"]) for array in (narrow, pa.array(names))]
+    (file,) = TaskWriter(fs.LocalFileSystem(), str(tmp_path), ()).write(batches)
+    assert pq.read_table(tmp_path / file)["name"].to_pylist() == ["n0", *names]
+
+
 def test_a_damaged_page_of_scores_is_noticed(tmp_path):
     writer = TaskWriter(fs.LocalFileSystem(), str(tmp_path), (), codec="none")
     (name,) = writer.write(pa.table({"p": [i / 7 for i in range(2000)]}).to_batches())

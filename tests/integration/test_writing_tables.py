@@ -217,6 +217,7 @@ def test_iceberg_adopts_the_files_that_tasks_wrote(lake, models, output, tmp_pat
     at = datetime(2026, 1, 1, tzinfo=timezone.utc)
     table = customers(30).drop(["dt"]).append_column("zone", pa.array(["a/b", None, "c d"] * 10))
     table = table.append_column("extra", pa.array([{"at": at, "price": Decimal("1.25")}] * 30))
+    table = table.append_column("at", [[at] * 30]).append_column("price", [[Decimal("1.25")] * 30])
     source = write_lake(table, tmp_path / "lake", by=["zone"])
 
     for model, zone in [(models[0], {}), (models[1], {"zone": None}), (models[1], {"zone": "a/b"})]:
@@ -229,7 +230,9 @@ def test_iceberg_adopts_the_files_that_tasks_wrote(lake, models, output, tmp_pat
     expected = bs.score(models[0], source, reasons=2, partition={"zone": "c d"}).union(
         bs.score(models[1], source, reasons=2, where="NOT zone <=> 'c d'")
     )
-    assert_df_equality(
-        lake.table(output.name).sort("id"), expected.sort("id"), ignore_nullable=True
-    )
+    found, expected = lake.table(output.name).sort("id"), expected.sort("id")
+    assert_df_equality(found, expected, ignore_nullable=True)
+    # Without nested columns, Iceberg reads by other code.
+    flat = (frame.drop("extra", "probabilities", "reasons") for frame in (found, expected))
+    assert_df_equality(*flat, ignore_nullable=True)
     assert lake.table(output.name).where("id = 4 AND zone IS NULL").count() == 1

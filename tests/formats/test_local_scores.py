@@ -1,0 +1,134 @@
+"""Scores that are written without a JVM, and their reruns by either engine."""
+
+import json
+from datetime import datetime, timezone
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from made_up import customers, write_lake
+from pyarrow import csv, dataset
+
+import bayes_spark as bs
+
+DAY_1, DAY_2 = {"dt": "2026-01-01"}, {"dt": "2026-01-02"}
+FORMATS = ["parquet", "csv", "orc"]
+NOTES = ['say "hi", then\nleave', "", None, "=1+1", "-5", "naïve"]
+TABLE = (
+    customers(60, days=2)
+    .append_column("note", pa.array(NOTES * 10))
+    .append_column("price", pa.array([Decimal("1.50")] * 60))
+    .append_column("whole", pa.array([1.0, float("inf"), None] * 20))
+    .append_column("tags", pa.array([[{"a": 1, "b": None}], [], None, [{"a": 2, "b": "x"}]] * 15))
+)
+TIMED = TABLE.append_column("at", [[datetime(2026, 1, 1, 9, 30, 0, 12, timezone.utc)] * 60])
+
+
+@pytest.fixture(scope="module")
+def models():
+    options = {"label": "churn", "features": ["plan", "region", "age"]}
+    return [bs.train(TABLE, **options, classifier=name) for name in ("naive", "tan")]
+
+
+def lake_for(format, tmp_path):
+    return write_lake(TABLE if format == "orc" else TIMED, tmp_path / "lake")
+
+
+def stored(output, format):
+    if format == "csv":
+        convert = csv.ConvertOptions(
+            column_types=TABLE.drop(["tags"]).append_column("tags", TABLE["note"]).schema,
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        )
+        format = dataset.CsvFileFormat(csv.ParseOptions(newlines_in_values=True), None, convert)
+    return dataset.dataset(output, format=format, partitioning="hive").to_table().sort_by("id")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_rerun_replaces_its_rows_alone_and_carries_the_others_unchanged(models, tmp_path, format):
+    lake, output = lake_for(format, tmp_path), tmp_path / "scores"
+    bs.score(models[0], lake, output=output, output_format=format, engine="local")
+    before = stored(output, format)
+    for scope in (DAY_2, DAY_1 | {"note": "-5"}, {"note": "=1+1"}):
+        bs.score(models[1], lake, output=output, partition=scope, engine="local")
+    after = stored(output, format)
+    is_new = [i % 2 == 1 or i % 6 == 4 for i in range(60)]
+    assert after["model_version"].to_pylist() == [models[new].version for new in is_new]
+    is_old = [not new for new in is_new]
+    assert after.filter(is_old) == before.filter(is_old)
+    assert (output / "_SUCCESS").exists()
+
+
+def test_csv_is_flat_and_holds_no_formula(models, tmp_path):
+    output = tmp_path / "scores.csv"
+    bs.score(models[0], lake_for("csv", tmp_path), output=output, reasons=1, engine="local")
+    scores = stored(output, "csv")
+    assert scores["note"].to_pylist()[:6] == [*NOTES[:3], "'=1+1", *NOTES[4:]]
+    assert scores["p_yes"].to_pylist() == pytest.approx(models[0].predict_proba(TABLE)[:, 1])
+    assert json.loads(scores["tags"][0].as_py()) == [{"a": 1}]
+    assert json.loads(scores["reasons"][0].as_py())[0].keys() == {"feature", "value", "evidence"}
+    assert scores["at"].cast(TIMED["at"].type) == TIMED["at"]
+
+
+@pytest.mark.parametrize("format", ["parquet", "csv"])
+def test_same_version_finds_the_version_of_those_rows(models, tmp_path, format):
+    pq.write_table(TABLE, tmp_path / "flat.parquet")
+    options = {"output": tmp_path / "out", "output_format": format, "same_version": True}
+
+    def version_used(day):
+        flat = tmp_path / "flat.parquet"
+        return bs.score(tmp_path / "model", flat, partition=day, engine="local", **options)
+
+    used = []
+    for model, days in zip(models, ([DAY_1], [DAY_2, DAY_1]), strict=True):
+        bs.save(model, tmp_path / "model")
+        used += [version_used(day)["model_version"] for day in days]
+    assert used == [models[0].version, models[1].version, models[0].version]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "has scores already"),
+        ({"partition": DAY_1, "min_rows": 31}, "30 rows"),
+        ({"partition": DAY_1, "max_score_drift": 0}, "scores have drifted"),
+        ({"partition": {"dt": "2030-01-01"}}, "no rows"),
+        ({"partition": {"plan": "pro"}, "keep_columns": ["id"]}, "do not fit"),
+        ({"overwrite": True, "output_format": "orc"}, "Add --engine spark"),
+        ({"overwrite": True, "output_format": "delta"}, "delta format"),
+    ],
+)
+def test_a_refused_run_changes_nothing(models, tmp_path, options, message):
+    lake, output = lake_for("parquet", tmp_path), tmp_path / "scores"
+    bs.score(models[0], lake, output=output, engine="local")
+    before = contents(output)
+    with pytest.raises(bs.BayesError, match=message):
+        bs.score(models[1], lake, output=output, engine="local", **options)
+    assert contents(output) == before
+
+
+def test_the_input_is_not_written_over(models, tmp_path):
+    lake = lake_for("parquet", tmp_path)
+    with pytest.raises(bs.BayesError, match="within the input"):
+        bs.score(models[0], lake, output=f"{lake}/scores", engine="local")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_either_engine_reruns_the_others_output(spark, models, tmp_path, format):
+    lake, found = lake_for(format, tmp_path), []
+    for first, second in [("local", "spark"), ("spark", "local")]:
+        options = {"output": tmp_path / first, "output_format": format}
+        bs.score(models[0], lake, engine=first, **options)
+        bs.score(models[1], lake, engine=second, partition=DAY_2 | {"plan": "basic"}, **options)
+        as_csv = {"header": True, "multiLine": True, "escape": '"', "inferSchema": True}
+        scores = spark.read.load(str(tmp_path / first), format, **as_csv)
+        found.append((scores.dtypes, sorted(scores.collect())))
+    assert found[0] == found[1]
+    assert [row.id for row in found[0][1]] == list(range(60))
+    assert {row.model_version for row in found[0][1]} == {model.version for model in models}
