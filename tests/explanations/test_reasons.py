@@ -6,8 +6,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from made_up import customers, write_lake
+from released import FOLDER, read_rows
 
 import bayes_spark as bs
+from bayes_spark.explanations.evidence import evidence_of
 from bayes_spark.learn.registry import CLASSIFIERS
 
 TABLE = customers(600).drop(["id", "dt"])
@@ -177,3 +179,107 @@ def test_spark_gives_the_same_reasons_and_waterfall(spark, cli, tmp_path):
     status, out, _ = cli("explain", *arguments)
     assert status == 0
     assert json.loads(out)["text"] == repr(bs.explain(model, table, partition={"id": 7}))
+
+
+LOAN = {"approve": {"yes": 9}, "review": {"yes": 2, "no": 0.3}, "decline": {"no": 1}}
+
+
+@pytest.mark.parametrize("costs", [{"miss_cost": {"yes": 9}}, {"costs": LOAN}])
+def test_with_costs_the_reasons_are_those_of_the_decision(costs):
+    model = train()
+    scores = bs.score(model, TABLE, reasons=2, **costs).to_pylist()
+    sides = {side: reasons(model, TABLE, 2, positive=side) for side in ("no", "yes")}
+    for i, row in enumerate(scores):
+        assert row["reasons"] == sides["no" if row["decision"] in ("approve", "no") else "yes"][i]
+    assert any(r["prediction"] == "no" and r["decision"] in ("decline", "yes") for r in scores)
+
+
+@pytest.mark.parametrize(
+    ("options", "warns"),
+    [
+        ({}, True),
+        ({"positive": "no", "miss_cost": {"yes": 9}}, True),
+        ({"positive": "no", "threshold": 0.8}, True),
+        ({"threshold": 0.2}, False),
+        ({"positive": "yes"}, False),
+        ({"miss_cost": {"yes": 9}}, False),
+    ],
+)
+def test_a_notice_names_positive_where_a_declined_row_may_get_good_reasons(caplog, options, warns):
+    reasons(train(), TABLE, 1, **options)
+    assert ("--positive yes" in caplog.text) == warns
+
+
+def test_a_code_has_the_evidence_of_its_columns_and_quotes_the_strongest(tmp_path, caplog):
+    file = tmp_path / "codes.toml"
+    file.write_text(
+        '[R1]\ntext = "Terms"\ncolumns = ["plan", "AutoPay"]\n[R2]\ntext = "Age"\ncolumns = "age"\n'
+    )
+    model = train()
+    coded = bs.score(model, TABLE, reason_codes=file, positive="yes")["reasons"].to_pylist()
+    for found, plain in zip(coded, reasons(model, TABLE, 9, positive="yes"), strict=True):
+        first, second = (r for r in plain if r["feature"] in ("plan", "autopay"))
+        total = {"evidence": first["evidence"] + second["evidence"], "code": "R1", "text": "Terms"}
+        age = {"code": "R2", "text": "Age"}
+        expected = [first | total] + [
+            r | (age if r["feature"] == "age" else dict.fromkeys(age))
+            for r in plain
+            if r not in (first, second)
+        ]
+        assert sorted(found, key=str) == sorted(expected, key=str)
+        assert [r["evidence"] for r in found] == sorted(
+            (r["evidence"] for r in found), reverse=True
+        )
+    assert "no reason code: region, spend" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("codes", "said"),
+    [
+        ({}, "has no codes"),
+        ({"R1": ["age"]}, "expected a text and its columns"),
+        ({"R1": {"text": "Age", "columns": ["aeg"]}}, 'Did you mean "age"'),
+        (dict.fromkeys("AB", {"text": "Age", "columns": ["age"]}), "under both A and B"),  # noqa: RUF024
+    ],
+)
+def test_faulty_reason_codes_are_refused(codes, said):
+    with pytest.raises(bs.BayesError, match=said):
+        reasons(train(), TABLE, 1, reason_codes=codes)
+
+
+def test_a_reason_quotes_one_of_the_ranges_that_show_counts_and_it_holds_the_value():
+    rng = np.random.default_rng(0)
+    price = rng.normal(25_000, 40, 6000).round(2)
+    table = pa.table({"price": price, "label": rng.normal(price, 15) > 25_000})
+    model = train("auto", "label", table)
+    quoted = [row[0]["value"] for row in reasons(model, table, 1)]
+    assert len(set(quoted)) == bs.show(model)["columns"][0]["states"]
+    for value, words in zip(price, quoted, strict=True):
+        low, *_, high = [float(x) for x in re.findall(r"[\d.]+", words)] * 2
+        assert words.startswith("under") or low <= value
+        assert words.endswith("or more") or value <= high
+
+
+def test_a_reason_from_a_date_names_the_part_of_the_calendar_that_matters():
+    rng = np.random.default_rng(0)
+    days = rng.integers(19_000, 19_700, 6000)
+    friday = (days + 3) % 7 == 4
+    late = rng.random(6000) < np.where(friday, 0.8, 0.1)
+    table = pa.table({"day": pa.array(days.astype("i4"), pa.date32()), "late": late})
+    model = train("auto", "late", table)
+    found = reasons(model, table.filter(friday), 1, positive=True)
+    assert {row[0]["value"] for row in found} == {"Friday"}
+    shown = {evidence.column: evidence for evidence in evidence_of(model, 9, 9)}
+    weekday = shown["day (weekday)"]
+    assert weekday.values[weekday.weights[1].argmax()] == "Friday"
+    assert abs(shown["day"].weights).max() < 0.2
+
+
+def test_a_model_of_the_first_release_keeps_its_reasons():
+    folder = FOLDER / "format-1"
+    (found,) = reasons(bs.load(folder / "auto"), read_rows(folder)[:1], 9)
+    assert [(r["feature"], r["value"], round(r["evidence"], 6)) for r in found[3:]] == [
+        ("spend", "19.94 to 21.68", 0.113826),
+        ("age", "36", -0.411254),
+        ("(calibration)", "", -0.0294),
+    ]

@@ -29,7 +29,7 @@ def on_spark(frame):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_spark_gives_the_same_model_and_scores(frame, on_spark, variant):
     expected = bs.train(TABLE, **COMMON | VARIANTS[variant]).predict_proba(TABLE)
-    assert on_spark[variant].trained_on["source"] != "in process"
+    assert on_spark[variant].trained_on["engine"] == "spark"
     rows = sorted(bs.score(on_spark[variant], frame, keep_columns=["id"]).collect())
     found = [[row.probabilities[name] for name in ("no", "yes")] for row in rows]
     np.testing.assert_allclose(found, expected, atol=1e-9)
