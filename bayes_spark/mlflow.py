@@ -24,7 +24,7 @@ mlflow = extras.require("mlflow", "bayes_spark.mlflow")
 FLAVOR_NAME = "bayes_spark"
 _SCORES = ["prediction", "confidence", "probabilities", "model_version"]
 #: What loading a model and scoring a pandas DataFrame import.
-_NEEDED_TO_SCORE = ("charset-normalizer", "numpy", "pandas", "pyarrow", "scipy", "tomli")
+_NEEDED_TO_SCORE = "charset-normalizer numpy pandas pyarrow scipy threadpoolctl tomli"
 #: MLflow refuses a null in a column of integers or booleans and a zone in one of times, so inputs
 #: of the kinds that are not here are declared as "any". The model checks them itself.
 _INPUTS = {"string": "string", "float": "double", "decimal": "double", "date": "datetime"}
@@ -62,7 +62,7 @@ def save_model(
     """Write an MLflow model into a new folder. It carries this package, which no index has."""
     model, described = _labelled(as_model(model)), mlflow_model or mlflow.models.Model()
     described.add_flavor(FLAVOR_NAME, data="data/model", model_version=model.version)
-    pins = [f"{name}=={metadata.version(name)}" for name in _NEEDED_TO_SCORE]
+    pins = [f"{name}=={metadata.version(name)}" for name in _NEEDED_TO_SCORE.split()]
     usual = {"signature": _signature(model), "pip_requirements": pins}
     with TemporaryDirectory() as folder:
         bs.save(model, f"file:{folder}/model")

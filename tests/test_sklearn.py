@@ -40,7 +40,8 @@ def split(frame):
 def test_a_raw_frame_gives_the_probabilities_of_train(frame, classifier):
     X, y = split(frame)
     fitted = BayesClassifier(classifier=classifier).fit(X, y)
-    model = bs.train(frame.assign(batch=0), label="churn", classifier=classifier, update_by="batch")
+    batch = frame.assign(**{"(batch)": 0})
+    model = bs.train(batch, label="churn", classifier=classifier, update_by="(batch)")
     assert list(fitted.feature_names_in_) == list(X) and list(fitted.classes_) == list(
         model.classes
     )
