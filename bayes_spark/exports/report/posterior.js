@@ -72,8 +72,8 @@ function hint(picks, chances) {
   const [[place, {value}]] = picks, column = data.columns[place], rows = column.rows[value];
   const rate = column.counts[state.chosen][value] / rows;
   if (!rows) return "Every other column is unknown.";
-  const why = Math.abs(rate - chances[state.chosen]) < 0.02 ? "" : " The chance above differs because it holds " +
-    "only this column's share of the evidence, and trusts a rate less where rows are few.";
+  const why = Math.abs(rate - chances[state.chosen]) < 0.02 ? "" : " The chance above differs because it " +
+    "lacks what the other columns said of those rows, and trusts a rate less where rows are few.";
   return `Every other column is unknown. In training, ${percent(rate)} of the ${whole(rows)} rows with ` +
     `${column.name} ${shorten(column.labels[value], 40)} were ${data.classes[state.chosen]}.${why}`;
 }
