@@ -203,7 +203,7 @@ class SumLosses(Request[Losses]):
             float(-weights @ np.log(np.maximum(own, FLOOR))),
             posterior @ weights,
             np.bincount(actual, weights, classes).astype(np.float64),
-            tuple(Ranking.of(posterior[c], actual == c, rows.weights, limit) for c in ranked),
+            tuple(Ranking.rounded(posterior[c], actual == c, rows.weights, limit) for c in ranked),
             ScoreSpread.of(posterior, rows.weights),
         )
 
