@@ -1,0 +1,831 @@
+# Written by scripts/docs from the declared options. Do not edit.
+# ruff: noqa
+# fmt: off
+from bayes_spark.errors import BayesError as BayesError
+from bayes_spark.errors import ConflictError as ConflictError
+from bayes_spark.errors import GuardError as GuardError
+from bayes_spark.explanations.steps import Explanation as Explanation
+from bayes_spark.exports.report.page import Report as Report
+from bayes_spark.metrics.evaluation import Evaluation as Evaluation
+from bayes_spark.metrics.evaluation import Likelihood as Likelihood
+from bayes_spark.model.model import Model as Model
+from bayes_spark.network.network import Network as Network
+from bayes_spark.network.network import Posterior as Posterior
+from bayes_spark.validation.comparison import Comparison as Comparison
+from bayes_spark.validation.contest import Contest as Contest
+from collections.abc import Mapping
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+from typing import Literal
+
+__version__: str
+
+def compare(
+    models: str | Sequence[Model | str | PathLike[str]],
+    data: Any,
+    *,
+    promote: bool | None = False,
+    positive: Any = None,
+    label: str | None = None,
+    weight: str | None = None,
+    priors: Any = None,
+    where: str | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
+    allow_missing: str | Sequence[str] | None = None,
+    engine: Literal['auto', 'local', 'spark'] | None = 'auto',
+    reader: Literal['auto', 'bytes', 'spark'] | None = 'auto',
+    columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal['point', 'comma'] | None = None,
+    date_order: Literal['dmy', 'mdy'] | None = None,
+    null_values: str | Sequence[str] | None = None,
+    rejects: str | None = None,
+) -> Contest:
+    r"""Score several models on the same labelled rows in one pass, and say if one is the best.
+
+    The result's `winner` is the version whose log loss is below every other's beyond noise, or
+    None. With `promote`, the models are versions at one address, and a winner becomes current.
+
+    Options:
+        promote: Make the winner, if there is one, the current version.
+        positive: The class that the areas, calibration and lift are about. Default, of two: the
+            greater number or true, and otherwise the rarer in training.
+        label: The column of true classes. Default: as in training.
+        weight: A column of row weights, or "" for none. Default: as in training, if it is
+            there.
+        priors: class=probability pairs, or uniform, to replace the base rate.
+        where: Read only the rows that pass this Spark SQL predicate.
+        partition: Read only the rows with these key=value pairs.
+        format: The input's format. Default: detected.
+        allow_missing: Go on if the input lacks these columns of the model, and take them as
+            unknown.
+        engine: local runs on threads with no JVM; auto takes it for small local files. Default:
+            auto.
+        reader: How Spark's tasks get the rows. With bytes, Spark fetches each file and pyarrow
+            parses it; spark reads through a DataFrame. Default: auto.
+        columns: Column names, for a CSV file without a header.
+        header_row: Row of a CSV file's header, from 1. Default: detected.
+        separator: CSV field separator: one character, or tab. Default: detected.
+        encoding: CSV text encoding, such as cp1250. Default: detected.
+        decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
+        date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
+    """
+
+def cross_validate(
+    data: Any,
+    *,
+    classifier: Any = None,
+    smoothing: Any = None,
+    smoothing_strength: Any = None,
+    label: str | None = None,
+    weight: str | None = None,
+    features: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None,
+    numeric: str | Sequence[str] | None = None,
+    gaussian: str | Sequence[str] | None = None,
+    bins: Literal['mdl', 'quantile'] | None = None,
+    max_bins: int | None = None,
+    max_values: int | None = 100000,
+    missing: Any = None,
+    use_unlabelled: bool | None = False,
+    max_iterations: int | None = 100,
+    priors: Any = None,
+    pseudo_counts: Any = None,
+    prior_model: Any = None,
+    prior_strength: float | None = None,
+    calibrate: bool | None = False,
+    root: str | None = None,
+    covariance: Literal['full', 'tied', 'diagonal', 'spherical', 'tied-spherical'] | None = None,
+    search: Literal['forward', 'backward'] | None = None,
+    parent_weights: Literal['uniform', 'information'] | None = 'uniform',
+    update_by: str | Sequence[str] | None = None,
+    time_column: str | Sequence[str] | None = None,
+    half_life: Any = None,
+    monotone: Any = None,
+    positive: Any = None,
+    cuts: Any = None,
+    text: str | Sequence[str] | None = None,
+    event_model: Literal['multinomial', 'complement', 'bernoulli'] | None = 'multinomial',
+    word_pairs: bool | None = False,
+    sequence: str | Sequence[str] | None = None,
+    hidden_states: int | None = None,
+    max_parents: int | None = None,
+    structure: Any = None,
+    order: str | Sequence[str] | None = None,
+    structure_score: Literal['bic', 'bdeu', 'k2'] | None = 'bic',
+    network: Any = None,
+    fixed: str | Sequence[str] | None = None,
+    hidden: str | Sequence[str] | None = None,
+    folds: int | None = 5,
+    fold_column: str | None = None,
+    group_column: str | Sequence[str] | None = None,
+    seed: int | None = 0,
+    costs: Any = None,
+    miss_cost: Any = None,
+    where: str | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
+    allow_missing: str | Sequence[str] | None = None,
+    engine: Literal['auto', 'local', 'spark'] | None = 'auto',
+    reader: Literal['auto', 'bytes', 'spark'] | None = 'auto',
+    columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal['point', 'comma'] | None = None,
+    date_order: Literal['dmy', 'mdy'] | None = None,
+    null_values: str | Sequence[str] | None = None,
+    rejects: str | None = None,
+) -> Comparison:
+    r"""Train and judge on held-out folds. The options are those of `bayes-spark cross-validate`.
+
+    `classifier`, `smoothing` and `smoothing_strength` may be lists; every combination is tried.
+
+    Options:
+        classifier: The kinds of model to compare, as a list.
+        smoothing: The kinds of smoothing to compare, as a list.
+        smoothing_strength: The pseudo-counts to compare, as a list.
+        label: The column to predict.
+        weight: A column that says how many rows each row stands for.
+        features: Columns to learn from. Default: every usable one but the partition columns.
+        ignore: Columns to leave out.
+        categorical: Columns whose values are categories.
+        numeric: Columns to cut into bins.
+        gaussian: Columns to model as normal within each class.
+        bins: How numbers are cut into bins. Default: the classifier's choice, usually mdl.
+        max_bins: The most bins for a column. Default: 32 for mdl, 10 for quantile.
+        max_values: The most values kept for a column. Default: 100000.
+        missing: What a missing value means: marginalize, value or em; also as column=policy.
+        use_unlabelled: Also learn from rows that have no label, by EM.
+        max_iterations: The most passes that EM may take. Default: 100.
+        priors: class=probability pairs, or uniform, to replace the base rate.
+        pseudo_counts: A TOML file of counts to add, by column, class and value.
+        prior_model: A model whose beliefs are added to the counts.
+        prior_strength: How many rows --prior-model is worth. Default: as many as it had.
+        calibrate: Weigh each column's evidence on held-out rows, as auto always does.
+        root: The root of TAN's tree. Default: the first feature.
+        covariance: The form for Gaussian columns. Default: full, but diagonal in naive Bayes.
+        search: Start from no columns or from all. Default: forward, but backward for semi-
+            naive.
+        parent_weights: How aode weighs its parents: alike, or by what each says of the label.
+            Default: uniform.
+        update_by: Keep statistics for each value of these columns, so that the model can be
+            updated.
+        time_column: Go forward in time by these columns: each fold is judged after training on
+            its past.
+        half_life: The age at which a row counts half, such as 90d, or never. Default: chosen on
+            later rows.
+        monotone: column=increasing or decreasing: the one way that the positive class may move
+            with it.
+        positive: The class that the areas, calibration and lift are about. Default, of two: the
+            greater number or true, and otherwise the rarer in training.
+        cuts: Your own bins for a column, such as fico=600:660:720.
+        text: Columns to read as words: strings, arrays of tokens or MLlib count vectors.
+        event_model: How the words of a text are modelled. Default: multinomial.
+        word_pairs: Also count each pair of adjacent words in a text.
+        sequence: Columns whose order matters: arrays of symbols, or strings of characters.
+        hidden_states: States of each class's hidden Markov model. Default: a Markov chain.
+        max_parents: The most parents of a column, beside the label. Default: 4 in a network.
+        structure: Arcs to require (a->b) or forbid (a!->b, *!->b).
+        order: Learn a network in which each column's parents come before it in this list.
+        structure_score: How a network's candidate parents are judged. Default: bic.
+        network: A .bif or .toml file that gives a network's structure.
+        fixed: Variables that keep their tables. Default: those with one, unless all have one.
+        hidden: Variables of the given network that have no column.
+        folds: How many folds. Default: 5.
+        fold_column: Each value of this column is a fold.
+        group_column: Keep rows that agree in these columns, such as a customer's, in one fold.
+        seed: Another number draws other folds. Default: 0.
+        costs: A TOML file with each action's cost under each true class.
+        miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
+            1.
+        where: Read only the rows that pass this Spark SQL predicate.
+        partition: Read only the rows with these key=value pairs.
+        format: The input's format. Default: detected.
+        allow_missing: Go on if the input lacks these columns of the model, and take them as
+            unknown.
+        engine: local runs on threads with no JVM; auto takes it for small local files. Default:
+            auto.
+        reader: How Spark's tasks get the rows. With bytes, Spark fetches each file and pyarrow
+            parses it; spark reads through a DataFrame. Default: auto.
+        columns: Column names, for a CSV file without a header.
+        header_row: Row of a CSV file's header, from 1. Default: detected.
+        separator: CSV field separator: one character, or tab. Default: detected.
+        encoding: CSV text encoding, such as cp1250. Default: detected.
+        decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
+        date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
+    """
+
+def evaluate(
+    model: Model | str | PathLike[str],
+    data: Any,
+    *,
+    by: str | Sequence[str] | None = None,
+    threshold: Any = None,
+    top: Any = None,
+    label: str | None = None,
+    weight: str | None = None,
+    priors: Any = None,
+    positive: Any = None,
+    costs: Any = None,
+    miss_cost: Any = None,
+    where: str | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
+    allow_missing: str | Sequence[str] | None = None,
+    engine: Literal['auto', 'local', 'spark'] | None = 'auto',
+    reader: Literal['auto', 'bytes', 'spark'] | None = 'auto',
+    columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal['point', 'comma'] | None = None,
+    date_order: Literal['dmy', 'mdy'] | None = None,
+    null_values: str | Sequence[str] | None = None,
+    rejects: str | None = None,
+) -> Any:
+    r"""Measure a model on labelled rows, in one pass. The options are those of the command.
+
+    The result is an `Evaluation`, with `accuracy`, `log_loss`, `auc` and more. For a model that
+    has no label it is a `Likelihood`, with `log_likelihood`.
+
+    Options:
+        by: Also measure each value of these columns apart.
+        threshold: Also measure the rows whose probability of --positive is at least this.
+        top: Also measure the rows most likely to be --positive: a share such as 0.05, or a
+            count.
+        label: The column of true classes. Default: as in training.
+        weight: A column of row weights, or "" for none. Default: as in training, if it is
+            there.
+        priors: class=probability pairs, or uniform, to replace the base rate.
+        positive: The class that the areas, calibration and lift are about. Default, of two: the
+            greater number or true, and otherwise the rarer in training.
+        costs: A TOML file with each action's cost under each true class.
+        miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
+            1.
+        where: Read only the rows that pass this Spark SQL predicate.
+        partition: Read only the rows with these key=value pairs.
+        format: The input's format. Default: detected.
+        allow_missing: Go on if the input lacks these columns of the model, and take them as
+            unknown.
+        engine: local runs on threads with no JVM; auto takes it for small local files. Default:
+            auto.
+        reader: How Spark's tasks get the rows. With bytes, Spark fetches each file and pyarrow
+            parses it; spark reads through a DataFrame. Default: auto.
+        columns: Column names, for a CSV file without a header.
+        header_row: Row of a CSV file's header, from 1. Default: detected.
+        separator: CSV field separator: one character, or tab. Default: detected.
+        encoding: CSV text encoding, such as cp1250. Default: detected.
+        decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
+        date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
+    """
+
+def explain(
+    model: Model | str | PathLike[str],
+    data: Any,
+    *,
+    positive: Any = None,
+    priors: Any = None,
+    where: str | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
+    allow_missing: str | Sequence[str] | None = None,
+    engine: Literal['auto', 'local', 'spark'] | None = 'auto',
+    reader: Literal['auto', 'bytes', 'spark'] | None = 'auto',
+    columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal['point', 'comma'] | None = None,
+    date_order: Literal['dmy', 'mdy'] | None = None,
+    null_values: str | Sequence[str] | None = None,
+    rejects: str | None = None,
+) -> Explanation:
+    r"""The waterfall from prior to posterior, for the one row that `where` or `partition` leaves.
+
+    `data` may also be a row of a pandas.DataFrame, or a dict of one row's values, in which a
+    column left out is missing.
+
+    Options:
+        positive: The class to give evidence for. Default: the decision under costs, or the
+            prediction.
+        priors: class=probability pairs, or uniform, to replace the base rate.
+        where: Read only the rows that pass this Spark SQL predicate.
+        partition: Read only the rows with these key=value pairs.
+        format: The input's format. Default: detected.
+        allow_missing: Go on if the input lacks these columns of the model, and take them as
+            unknown.
+        engine: local runs on threads with no JVM; auto takes it for small local files. Default:
+            auto.
+        reader: How Spark's tasks get the rows. With bytes, Spark fetches each file and pyarrow
+            parses it; spark reads through a DataFrame. Default: auto.
+        columns: Column names, for a CSV file without a header.
+        header_row: Row of a CSV file's header, from 1. Default: detected.
+        separator: CSV field separator: one character, or tab. Default: detected.
+        encoding: CSV text encoding, such as cp1250. Default: detected.
+        decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
+        date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
+    """
+
+def export(
+    model: Network | Model | str | PathLike[str] | Mapping[str, Any],
+    *,
+    output: str | PathLike[str] | None = None,
+    to: Literal['sql', 'onnx', 'scorecard', 'bif', 'dot'] | None = None,
+    dialect: Literal['spark', 'duckdb', 'postgres', 'snowflake', 'bigquery', 'trino'] | None = 'spark',
+    table: str | None = 'input',
+    keep_columns: str | Sequence[str] | None = None,
+    structs: str | Sequence[str] | None = None,
+    reasons: int | None = None,
+    positive: Any = None,
+    base_points: float | None = 600.0,
+    base_odds: float | None = 50.0,
+    double_odds: float | None = 20.0,
+    priors: Any = None,
+) -> Any:
+    r"""The model as ONNX bytes, or as the text of another format; also written to any `output`.
+
+    It may be a network, or a network file. What the format cannot hold exactly is refused, with
+    the reason.
+
+    Options:
+        to: The format. Default: the ending of the output's name.
+        dialect: The engine that will run the SQL. Default: spark.
+        table: The table or view that the SQL reads, such as db.customers. Default: input.
+        keep_columns: Input columns that the SQL returns beside the scores. Default: all.
+        structs: Columns that are structs, so that the SQL reads address.city as a field of
+            address.
+        reasons: Give each row of the SQL the N columns that most favour its class.
+        positive: The class that reasons are for, by default the prediction; or that loses a
+            scorecard's points.
+        base_points: A scorecard's score at --base-odds. Default: 600.0.
+        base_odds: The odds against the positive class that score --base-points. Default: 50.0.
+        double_odds: The points that a scorecard adds when those odds double. Default: 20.0.
+        priors: class=probability pairs, or uniform, to replace the base rate.
+    """
+
+def load(
+    uri: str | PathLike[str],
+) -> Model:
+    r"""The current version at `uri`, or the one that `uri@VERSION` or `uri@ALIAS` names.
+    """
+
+def monitor(
+    model: Model | str | PathLike[str],
+) -> list[dict[str, Any]]:
+    r"""For each partition, how the model did on it before it learned it. Reads no data.
+    """
+
+def promote(
+    model: str | PathLike[str],
+    *,
+    alias: str | None = None,
+    remove_alias: str | None = None,
+) -> Model:
+    r"""Make `M@VERSION` the current version or, given an `alias`, name it instead.
+
+    Options:
+        alias: Give the version this name, for M@NAME, in place of making it current.
+        remove_alias: Take this name away, and change nothing else.
+    """
+
+def prune(
+    model: str | PathLike[str],
+    *,
+    keep: int | None = None,
+    dry_run: bool | None = False,
+) -> dict[str, Any]:
+    r"""Remove all but the `keep` newest versions, the current one and those with an alias.
+
+    Statistics that no kept version needs go too. Returns what was `kept` and `removed`.
+
+    Options:
+        keep: How many versions to keep, the newest. Required.
+        dry_run: Say what would be removed, and remove nothing.
+    """
+
+def query(
+    network: Network | Model | str | PathLike[str] | Mapping[str, Any] | None = None,
+    target: str | Sequence[str] = (),
+    *,
+    model: Network | Model | str | PathLike[str] | Mapping[str, Any] | None = None,
+) -> Posterior:
+    r"""The posterior of `target`, or the joint posterior of several, in a network or a model.
+
+    The options are those of `bayes-spark query`. A given value is read as `score` reads it.
+    """
+
+def report(
+    model: Model | str | PathLike[str],
+    data: Any = None,
+    *,
+    output: str | PathLike[str] | None = None,
+    by: str | Sequence[str] | None = None,
+    threshold: Any = None,
+    top: Any = None,
+    label: str | None = None,
+    weight: str | None = None,
+    priors: Any = None,
+    positive: Any = None,
+    costs: Any = None,
+    miss_cost: Any = None,
+    where: str | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
+    allow_missing: str | Sequence[str] | None = None,
+    engine: Literal['auto', 'local', 'spark'] | None = 'auto',
+    reader: Literal['auto', 'bytes', 'spark'] | None = 'auto',
+    columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal['point', 'comma'] | None = None,
+    date_order: Literal['dmy', 'mdy'] | None = None,
+    null_values: str | Sequence[str] | None = None,
+    rejects: str | None = None,
+) -> Report:
+    r"""The model as one HTML page, which is also written to `output` if that is given.
+
+    With labelled `data` the page adds performance and drift; the options are those of `evaluate`.
+
+    Options:
+        by: Also measure each value of these columns apart.
+        threshold: Also measure the rows whose probability of --positive is at least this.
+        top: Also measure the rows most likely to be --positive: a share such as 0.05, or a
+            count.
+        label: The column of true classes. Default: as in training.
+        weight: A column of row weights, or "" for none. Default: as in training, if it is
+            there.
+        priors: class=probability pairs, or uniform, to replace the base rate.
+        positive: The class that the areas, calibration and lift are about. Default, of two: the
+            greater number or true, and otherwise the rarer in training.
+        costs: A TOML file with each action's cost under each true class.
+        miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
+            1.
+        where: Read only the rows that pass this Spark SQL predicate.
+        partition: Read only the rows with these key=value pairs.
+        format: The input's format. Default: detected.
+        allow_missing: Go on if the input lacks these columns of the model, and take them as
+            unknown.
+        engine: local runs on threads with no JVM; auto takes it for small local files. Default:
+            auto.
+        reader: How Spark's tasks get the rows. With bytes, Spark fetches each file and pyarrow
+            parses it; spark reads through a DataFrame. Default: auto.
+        columns: Column names, for a CSV file without a header.
+        header_row: Row of a CSV file's header, from 1. Default: detected.
+        separator: CSV field separator: one character, or tab. Default: detected.
+        encoding: CSV text encoding, such as cp1250. Default: detected.
+        decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
+        date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
+    """
+
+def sample(
+    network: Network | Model | str | PathLike[str] | Mapping[str, Any] | None = None,
+    *,
+    model: Network | Model | str | PathLike[str] | Mapping[str, Any] | None = None,
+    output: str | PathLike[str] | None = None,
+    rows: int | None = 1000,
+    seed: int | None = 0,
+    tasks: int | None = None,
+    output_format: Literal['parquet', 'orc', 'csv', 'delta', 'iceberg'] | None = None,
+) -> Any:
+    r"""Draw rows. The options are those of `bayes-spark sample`.
+
+    With `output`, Spark writes them to that new place and the run's summary is returned.
+    Otherwise the same rows are made in process, and returned as a pyarrow.Table.
+
+    Options:
+        rows: How many rows to draw. Default: 1000.
+        seed: The same seed gives the same rows. Default: 0.
+        tasks: How many tasks share the rows, each writing a file. Default: by size.
+        output_format: The output's format. Default: that of an existing output; for a new one,
+            csv or orc if its name ends so, else parquet.
+    """
+
+def save(
+    model: Model,
+    uri: str | PathLike[str],
+) -> None:
+    r"""Store the model at `uri` as a new version, and make it current.
+    """
+
+def score(
+    model: Network | Model | str | PathLike[str] | Mapping[str, Any],
+    data: Any,
+    *,
+    output: str | PathLike[str] | None = None,
+    positive: Any = None,
+    threshold: Any = None,
+    top: Any = None,
+    keep_columns: str | Sequence[str] | None = None,
+    target: str | None = None,
+    reasons: int | None = None,
+    reason_codes: Any = None,
+    density: bool | None = False,
+    priors: Any = None,
+    costs: Any = None,
+    miss_cost: Any = None,
+    where: str | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
+    allow_missing: str | Sequence[str] | None = None,
+    engine: Literal['auto', 'local', 'spark'] | None = 'auto',
+    reader: Literal['auto', 'bytes', 'spark'] | None = 'auto',
+    columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal['point', 'comma'] | None = None,
+    date_order: Literal['dmy', 'mdy'] | None = None,
+    null_values: str | Sequence[str] | None = None,
+    rejects: str | None = None,
+    overwrite: bool | None = False,
+    same_version: bool | None = False,
+    output_format: Literal['parquet', 'orc', 'csv', 'delta', 'iceberg'] | None = None,
+    max_score_drift: float | None = None,
+    max_unseen: float | None = None,
+    max_drift: float | None = None,
+    min_rows: int | None = None,
+    max_missing: float | None = None,
+    baseline: Any = None,
+) -> Any:
+    r"""Score each row of `data`. The options are those of `bayes-spark score`.
+
+    With `output`, the scores are written there safely and the run's summary is returned.
+    Otherwise they are returned: as a lazy DataFrame, with no guards, where Spark reads the data;
+    as the same kind of frame for pandas or Polars; and else as a pyarrow.Table.
+
+    Options:
+        positive: The class to flag, and to give reasons for. Default: for a flag, the higher of
+            two numbers, true, or the rarer of two names; else the decision or the prediction.
+        threshold: Flag the rows whose probability of --positive is at least this.
+        top: Flag the rows most likely to be --positive: a share such as 0.05, or a count.
+        keep_columns: Input columns to copy to the output. Default: all. Partition columns
+            always stay.
+        target: Score this variable of a network, and not the label. --model may be a .bif file.
+        reasons: Give each row the N columns that most favour its class.
+        reason_codes: A TOML file that groups columns under a code and a text, for reasons.
+        density: Add log P(row), which is low for an anomaly.
+        priors: class=probability pairs, or uniform, to replace the base rate.
+        costs: A TOML file with each action's cost under each true class.
+        miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
+            1.
+        where: Read only the rows that pass this Spark SQL predicate.
+        partition: Read only the rows with these key=value pairs.
+        format: The input's format. Default: detected.
+        allow_missing: Go on if the input lacks these columns of the model, and take them as
+            unknown.
+        engine: local runs on threads with no JVM; auto takes it for small local files. Default:
+            auto.
+        reader: How Spark's tasks get the rows. With bytes, Spark fetches each file and pyarrow
+            parses it; spark reads through a DataFrame. Default: auto.
+        columns: Column names, for a CSV file without a header.
+        header_row: Row of a CSV file's header, from 1. Default: detected.
+        separator: CSV field separator: one character, or tab. Default: detected.
+        encoding: CSV text encoding, such as cp1250. Default: detected.
+        decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
+        date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
+        overwrite: Replace existing scores: those of --partition if given, else all of them.
+        same_version: If these rows have scores already, use the model version that gave them.
+        output_format: The output's format. Default: that of an existing output; for a new one,
+            csv or orc if its name ends so, else parquet.
+        max_score_drift: Stop if the population stability index of the scores is above this.
+        max_unseen: Stop if a column's share of unseen values is above this.
+        max_drift: Stop if a column's population stability index is above this.
+        min_rows: Stop if there are fewer rows than this.
+        max_missing: Stop if a column's share of missing values has risen by more than this.
+        baseline: Measure drift against this fixed version, as M@VERSION. Default: the model
+            itself.
+    """
+
+def show(
+    model: Model | str | PathLike[str],
+) -> dict[str, Any]:
+    r"""The model's classes, columns, arcs and origin, in plain values.
+    """
+
+def train(
+    data: Any,
+    *,
+    model: str | PathLike[str] | None = None,
+    label: str | None = None,
+    weight: str | None = None,
+    features: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None,
+    numeric: str | Sequence[str] | None = None,
+    gaussian: str | Sequence[str] | None = None,
+    classifier: str | None = 'auto',
+    smoothing: Literal['hierarchical', 'laplace', 'm-estimate', 'constant', 'constant-prior', 'none'] | None = 'hierarchical',
+    smoothing_strength: float | None = None,
+    bins: Literal['mdl', 'quantile'] | None = None,
+    max_bins: int | None = None,
+    max_values: int | None = 100000,
+    missing: Any = None,
+    use_unlabelled: bool | None = False,
+    max_iterations: int | None = 100,
+    priors: Any = None,
+    pseudo_counts: Any = None,
+    prior_model: Any = None,
+    prior_strength: float | None = None,
+    calibrate: bool | None = False,
+    root: str | None = None,
+    covariance: Literal['full', 'tied', 'diagonal', 'spherical', 'tied-spherical'] | None = None,
+    search: Literal['forward', 'backward'] | None = None,
+    parent_weights: Literal['uniform', 'information'] | None = 'uniform',
+    update_by: str | Sequence[str] | None = None,
+    time_column: str | None = None,
+    half_life: Any = None,
+    monotone: Any = None,
+    positive: Any = None,
+    cuts: Any = None,
+    text: str | Sequence[str] | None = None,
+    event_model: Literal['multinomial', 'complement', 'bernoulli'] | None = 'multinomial',
+    word_pairs: bool | None = False,
+    sequence: str | Sequence[str] | None = None,
+    hidden_states: int | None = None,
+    max_parents: int | None = None,
+    structure: Any = None,
+    order: str | Sequence[str] | None = None,
+    structure_score: Literal['bic', 'bdeu', 'k2'] | None = 'bic',
+    network: Any = None,
+    fixed: str | Sequence[str] | None = None,
+    hidden: str | Sequence[str] | None = None,
+    no_promote: bool | None = False,
+    where: str | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
+    allow_missing: str | Sequence[str] | None = None,
+    engine: Literal['auto', 'local', 'spark'] | None = 'auto',
+    reader: Literal['auto', 'bytes', 'spark'] | None = 'auto',
+    columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal['point', 'comma'] | None = None,
+    date_order: Literal['dmy', 'mdy'] | None = None,
+    null_values: str | Sequence[str] | None = None,
+    rejects: str | None = None,
+) -> Model:
+    r"""Learn a model from a raw table, and store it at `model` if that is given.
+
+    `data` is a Spark DataFrame, a path, `table:NAME` or `sql:QUERY`; a table of pyarrow, pandas,
+    Polars or DuckDB is learned in process. The options are those of `bayes-spark train`.
+
+    Options:
+        label: The column to predict.
+        weight: A column that says how many rows each row stands for.
+        features: Columns to learn from. Default: every usable one but the partition columns.
+        ignore: Columns to leave out.
+        categorical: Columns whose values are categories.
+        numeric: Columns to cut into bins.
+        gaussian: Columns to model as normal within each class.
+        classifier: The kind of model. Default: auto.
+        smoothing: How small counts become probabilities. Default: hierarchical.
+        smoothing_strength: The pseudo-count. Default: learned for hierarchical, 0.5 for
+            constant, else 1.
+        bins: How numbers are cut into bins. Default: the classifier's choice, usually mdl.
+        max_bins: The most bins for a column. Default: 32 for mdl, 10 for quantile.
+        max_values: The most values kept for a column. Default: 100000.
+        missing: What a missing value means: marginalize, value or em; also as column=policy.
+        use_unlabelled: Also learn from rows that have no label, by EM.
+        max_iterations: The most passes that EM may take. Default: 100.
+        priors: class=probability pairs, or uniform, to replace the base rate.
+        pseudo_counts: A TOML file of counts to add, by column, class and value.
+        prior_model: A model whose beliefs are added to the counts.
+        prior_strength: How many rows --prior-model is worth. Default: as many as it had.
+        calibrate: Weigh each column's evidence on held-out rows, as auto always does.
+        root: The root of TAN's tree. Default: the first feature.
+        covariance: The form for Gaussian columns. Default: full, but diagonal in naive Bayes.
+        search: Start from no columns or from all. Default: forward, but backward for semi-
+            naive.
+        parent_weights: How aode weighs its parents: alike, or by what each says of the label.
+            Default: uniform.
+        update_by: Keep statistics for each value of these columns, so that the model can be
+            updated.
+        time_column: The column that says when a row happened. Default: a date in --update-by.
+        half_life: The age at which a row counts half, such as 90d, or never. Default: chosen on
+            later rows.
+        monotone: column=increasing or decreasing: the one way that the positive class may move
+            with it.
+        positive: The class that --monotone speaks of. Default: the later of the two.
+        cuts: Your own bins for a column, such as fico=600:660:720.
+        text: Columns to read as words: strings, arrays of tokens or MLlib count vectors.
+        event_model: How the words of a text are modelled. Default: multinomial.
+        word_pairs: Also count each pair of adjacent words in a text.
+        sequence: Columns whose order matters: arrays of symbols, or strings of characters.
+        hidden_states: States of each class's hidden Markov model. Default: a Markov chain.
+        max_parents: The most parents of a column, beside the label. Default: 4 in a network.
+        structure: Arcs to require (a->b) or forbid (a!->b, *!->b).
+        order: Learn a network in which each column's parents come before it in this list.
+        structure_score: How a network's candidate parents are judged. Default: bic.
+        network: A .bif or .toml file that gives a network's structure.
+        fixed: Variables that keep their tables. Default: those with one, unless all have one.
+        hidden: Variables of the given network that have no column.
+        no_promote: Store the new version, and leave the current one current.
+        where: Read only the rows that pass this Spark SQL predicate.
+        partition: Read only the rows with these key=value pairs.
+        format: The input's format. Default: detected.
+        allow_missing: Go on if the input lacks these columns of the model, and take them as
+            unknown.
+        engine: local runs on threads with no JVM; auto takes it for small local files. Default:
+            auto.
+        reader: How Spark's tasks get the rows. With bytes, Spark fetches each file and pyarrow
+            parses it; spark reads through a DataFrame. Default: auto.
+        columns: Column names, for a CSV file without a header.
+        header_row: Row of a CSV file's header, from 1. Default: detected.
+        separator: CSV field separator: one character, or tab. Default: detected.
+        encoding: CSV text encoding, such as cp1250. Default: detected.
+        decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
+        date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
+    """
+
+def update(
+    model: Model | str | PathLike[str],
+    data: Any = None,
+    *,
+    window: int | None = None,
+    drop: str | Mapping[str, Any] | None = None,
+    max_loss_ratio: float | None = None,
+    no_promote: bool | None = False,
+    max_unseen: float | None = None,
+    max_drift: float | None = None,
+    min_rows: int | None = None,
+    max_missing: float | None = None,
+    baseline: Any = None,
+    where: str | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
+    allow_missing: str | Sequence[str] | None = None,
+    engine: Literal['auto', 'local', 'spark'] | None = 'auto',
+    reader: Literal['auto', 'bytes', 'spark'] | None = 'auto',
+    columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal['point', 'comma'] | None = None,
+    date_order: Literal['dmy', 'mdy'] | None = None,
+    null_values: str | Sequence[str] | None = None,
+    rejects: str | None = None,
+) -> Model:
+    r"""The model with the partitions in `data` added or replaced, reading those rows alone.
+
+    Each partition is scored before it is learned. Given an address, the result is also stored
+    there as the current version. `data` may be left out to only `drop` a partition or narrow the
+    `window`. The run's report is in `trained_on`.
+
+    Options:
+        window: Keep only this many partitions, the latest.
+        drop: Remove the partition with these key=value pairs.
+        max_loss_ratio: Stop if the log loss on a new partition is above this many times the
+            recent level.
+        no_promote: Store the new version, and leave the current one current.
+        max_unseen: Stop if a column's share of unseen values is above this.
+        max_drift: Stop if a column's population stability index is above this.
+        min_rows: Stop if there are fewer rows than this.
+        max_missing: Stop if a column's share of missing values has risen by more than this.
+        baseline: Measure drift against this fixed version, as M@VERSION. Default: the model
+            itself.
+        where: Read only the rows that pass this Spark SQL predicate.
+        partition: Read only the rows with these key=value pairs.
+        format: The input's format. Default: detected.
+        allow_missing: Go on if the input lacks these columns of the model, and take them as
+            unknown.
+        engine: local runs on threads with no JVM; auto takes it for small local files. Default:
+            auto.
+        reader: How Spark's tasks get the rows. With bytes, Spark fetches each file and pyarrow
+            parses it; spark reads through a DataFrame. Default: auto.
+        columns: Column names, for a CSV file without a header.
+        header_row: Row of a CSV file's header, from 1. Default: detected.
+        separator: CSV field separator: one character, or tab. Default: detected.
+        encoding: CSV text encoding, such as cp1250. Default: detected.
+        decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
+        date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
+    """
+
+def versions(
+    model: str | PathLike[str],
+) -> list[dict[str, Any]]:
+    r"""Every stored version, oldest first, and which is current.
+    """
