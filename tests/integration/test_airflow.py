@@ -1,6 +1,10 @@
 import json
+import os
 import shutil
+import sys
+from datetime import datetime, timedelta, timezone
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from made_up import customers, write_lake
@@ -11,47 +15,85 @@ from tests.integration.servers import ROOT, run
 
 pytestmark = pytest.mark.integration
 
+TABLE = customers(2500, days=5)
 
-@pytest.fixture
-def airflow(programs, bare, bundle, tmp_path):
-    """Airflow, with the DAG installed as its docstring says."""
-    dags = shutil.copytree(ROOT / "jobs", tmp_path / "airflow/dags/bayes")
+
+@pytest.fixture(scope="module")
+def home(programs, bundle, tmp_path_factory):
+    """Airflow's settings, with the DAG installed as its docstring says, and with no retries."""
+    home = tmp_path_factory.mktemp("airflow")
+    dags = shutil.copytree(ROOT / "jobs", home / "dags/bayes")
     shutil.copy(bundle, dags)
-    environment = bare | {
-        "AIRFLOW_HOME": str(tmp_path / "airflow"),
+    source = (dags / "daily_dag.py").read_text()
+    (dags / "daily_dag.py").write_text(source.replace('"retries": 2', '"retries": 0'))
+    settings = {
+        "AIRFLOW_HOME": str(home),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "AIRFLOW_CONN_SPARK_DEFAULT": json.dumps({"conn_type": "spark", "host": "local[1]"}),
     }
+    run([programs / "airflow", "db", "migrate"], cwd=home, env=os.environ | settings)
+    return settings
 
-    def invoke(*arguments):
-        return run([programs / "airflow", *arguments], cwd=tmp_path, env=environment)
 
-    invoke("db", "migrate")
+@pytest.fixture
+def run_dag(programs, home, tmp_path):
+    def invoke(environment, *day, expect=0, **params):
+        places = {"input": "customers", "model": "model", "output": "scores"}
+        params |= {name: str(tmp_path / place) for name, place in places.items()}
+        conf = json.dumps({"label_delay_days": 2} | params)
+        command = [programs / "airflow", "dags", "test", "bayes_spark_daily", *day, "--conf", conf]
+        return run(command, expect, cwd=tmp_path, env=environment | home)
+
     return invoke
 
 
-def test_a_day_that_is_run_again_gets_the_scores_that_it_had(airflow, tmp_path):
-    table, model, output = customers(2500, days=5), tmp_path / "model", tmp_path / "scores"
-    first = bs.train(table, **TRAINING, update_by=["dt"], partition={"dt": "2026-01-01"})
-    bs.save(first, model)
-    lake = write_lake(table, tmp_path / "customers")
-    params = {"input": lake, "model": str(model), "output": str(output), "label_delay_days": 2}
+def with_spark_submit(folder, script):
+    """An environment in which this shell script stands in for spark-submit."""
+    (folder / "bin").mkdir()
+    (folder / "bin/spark-submit").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "bin/spark-submit").chmod(0o755)
+    return os.environ | {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"}
 
-    def run_day(day):
-        airflow("dags", "test", "bayes_spark_daily", day, "--conf", json.dumps(params))
-        folder = output / f"dt={day}"
-        return pq.read_table(folder).sort_by("id"), set(folder.glob("*.parquet"))
 
-    fourth, fourth_files = run_day("2026-01-04")
-    fifth, _ = run_day("2026-01-05")
-    again, again_files = run_day("2026-01-04")
+def test_a_better_challenger_takes_over_and_a_rerun_day_keeps_its_scores(run_dag, bare, tmp_path):
+    model, output = tmp_path / "model", tmp_path / "scores"
+    weak = {"label": "churn", "features": ["region"], "classifier": "naive", "update_by": ["dt"]}
+    bs.save(first := bs.train(TABLE, **weak, partition={"dt": "2026-01-01"}), model)
+    write_lake(TABLE, tmp_path / "customers")
 
-    current = bs.load(model)
-    assert [str(part.key[0]) for part in current.history] == [f"2026-01-0{d}" for d in (1, 2, 3)]
-    assert current.rows == 1500
-    versions = [scores["model_version"][0].as_py() for scores in (fourth, fifth)]
-    assert first.version != versions[0] != versions[1] == current.version
-    assert len(fourth) == 500
+    def scores_of(day):
+        return pq.read_table(output / f"dt={day}").sort_by("id"), set(output.glob(f"*{day}/*.*"))
+
+    training = ["--label=churn", "--classifier=tan", "--ignore=id"]
+    run_dag(bare, "2026-01-04", challenge="now", training=training, keep=1)
+    (fourth, fourth_files), winner = scores_of("2026-01-04"), bs.load(model)
+    assert (winner.options.classifier, winner.rows) == ("tan", 1000)
+    assert fourth["model_version"].to_pylist() == [winner.version] * 500
+    assert first.version not in [entry["version"] for entry in bs.versions(model)]
+
+    bs.update(model, TABLE, partition={"dt": "2026-01-03"})
+    run_dag(bare, "2026-01-04")
+    again, again_files = scores_of("2026-01-04")
+    assert bs.load(model).rows == 1500
     assert again == fourth
     assert again_files.isdisjoint(fourth_files)
-    assert pq.read_table(output / "dt=2026-01-05").sort_by("id") == fifth
+
+
+def test_a_job_that_fails_while_spark_submit_exits_with_0_fails_the_run(run_dag, tmp_path):
+    said = run_dag(with_spark_submit(tmp_path, "exit 0"), "2026-01-04", expect=1)
+    assert "left no summary" in said
+
+
+def test_a_run_by_hand_scores_the_last_whole_day(run_dag, tmp_path):
+    today = datetime.now(timezone.utc).date()
+    days = [today - timedelta(i % 5) for i in range(len(TABLE))]
+    table = TABLE.drop(["dt"]).append_column("dt", pa.array(days))
+    write_lake(table, tmp_path / "customers")
+    first = bs.train(table, **TRAINING, update_by=["dt"], partition={"dt": days[4]})
+    bs.save(first, tmp_path / "model")
+    # Plain Python is enough for so small a table, and spares three JVMs.
+    script = f'until case "$1" in *.py) ;; *) false ;; esac; do shift; done; {sys.executable} "$@"'
+
+    run_dag(with_spark_submit(tmp_path, script) | {"PYTHONPATH": str(ROOT)}, challenge="never")
+
+    assert [path.name for path in (tmp_path / "scores").glob("dt=*")] == [f"dt={days[1]}"]
