@@ -196,7 +196,7 @@ def test_a_branch_is_written_and_read_apart_from_main(lake, plain, models, outpu
     main = output.rows()
 
     def rows_read(name):
-        return iceberg.read(lake, look_up(lake, name))[0].count()
+        return bs.score(old, f"table:{name}", keep_columns=["id"]).count()
 
     with setting(lake, "spark.wap.branch", "audit"):
         bs.score(old, plain, output=output.address, partition={"dt": DAY_2})

@@ -2,12 +2,14 @@
 
 import hashlib
 import re
+from contextlib import suppress
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from bayes_spark.errors import BayesError
-from bayes_spark.spark.catalog.metadata import Described, exists, properties
+from bayes_spark.spark.catalog.metadata import Described, look_up, properties
 from bayes_spark.spark.sql import Scope, matches, quoted
 from bayes_spark.storage.files import redacted
 
@@ -72,7 +74,10 @@ def read(spark: SparkSession, table: Described) -> tuple[DataFrame, str | None]:
 def split_name(spark: SparkSession, name: str) -> tuple[str, str, str]:
     """`db.t.branch_audit` as ("db.t", "branch", "audit"), and a plain name as (name, "", "")."""
     found = re.fullmatch(r"(.+\..+)\.`?(branch|tag|snapshot_id|at_timestamp)_([^`]+)`?", name)
-    return (found[1], found[2], found[3]) if found and exists(spark, found[1]) else (name, "", "")
+    with suppress(AnalysisException):  # What precedes `tag_counts` may be a catalog's database.
+        if found and (table := look_up(spark, found[1])) and table.provider == "iceberg":
+            return found[1], found[2], found[3]
+    return name, "", ""
 
 
 def branch_of(spark: SparkSession, name: str) -> str | None:

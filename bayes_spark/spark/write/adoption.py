@@ -62,10 +62,12 @@ class Adoption:
             return None
         try:
             table = _planned(spark, name, schema, keys) if new else _loaded(spark, name)
-            folder = open_folder(table.location(), spark)
-            folder.exists()
-        except Exception:  # A catalog may keep the table, or its storage, to its connector.
+        except Exception:  # Not every catalog gives out its tables.
             return None
+        # Any other way to its files may have credentials that only the connector holds.
+        if table.io().getClass().getSimpleName() != "HadoopFileIO":
+            return None
+        folder = open_folder(table.location(), spark)
         settings, layout = dict(table.properties()), _layout(spark, table)
         codec = CODECS.get(settings.get("write.parquet.compression-codec", "zstd").lower())
         files = arrow_filesystem(spark, folder.uri, writes=True)

@@ -121,8 +121,9 @@ class TableScores:
 
     def _refuse_scattered(self, table: Described) -> None:
         """A partition that the catalog keeps elsewhere would go on showing its old rows."""
+        root = table.location.replace(":///", ":/")
         for (file,) in self._old_rows().select(F.input_file_name()).distinct().collect():
-            if not is_within(unquote(file).replace(":///", ":/"), unquote(table.location)):
+            if not is_within(unquote(file).replace(":///", ":/"), root):
                 fault = f"it has a partition outside its own folder, with the file {file}"
                 raise misfit(self.shown, [fault], "drop that partition")
 

@@ -32,14 +32,21 @@ def test_a_folders_files_say_its_format_whatever_its_name(tmp_path):
 def test_scores_go_to_a_new_catalog_table_and_replace_their_own(spark, model, tmp_path):
     table = tmp_path / "customers.parquet"
     pq.write_table(customers(20), table)
-    bs.score(model, table, output="table:new_scores")
+    output = "table:spark_catalog.default.tag_scores"  # Not an Iceberg tag.
+    bs.score(model, table, output=output)
     with pytest.raises(bs.BayesError, match="has scores already"):
-        bs.score(model, table, output="table:new_scores")
+        bs.score(model, table, output=output)
 
-    bs.score(model, table, output="table:new_scores", where="id < 5", overwrite=True)
+    bs.score(
+        model,
+        table,
+        output=output,
+        where="id < 5",
+        overwrite=True,
+    )
 
-    assert sorted(row.id for row in spark.table("new_scores").collect()) == [0, 1, 2, 3, 4]
-    spark.sql("DROP TABLE new_scores")
+    assert sorted(row.id for row in spark.table("tag_scores").collect()) == [0, 1, 2, 3, 4]
+    spark.sql("DROP TABLE tag_scores")
 
 
 def test_same_version_needs_an_address_to_find_versions_at(model):
