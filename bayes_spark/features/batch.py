@@ -19,6 +19,7 @@ from bayes_spark.features.schema import (
     Kind,
     Notation,
     Schema,
+    is_unsigned_64,
     kind_of,
     source_of,
     value_type,
@@ -127,7 +128,7 @@ def _misfit(
     may_be_empty = found.kind == "float" and kind in TYPES
     if converts(found.kind, kind) or may_be_empty or notation.presence:
         return ""
-    if kind == "string" and value_type(found.type) == pa.uint64():
+    if kind == "string" and is_unsigned_64(found.type):
         return ""
     return (
         ""
@@ -207,8 +208,8 @@ class Batch:
         array, kind = self.raw(name), self.binding.kinds[name]
         notation = self.binding.notations.get(name, _AS_IT_STANDS)
         spellings, found = self.binding.spellings.get(name), kind_of(array.type)
-        if kind == "string" and value_type(array.type) == pa.uint64():
-            array = array.cast(pa.uint64()).cast(pa.string())
+        if kind == "string" and is_unsigned_64(array.type):
+            array = array.cast(value_type(array.type)).cast(pa.string())
         elif spellings and kind == "string" != found and spellings.spell(found):
             array = spellings.as_text(conform(array, found, name))
         array = read_as(array, kind, name, notation)

@@ -109,6 +109,11 @@ def source_of(dtype: pa.DataType) -> str:
     return next((s for s in ("binary", "duration", "time") if is_such and name.startswith(s)), "")
 
 
+def is_unsigned_64(dtype: pa.DataType) -> bool:
+    """Half of such values are past the largest integer. From a file they come as decimals."""
+    return value_type(dtype) in (pa.uint64(), pa.decimal128(20, 0))
+
+
 def kind_of(dtype: pa.DataType) -> Kind:
     is_, dtype = pa.types, value_type(dtype)
     if source := source_of(dtype):

@@ -104,6 +104,13 @@ def test_a_spreadsheets_errors_among_numbers_are_missing_and_are_quoted(train, e
     assert bs.evaluate(model, path, engine=engine).to_dict()["log_loss"] < 0.45
 
 
+def test_unsigned_codes_past_the_largest_integer_stay_distinct(train, tmp_path):
+    codes = base()["colour"].combine_chunks().dictionary_encode().indices.to_numpy()
+    table = base(colour=codes.astype(np.uint64) + np.uint64(2**63))
+    model = train(save(table, tmp_path / "table.parquet"), categorical="colour")
+    np.testing.assert_allclose(model.predict_proba(table), scores(base()))
+
+
 def test_a_column_that_one_file_has_empty_takes_the_type_of_the_other(train, tmp_path):
     save(base(50, colour=[None] * 50), tmp_path / "table/a.parquet")
     save(base(), tmp_path / "table/b.parquet")

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-import pyarrow as pa
-
 from bayes_spark.errors import BayesError
 from bayes_spark.features.notation import null_values_as
 from bayes_spark.features.schema import (
@@ -19,6 +17,7 @@ from bayes_spark.features.schema import (
     Role,
     Schema,
     exact_kind,
+    is_unsigned_64,
     source_of,
     value_type,
 )
@@ -218,8 +217,7 @@ def _column(field: Field, given: dict[str, Role], options: Training, schema: Sch
     name, kind = field.name, field.kind
     if given.get(name) in ("label", "categorical") or name in options.update_by:
         kind = exact_kind(field.type)
-    if value_type(field.type) == pa.uint64() and name not in (options.label, *options.update_by):
-        # Half of such values are past the largest integer. Spark too reads them as decimals.
+    if is_unsigned_64(field.type) and name not in (options.label, *options.update_by):
         kind = "string" if given.get(name) == "categorical" or field.is_category else "decimal"
     if name in options.ignore and given.get(name) not in ("label", "weight"):
         return Column(name, kind, "left out", "named in --ignore")
