@@ -63,7 +63,11 @@ def save_model(
     model, described = _labelled(as_model(model)), mlflow_model or mlflow.models.Model()
     described.add_flavor(FLAVOR_NAME, data="data/model", model_version=model.version)
     pins = [f"{name}=={metadata.version(name)}" for name in _NEEDED_TO_SCORE.split()]
-    usual = {"signature": _signature(model), "pip_requirements": pins}
+    pins += more.pop("extra_pip_requirements", None) or []
+    usual = {
+        "signature": _signature(model),
+        "pip_requirements": None if "conda_env" in more else pins,
+    }
     with TemporaryDirectory() as folder:
         bs.save(model, f"file:{folder}/model")
         _copy(resources.files("bayes_spark"), Path(folder, "bayes_spark"))

@@ -23,7 +23,7 @@ from sklearn.utils import validation  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets, unique_labels  # noqa: E402
 
 #: The columns that are added to X, by the training option that names each.
-_ADDED = {"label": "(label)", "weight": "(sample weight)", "update_by": "(batch)"}
+_ADDED: dict[str, Any] = {"label": "(label)", "weight": "(sample weight)", "update_by": "(batch)"}
 _DEFAULTS = {
     field.name: None if field.default is MISSING else field.default
     for field in fields(Training)

@@ -93,7 +93,9 @@ def test_a_run_may_hold_two_models(model):
 
 
 def test_a_saved_model_scores_with_its_own_code_and_without_spark(model, rows, tmp_path):
-    save_model(model, tmp_path / "saved")
+    save_model(model, tmp_path / "saved", extra_pip_requirements=["tzdata"])
+    needed = (tmp_path / "saved/requirements.txt").read_text()
+    assert "tzdata" in needed and "pyarrow==" in needed and "spark" not in needed
     pq.write_table(rows, tmp_path / "rows.parquet")
     program = """
 import sys
