@@ -1,4 +1,5 @@
-"""Every classifier beside scikit-learn's boosted trees, on 25 UCI data sets and the flights.
+"""Every classifier beside scikit-learn's boosted trees, on 25 UCI data sets and the flights; then
+`auto` beside tuned peers, on real tables (see tables.py).
 
 A row's fold is its index modulo 5. Adult has its own split, and the flights of December are
 scored by a model of the earlier months. Everything runs in process, with default options.
@@ -19,6 +20,7 @@ from pyarrow import csv
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import bayes_spark as bs
+from benchmarks import tables
 from benchmarks.flights import flights
 
 TREES = "boosted trees"
@@ -39,6 +41,7 @@ class DataSet:
     name: str
     table: pa.Table
     folds: np.ndarray
+    time_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,9 @@ def read_uci(folder: Path) -> Iterator[DataSet]:
 def read_flights() -> DataSet:
     table = flights().filter(pc.field("late").is_valid())
     features = table.drop_columns(["id", "month", "late"]).append_column("class", table["late"])
-    return DataSet("flights", features, np.where(table["month"].to_numpy() == 12, 0, -1))
+    return DataSet(
+        "flights", features, np.where(table["month"].to_numpy() == 12, 0, -1), "departure"
+    )
 
 
 def measure(data: DataSet, classifier: str) -> Result:
@@ -90,13 +95,18 @@ def _predict(data: DataSet, held: np.ndarray, classifier: str) -> tuple[Sequence
         return _predict_with_trees(data, held)
     name, _, calibrate = classifier.partition("+")
     training = data.table.filter(~held)
-    model = bs.train(training, label="class", classifier=name, calibrate=bool(calibrate))
+    time_column = data.time_column if name == "auto" else None
+    model = bs.train(
+        training, label="class", classifier=name, calibrate=bool(calibrate), time_column=time_column
+    )
     return model.classes, model.predict_proba(data.table.filter(held))
 
 
 def _predict_with_trees(data: DataSet, held: np.ndarray) -> tuple[Sequence, np.ndarray]:
     frame = data.table.to_pandas(strings_to_categorical=True)
     labels = frame.pop("class").to_numpy()
+    if data.time_column:
+        frame[data.time_column] = frame[data.time_column].dt.dayofweek
     for name in frame.select_dtypes("category"):
         common = frame[name][~held].value_counts().index[:_MOST_TREE_CATEGORIES]
         frame[name] = frame[name].cat.set_categories(sorted(common))
@@ -152,7 +162,30 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=default, help="the folder with index.json")
     parser.add_argument("--classifiers", default=",".join(CLASSIFIERS), help="default: all")
     parser.add_argument("--sets", help="such as adult,flights; default: all")
+    parser.add_argument("--part", choices=["uci", "tables"], help="default: both")
+    parser.add_argument("--tables", type=Path, default=default.with_name("tables"))
+    parser.add_argument("--peers", type=Path, default=default.parents[1] / "bench" / "peers.py")
+    parser.add_argument("--models", default=",".join(["auto", *tables.PEERS]), help="on the tables")
+    parser.add_argument("--protocols", default="holdout,nightly", help="on the tables")
     given = parser.parse_args()
+    if given.part != "tables":
+        _uci(given, parser)
+    if given.part != "uci":
+        _tables(given)
+
+
+def _tables(given: argparse.Namespace) -> None:
+    index = given.tables / "index.json"
+    if not (index.exists() and given.peers.exists()):
+        print(f"The real tables need {index} and {given.peers}.", file=sys.stderr)
+        return
+    names = [n for n in json.loads(index.read_text()) if n in (given.sets or n).split(",")]
+    models, protocols = given.models.split(","), given.protocols.split(",")
+    for header, rows in tables.run(given.tables, given.peers, names, models, protocols):
+        _print_table(header, rows)
+
+
+def _uci(given: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
     has_uci = (given.data / "index.json").exists()
     if not has_uci:
         print(f"There is no index.json in {given.data}: only the flights run.", file=sys.stderr)

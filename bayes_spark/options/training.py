@@ -78,6 +78,10 @@ def parse_half_life(value: Any) -> float:
     return float(found[1]) * _DAYS[found[2]]
 
 
+def parse_class(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def parse_monotone(value: Any) -> dict[str, str]:
     directions = {name: str(way).lower() for name, way in pairs(value, free_keys=True).items()}
     if not set(directions.values()) <= {"increasing", "decreasing"}:
@@ -177,7 +181,9 @@ class Training(TextOptions, NetworkOptions):
         parse=parse_monotone,
     )
     positive: str | None = option(
-        None, "The class that --monotone speaks of. Default: the later of the two.", parse=str
+        None,
+        "The class that --monotone speaks of. Default: the later of the two.",
+        parse=parse_class,
     )
     cuts: dict[str, tuple[float, ...]] = option(
         {}, "Your own bins for a column, such as fico=600:660:720.", parse=parse_cuts

@@ -12,6 +12,7 @@ from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Feature
+from bayes_spark.stats.compiled import sum_cells
 from bayes_spark.stats.kernel import cells_of, softmax
 
 #: On a binary grid the sums are exact, and so the same in any row order and partitioning.
@@ -60,11 +61,8 @@ class SumGradients(Request[Gradients]):
         chances, weights = softmax(self.model.scores(rows.batch))[summed], self.model.weights(rows)
         errors = (labels == summed[:, None]) - chances
         values = np.rint(np.vstack([errors, chances * (1 - chances)]) * weights * _GRID) / _GRID
-        sums = []
-        for table in self.tables:
-            cells, size = (
-                cells_of(rows.batch, table).astype(np.intp),
-                prod(f.size + 1 for f in table),
-            )
-            sums.append(np.column_stack([np.bincount(cells, own, size) for own in values]))
+        sums = [
+            sum_cells(cells_of(rows.batch, table), values, prod(f.size + 1 for f in table))
+            for table in self.tables
+        ]
         return Gradients(*np.hsplit(np.vstack(sums), 2))

@@ -15,6 +15,7 @@ import numpy as np
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Feature
+from bayes_spark.stats.compiled import count_cells
 
 Codes = Mapping[int, np.ndarray] | Sequence[np.ndarray]
 
@@ -175,7 +176,7 @@ def _blocks(
     classes, widest = len(rows.classes), max((pack.span for pack in packs), default=1)
     narrow = np.min_scalar_type(classes * widest * widest)
     packed = [combine(codes, sizes, pack.members).astype(narrow) for pack in packs]
-    labels, index = rows.labels.astype(narrow), np.empty(len(rows), np.intp)
+    labels = rows.labels.astype(narrow)
     within = {p for p, q in wanted if p == q}
     alone: dict[int, np.ndarray] = {}
     base, in_base = labels, None
@@ -185,8 +186,8 @@ def _blocks(
         first, second = packs[p], packs[q]
         if in_base != p:
             base, in_base = labels * narrow.type(first.span) + packed[p], p
-        np.copyto(index, base * narrow.type(second.span) + packed[q], "unsafe")
-        counted = np.bincount(index, rows.weights, classes * first.span * second.span)
+        size = classes * first.span * second.span
+        counted = count_cells(base, second.span, packed[q], rows.weights, size)
         joint: np.ndarray = counted.astype(dtype).reshape(classes, first.span, second.span)
         yield (p, q), first.unpacked(second.unpacked(joint).swapaxes(1, 2)).swapaxes(1, 2)
         for own, other_axis in ((p, 2), (q, 1)):

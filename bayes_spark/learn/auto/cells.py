@@ -21,6 +21,8 @@ from bayes_spark.stats.kernel import cells_of, softmax
 #: interaction, and for the level and the intercept, which the ridge does not govern.
 _CATEGORY, _INTERACTION, _LEVEL, _INTERCEPT = 0.5, 0.5, 2.0, 3.0
 _STEPS, _DAMPING = 14, 3.0
+#: A fit stops where a step could gain about so little log likelihood.
+_SETTLED = 0.01
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class Cells:
             slope = self.basis.T @ by_cell - ridges * found
             turn = max(_dot(slope - before, slope * scale) / size, 0)
             direction, before = slope * scale + np.float32(turn) * direction, slope
-            if (size := _dot(slope, slope * scale)) < 1e-6:
+            if (size := _dot(slope, slope * scale)) < _SETTLED:
                 break
             moved = self.basis @ direction
             change = _for_every_class((self.members @ moved).T)

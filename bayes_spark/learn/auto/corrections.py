@@ -204,16 +204,24 @@ def fit_corrections(
 
 
 def _choose(judge: Judge, plain: Setting, timeline: Timeline | None, may_fade: bool) -> Mix:
-    judge.scores(plain)
-    best = judge.descend([replace(plain, ridge=ridge) for ridge in _RIDGES])
     if not timeline:
+        judge.scores(plain)
+        best = judge.descend([replace(plain, ridge=ridge) for ridge in _RIDGES])
         return {best: 1} if judge.beats({best: 1}, {plain: 1}) else {plain: 1}
+    # Under a strong ridge no fit could follow a change, so the half-life is chosen first.
+    best = replace(plain, ridge=_RIDGES[2])
     if may_fade:
         faded = (replace(best, half_life=share * timeline.span) for share in _HALF_LIVES)
         best = judge.descend([best, *faded], _FADING_GAIN)
+
+    def best_ridge(start: float) -> Setting:
+        settings = [replace(best, start=start, ridge=ridge) for ridge in _RIDGES]
+        found = judge.descend(settings[2:])
+        return judge.descend(settings[2::-1]) if found is settings[2] else found
+
     # Counts credit a column with whatever happened while it had some value, so a fit that starts
     # without them errs differently.
-    afresh = judge.descend([replace(best, start=0.0, ridge=ridge) for ridge in _RIDGES[1:]])
+    best, afresh = best_ridge(1.0), best_ridge(0.0)
     mixes: list[Mix] = [{best: share, afresh: 1 - share} for share in (0.25, 0.5, 0.75)]
     return min([*mixes, {best: 1}, {afresh: 1}], key=judge.loss)
 

@@ -8,6 +8,7 @@ import numpy as np
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.crossed import columns_of
 from bayes_spark.features.encoding import Feature
+from bayes_spark.stats.compiled import look_up
 from bayes_spark.stats.kernel import combine
 
 #: The name of the term that is the same for every row. Only models from before centring have it.
@@ -56,6 +57,6 @@ class LookupBlock:
         for lookup in self.lookups:
             cells = combine(codes, sizes, lookup.family)
             flat = lookup.evidence.reshape(len(self.offset), -1)
-            yield self.features[lookup.family[-1]].column, flat.take(cells, axis=1)
+            yield self.features[lookup.family[-1]].column, look_up(flat, cells)
         if self.offset.any():
             yield CALIBRATION, self.offset[:, None].repeat(len(batch), axis=1)
