@@ -12,7 +12,8 @@ from bayes_spark.cli.main import run
 from benchmarks.flights import flights
 
 COMMANDS = """
-train --input flights --where "month <= 10" --label late --time-column departure --update-by month --model model
+train --input flights --where "month <= 10" --label late --time-column departure \
+--update-by month --model model
 update --input flights --partition month=11 --model model
 score --input flights --partition month=12 --model model --output scores --reasons 3
 evaluate --input flights --partition month=12 --model model

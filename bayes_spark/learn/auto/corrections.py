@@ -30,6 +30,8 @@ _HALF_LIVES = (1 / 3, 1 / 9, 1 / 27)
 _FADING_GAIN = 0.003
 #: The periods before which a fit is made, each judged until the next.
 _ORIGINS = (3, 5)
+#: The latest rows are the best guide to the next, so the judging rows fade too.
+_JUDGES_HALF_LIFE = 0.15
 #: The level has so many spells, of at least so many rows.
 _SPELLS, _SPELL_ROWS = 256, 30
 #: A small sample is judged on each of its folds, until so many rows have been held out.
@@ -145,6 +147,9 @@ class Judge:
         every, observed = problem.fitting.population, problem.fitting.observed
         self._labels, self._weights = every.labels[rows], every.weights[rows]
         self._stands_for = self._weights / np.maximum(observed.weights[rows], 1)
+        if timeline := problem.timeline:
+            ages = timeline.times.max() - timeline.times[rows]
+            self._weights = self._weights * np.exp2(-ages / (_JUDGES_HALF_LIFE * timeline.span))
         self._scores: dict[Setting, np.ndarray] = {}
         self.coefficients: dict[Setting, np.ndarray] = {}
 
@@ -188,9 +193,10 @@ def fit_corrections(
     `start` gives the scores that only the marked rows would lead to, and `whole` those of all.
     """
     judge, final = Judge(problem, start), Trial.of(problem, whole)
-    mix: Mix = {Setting(half_life=half_life or np.inf): 1}
+    plain = Setting(half_life=half_life or np.inf)
+    mix: Mix = {plain: 1}
     if judge.trials and problem.tables:
-        mix = _choose(judge, *mix, problem.timeline, half_life is None)
+        mix = _choose(judge, plain, problem.timeline, half_life is None)
     found = []
     for setting, share in mix.items():
         if setting in judge.coefficients:
