@@ -111,7 +111,12 @@ def partitions_of(
         refuse_empty([piece.uri for piece in files], [])
         raise BayesError("The input's address or pattern matches no files. Check it.")
     names = list(filled[0].partition)
-    files = [piece for piece in files if list(piece.partition) == names or not piece.size]
+    if other := next((piece for piece in filled if list(piece.partition) != names), None):
+        raise BayesError(
+            f"{shown(other.uri)} is not under the same keys as {shown(filled[0].uri)}. "
+            "Move it, or read one folder at a time."
+        )
+    files = [piece for piece in files if list(piece.partition) == names]
     kinds = dict.fromkeys(map(fold, hints.numbers if infers else ()), "float")
     kinds |= {fold(name): kind for name, kind in (hints.expected or {}).items()}
     given = {fold(key): value for key, value in partition.items()}

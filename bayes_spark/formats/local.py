@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -144,9 +145,9 @@ def local_partitions(found: Located, options: Reading, hints: Hints) -> Partitio
     files = list_files(LocalFileSystem(), found.address, found.is_pattern)
     if found.format == "csv" and any(piece.uri.endswith(HADOOP_ENDINGS) for piece in files):
         raise NotDirect("the input is compressed in Hadoop's way")
-    parts = partitions_of(
-        files, options.partition, hints, local_zone(), infers=found.format != "csv"
-    )
+    is_text = found.format == "csv"
+    zone = local_zone() if is_text else "UTC"
+    parts = partitions_of(files, options.partition, hints, zone, infers=not is_text)
     if any(map(pa.types.is_timestamp, parts.keys.types)):
         raise NotDirect("a partition key is a timestamp")
     return parts
@@ -223,4 +224,8 @@ def local_zone() -> str:
     """This machine's time zone, which a Spark session started here would take."""
     named = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
     zone = named.rpartition("zoneinfo/")[2]
-    return "UTC" if zone.startswith("/") else zone
+    if not os.path.isabs(zone):
+        return zone
+    if time.timezone or time.daylight:
+        raise NotDirect("this machine's time zone has no name, and TZ is not set")
+    return "UTC"

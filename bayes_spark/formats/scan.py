@@ -143,11 +143,13 @@ def open_each(storage: FileSystem, pieces: Iterable[Piece]) -> Opened:
         with naming(piece):
             file = storage.open_input_file(arrow_path(piece.uri))
         with file:
-            if file.size() != piece.size:
-                raise BayesError(
-                    f"{shown(piece.uri)} changed while it was being read. Run this again."
-                )
+            check_size(piece, file.size())
             yield piece, file
+
+
+def check_size(piece: Piece, size: int) -> None:
+    if size != piece.size:
+        raise BayesError(f"{shown(piece.uri)} changed while it was being read. Run this again.")
 
 
 def share_out(pieces: Sequence[Piece], cores: int) -> list[list[Piece]]:

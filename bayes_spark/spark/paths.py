@@ -29,7 +29,7 @@ from bayes_spark.spark.read.filters import masked, named_in, prune
 from bayes_spark.spark.read.inference import inferred_schema
 from bayes_spark.spark.read.query_plans import check_case, rebases_dates
 from bayes_spark.spark.read.routes import SparkRoute, route_to
-from bayes_spark.spark.runner import FrameInput, ScanInput, SparkInput
+from bayes_spark.spark.runner import DECLINED, FrameInput, ScanInput, SparkInput
 from bayes_spark.spark.sql import literal, matches, quoted, scope_of
 from bayes_spark.spark.types import arrow_schema, check_kept, spark_schema
 from bayes_spark.storage.arrow_files import client_filesystem
@@ -102,7 +102,7 @@ def open_path(spark: SparkSession, found: Located, options: Reading, hints: Hint
     frame_of = partial(_frame, whole, rows, planned.converted)
     is_settled = is_settled and set(scope) <= set(parts.scope)
     mask = None if is_settled else lambda pieces: masked(pieces, frame_of([]))
-    return replace(whole, frame_of=frame_of, mask=mask, reader=options.reader)
+    return replace(whole, frame_of=frame_of, mask=mask, declined=DECLINED.get(options.reader, ""))
 
 
 def _unread(columns: Sequence[str]) -> DataFrame:
@@ -195,7 +195,7 @@ def _files(spark: SparkSession, found: Located) -> list[Piece]:
         pass
     try:
         listed = spark.read.format("binaryFile").load(found.pattern)
-        own = set(listed.columns)
+        own = listed.columns
     except AnalysisException as error:
         if "PATH_NOT_FOUND" not in str(error):
             raise
@@ -206,12 +206,14 @@ def _files(spark: SparkSession, found: Located) -> list[Piece]:
     # Spark's scan leaves out the empty files.
     sizes = dict.fromkeys(map(_address, listed.inputFiles()), 0)
     sizes |= {_address(path): size for path, size in rows}
-    above, keys = sum("=" in part for part in found.address.split("/")), set(map(fold, own))
+    above, keys = sum("=" in part for part in found.address.split("/")), {fold(n): n for n in own}
 
     def values(uri: str) -> Scope:
         """A `key=value` folder within the input's own address makes no column."""
         below = [part for part in posixpath.dirname(uri).split("/") if "=" in part][above:]
-        return {k: v for k, v in folder_values("/".join(below)).items() if fold(k) in keys}
+        return {
+            keys[fold(k)]: v for k, v in folder_values("/".join(below)).items() if fold(k) in keys
+        }
 
     return [Piece(uri, size, values(uri)) for uri, size in sorted(sizes.items())]
 

@@ -42,6 +42,8 @@ T = TypeVar("T")
 
 #: The most partials that the driver, or one reducing task, merges.
 FAN_IN = 16
+#: Why a `--reader` rules out a scan.
+DECLINED = {"spark": "--reader is spark"}
 _GUESSED_TASKS = 256
 
 
@@ -78,7 +80,7 @@ class SparkInput(Input):
             route,
             lambda columns: frame,
             mask if listed.is_filtered else None,
-            reader,
+            DECLINED.get(reader, ""),
             schema=schema,
             gaps=planned.gaps,
         )
@@ -172,7 +174,8 @@ class ScanInput(SparkInput):
     route: SparkRoute
     frame_of: Callable[[Sequence[str]], DataFrame]
     mask: Callable[[Sequence[Piece]], Sequence[Piece]] | None = None
-    reader: str = "auto"
+    #: Why Spark is to read the rows, whatever the columns.
+    declined: str = ""
 
     in_file_order = True
 
@@ -182,10 +185,8 @@ class ScanInput(SparkInput):
 
     def select(self, columns: Sequence[str]) -> SparkInput:
         try:
-            if obstacle := self.route.obstacle(self.scan.pieces):
+            if obstacle := self.declined or self.route.obstacle(self.scan.pieces):
                 raise NotDirect(obstacle)
-            if self.reader == "spark":
-                raise NotDirect("--reader is spark")
             self.scan.check(columns)
             if self.mask and not isinstance(self.scan.format, COLUMNAR["parquet"]):
                 raise NotDirect("it filters rows that are not in Parquet files")
@@ -197,7 +198,8 @@ class ScanInput(SparkInput):
         return replace(self, scan=replace(self.scan, pieces=pieces), mask=None)
 
     def head(self, rows: int) -> "ScanInput":
-        return replace(self, frame_of=lambda c: self.frame_of(c).limit(rows), reader="spark")
+        why = "only its first rows are wanted"
+        return replace(self, frame_of=lambda c: self.frame_of(c).limit(rows), declined=why)
 
     def map(self, columns: Sequence[str], work: Mapper, result: StructType | str) -> DataFrame:
         assert self.mask is None, "an input is selected before it is read"

@@ -45,6 +45,8 @@ def bucket_settings(spark: Any, bucket: str) -> dict[str, str]:
 def arrow_arguments(settings: Mapping[str, str], writes: bool = False) -> dict[str, Any] | None:
     """Arguments for `pyarrow.fs.S3FileSystem` that do what s3a does, or None if that is unsure."""
     others = {name for name in settings if name not in _UNDERSTOOD and not _HARMLESS.match(name)}
+    if settings.get("impl") == "org.apache.hadoop.fs.s3a.S3AFileSystem":
+        others.remove("impl")
     # S3 decrypts these kinds by itself, but pyarrow cannot ask for any when it writes.
     if not writes and {settings.get(name) for name in _ENCRYPTION} <= {None, "AES256", "SSE-KMS"}:
         others -= {*_ENCRYPTION, "encryption.key", "server-side-encryption.key"}

@@ -124,7 +124,7 @@ def test_a_commit_after_opening_is_not_read_and_files_are_not_read_around_the_lo
 
     for table in opened:
         assert table.schema.partition_columns == ("dt",)
-        for source in (table, replace(table, reader="spark")):
+        for source in (table, replace(table, declined="the test asks")):
             counts = source.select(["id"]).gather(["id"], lambda _, rows: sum(map(len, rows)))
             assert sum(counts) == 600
     assert len(read(path, only=["id"]).rows) == 1200

@@ -66,7 +66,7 @@ def test_under_any_other_setting_spark_fetches_the_files(lake, table, monkeypatc
     finally:
         lake.conf.unset("fs.s3a.bucket.lake.user.agent.prefix")
 
-    assert (fetched.trained_on["source"], large.trained_on["source"]) == ("bytes", "DataFrame")
+    assert (fetched.trained_on["source"], large.trained_on["source"]) == ("bytes", "bytes")
     assert fetched.version == large.version == expected.version
     assert lake.read.parquet("s3a://lake/fetched").count() == 200
 

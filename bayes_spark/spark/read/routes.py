@@ -3,6 +3,7 @@
 import io
 import pickle
 import posixpath
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +22,15 @@ from pyspark.sql.types import StructType
 
 from bayes_spark.formats import csv_scan
 from bayes_spark.formats.detect import glob_escaped
-from bayes_spark.formats.scan import NotDirect, Opened, Piece, open_each, share_out, shown
+from bayes_spark.formats.scan import (
+    NotDirect,
+    Opened,
+    Piece,
+    check_size,
+    open_each,
+    share_out,
+    shown,
+)
 from bayes_spark.spark.tasks import PACKED, collected, emit, in_tasks
 from bayes_spark.storage.arrow_files import arrow_filesystem, arrow_path, client_filesystem
 from bayes_spark.storage.files import is_hidden
@@ -30,8 +39,11 @@ T = TypeVar("T")
 
 #: Spark holds a file that it hands over whole, several times, in the JVM and in the task.
 LARGEST_WHOLE_BYTES = 2**27
+#: Each larger file is a branch of the query, whose planning time grows with their square.
+MOST_LARGE_FILES = 500
 #: Reading this many footers takes less time than starting a job.
 FEW_FILES = 64
+_SMALL_BYTES = 2**23
 #: Spark Connect does not tell.
 _GUESSED_CORES = 16
 _WHOLE = ("path", "0L AS start", "true AS last", "content AS data")
@@ -69,7 +81,7 @@ class SparkRoute(ABC):
         return collected(self.map(pieces, lambda opened: emit(work(opened)), PACKED))
 
     def is_worth_tasks(self, pieces: Sequence[Piece]) -> bool:
-        return len(pieces) > FEW_FILES and not self.obstacle(pieces)
+        return len(pieces) > FEW_FILES
 
     def open(self, piece: Piece) -> pa.NativeFile:
         if self.storage is not None:
@@ -130,9 +142,10 @@ def _on_share(
 
 @dataclass
 class BytesRoute(SparkRoute):
-    """A file arrives whole, but for a large one of text, which arrives as lines.
+    """A small file arrives whole, and a large one as the runs of bytes between its line feeds.
 
-    Those are cut among tasks if the piece has several parts, and else one task streams them.
+    Text that has several parts is cut among tasks. Any other large file goes to one task, which
+    streams it if it is text, and else keeps it on disk while it parses it.
     """
 
     is_text: bool
@@ -141,12 +154,17 @@ class BytesRoute(SparkRoute):
     name = "bytes"
 
     def obstacle(self, pieces: Sequence[Piece]) -> str | None:
+        if not self.is_text and sum(map(self._comes_as_lines, pieces)) > MOST_LARGE_FILES:
+            return f"Spark would have to fetch over {MOST_LARGE_FILES} files of more than 128 MiB"
         for piece in pieces:
-            if piece.size > LARGEST_WHOLE_BYTES and not self.is_text:
-                return f"pyarrow cannot open its storage, and {shown(piece.uri)} is over 128 MiB"
             if is_hidden(posixpath.basename(piece.uri)):
                 return f"Spark would not hand over a file named like {shown(piece.uri)}"
         return None
+
+    def is_worth_tasks(self, pieces: Sequence[Piece]) -> bool:
+        """Tasks are sent whole files, and so large ones are left to the driver."""
+        is_small = sum(piece.size for piece in pieces) < _SMALL_BYTES * len(pieces)
+        return is_small and super().is_worth_tasks(pieces) and not self.obstacle(pieces)
 
     def tasks(self, pieces: Sequence[Piece]) -> int:
         return max(self.cores, ceil(sum(piece.size + 2**22 for piece in pieces) / 2**26))
@@ -155,17 +173,18 @@ class BytesRoute(SparkRoute):
         if problem := self.obstacle(pieces):
             raise NotDirect(problem)
         pieces = [piece for piece in pieces if piece.chosen_parts]
-        lines = {p.uri: len(p.parts) > 1 for p in pieces if self._comes_as_lines(p)}
+        lines = {p.uri: _is_cut(p, self.is_text) for p in pieces if self._comes_as_lines(p)}
         # Spark lists the files again for every DataFrame.
         key = tuple(piece.uri for piece in pieces), tuple(lines.items())
         if key not in self._sources:
             self._sources[key] = self._source([uri for uri in key[0] if uri not in lines], lines)
         by_path = {arrow_path(piece.uri): piece for piece in pieces}
-        return in_tasks(self._sources[key], partial(_on_bytes, by_path, work), result)
+        return in_tasks(self._sources[key], partial(_on_bytes, by_path, self.is_text, work), result)
 
     def _comes_as_lines(self, piece: Piece) -> bool:
-        is_large = piece.size > csv_scan.LARGE_BYTES or piece.uri.endswith(csv_scan.HADOOP_ENDINGS)
-        return self.is_text and is_large
+        if not self.is_text:
+            return piece.size > LARGEST_WHOLE_BYTES
+        return piece.size > csv_scan.LARGE_BYTES or piece.uri.endswith(csv_scan.HADOOP_ENDINGS)
 
     def _source(self, whole: Sequence[str], lines: Mapping[str, bool]) -> DataFrame:
         def load(uris: Iterable[str], format: str, **options: str) -> DataFrame:
@@ -177,7 +196,7 @@ class BytesRoute(SparkRoute):
         frames = [load(whole, "binaryFile")] if whole else []
         if cut := [uri for uri, is_cut in lines.items() if is_cut]:
             frames.append(load(cut, "text"))
-        # Cut at \n alone, the lines of a UTF-16 file join again into exactly its bytes.
+        # Cut at \n alone, the lines of any file join again into exactly its bytes.
         frames += [load([uri], "text", lineSep="\n").coalesce(1) for uri in lines if uri not in cut]
         return reduce(lambda a, b: a.union(b), frames) if frames else self.spark.range(0, 0, 1, 1)
 
@@ -193,22 +212,40 @@ class _Run(NamedTuple):
 
 
 def _on_bytes(
-    pieces: Mapping[str, Piece], work: FileWork, batches: Iterator[pa.RecordBatch]
+    pieces: Mapping[str, Piece], is_text: bool, work: FileWork, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     def split_of(run: _Run) -> tuple[str, int]:
-        return run.piece.uri, run.start if len(run.piece.parts) > 1 else 0
+        return run.piece.uri, run.start if _is_cut(run.piece, is_text) else 0
 
     def opened() -> Opened:
         for _, runs in groupby(_runs(pieces, batches), split_of):
             first = next(runs)
             if first.whole:
                 yield first.piece, pa.BufferReader(first.data[0].as_buffer())
-            else:
-                ends = first.last or len(first.piece.parts) == 1
-                chunks = _joined(chain([first], runs))  # noqa: B031
+                continue
+            chunks = _joined(chain([first], runs))  # noqa: B031
+            if is_text:
+                ends = first.last or not _is_cut(first.piece, is_text)
                 yield first.piece, csv_scan.Lines(chunks, first.start == 0, ends)
+            else:
+                yield from _from_disk(first.piece, chunks)
 
     return work(opened())
+
+
+def _is_cut(piece: Piece, is_text: bool) -> bool:
+    return is_text and len(piece.parts) > 1
+
+
+def _from_disk(piece: Piece, chunks: Iterable[bytes]) -> Opened:
+    with tempfile.NamedTemporaryFile(prefix="bayes-spark-") as copy:
+        copy.writelines(chunks)
+        # The last line has been given a line feed, if it had none.
+        check_size(piece, piece.size if copy.tell() == piece.size + 1 else copy.tell())
+        copy.truncate(piece.size)
+        copy.flush()
+        with pa.OSFile(copy.name) as file:
+            yield piece, file
 
 
 def _runs(pieces: Mapping[str, Piece], batches: Iterable[pa.RecordBatch]) -> Iterator[_Run]:

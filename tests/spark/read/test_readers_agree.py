@@ -1,5 +1,6 @@
 """Every route of both engines gives the rows that were written, and filters as Spark does."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -27,11 +28,37 @@ def test_the_local_engine_reads_what_was_written(tmp_path, seed, format):
 def test_every_route_on_spark_reads_what_was_written(spark, tmp_path, monkeypatch, seed, format):
     rows = write_seeded_lake(tmp_path, seed, format)
     monkeypatch.setattr(routes, "FEW_FILES", seed)  # With 0, tasks read the footers.
+    if seed:  # These come to the bytes route as large files do.
+        monkeypatch.setattr(routes, "LARGEST_WHOLE_BYTES", 100)
     schema = read(tmp_path, engine="local").schema
     for reader, source in ROUTES.items():
         found = read(tmp_path, reader=reader)
         assert (found.origin["source"], found.schema) == (source, schema)
         assert comparable(found.rows) == rows
+
+
+def test_a_large_file_that_spark_fetches_in_many_splits_is_put_together(
+    spark, tmp_path, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    table = pa.table({"id": range(20_000), "noise": rng.integers(2**63, size=20_000)})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=7000)
+    monkeypatch.setattr(routes, "LARGEST_WHOLE_BYTES", 100)
+    spark.conf.set("spark.sql.files.maxPartitionBytes", "30001")
+    try:
+        assert read(tmp_path, reader="bytes").rows == table.to_pylist()
+    finally:
+        spark.conf.unset("spark.sql.files.maxPartitionBytes")
+    monkeypatch.setattr(routes, "MOST_LARGE_FILES", 0)
+    assert read(tmp_path, reader="bytes", only=["id"]).origin["source"] == "DataFrame"
+
+
+def test_folders_that_only_spark_lists_are_read_as_it_reads_them(spark, tmp_path):
+    for number, folder in enumerate(["dt=1", "DT=2", "."]):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        pq.write_table(pa.table({"id": [number]}), tmp_path / folder / "a.parquet")
+    expected = sorted(map(tuple, spark.read.parquet(str(tmp_path)).collect()))
+    assert read(tmp_path).tuples == expected == [(0, 1), (1, 2)]
 
 
 @pytest.fixture(scope="module")
