@@ -31,11 +31,9 @@ from bayes_spark.spark.read.filters import masked
 from bayes_spark.spark.read.packing import Packing
 from bayes_spark.spark.read.query_plans import files_behind
 from bayes_spark.spark.read.routes import SparkRoute, route_to
-from bayes_spark.spark.tasks import PACKED, collected, emit, in_tasks, pack, unpack
+from bayes_spark.spark.tasks import PACKED, collected, emit, in_tasks, unpack
 from bayes_spark.spark.tasks import Work as Mapper
 from bayes_spark.spark.types import arrow_schema, spark_schema
-
-__all__ = ["FrameInput", "ScanInput", "SparkInput", "pack", "unpack"]
 
 log = logging.getLogger("bayes_spark")
 T = TypeVar("T")
