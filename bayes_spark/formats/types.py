@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.features.schema import Kind, kind_of
+from bayes_spark.features.values import plain
 
 is_ = pa.types
 
@@ -137,6 +138,8 @@ def _as_type(array: pa.Array | None, dtype: pa.DataType, rows: int) -> pa.Array:
         own = {child.name.lower(): array.field(i) for i, child in enumerate(stored)}
         children = [_as_type(own.get(child.name.lower()), child.type, rows) for child in dtype]
         return pa.StructArray.from_arrays(children, fields=list(dtype), mask=array.is_null())
+    if is_.is_float16(stored):  # Old releases of pyarrow cannot cast it.
+        array = plain(array)
     # The types have been checked. Only nanoseconds are lost, and bytes that are not UTF-8 pass.
     return array.cast(dtype, safe=False)
 
