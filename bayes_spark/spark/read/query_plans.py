@@ -149,19 +149,20 @@ def _of_iceberg(frame: DataFrame, plan: Any, is_filtered: bool) -> Listed:
         if schema is None:  # Iceberg has renamed it.
             is_new = "projection" in dir(partition)
             schema = partition.projection() if is_new else partition.expectedSchema()
-        for task in partition.taskGroup().tasks():
+        for task in partition.taskGroup().tasks().toArray():
             if task.isDataTask() or (file := task.file()).format().name() != "PARQUET":
                 raise NotDirect("not all of its files are Parquet")
             sizes[file.path()] = file.fileSizeInBytes()
             is_filtered = is_filtered or not task.deletes().isEmpty()
     if schema is None:
         raise NotDirect("it has no files")
-    columns = {column.name(): column for column in schema.columns()}
+    columns = {column.name(): column for column in schema.columns().toArray()}
     ids = {name: columns[name].fieldId() for name in frame.columns}
     if max(ids.values()) >= _RESERVED_IDS:
         raise NotDirect("it reads Iceberg's own columns")
     # A file may leave to the table's metadata the value of a column that partitions it.
-    sources = {part.sourceId() for spec in table.specs().values() for part in spec.fields()}
+    specs = table.specs().values().toArray()
+    sources = {part.sourceId() for spec in specs for part in spec.fields().toArray()}
     defaults = {n for n in ids if ids[n] in sources or columns[n].initialDefault() is not None}
     root = open_folder("/", frame.sparkSession).uri.rstrip("/")
     pieces = [Piece(p if scheme(p) else root + p, size) for p, size in sorted(sizes.items())]
