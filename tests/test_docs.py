@@ -14,16 +14,19 @@ from types import ModuleType
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from made_up import customers, write_lake
 from pyarrow import csv
 
 import bayes_spark as bs
+from bayes_spark.api import engines
 from bayes_spark.learn import registry
 from benchmarks.flights import flights
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 NEEDS_A_SERVICE = re.compile(r"s3a://|table:lake|sc://|spark-submit")
 FRAMES = {"tickets": "tickets", "customers": "lake/customers"}
 DAYS = [date(2026, 11, 1), *(date(2026, 12, day) for day in range(2, 7))]
@@ -77,8 +80,9 @@ def world(tmp_path_factory):
     given_hr = {"states": ["LOW", "HIGH"], "parents": ["HR"], "table": [[0.8, 0.2], [0.3, 0.7]]}
     heart = {"HR": {"states": ["LOW", "HIGH"], "table": [0.4, 0.6]}}
     bs.Network(heart | dict.fromkeys(["BP", "CO", "CVP"], given_hr)).write(folder / "alarm.bif")
-    (lawn,) = (text for kind, text in blocks(ROOT / "docs" / "networks.md") if kind == "toml")
-    (folder / "lawn.toml").write_text(lawn)
+    for page, name in [("networks.md", "lawn.toml"), ("explain.md", "codes.toml")]:
+        (toml,) = (text for kind, text in blocks(ROOT / "docs" / page) if kind == "toml")
+        (folder / name).write_text(toml)
     return folder, made
 
 
@@ -93,7 +97,9 @@ def parse(line):
     return words[1:]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p != TUTORIAL and any(examples(p))], ids=lambda page: page.stem
+)
 def test_the_examples_run(page, spark, world, cli, tmp_path, monkeypatch):
     folder, made = world
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "here"))
@@ -118,6 +124,28 @@ def test_the_examples_run(page, spark, world, cli, tmp_path, monkeypatch):
             if not NEEDS_A_SERVICE.search(text):
                 status, _, err = cli(*arguments)
                 assert status == 0, f"{text}\n{err}"
+
+
+def test_the_tutorial_runs(cli, tmp_path, monkeypatch):
+    table = flights()
+    ids, when = table["id"].to_numpy(), pc.day_of_year(table["departure"]).to_numpy()
+    few = table.filter((when > 330) & (ids % 10 == 0))
+    monkeypatch.setattr("benchmarks.flights.flights", lambda: few)
+    monkeypatch.setattr(engines, "asks_for_spark", lambda: "")  # Other tests leave a session.
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, text in examples(TUTORIAL):
+        if language == "python":
+            exec(text, names)
+        else:
+            status, _, err = cli(*parse(text))
+            assert status == 0, f"{text}\n{err}"
+    assert sum(row["status"] != "trained" for row in bs.monitor("model")) == 14
+
+
+def test_the_architecture_names_real_files():
+    named = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs" / "architecture.md").read_text())
+    assert [name for name in named if not (ROOT / "bayes_spark" / name).is_file()] == []
 
 
 def test_the_architectures_classifier_trains_and_updates(monkeypatch):
