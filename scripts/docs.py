@@ -115,7 +115,7 @@ def _described(name: str, value: Any) -> Iterator[str]:
 def _words(value: Any) -> str:
     """The docstring, without its options, and not one that `dataclass` has made up."""
     words = inspect.cleandoc(value.__doc__ or "").split("\n\nOptions:\n")[0]
-    words = re.sub(r"(?ms)^>>> .*?(?=\n\n|\Z)", r"```pycon\n\g<0>\n```", words)
+    words = re.sub(r"(?ms)^>>> .*?(?=\n\n|\Z)", r"```text\n\g<0>\n```", words)
     return "" if words.startswith(f"{value.__name__}(") else words
 
 
