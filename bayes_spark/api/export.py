@@ -60,21 +60,24 @@ def _of_model(model: Model, form: str, options: Exporting) -> str | bytes:
     if form == "scorecard":
         scale = {n: getattr(options, n) for n in ("base_points", "base_odds", "double_odds")}
         return scorecard(model, positive=options.positive, **scale)
+    content: str | bytes
     try:
         if form == "onnx":
-            from bayes_spark.exports.onnx import to_onnx  # an extra
+            from bayes_spark.exports import onnx  # an extra
 
-            return to_onnx(model)
-        query = to_sql(model, options)
+            content, warnings = onnx.to_onnx(model), onnx.cautions(model)
+        else:
+            content = to_sql(model, options)
+            warnings = cautions(model, options, content)
     except NotExact as why:
         raise BayesError(
             f"This {model.options.classifier} model has no exact {form.upper()}: it {why}. "
             "Score it with `bayes-spark score`, or train naive, tan, kdb, aode or auto on "
             "columns of categories, numbers and dates, each cast to its type."
         ) from None
-    for caution in cautions(model, options, query):
-        log.warning("%s", caution)
-    return query
+    for warning in warnings:
+        log.warning("%s", warning)
+    return content
 
 
 def _of_network(network: Network, form: str, options: Exporting) -> str:

@@ -3,6 +3,7 @@
 Beside the operations of the tree, a dialect's `syntax` has:
 
 - `*_type`, and `*_number` to make a double of a column of each kind, null where it is NaN;
+- `is_clock`, whether a column, and its text, give a time with no offset from UTC;
 - `folded`, as `spellings.folded`, and `field` for a field of a struct;
 - `numbers` and `texts` for constant arrays, and `position` of an item in one, from 1;
 - `vocabulary`, a table of each `value` of an array and its `place`, from 1;
@@ -84,6 +85,7 @@ def _subqueries(rows: str) -> dict[str, str]:
     }
 
 
+_NO_OFFSET = "substr({1}, 11) NOT LIKE '%+%' AND substr({1}, 11) NOT LIKE '%-%'"
 _SQL = COMMON | {
     "when": "CASE WHEN {0} THEN {1} ELSE {2} END",
     "branch": "WHEN {0} THEN {1}",
@@ -102,6 +104,9 @@ _SQL = COMMON | {
     "boolean_type": "BOOLEAN",
     "date_type": "DATE",
     "timestamp_type": "TIMESTAMP",
+    "clock_type": "TIMESTAMP",
+    "instant_type": "TIMESTAMP WITH TIME ZONE",
+    "is_clock": _NO_OFFSET,
     "float_number": "nullif(CAST({0} AS {type}), CAST('NaN' AS {type}))",
     # The direct cast can be off by a bit, which at a cut is another bin.
     "decimal_number": "CAST(CAST({0} AS STRING) AS {type})",
@@ -124,6 +129,9 @@ _SPARK = {
     "vocabulary": "SELECT pos + 1 AS place, col AS value FROM (SELECT posexplode({0}))",
     "decimal_number": _SQL["float_number"],
     "date_number": "CAST(unix_date(CAST({0} AS DATE)) AS DOUBLE)",
+    "clock_type": "TIMESTAMP_NTZ",
+    "instant_type": "TIMESTAMP",
+    "is_clock": "typeof({0}) <> 'timestamp' AND " + _NO_OFFSET,
     # A time with no zone is taken apart, since Spark's other ways go through the session's.
     "timestamp_number": "CASE typeof({0}) WHEN 'timestamp_ntz' THEN "
     "((unix_date(CAST({0} AS DATE)) * 24L + hour({0})) * 60 + minute({0})) * 60000000 "
@@ -189,6 +197,8 @@ _TRINO = {
     "vocabulary": "SELECT * FROM UNNEST({0}) WITH ORDINALITY AS item(value, place)",
     "text_type": "VARCHAR",
     "timestamp_type": "TIMESTAMP(6)",
+    "clock_type": "TIMESTAMP(6)",
+    "instant_type": "TIMESTAMP(6) WITH TIME ZONE",
     "float_number": _UNLESS_NAN,
     "decimal_number": "CAST(CAST({0} AS VARCHAR) AS DOUBLE)",
     "date_number": "CAST(date_diff('day', DATE '1970-01-01', CAST({0} AS DATE)) AS DOUBLE)",
@@ -214,6 +224,7 @@ _BIGQUERY = {
     "int_type": "INT64",
     "integer_type": "INT64",
     "boolean_type": "BOOL",
+    "instant_type": "TIMESTAMP",
     "float_number": _UNLESS_NAN,
     "date_number": "CAST(UNIX_DATE(CAST({0} AS DATE)) AS FLOAT64)",
     "timestamp_number": "UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6",
@@ -237,6 +248,7 @@ _SNOWFLAKE = {
     "vocabulary": "SELECT item.index + 1 AS place, CAST(item.value AS {type}) AS value "
     "FROM TABLE(FLATTEN(INPUT => {0})) AS item",
     "infinity": "CAST('inf' AS DOUBLE)",
+    "clock_type": "TIMESTAMP_NTZ",
     "timestamp_number": "CAST(DATE_PART(EPOCH_MICROSECOND, {0}) AS DOUBLE) / 1e6",
     "folded": _LOWERED.format(f"REGEXP_REPLACE({{0}}, '[{_SPACES}]+', ' ')"),
     "field": "GET({0}, {string})",

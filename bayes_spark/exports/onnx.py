@@ -5,7 +5,7 @@ and a vector is (rows, its size). What does not depend on the row is worked out 
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import count
 from typing import Any
@@ -39,6 +39,13 @@ MISSING_STRINGS = ("", "None", "nan", "<NA>")
 _OUTPUTS = ("probabilities", "prediction")
 _DTYPES: dict[str, Any] = {"string": object, "boolean": bool, "float": float, "decimal": float}
 _DTYPES |= dict.fromkeys(("integer", "date", "timestamp"), np.int64)
+_FORMS = {
+    "date": "days since 1970",
+    "timestamp": "microseconds since 1970 in UTC",
+    "duration": "seconds",
+    "time": "seconds since midnight",
+    "binary": "decoded from UTF-8",
+}
 _OPERATORS = {
     "sum": "Add", "minus": "Sub", "times": "Mul", "over": "Div", "modulo": "Mod",
     "less": "Less", "equal": "Equal", "when": "Where", "is_missing": "IsNaN",
@@ -67,6 +74,23 @@ def to_onnx(model: Model) -> bytes:
         for value in stage:
             graph.named[value] = graph.print(value.args[0])
     return graph.finish(graph.print(chances))
+
+
+def cautions(model: Model) -> Iterator[str]:
+    """The inputs that are not in their column's own type, since no standard operator reads it."""
+    for name, read in inputs_of(model).items():
+        if source := read.notation.source:
+            tensor = np.dtype(_DTYPES[read.kind]).name.replace("object", "string")
+            form = _FORMS.get(source) or _FORMS.get(read.kind, "the number that it spells")
+            yield (
+                f'Column "{name}" was {source} in training, and its input is {tensor}: {form}. '
+                "Convert it before you run the graph."
+            )
+        elif read.notation.presence:
+            yield (
+                f'Only the presence of "{name}" counts, so its input is a string whatever its '
+                'type: any text where it has a value, and "" where it has none.'
+            )
 
 
 def _plain(values: pa.Array, kind: str) -> np.ndarray:

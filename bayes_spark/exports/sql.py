@@ -61,8 +61,8 @@ def cautions(model: Model, options: Exporting, query: str) -> Iterator[str]:
         if read.notation.source:
             yield (
                 f'Column "{name}" was text in training, and the model reads it as {read.kind}. The '
-                "query casts it, which is right only for plain numbers and ISO dates, and for "
-                f"times in UTC. Otherwise give it a view in which the column is {read.kind}."
+                "query casts it, which is right only for plain numbers and ISO dates and times. "
+                f"Otherwise give it a view in which the column is {read.kind}."
             )
     if (longest := DIALECTS[options.dialect].longest) and len(query) > longest:
         yield (

@@ -144,10 +144,16 @@ class SqlPrinter(Printer):
         return [self.print(constant(x)) for x in numbers(self.inputs[column].null_values).tolist()]
 
     def _number(self, column: str) -> str:
-        kind = self.inputs[column].kind
+        read, value = self.inputs[column], self._column(column)
         # A column of whole numbers in training may hold fractions and NaN now.
-        op = "float_number" if kind == "integer" else f"{kind}_number"
-        number = self.format(op, self._column(column))
+        op = "float_number" if read.kind == "integer" else f"{read.kind}_number"
+        if read.kind == "timestamp" and read.notation.source:
+            # Text with no offset is in UTC, and an engine would take the session's zone.
+            is_clock = self.format("is_clock", value, self.cast(value, "text"))
+            readings = (self.format(op, self.cast(value, type)) for type in ("clock", "instant"))
+            number = self.format("when", is_clock, *readings)
+        else:
+            number = self.format(op, value)
         return self._unless(number, self._markers(column), number)
 
     def _key(self, column: str) -> str:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -148,6 +149,41 @@ def with_markers():
     rates = [float(np.float32(0.1)), -0.0, 0.7, 0.2, -999.0, None] * 20
     table = table.set_column(0, "plan", pa.array(["a", "NULL", "?", None, "N/A", "B"] * 20))
     return replace(model, columns=tuple(marked)), table.set_column(3, "rate", pa.array(rates))
+
+
+@cache
+def from_text():
+    """A model of numbers, dates and times as text, with gaps, and with and without zones."""
+    rng, rows = np.random.default_rng(0), 900
+    label = rng.random(rows) < 0.5
+    day = np.datetime64("2026-03-01") + rng.integers(0, 20, rows) + 9 * label
+    at = np.datetime64("2026-03-08T00:00:00") + rng.integers(0, 30_000, rows) + 9000 * label
+    zones = rng.choice(["", "Z", "+02:00", "-09:30"], rows)
+    written = {
+        "amount": np.round(rng.normal(50 + 9 * label, 9), 2).astype(str),
+        "day": day.astype(str),
+        "seen": np.char.add(at.astype(str), zones),
+    }
+    columns = {
+        name: pa.array(np.where(rng.random(rows) < 0.05, "N/A", text), mask=rng.random(rows) < 0.05)
+        for name, text in written.items()
+    }
+    table = pa.table(columns | {"id": range(rows), "label": np.where(label, "p", "q")})
+    model = bs.train(table, label="label", classifier="naive", ignore="id")
+    assert model.features == {"amount": "float", "day": "date", "seen": "timestamp"}
+    return model, table
+
+
+def with_types(table):
+    """The rows of `from_text`, as a view that casts them would give."""
+    frame = table.to_pandas().replace("N/A", None)
+    days, times = (pd.to_datetime(frame[n], utc=True, format="ISO8601") for n in ("day", "seen"))
+    typed = {
+        "amount": pa.array(frame["amount"].astype(float)),
+        "day": pa.array(days).cast(pa.date32()),
+        "seen": pa.array(times).cast(pa.timestamp("us", "UTC")),
+    }
+    return pa.table(typed | {"id": table["id"]})
 
 
 def nested():

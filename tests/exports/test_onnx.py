@@ -5,7 +5,14 @@ import pyarrow as pa
 import pytest
 
 import bayes_spark as bs
-from tests.exports.cases import MODELS, calendar_and_pairs, nested, with_markers
+from tests.exports.cases import (
+    MODELS,
+    calendar_and_pairs,
+    from_text,
+    nested,
+    with_markers,
+    with_types,
+)
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -48,6 +55,25 @@ def test_onnxruntime_gives_our_probabilities(trained, new_rows, classifier, opti
 @pytest.mark.parametrize("case", [nested, calendar_and_pairs, with_markers])
 def test_struct_fields_derived_features_and_null_values(case):
     assert_same(*case())
+
+
+def test_a_column_that_was_text_is_an_input_of_the_type_that_it_spells(caplog):
+    model, table = from_text()
+    probabilities, _ = in_onnxruntime(model, with_types(table))
+    np.testing.assert_allclose(probabilities, model.predict_proba(table), rtol=0, atol=1e-9)
+    assert '"day" was text in training, and its input is int64: days since 1970' in caplog.text
+
+
+def test_a_duration_is_given_in_seconds_and_a_presence_as_text(caplog):
+    rng, label = np.random.default_rng(0), np.arange(600) % 2 > 0
+    seconds = rng.integers(60, size=600) + 40 * label
+    ticket = pa.array(np.arange(600), mask=rng.random(600) < 0.2 + 0.6 * label)
+    table = pa.table({"wait": seconds.astype("m8[s]"), "ticket_id": ticket, "label": label})
+    model = bs.train(table, label="label", classifier="naive")
+    given = pa.table({"wait": seconds.astype(float), "ticket_id": ticket.cast(pa.string())})
+    probabilities, _ = in_onnxruntime(model, given)
+    np.testing.assert_allclose(probabilities, model.predict_proba(table), rtol=0, atol=1e-9)
+    assert "float64: seconds." in caplog.text and 'presence of "ticket_id"' in caplog.text
 
 
 def test_missing_integers_and_the_usual_cases_of_a_value():

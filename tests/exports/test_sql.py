@@ -16,13 +16,16 @@ from tests.exports.cases import (
     assert_same_reasons,
     assert_same_scores,
     calendar_and_pairs,
+    from_text,
     nested,
     with_markers,
+    with_types,
 )
 
 
 def in_duckdb(model, table, **options):
     connection = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    connection.execute("SET TimeZone = 'America/New_York'")
     connection.register("input", table)
     query = bs.export(model, to="sql", dialect="duckdb", **options)
     rows = connection.sql(query).arrow().read_all().sort_by("id")
@@ -119,7 +122,7 @@ def test_derived_features_and_null_values_in_duckdb(case):
     assert_same_reasons(rows, model, table, reasons=9)
 
 
-@pytest.mark.parametrize("case", [calendar_and_pairs, with_markers])
+@pytest.mark.parametrize("case", [calendar_and_pairs, with_markers, from_text])
 def test_derived_features_and_null_values_in_spark(spark, tmp_path, case):
     model, table = case()
     pq.write_table(table, tmp_path / "rows.parquet")
@@ -132,16 +135,28 @@ def test_numbers_that_were_text_are_cast_with_a_warning_unless_a_cast_could_misr
     table = pa.table({"id": range(40), "x": np.arange(40) / 4, "label": ["p"] * 20 + ["q"] * 20})
     model = bs.train(table, label="label", classifier="naive", ignore="id")
 
-    def from_text(**notation):
+    def as_text(**notation):
         written = Notation(source="text", **notation)
         columns = (replace(c, notation=written) if c.name == "x" else c for c in model.columns)
         return replace(model, columns=tuple(columns))
 
     rows = pa.table({"id": range(4), "x": ["1.5", " 9 ", "N/A", ""]})
-    assert_same_scores(in_duckdb(from_text(), rows), from_text(), rows)
+    assert_same_scores(in_duckdb(as_text(), rows), as_text(), rows)
     assert 'Column "x" was text in training' in caplog.text
     with pytest.raises(bs.BayesError, match="a cast could misread"):
-        bs.export(from_text(decimal="comma"), to="sql")
+        bs.export(as_text(decimal="comma"), to="sql")
+
+
+def test_times_that_were_text_are_read_as_text_or_cast_whatever_the_sessions_zone():
+    model, table = from_text()
+    for rows in (table, with_types(table)):
+        assert_same_scores(in_duckdb(model, rows), model, table)
+
+
+@pytest.mark.parametrize("dialect", ["snowflake", "bigquery", "trino"])
+def test_a_warehouse_query_that_casts_text_parses(dialect):
+    sqlglot = pytest.importorskip("sqlglot")
+    sqlglot.parse_one(bs.export(from_text()[0], to="sql", dialect=dialect), read=dialect)
 
 
 def test_a_long_whole_decimal_label_is_predicted_exactly():

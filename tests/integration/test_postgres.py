@@ -19,6 +19,7 @@ from tests.exports.cases import (
     assert_same_reasons,
     assert_same_scores,
     calendar_and_pairs,
+    from_text,
     nested,
     new_rows,
     trained,
@@ -96,7 +97,7 @@ def test_postgres_gives_our_probabilities_and_reasons(database, classifier, opti
     assert_same_reasons(rows, model, table, reasons=3)
 
 
-@pytest.mark.parametrize("case", [calendar_and_pairs, with_markers])
+@pytest.mark.parametrize("case", [calendar_and_pairs, with_markers, from_text])
 def test_derived_features_and_null_values(database, case):
     model, table = case()
     load(database, case.__name__, table)
