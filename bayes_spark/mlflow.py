@@ -118,7 +118,12 @@ def _labelled(model: Model) -> Model:
 
 def _signature(model: Model) -> Any:
     types = mlflow.types.schema
-    inputs = {name: _INPUTS.get(kind) or types.AnyType() for name, kind in model.features.items()}
+    # The model reads these as another kind than they were in training, and takes either.
+    read_as = {c.name for c in model.columns if (n := c.notation) and (n.source or n.presence)}
+    inputs = {
+        name: types.AnyType() if name in read_as else _INPUTS.get(kind, types.AnyType())
+        for name, kind in model.features.items()
+    }
     scores = _LABELS[exact_kind(model.labels.type)], "double", types.Map("double"), "string"
     schemas = (
         types.Schema([types.ColSpec(kind, name) for name, kind in columns.items()])

@@ -14,7 +14,7 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # read on import, here and in S
 mlflow = pytest.importorskip("mlflow")
 
 from bayes_spark.mlflow import load_model, log_model, save_model  # noqa: E402
-from tests.exports.cases import awkward, new_rows, trained  # noqa: E402
+from tests.exports.cases import awkward, from_text, new_rows, trained  # noqa: E402
 
 FEATURES = "autopay,day,price,shop,x,id"
 
@@ -73,6 +73,18 @@ def test_the_pyfunc_has_a_signature_and_our_probabilities(logged, model, rows):
     scores = pyfunc.predict(rows.to_pandas())
     assert list(scores) == pyfunc.metadata.get_output_schema().input_names()
     assert_same(scores["probabilities"], scores["prediction"], model, rows)
+
+
+def test_the_pyfunc_takes_text_durations_and_ids_as_training_did(tmp_path):
+    frame = from_text()[1].to_pandas()
+    is_p = frame["label"] == "p"
+    frame["wait"] = (frame["id"] % 40 + 20 * is_p).astype("m8[s]")
+    frame["ticket_id"] = frame.pop("id").astype("Int64").where(is_p | (frame.index % 5 == 0))
+    model = bs.train(frame, label="label", classifier="naive")
+    assert set(model.features) == {"amount", "day", "seen", "wait", "ticket_id"}
+    save_model(model, tmp_path / "saved")
+    scores = mlflow.pyfunc.load_model(tmp_path / "saved").predict(frame)
+    assert_same(scores["probabilities"], scores["prediction"], model, frame)
 
 
 def test_spark_udf_gives_our_probabilities(spark, logged, model, rows, tmp_path):
