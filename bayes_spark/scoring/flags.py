@@ -8,6 +8,7 @@ range, with low bits dropped if there are too many to send, and the range narrow
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ import pyarrow as pa
 from bayes_spark.engine.runner import Input
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hashing import hash_rows
-from bayes_spark.features.schema import SIMPLE
+from bayes_spark.features.schema import SIMPLE, is_unsigned_64
 from bayes_spark.model.model import Model
 from bayes_spark.model.priors import positive_class
 from bayes_spark.options.scoring import Scoring
@@ -92,7 +93,11 @@ def with_top(scorer: Scorer, rows: Input, top: float | None) -> Scorer:
         return scorer
     kept = [f for f in rows.schema.fields.values() if f.path[0] in scorer.kept.names]
     names = [field.name for field in kept if field.kind in SIMPLE and not field.fault]
-    scorer = replace(scorer, binding=scorer.binding.with_columns(rows.schema, names, "--top"))
+    binding = scorer.binding.with_columns(rows.schema, names, "--top")
+    # No number holds every unsigned id exactly.
+    as_text = dict.fromkeys((f.name for f in kept if is_unsigned_64(f.type)), "string")
+    kinds: Any = {**binding.kinds, **as_text, **scorer.binding.kinds}
+    scorer = replace(scorer, binding=replace(binding, kinds=kinds))
     most = max(MOST_KEYS // rows.tasks, 2**8)
 
     def count(flag: Flag, low: int, high: int) -> dict[int, _Keys]:

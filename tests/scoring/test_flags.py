@@ -62,6 +62,14 @@ def test_order_tasks_and_a_want_of_memory_change_no_flag(fine, coarse, top, monk
     assert [flagged_ids(bs.score(model, shuffled, top=top)) for model in (fine, coarse)] == expected
 
 
+def test_unsigned_ids_past_the_largest_integer_break_ties(coarse, tmp_path):
+    table = TABLE.set_column(0, "id", pa.array(np.arange(1000, dtype=np.uint64) + np.uint64(2**63)))
+    pq.write_table(table[::-1], tmp_path / "reversed.parquet")
+    options = {"top": 333, "keep_columns": ["id"], "engine": "local"}
+    from_file = bs.score(coarse, tmp_path / "reversed.parquet", **options)
+    assert flagged_ids(from_file) == flagged_ids(bs.score(coarse, table, **options))
+
+
 def test_of_equal_rows_the_first_are_flagged(coarse, monkeypatch):
     monkeypatch.setattr(MemoryInput, "gather", in_three_tasks)
     same = pa.table({"plan": ["plus"] * 900})
