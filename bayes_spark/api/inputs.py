@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -37,15 +37,15 @@ def open_input(
     `needs_spark` says why, if the caller cannot do its own part without Spark.
     """
     hints = hints or Hints()
-    with plain_errors():
-        opened = _open(data, options, hints, needs_spark)
+    with plain_errors(), ExitStack() as closing:
+        opened = _open(data, options, hints, needs_spark, closing)
         opened.origin["engine"] = opened.engine
         opened.origin |= {"partition": opened.scope} if opened.scope else {}
         opened.origin |= {"where": options.where} if options.where else {}
         yield opened if hints.schema_only else _without_gaps(opened, options, hints)
 
 
-def _open(data: Any, options: Reading, hints: Hints, needs_spark: str) -> Input:
+def _open(data: Any, options: Reading, hints: Hints, needs_spark: str, closing: ExitStack) -> Input:
     data = os.fspath(data) if isinstance(data, os.PathLike) else data
     if isinstance(data, str) or hasattr(type(data), "sparkSession"):
         if opened := open_locally(data, options, hints, needs_spark):
@@ -57,23 +57,25 @@ def _open(data: Any, options: Reading, hints: Hints, needs_spark: str) -> Input:
     if options.where:
         raise BayesError("`where` is Spark SQL. Filter an in-memory table before you pass it.")
     try:
-        if streamed := _streamed(data, options):
+        if streamed := _streamed(data, options, closing):
             return streamed
     except NotDirect as reason:
         raise BayesError(f"A stream cannot be read so: {reason}. Filter it yourself.") from None
     if not in_memory(data):
         raise BayesError(
             f"The data is a {type(data).__name__}. Give a path, a Spark or pandas DataFrame, or "
-            "anything that offers the Arrow stream interface. Collect a lazy Polars frame first."
+            "anything that offers the Arrow stream interface. For a lazy Polars frame, give its "
+            "collect() or collect_batches()."
         )
     return _in_memory(to_arrow(data), options)
 
 
-def _streamed(data: Any, options: Reading) -> Input | None:
+def _streamed(data: Any, options: Reading, closing: ExitStack) -> Input | None:
     """Data that need not fit in memory, if this is such."""
     datasets, polars = sys.modules.get("pyarrow.dataset"), sys.modules.get("polars")
     if datasets and isinstance(data, datasets.Dataset):
-        return open_stream(data.schema, lambda names: data.to_batches(columns=names), options)
+        opened = open_stream(data.schema, lambda names: data.to_batches(columns=names), options)
+        return replace(opened, locations=tuple(map(os.path.abspath, getattr(data, "files", ()))))
     if datasets and isinstance(data, datasets.Scanner):
         return open_stream(data.projected_schema, lambda _: data.to_batches(), options)
     is_table = isinstance(data, pa.Table | pa.RecordBatch) or is_pandas(data)
@@ -81,16 +83,17 @@ def _streamed(data: Any, options: Reading) -> Input | None:
         return None
     if not hasattr(type(data), "__arrow_c_stream__"):
         return None
+
+    def start() -> pa.RecordBatchReader:
+        """DuckDB's connection runs nothing else until the stream is closed."""
+        return closing.enter_context(pa.RecordBatchReader.from_stream(data))
+
     # Asking a stream for its schema starts it, and some cannot be started twice.
     try:
-        started = [pa.RecordBatchReader.from_stream(data)]
+        started = [start()]
     except pa.ArrowException as error:
         raise BayesError(f"The {type(data).__name__} cannot be read as a table: {error}.") from None
-
-    def read(_: Sequence[str]) -> pa.RecordBatchReader:
-        return started.pop() if started else pa.RecordBatchReader.from_stream(data)
-
-    return open_stream(started[0].schema, read, options)
+    return open_stream(started[0].schema, lambda _: started.pop() if started else start(), options)
 
 
 def _in_memory(table: pa.Table, options: Reading) -> MemoryInput:

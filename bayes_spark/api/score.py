@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -23,6 +23,7 @@ from bayes_spark.features.frames import is_pandas
 from bayes_spark.features.schema import Kind
 from bayes_spark.formats.detect import logged_format
 from bayes_spark.formats.file_writer import sql_type
+from bayes_spark.formats.local import LocalInput
 from bayes_spark.formats.local_scores import LocalScores, NeedsSparkError
 from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.model.blocks.network import through_blanket
@@ -58,6 +59,8 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
     except NeedsSparkError:
         if options.get("engine") == "local":
             raise
+        if not isinstance(data, str | os.PathLike):
+            raise _cannot_write("only Spark can write these scores there") from None
     log.info("Starting again on Spark, since the local engine cannot write this output.")
     return _score(model, data, output, options | {"engine": "spark"})
 
@@ -81,8 +84,15 @@ def _score(model: Source, data: Any, output: Address | None, options: dict[str, 
     outputs = outputs_for(chosen, scoring)
     extras: dict[str, Kind] = {name: "float" for part in outputs for name in part.columns}
     hints = hints_for(chosen, extras | chosen.features)
-    why = _needs_spark(uri, writing, reading.engine == "local") if is_address else ""
-    with open_input(data, reading, hints, needs_spark=why) as opened:
+    why = _needs_spark(uri, writing, reading.engine == "local")
+    with ExitStack() as reading_input:
+        opened = reading_input.enter_context(
+            open_input(data, reading, hints, needs_spark=why if is_address else "")
+        )
+        if uri is not None and opened.engine != "spark" and not is_address:
+            if why or not isinstance(opened, LocalInput):
+                raise _cannot_write(why or "it is a table in memory")
+            opened = opened.as_table()
         named = [opened.schema.require(key, "--partition").name for key in reading.partition]
         keys = tuple(dict.fromkeys([*opened.schema.partition_columns, *named]))
         kept = scoring.keep_columns
@@ -95,13 +105,9 @@ def _score(model: Source, data: Any, output: Address | None, options: dict[str, 
         if uri is None:
             table = _in_process(scorer, opened, scoring.top, baseline, guards)
             return _like(data, opened, table, scorer)
-        if opened.engine != "spark" and not is_address:
-            raise BayesError(
-                "`output` needs an address or a Spark DataFrame as the data. Write the result "
-                "yourself."
-            )
         destination = _open(opened, uri, writing)
         if store and (earlier := _scored_with(destination, store, chosen)):
+            reading_input.close()
             return _score(earlier, data, output, options)
         given = {name: value for name, value in options.items() if value is not None}
         if isinstance(guards.baseline, Model):
@@ -122,6 +128,13 @@ def _score(model: Source, data: Any, output: Address | None, options: dict[str, 
             destination.discard()
     partitions = sorted(filter(None, by_partition))
     return run | summary | {"partitions": partitions, "output": redacted(uri)}
+
+
+def _cannot_write(reason: str) -> BayesError:
+    return BayesError(
+        f"`output` needs an address or a Spark DataFrame as the data, since {reason}. Leave it "
+        "out, and write the result yourself."
+    )
 
 
 def _needs_spark(uri: str | None, writing: Writing, asks_for_local: bool) -> str:

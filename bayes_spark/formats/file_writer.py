@@ -127,6 +127,8 @@ def sql_type(dtype: pa.DataType) -> str:
         return f"struct<{','.join(f'{child.name}:{sql_type(child.type)}' for child in dtype)}>"
     if pa.types.is_map(dtype):
         return f"map<{sql_type(dtype.key_type)},{sql_type(dtype.item_type)}>"
+    if pa.types.is_duration(dtype):
+        return "bigint"
     match kind := kind_of(dtype):
         case "list":
             return f"array<{sql_type(dtype.value_type)}>"

@@ -1,6 +1,7 @@
 """The files of a table that has no catalog, and the values in their `key=value` folders."""
 
 import glob
+import os
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -67,6 +68,19 @@ def _walk(storage: fs.FileSystem, root: str) -> Iterable[fs.FileInfo]:
                 is_copy = entry.path.endswith("._COPYING_")
                 if entry.is_file and not is_copy and not any(map(is_hidden, names)):
                     yield entry
+    if storage.type_name == "local" and os.path.isdir(root):
+        yield from _dead_links(root)
+
+
+def _dead_links(folder: str) -> Iterable[fs.FileInfo]:
+    """As empty files, since pyarrow lists no link whose target is gone."""
+    with os.scandir(folder) as entries:
+        for entry in (entry for entry in entries if not is_hidden(entry.name)):
+            if entry.is_dir():
+                yield from _dead_links(entry.path)
+            elif entry.is_symlink() and not entry.is_file():
+                is_partition = "=" in entry.name
+                yield fs.FileInfo(entry.path + "/" * is_partition, fs.FileType.File, size=0)
 
 
 def refuse_empty(empty: Iterable[str], filled: Iterable[str]) -> None:
@@ -75,7 +89,9 @@ def refuse_empty(empty: Iterable[str], filled: Iterable[str]) -> None:
         return
     folders = {posixpath.dirname(uri) + "/" for uri in filled}
     for uri in empty:
-        own = posixpath.dirname(uri) + "/"
+        own, path = posixpath.dirname(uri) + "/", shown(uri).rstrip("/")
+        if os.path.islink(path) and not os.path.exists(path):
+            raise BayesError(f"{path} is a link to nothing. Restore its target, or delete it.")
         if uri.endswith(".parquet") or not any(folder.startswith(own) for folder in folders):
             raise BayesError(
                 f"{shown(uri)} is empty: it has no rows, and not even one byte. "

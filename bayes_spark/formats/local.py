@@ -89,6 +89,12 @@ class LocalInput(Input):
             raise needs_spark(self.doubts[name])
         return self
 
+    def as_table(self) -> "LocalInput":
+        """A stream in the types that its columns would have in a file, as written scores need."""
+        own = self.schema
+        arrow = pa.schema(field.with_type(table_type(field.type)) for field in own.arrow)
+        return replace(self, schema=Schema(arrow, own.partition_columns, own.notation))
+
     def gather(self, columns: Sequence[str], work: Work[T]) -> Iterable[T]:
         return on_threads(lambda task: work(task, self._batches(task, columns)), range(self.tasks))
 

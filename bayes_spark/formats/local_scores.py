@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.formats.csv_output import flattened, guarded
 from bayes_spark.formats.detect import format_for_new
 from bayes_spark.formats.file_writer import TaskWriter, holds_int96, sql_type
+from bayes_spark.formats.types import spark_lacks
 from bayes_spark.storage.committer import Committer
 from bayes_spark.storage.files import LocalFolder
 from bayes_spark.storage.replacement import Replacement
@@ -30,6 +32,10 @@ class LocalScores:
     def __init__(
         self, folder: LocalFolder, format: str | None, replacement: Replacement, columns: pa.Schema
     ) -> None:
+        if file := next(filter(Path.is_file, folder.root.parents), None):
+            raise BayesError(
+                f"The output would lie within {file}, a file. Choose another --output."
+            )
         self.root, self.replacement, self._columns = folder.root, replacement, columns
         self.committer = Committer(folder, replacement, format, format_for_new(folder.uri))
         self.format = self.committer.format
@@ -47,6 +53,14 @@ class LocalScores:
         keys = self.replacement.partition_columns
         if self.format == "csv":
             schema = flattened(pa.RecordBatch.from_pylist([], schema), classes, keys).schema
+        for field in schema:
+            if pa.types.is_interval(field.type) or (
+                self.format == "orc" and spark_lacks(field.type)
+            ):
+                raise BayesError(
+                    f'Column "{field.name}" is {field.type}, which scores in {self.format} cannot '
+                    "hold. Cast it, or name the columns to keep with --keep-columns."
+                )
         types = {field.name: sql_type(field.type) for field in schema}
         self.committer.prepare(types, holds_int96)
         # Here pyarrow would store timestamps otherwise than Spark does.

@@ -138,6 +138,10 @@ def _as_type(array: pa.Array | None, dtype: pa.DataType, rows: int) -> pa.Array:
         own = {child.name.lower(): array.field(i) for i, child in enumerate(stored)}
         children = [_as_type(own.get(child.name.lower()), child.type, rows) for child in dtype]
         return pa.StructArray.from_arrays(children, fields=list(dtype), mask=array.is_null())
+    if is_.is_dictionary(stored) and not is_.is_dictionary(dtype):  # Arrow cannot take from views.
+        return _as_type(array.dictionary, dtype, len(array.dictionary)).take(array.indices)
+    if "list_view<" in str(stored):  # Arrow's cast gives a broken array.
+        return pa.array(array.to_pylist(), dtype)
     if is_.is_float16(stored):  # Old releases of pyarrow cannot cast it.
         array = plain(array)
     # The types have been checked. Only nanoseconds are lost, and bytes that are not UTF-8 pass.

@@ -69,6 +69,17 @@ def test_an_empty_or_cut_file_is_named_and_blocks_no_other_day(engine, lake, con
     assert len(read(lake, engine=engine, partition={"dt": "2026-01-03"}).rows) == 300
 
 
+@pytest.mark.parametrize("is_folder", [False, True])
+def test_a_link_whose_target_is_gone_is_named_and_blocks_no_other_day(lake, tmp_path, is_folder):
+    link = file_of(lake).parent if is_folder else file_of(lake)
+    link.symlink_to(link.rename(tmp_path / "target"))
+    assert len(read(lake, engine="local").rows) == 900
+    (tmp_path / "target").rename(tmp_path / "moved")
+    with pytest.raises(bs.BayesError, match=f"{link.name} is a link to nothing"):
+        read(lake, engine="local")
+    assert len(read(lake, engine="local", partition={"dt": "2026-01-03"}).rows) == 300
+
+
 def test_an_empty_file_is_found_behind_a_dataframe_and_by_the_bytes_route(spark, lake):
     file_of(lake).write_bytes(b"")
     frame = spark.read.parquet(str(lake))
@@ -190,7 +201,7 @@ def test_streams_give_the_model_that_their_table_does(model, tmp_path):
         assert (trained.version, trained.trained_on["passes"]) == (model.version, 2)
 
 
-def test_a_stream_is_never_held_whole():
+def test_a_stream_is_never_held_whole(tmp_path):
     most = []
 
     def batches():
@@ -201,9 +212,50 @@ def test_a_stream_is_never_held_whole():
             yield pa.record_batch([pa.array(x % 4).cast("double"), x % 2], names=["x", "y"])
 
     schema = pa.schema({"x": pa.float64(), "y": pa.int64()})
-    stream = pa.RecordBatchReader.from_batches(schema, batches())
-    assert bs.train(stream, label="y", classifier="naive").rows == 24 * 200_000
+    streams = [pa.RecordBatchReader.from_batches(schema, batches()) for _ in range(2)]
+    model = bs.train(streams[0], label="y", classifier="naive")
+    assert model.rows == 24 * 200_000
     assert max(most) < 6 * 200_000 * 8
+    assert bs.score(model, streams[1], output=tmp_path / "scores")["rows"] == model.rows
+    assert max(most) < 24 * 200_000 * 8  # a fifth of the scores
+
+
+def test_a_streams_scores_are_written_and_rerun_as_those_of_a_path_are(model, lake, tmp_path):
+    output, rows = tmp_path / "scores", ds.dataset(lake, partitioning="hive")
+    assert bs.score(model, rows, output=output, top=9)["flagged"] == 9
+    other = bs.train(TABLE, **OPTIONS | {"classifier": "naive"})
+    bs.score(other, rows, output=output, partition={"dt": DAY}, threshold=0.5)
+    scores = pq.read_table(output).sort_by("id")
+    expected = [(other if day == DAY else model).version for day in scores["dt"].to_pylist()]
+    assert (len(scores), scores["model_version"].to_pylist()) == (900, expected)
+    for data, place, said in [
+        (rows, lake, "holds or lies within the input"),
+        (rows, "table:scores", "since the output is not a local path"),
+        (TABLE, output, "since it is a table in memory"),
+    ]:
+        with pytest.raises(bs.BayesError, match=said):
+            bs.score(model, data, output=place, overwrite=True)
+
+
+def test_a_refused_or_restarted_run_leaves_duckdbs_connection_free(model, tmp_path):
+    rows = pytest.importorskip("duckdb").connect().from_arrow(TABLE)
+    with pytest.raises(bs.BayesError, match="lable") as _kept_as_by_a_notebook:
+        bs.train(rows, label="lable")
+    bs.save(model, tmp_path / "model")
+    bs.score(model, rows, output=tmp_path / "scores")
+    bs.save(bs.train(rows, **OPTIONS | {"classifier": "naive"}), tmp_path / "model")
+    again = {"output": tmp_path / "scores", "same_version": True, "overwrite": True}
+    summary = bs.score(tmp_path / "model", rows, **again)
+    assert (summary["rows"], summary["model_version"]) == (900, model.version)
+
+
+def test_a_lazy_polars_frames_batches_are_scored_to_files(model, tmp_path):
+    pl = pytest.importorskip("polars", "1.34")
+    rows = pl.from_arrow(TABLE).lazy().cast({"plan": pl.Categorical})
+    bs.score(model, rows.collect_batches(), output=tmp_path / "scores")
+    scores = pq.read_table(tmp_path / "scores").sort_by("id")
+    assert scores["plan"] == TABLE["plan"]
+    assert scores["prediction"].to_pylist() == model.predict(TABLE).tolist()
 
 
 def test_a_file_that_is_rewritten_during_a_run_is_named(lake):

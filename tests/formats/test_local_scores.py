@@ -1,12 +1,13 @@
 """Scores that are written without a JVM, and their reruns by either engine."""
 
 import json
-from datetime import datetime, timezone
+from datetime import datetime, time, timezone
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from every_type import ARROW, ARROW_LEFT_OUT
 from made_up import customers, write_lake
 from pyarrow import csv, dataset
 
@@ -111,6 +112,26 @@ def test_a_refused_run_changes_nothing(models, tmp_path, options, message):
     with pytest.raises(bs.BayesError, match=message):
         bs.score(models[1], lake, output=output, engine="local", **options)
     assert contents(output) == before
+
+
+def test_an_output_within_a_file_and_a_time_of_day_in_orc_are_refused(models, tmp_path):
+    pq.write_table(TABLE.append_column("at", [[time(9)] * 60]), file := tmp_path / "rows.parquet")
+    (tmp_path / "notes").touch()
+    for output, said in (("notes/scores", "notes, a file"), ("scores.orc", '"at" is time')):
+        with pytest.raises(bs.BayesError, match=said):
+            bs.score(models[0], file, output=tmp_path / output, engine="local")
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in ("duration_s", "list_view") if n in ARROW | ARROW_LEFT_OUT]
+)
+def test_durations_and_list_views_are_kept_and_carried(models, tmp_path, name):
+    column, output = (ARROW | ARROW_LEFT_OUT)[name], tmp_path / "scores"
+    table = TABLE.append_column("kept", column)
+    bs.score(models[0], table.to_reader(), output=output)
+    before = stored(output, "parquet")["kept"]
+    bs.score(models[1], table.to_reader(), output=output, partition=DAY_2)
+    assert stored(output, "parquet")["kept"] == before and before.null_count == 0
 
 
 def test_the_input_is_not_written_over(models, tmp_path):
