@@ -15,7 +15,7 @@ from bayes_spark.features.encoding import Bins
 from bayes_spark.features.values import distinct
 from bayes_spark.stats.value_counts import add_columns
 
-MAX_KEYS = 4096
+MAX_KEYS, _LEAST_KEYS = 4096, 64
 _PROBE_ROWS = 4 * MAX_KEYS
 #: Keys this close together each get a slot in an array, which is quicker than hashing them.
 _SLOTS_PER_ROW = 16
@@ -27,7 +27,7 @@ _LARGEST = np.finfo(np.float64).max
 class Histogram:
     """`keys` ascend and lack their `shift` low bits; `counts` is (classes, keys).
 
-    `rows` have a value, between `low` and `high`.
+    `rows` have a value, between `low` and `high`. With `max_cells`, many classes get fewer keys.
     """
 
     keys: np.ndarray
@@ -37,25 +37,27 @@ class Histogram:
     rows: int
     low: float
     high: float
+    max_cells: int | None = None
 
     @classmethod
-    def of(cls, rows: Rows, numbers: np.ndarray) -> "Histogram":
+    def of(cls, rows: Rows, numbers: np.ndarray, max_cells: int | None = None) -> "Histogram":
         is_absent = np.isnan(numbers)
         absent = np.flatnonzero(is_absent)
         if len(absent) == len(numbers):
             counts = rows.count(0, 1)
-            return cls(np.zeros(0, np.int64), 0, counts[:, :0], counts[:, 0], 0, np.inf, -np.inf)
+            none = np.zeros(0, np.int64)
+            return cls(none, 0, counts[:, :0], counts[:, 0], 0, np.inf, -np.inf, max_cells)
         keys = _keys(numbers)
         keys[absent] = keys[is_absent.argmin()]  # A stand-in that adds no key.
         low, high = keys.min(), keys.max()
         # The first rows need no larger a shift than all do, and leave few keys to tell apart.
-        shift = _shift_to_fit(keys[:_PROBE_ROWS])
+        shift = _shift_to_fit(keys[:_PROBE_ROWS], len(rows.classes), max_cells)
         keys >>= shift
         found, indices = _distinct_keys(keys, int(low >> shift), int(high >> shift))
         indices[absent] = len(found)
         counts = rows.count(indices, len(found) + 1)
         present, ends = len(numbers) - len(absent), _numbers(np.array([low, high])).tolist()
-        return cls(found, shift, counts[:, :-1], counts[:, -1], present, *ends)._fitted()
+        return cls(found, shift, counts[:, :-1], counts[:, -1], present, *ends, max_cells)._fitted()
 
     def merge(self, other: "Histogram") -> "Histogram":
         shift = max(self.shift, other.shift)
@@ -67,6 +69,7 @@ class Histogram:
             self.rows + other.rows,
             min(self.low, other.low),
             max(self.high, other.high),
+            self.max_cells or other.max_cells,
         )._fitted()
 
     @property
@@ -98,10 +101,11 @@ class Histogram:
         """Each number moved to its bin's lower edge, so that later merges lose nothing."""
         edges = snap(self.values, feature)
         low, high = float(edges.min(initial=np.inf)), float(edges.max(initial=-np.inf))
-        return replace(self, keys=_keys(edges), shift=0, low=low, high=high)._fitted()
+        exact = replace(self, keys=_keys(edges), shift=0, max_cells=None)
+        return replace(exact, low=low, high=high)._fitted()
 
     def _fitted(self) -> "Histogram":
-        extra = _shift_to_fit(self.keys)
+        extra = _shift_to_fit(self.keys, len(self.counts), self.max_cells)
         keys, targets = np.unique(self.keys >> extra, return_inverse=True)
         counts = add_columns(self.counts, targets, len(keys))
         return replace(self, keys=keys, shift=self.shift + extra, counts=counts)
@@ -138,10 +142,13 @@ def _distinct_keys(keys: np.ndarray, low: int, high: int) -> tuple[np.ndarray, n
     return slots + low, places.take(keys)
 
 
-def _shift_to_fit(keys: np.ndarray) -> int:
-    """The fewest low bits to drop so that at most MAX_KEYS distinct keys remain."""
-    if len(keys) <= MAX_KEYS:
+def _shift_to_fit(keys: np.ndarray, classes: int, max_cells: int | None) -> int:
+    """The fewest low bits to drop. More rows or classes never need fewer, so order is no matter."""
+    most = MAX_KEYS
+    if max_cells:
+        most = min(max(max_cells // max(classes, 1), _LEAST_KEYS), MAX_KEYS)
+    if len(keys) <= most:
         return 0
     keys = np.sort(keys)
     differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
-    return int(np.partition(differences, -MAX_KEYS)[-MAX_KEYS]).bit_length()
+    return int(np.partition(differences, -most)[-most]).bit_length()

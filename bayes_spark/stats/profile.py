@@ -19,6 +19,9 @@ from bayes_spark.features.values import distinct
 from bayes_spark.stats.histogram import Histogram, snap
 from bayes_spark.stats.value_counts import ValueCounts
 
+#: The counts that all histograms of a profile may hold. It binds only on many columns and classes.
+_HISTOGRAM_CELLS = 2**25
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -32,26 +35,18 @@ class Profile:
 
     def merge(self, other: "Profile") -> "Profile":
         classes = union(self.classes, other.classes)
-        a, b = self.for_classes(classes), other.for_classes(classes)
         return Profile(
             classes,
-            a.class_counts + b.class_counts,
-            a.rows + b.rows,
-            a.unlabelled + b.unlabelled,
-            {name: column.merge(b.columns[name]) for name, column in a.columns.items()},
+            np.add(*(align(part.class_counts, part.classes, classes) for part in (self, other))),
+            self.rows + other.rows,
+            self.unlabelled + other.unlabelled,
+            {n: self._column(n, classes).merge(other._column(n, classes)) for n in self.columns},
         )
 
     def for_classes(self, classes: Classes) -> "Profile":
         if classes == self.classes:
             return self
-        columns = {
-            name: replace(
-                column,
-                counts=align(column.counts, self.classes, classes),
-                missing=align(column.missing, self.classes, classes),
-            )
-            for name, column in self.columns.items()
-        }
+        columns = {name: self._column(name, classes) for name in self.columns}
         class_counts = align(self.class_counts, self.classes, classes)
         return replace(self, classes=classes, class_counts=class_counts, columns=columns)
 
@@ -71,6 +66,11 @@ class Profile:
             else:
                 columns[feature.column] = column.snapped(feature)
         return replace(self, columns=columns)
+
+    def _column(self, name: str, classes: Classes) -> Any:
+        column = self.columns[name]
+        counts, missing = (align(a, self.classes, classes) for a in (column.counts, column.missing))
+        return replace(column, counts=counts, missing=missing)
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,8 @@ class ProfileColumns(Request[Profile]):
         total, rows = len(rows), rows.labelled
         columns: dict[str, Any] = ValueCounts.of_each(rows, self.categorical, self.limit)
         for name in self.numeric:
-            columns[name] = Histogram.of(rows, rows.batch.numbers(name))
+            share = _HISTOGRAM_CELLS // len(self.numeric)
+            columns[name] = Histogram.of(rows, rows.batch.numbers(name), share)
         for bins in self.binned:
             columns[bins.column] = Histogram.of(rows, snap(rows.batch.numbers(bins.column), bins))
         return Profile(rows.classes, rows.count(0, 1)[:, 0], len(rows), total - len(rows), columns)

@@ -86,3 +86,17 @@ def test_a_unique_column_past_the_limit_needs_no_second_pass():
     plan = profile_by(ProfileColumns(categorical=("x",), limit=100), ())
     assert len(run_plan(plan, table, source=source)[()].columns["x"].values) == 0
     assert len(source.passes) == 1
+
+
+def test_many_columns_and_classes_share_a_bounded_number_of_cells(monkeypatch):
+    monkeypatch.setattr("bayes_spark.stats.profile._HISTOGRAM_CELLS", 2 * 200 * 100)
+    rng = np.random.default_rng(0)
+    numbers = {"x": rng.normal(size=ROWS), "z": rng.lognormal(size=ROWS)}
+    table = pa.table(numbers | {"y": rng.integers(0, 200, ROWS)})
+    request = ProfileColumns(numeric=("x", "z"))
+    whole = measure(request, table)
+    by_class = measure_in_parts(request, table.sort_by("y"), [1, 300, 9000, 20_000])
+    for name, histogram in whole.columns.items():
+        assert 25 < len(histogram.keys) <= 100
+        np.testing.assert_array_equal(histogram.keys, by_class.columns[name].keys)
+        np.testing.assert_array_equal(histogram.counts, by_class.columns[name].counts)

@@ -15,6 +15,8 @@ from bayes_spark.learn.task import Task
 _SCALES = (3, 8, 24)
 #: Many rows also allow fine bins, which stand alone, and a few cut where the class changes.
 _MANY_ROWS, _FINEST, _SUPERVISED = 3000, 128, 4
+#: The cells that the fine bins of all numbers may have, over all classes.
+_FINE_CELLS = 2**23
 _OFTEN_MISSING = 0.1
 
 
@@ -70,7 +72,9 @@ def _scales(task: Task, bins: Bins) -> list[Bins]:
         return [bins]
     histogram = task.profile.columns[bins.column]
     methods = [(quantile_splits, size) for size in _SCALES]
-    if max(histogram.counts.sum(), histogram.rows) > _MANY_ROWS:
+    numbers = sum(isinstance(feature, Bins) for feature in task.features)
+    has_room = numbers * len(task.classes) * _FINEST <= _FINE_CELLS
+    if has_room and max(histogram.counts.sum(), histogram.rows) > _MANY_ROWS:
         methods += [(quantile_splits, _FINEST), (mdl_splits, _SUPERVISED)]
     most = task.options.max_bins or _FINEST
     counts = histogram.counts * task.to_rows
