@@ -29,7 +29,7 @@ _HALF_LIVES = (1 / 3, 1 / 9, 1 / 27)
 #: The share of the loss that each shorter one must remove.
 _FADING_GAIN = 0.003
 #: The periods before which a fit is made, each judged until the next.
-_ORIGINS = (3, 5)
+_ORIGINS = (3, 5, 6)
 #: The latest rows are the best guide to the next, so the judging rows fade too.
 _JUDGES_HALF_LIFE = 0.15
 #: The level has so many spells, of at least so many rows.

@@ -8,6 +8,7 @@ import bayes_spark as bs
 from bayes_spark.engine.runner import MemoryInput
 from bayes_spark.learn.weighting import sample as tuning
 from bayes_spark.model.blocks.discriminant import DiscriminantBlock
+from bayes_spark.stats.sample import Sample
 
 
 def train(columns, **options):
@@ -210,6 +211,23 @@ def test_stays_calibrated_where_a_few_rows_are_most_of_the_table(monkeypatch):
     assert log_loss(train(table(0)), table(1)) < 1.03 * best
 
 
+def test_a_task_sends_the_driver_only_its_share_of_a_wide_sample(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = pa.table({"x": rng.normal(size=32_000), "y": rng.integers(0, 2, 32_000)})
+    monkeypatch.setattr(tuning, "_ROWS", 2000)
+    monkeypatch.setattr(tuning, "_TASK_CELLS", 100)
+    whole, sent = train(table), []
+
+    def in_tasks(self, columns, work):
+        found = [work(i, iter(self.table[i * 2000 :][:2000].to_batches())) for i in range(16)]
+        sent.extend(len(s.table) for part in found for s in part if isinstance(s, Sample))
+        return found
+
+    monkeypatch.setattr(MemoryInput, "gather", in_tasks)
+    assert train(table).version == whole.version
+    assert 2000 <= sum(sent) < 2 * 2000
+
+
 def test_trains_in_three_passes(monkeypatch):
     passes, run = [], MemoryInput.measure
     monkeypatch.setattr(MemoryInput, "measure", lambda *given: passes.append(1) or run(*given))
@@ -217,7 +235,7 @@ def test_trains_in_three_passes(monkeypatch):
     assert len(passes) == 3
 
 
-def test_an_update_recounts_the_tables_and_keeps_structure_and_weights(tmp_path):
+def test_an_update_recounts_the_tables_and_keeps_their_structure(tmp_path):
     def day(number, **changes):
         columns = parity(number) | {"dt": np.full(3000, number)}
         numbers = np.random.default_rng(number).normal(columns["y"], size=(2, 3000))
