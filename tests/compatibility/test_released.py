@@ -1,23 +1,33 @@
 """A released name keeps working, and a released model keeps opening. See docs/development.md."""
 
 import json
+import re
 import subprocess
 import sys
+from datetime import date
+from importlib.util import find_spec
 
 import numpy as np
+import pyarrow.compute as pc
 import pytest
 import tomli
-from released import FOLDER, KINDS, LISTS, read_rows
+from released import ADAPTERS, FIXTURES, FOLDER, LISTS, read_rows
 
 import bayes_spark as bs
-from bayes_spark.model.file_format import FORMAT
+from bayes_spark import codec
 
 SAVED = sorted(file.parent for file in FOLDER.glob("format-*/*/_expected.json"))
+
+
+def second_day(rows):
+    return rows.filter(pc.field("dt") == date(2026, 1, 2))
 
 
 @pytest.mark.parametrize("file", LISTS, ids=lambda file: file.stem)
 def test_the_names_and_stored_defaults_are_those_listed(file):
     listed, offered = set(file.read_text().splitlines()), LISTS[file]()
+    absent = tuple(f"bayes_spark.{extra}." for extra in ADAPTERS if not find_spec(extra))
+    listed = {name for name in listed if not name.startswith(absent)}
     assert not listed - offered, "a released name is gone, or a stored default has changed"
     assert not offered - listed, "list new names with: python tests/support/released.py"
 
@@ -28,7 +38,13 @@ def test_the_version_is_the_package_s():
 
 
 def test_every_kind_of_model_is_saved_in_the_present_format():
-    assert {folder.name for folder in SAVED if folder.parent.name == f"format-{FORMAT}"} >= {*KINDS}
+    wanted = {folder / kind for folder, (_, kinds, _) in FIXTURES.items() for kind in kinds}
+    assert wanted <= set(SAVED)
+
+
+def test_every_stored_class_is_in_some_saved_model():
+    saved = "".join(file.read_text() for file in FOLDER.rglob("*.json"))
+    assert set(codec.CLASSES) - set(re.findall(r'"\$": ?"(\w+)"', saved)) == set()
 
 
 @pytest.mark.parametrize("folder", SAVED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
@@ -37,7 +53,7 @@ def test_a_saved_model_scores_as_it_did_and_takes_an_update(folder):
     expected = json.loads((folder / "_expected.json").read_text())
     np.testing.assert_allclose(model.predict_proba(rows.slice(0, 20))[:, 1], expected, atol=1e-9)
     assert bs.show(model)["rows"] == len(rows) // 2
-    assert bs.update(model, rows, partition={"dt": "2026-01-02"}).rows == len(rows)
+    assert bs.update(model, second_day(rows)).rows == len(rows)
 
 
 @pytest.mark.parametrize("folder", SAVED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
@@ -52,5 +68,5 @@ def test_a_saved_model_opens_whole_in_a_process_that_has_imported_nothing(folder
 def test_an_update_finds_what_a_saved_model_settled(folder):
     """A renamed key would be settled afresh, and so appear beside the stored one."""
     model = bs.load(folder)
-    updated = bs.update(model, read_rows(folder.parent), partition={"dt": "2026-01-02"})
+    updated = bs.update(model, second_day(read_rows(folder.parent)))
     assert updated.settled.keys() == model.settled.keys()

@@ -10,11 +10,13 @@ import re
 import sys
 from dataclasses import MISSING, fields, is_dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import get_args, get_type_hints
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from made_up import customers
 
 import bayes_spark as bs
@@ -25,7 +27,7 @@ from bayes_spark.model.file_format import FORMAT
 
 FOLDER = Path(__file__).parents[1] / "compatibility"
 
-#: The options of each saved model. Together they hold every part that a model file can have.
+#: The options of each saved model. With `TIMED_KINDS` they hold every part that a file can have.
 KINDS = {name: {"classifier": name, "ignore": ["note", "path", "shop"]} for name in CLASSIFIERS} | {
     "many-values": {"classifier": "tan", "features": ["plan", "shop"]},
     "many-states": {"classifier": "network", "features": ["plan", "shop"]},
@@ -46,6 +48,14 @@ KINDS = {name: {"classifier": name, "ignore": ["note", "path", "shop"]} for name
     | {"pseudo_counts": {"churn": {"yes": 3}}},
 }
 
+#: Those that need more rows, in order of time. Each is saved after an update.
+TIMED_KINDS = {
+    "auto": {"time_column": "at", "monotone": {"spend": "increasing"}, "cuts": {"age": [30, 50]}},
+    "calibrated": {"classifier": "tan", "features": ["plan", "user"], "calibrate": True},
+}
+#: The modules whose names can be listed only where their extra is installed.
+ADAPTERS = {"sklearn": ["BayesClassifier"], "mlflow": ["load_model", "log_model", "save_model"]}
+
 
 def training_rows():
     table, rng = customers(600, days=2), np.random.default_rng(0)
@@ -55,6 +65,28 @@ def training_rows():
         "note": np.where(leaning, "wants to cancel", "happy to stay"),
         "path": np.where(leaning, "abba", "abab"),
         "shop": (rng.integers(0, 40, len(table)) * 2 + leaning).astype(str),
+    }
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | more)
+
+
+def timed_rows(rows=2400):
+    """Churn also follows Fridays, and a user's own habit at each shop. `fee` is written as text."""
+    table, rng = customers(rows, days=1), np.random.default_rng(0)
+    order = np.arange(rows)
+    at = np.datetime64("2025-09-01", "us") + order * np.timedelta64(2, "h")
+    user = rng.integers(0, 70, rows)
+    shop = (user + rng.integers(0, 2, rows) * 9) % 70
+    fee = rng.lognormal(3, 1, rows)
+    log_odds = 2.0 * (table["churn"].to_numpy() == "yes") + np.log(fee) - 4.5
+    log_odds += 3 * (pc.day_of_week(at).to_numpy() == 4) + rng.choice([-3, 3], (70, 70))[user, shop]
+    more = {
+        "churn": np.where(rng.logistic(size=rows) < log_odds, "yes", "no"),
+        "dt": np.datetime64("2026-01-01") + order * 2 // rows,
+        "part": order * 24 // rows,
+        "at": at,
+        "user": np.char.add("u", user.astype(str)),
+        "shop": np.char.add("s", shop.astype(str)),
+        "fee": [f"{value:.2f}" for value in fee],
     }
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | more)
 
@@ -71,6 +103,10 @@ def public_names():
     for module in (bs, bayes_spark.ml):
         for name in module.__all__:
             found |= set(_described(f"{module.__name__}.{name}", getattr(module, name)))
+    for extra in filter(find_spec, ADAPTERS):
+        module = import_module(f"bayes_spark.{extra}")
+        for name in ADAPTERS[extra]:
+            found |= set(_described(f"{module.__name__}.{name}", getattr(module, name)))
     for name in COMMANDS:
         command = import_module(f"bayes_spark.cli.{name.replace('-', '_')}").COMMAND
         flags = [flag for option in command.to_click(name, "").params for flag in option.opts]
@@ -79,7 +115,9 @@ def public_names():
     model = bs.train(rows, label="churn", classifier="naive")
     scores = bs.score(model, rows, keep_columns=[], reasons=1, density=True, miss_cost={"yes": 2})
     network = bs.train(rows, label="churn", classifier="network", features="plan", smoothing="none")
-    columns = [*scores.schema, *bs.score(network, rows, keep_columns=[]).schema]
+    codes = {"A": {"text": "The plan", "columns": ["plan"]}}
+    flags = bs.score(model, rows, keep_columns=[], top=5, positive="yes", reason_codes=codes)
+    columns = [*scores.schema, *flags.schema, *bs.score(network, rows, keep_columns=[]).schema]
     found |= {f"score column {field.name}: {field.type}" for field in columns}
     return found | set(
         _fields("bayes_spark.Network[name]", get_type_hints(bs.Network.__getitem__)["return"])
@@ -142,25 +180,42 @@ def _has(cls, member):
     return hasattr(cls, member) or (is_dataclass(cls) and member in {f.name for f in fields(cls)})
 
 
+def _on_first_day(rows, options):
+    return bs.train(rows, label="churn", update_by="dt", partition={"dt": "2026-01-01"}, **options)
+
+
+def _updated_on_first_day(rows, options):
+    day = rows[: len(rows) // 2]
+    last = pc.field("part") == day["part"][-1]
+    model = bs.train(day.filter(~last), label="churn", update_by=["dt", "part"], **options)
+    return bs.update(model, day.filter(last))
+
+
+#: Each folder's rows, its kinds of model, and how one is made of the rows' first half.
+FIXTURES = {
+    FOLDER / f"format-{FORMAT}": (training_rows, KINDS, _on_first_day),
+    FOLDER / f"format-{FORMAT}-timed": (timed_rows, TIMED_KINDS, _updated_on_first_day),
+}
+
+
 def main():
+    for folder, (make_rows, kinds, make_model) in FIXTURES.items():
+        if not folder.exists():
+            folder.mkdir()
+            table = make_rows()
+            with pa.ipc.new_file(folder / "rows.arrow", table.schema) as file:
+                file.write_table(table)
+        rows = read_rows(folder)
+        for kind, options in kinds.items():
+            if not (folder / kind).exists():
+                model = make_model(rows, options)
+                bs.save(model, folder / kind)
+                scores = model.predict_proba(rows.slice(0, 20))[:, 1].tolist()
+                (folder / kind / "_expected.json").write_text(json.dumps(scores) + "\n")
+                print(f"Saved {kind}", file=sys.stderr)
     for file, present in LISTS.items():
         listed = set(file.read_text().splitlines()) if file.exists() else set()
         file.write_text("\n".join(sorted(listed | present())) + "\n")
-    folder = FOLDER / f"format-{FORMAT}"
-    if not folder.exists():
-        folder.mkdir()
-        table = training_rows()
-        with pa.ipc.new_file(folder / "rows.arrow", table.schema) as file:
-            file.write_table(table)
-    rows = read_rows(folder)
-    for kind, options in KINDS.items():
-        if not (folder / kind).exists():
-            first_day = {"dt": "2026-01-01"}
-            model = bs.train(rows, label="churn", update_by="dt", partition=first_day, **options)
-            bs.save(model, folder / kind)
-            scores = model.predict_proba(rows.slice(0, 20))[:, 1].tolist()
-            (folder / kind / "_expected.json").write_text(json.dumps(scores) + "\n")
-            print(f"Saved {kind}", file=sys.stderr)
 
 
 if __name__ == "__main__":
