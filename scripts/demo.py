@@ -1,8 +1,9 @@
-"""Will a flight arrive late? The commands run in one process, so that Spark starts once."""
+"""Will a flight arrive late? Training is a spark-submit job, and the rest run in this process."""
 
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,9 +12,9 @@ import pyarrow.parquet as pq
 from bayes_spark.cli.main import run
 from benchmarks.flights import flights
 
+TRAINING = """--input flights --where "month <= 10" --label late --time-column departure \
+--update-by month --model model"""
 COMMANDS = """
-train --input flights --where "month <= 10" --label late --time-column departure \
---update-by month --model model
 update --input flights --partition month=11 --model model
 score --input flights --partition month=12 --model model --output scores --reasons 3
 evaluate --input flights --partition month=12 --model model
@@ -36,6 +37,11 @@ def main(folder: Path) -> int:
     table = flights()
     pq.write_to_dataset(table, "flights", partition_cols=["month"], min_rows_per_group=100_000)
     print(f"Wrote {len(table):,} flights to {folder / 'flights'}, partitioned by month.")
+    print(f"\n$ spark-submit jobs/train.py {TRAINING}", flush=True)
+    job = Path(__file__).resolve().parents[1] / "jobs" / "train.py"
+    local = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
+    if status := subprocess.call(["spark-submit", job, *shlex.split(TRAINING)], env=local):
+        return status
     for command in COMMANDS.strip().splitlines():
         print(f"\n$ bayes-spark {command}", flush=True)
         if status := run(shlex.split(command)):
