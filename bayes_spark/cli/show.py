@@ -17,8 +17,12 @@ def render(console: "Console", model: dict[str, Any], most: int | None = None) -
     console.print(f"Model {model['version']}: {model['classifier']} {target}", style="bold")
     console.print(_origin(model))
     if model["label"]:
-        classes = [f"{c['name']} {c['prior']:.1%}" for c in model["classes"]]
-        console.print(f"Classes: {some(classes, 12)}")
+        total = sum(c["weight"] for c in model["classes"])
+        shares = [f"{c['name']} {c['weight'] / total:.1%}" for c in model["classes"]]
+        prior = [f"{c['name']} {c['prior']:.1%}" for c in model["classes"]]
+        console.print(f"Classes: {some(shares, 12)}")
+        if prior != shares:
+            console.print(f"Prior for new rows: {some(prior, 12)}")
     if keys := [partition_name(part["key"]) for part in model["partitions"]]:
         span = keys[0] if len(keys) == 1 else f"{keys[0]} to {keys[-1]}"
         console.print(f"Partitions: {len(keys):,}, {span}")

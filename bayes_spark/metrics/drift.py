@@ -74,7 +74,7 @@ def column_drift(model: Model, found: ColumnCounts) -> list[Drift]:
             margin.feature.column,
             float(counts[0] / total),
             float(counts[1] / total),
-            stability_index(_in_training(margin), counts),
+            _column_index(model, margin, counts),
             float(margin.missing / margin.counts.sum()),
         )
         for margin in model.margins
@@ -96,6 +96,14 @@ def stability_index(before: np.ndarray, now: np.ndarray) -> float:
         return 0.0
     p, q = (np.maximum(counts / counts.sum(), 1e-4) for counts in (before, now))
     return float(((p - q) * np.log(p / q)).sum())
+
+
+def _column_index(model: Model, margin: Margin, counts: np.ndarray) -> float:
+    """New rows are always later, so of the time column only its being missing can drift."""
+    both = [_in_training(margin), counts]
+    if margin.feature.column == model.options.time_column:
+        both = [np.add.reduceat(own, [0, 1]) for own in both]
+    return stability_index(*both)
 
 
 def _seen(rows: Rows, feature: Feature, by_class: np.ndarray) -> np.ndarray:

@@ -1,7 +1,10 @@
 // The model's track record: how it did on each partition before it learned from it.
 
 function showMonitoring(figure) {
-  const rows = data.monitoring.rows, names = rows.map(row => literally(row.partition));
+  // A long history from training would leave the tested partitions no room.
+  const all = data.monitoring.rows, untested = all.findIndex(row => row.log_loss !== null);
+  const rows = all.slice(Math.max(0, untested - Math.max(all.length - untested, 10)));
+  const names = rows.map(row => literally(row.partition));
   const {lines, format} = data.monitoring.charts[figure.dataset.chart];
   const series = (key, name, look) => ({
     name, y: rows.map(row => row[key]), text: names, mode: "lines+markers", marker: {size: 4},

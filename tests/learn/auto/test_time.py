@@ -130,3 +130,17 @@ def test_odd_times_still_give_a_model(times):
     table = days(0, 10, lambda day, x: 2 * x).append_column("t", pa.array(times))
     model = bs.train(table, label="y", time_column="t", features="x")
     assert log_loss(model, days(10, 30, lambda day, x: 2 * x)) < 0.52
+
+
+def test_being_later_is_no_drift_of_the_time_column():
+    def fridays(day, x):
+        return x + 2 * (day % 7 == 1)
+
+    model = bs.train(days(0, 100, fridays), label="y", time_column="dt", ignore="week")
+    later = days(100, 107, fridays)
+    assert "dt" in model.features
+    assert len(bs.score(model, later, max_drift=0.25)) == len(later)
+    with pytest.raises(bs.GuardError, match='"dt" has drifted'):
+        bs.score(
+            model, later.set_column(0, "dt", pa.nulls(len(later), pa.date32())), max_drift=0.25
+        )
