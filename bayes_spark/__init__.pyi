@@ -422,10 +422,20 @@ def query(
     target: str | Sequence[str] = (),
     *,
     model: Network | Model | str | PathLike[str] | Mapping[str, Any] | None = None,
+    given: str | Mapping[str, Any] | None = None,
+    samples: int | None = None,
+    sampler: Literal['likelihood-weighting', 'rejection'] | None = 'likelihood-weighting',
+    seed: int | None = 0,
 ) -> Posterior:
     r"""The posterior of `target`, or the joint posterior of several, in a network or a model.
 
     The options are those of `bayes-spark query`. A given value is read as `score` reads it.
+
+    Options:
+        given: The evidence, as variable=state.
+        samples: Estimate the answer from this many samples. Default: exact.
+        sampler: How samples take the evidence into account. Default: likelihood-weighting.
+        seed: The same seed gives the same samples. Default: 0.
     """
 
 def report(

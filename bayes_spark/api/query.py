@@ -8,10 +8,11 @@ from bayes_spark.errors import BayesError
 from bayes_spark.model.model import Model
 from bayes_spark.network.convert import network_of, nodes_of, states_for
 from bayes_spark.network.network import Posterior
-from bayes_spark.options.declare import build, names
+from bayes_spark.options.declare import build, names, takes
 from bayes_spark.options.network import Querying
 
 
+@takes(Querying)
 def query(
     network: Source | None = None,
     target: str | Sequence[str] = (),
