@@ -4,6 +4,7 @@ This spares the rows a crossing into the JVM. Each attempt's files have names of
 only those that a finished task reports are published, so a retried task adds nothing twice.
 """
 
+import io
 import posixpath
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -105,9 +106,13 @@ class TaskWriter:
     ) -> None:
         from pyarrow.orc import ORCWriter
 
-        with ORCWriter(file, compression=self.codec) as writer:
+        # The ORC library aborts the process if a write fails, as on a full disk.
+        held = _Held()
+        with ORCWriter(held, compression=self.codec) as writer:
             for batch in chain([first], rest):
                 writer.write(pa.Table.from_batches([_decoded(batch)]))
+                file.write(held.taken())
+        file.write(held.taken())
 
     def _csv(
         self, file: pa.NativeFile, first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]
@@ -117,6 +122,18 @@ class TaskWriter:
             if n == 0:
                 file.write(lines([pa.array([name]) for name in flat.schema.names]))
             file.write(lines(flat.columns))
+
+
+class _Held(io.BytesIO):
+    """Keeps what is written until it is taken, even once it has been closed."""
+
+    def taken(self) -> bytes:
+        content = self.getvalue()
+        self.truncate(self.seek(0))
+        return content
+
+    def close(self) -> None:
+        pass
 
 
 def sql_type(dtype: pa.DataType) -> str:

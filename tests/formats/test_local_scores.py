@@ -1,6 +1,8 @@
 """Scores that are written without a JVM, and their reruns by either engine."""
 
 import json
+import resource
+from contextlib import ExitStack
 from datetime import datetime, time, timezone
 from decimal import Decimal
 
@@ -132,6 +134,17 @@ def test_durations_and_list_views_are_kept_and_carried(models, tmp_path, name):
     before = stored(output, "parquet")["kept"]
     bs.score(models[1], table.to_reader(), output=output, partition=DAY_2)
     assert stored(output, "parquet")["kept"] == before and before.null_count == 0
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_full_disk_is_named_and_what_was_staged_is_removed(models, tmp_path, format):
+    lake, output = write_lake(customers(6000, days=2), tmp_path / "lake"), tmp_path / "scores"
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(bs.BayesError, match="no room to write"), ExitStack() as restoring:
+        restoring.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8192, limits[1]))
+        bs.score(models[0], lake, output=output, output_format=format, engine="local")
+    assert not contents(output)
 
 
 def test_the_input_is_not_written_over(models, tmp_path):
