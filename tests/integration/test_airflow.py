@@ -47,12 +47,18 @@ def run_dag(programs, home, tmp_path):
     return invoke
 
 
-def with_spark_submit(folder, script):
-    """An environment in which this shell script stands in for spark-submit."""
-    (folder / "bin").mkdir()
-    (folder / "bin/spark-submit").write_text(f"#!/bin/sh\n{script}\n")
-    (folder / "bin/spark-submit").chmod(0o755)
-    return os.environ | {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+@pytest.fixture
+def without_spark(tmp_path):
+    """An environment whose spark-submit runs the job in plain Python, which spares the JVMs.
+
+    It exits with 0 whatever the job did, as the real one can on Kubernetes.
+    """
+    job = f'until case "$1" in *.py) ;; *) false ;; esac; do shift; done; {sys.executable} "$@"'
+    (folder := tmp_path / "bin").mkdir()
+    (folder / "spark-submit").write_text(f"#!/bin/sh\n{job}\nexit 0\n")
+    (folder / "spark-submit").chmod(0o755)
+    path = f"{folder}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)}
 
 
 def test_a_better_challenger_takes_over_and_a_rerun_day_keeps_its_scores(run_dag, bare, tmp_path):
@@ -79,21 +85,28 @@ def test_a_better_challenger_takes_over_and_a_rerun_day_keeps_its_scores(run_dag
     assert again_files.isdisjoint(fourth_files)
 
 
-def test_a_job_that_fails_while_spark_submit_exits_with_0_fails_the_run(run_dag, tmp_path):
-    said = run_dag(with_spark_submit(tmp_path, "exit 0"), "2026-01-04", expect=1)
-    assert "left no summary" in said
+def test_a_guard_that_trips_fails_the_run_though_spark_submit_exits_with_0(
+    run_dag, without_spark, tmp_path
+):
+    write_lake(TABLE, tmp_path / "customers")
+    first = bs.train(TABLE, **TRAINING, update_by=["dt"], partition={"dt": "2026-01-01"})
+    bs.save(first, tmp_path / "model")
+
+    said = run_dag(without_spark, "2026-01-04", expect=1, min_rows=501)
+
+    assert "--min-rows" in said.partition("Error: ")[2] and "left no summary" in said
+    assert bs.load(tmp_path / "model").version == first.version
+    assert not (tmp_path / "scores").exists()
 
 
-def test_a_run_by_hand_scores_the_last_whole_day(run_dag, tmp_path):
+def test_a_run_by_hand_scores_the_last_whole_day(run_dag, without_spark, tmp_path):
     today = datetime.now(timezone.utc).date()
     days = [today - timedelta(i % 5) for i in range(len(TABLE))]
     table = TABLE.drop(["dt"]).append_column("dt", pa.array(days))
     write_lake(table, tmp_path / "customers")
     first = bs.train(table, **TRAINING, update_by=["dt"], partition={"dt": days[4]})
     bs.save(first, tmp_path / "model")
-    # Plain Python is enough for so small a table, and spares three JVMs.
-    script = f'until case "$1" in *.py) ;; *) false ;; esac; do shift; done; {sys.executable} "$@"'
 
-    run_dag(with_spark_submit(tmp_path, script) | {"PYTHONPATH": str(ROOT)}, challenge="never")
+    run_dag(without_spark, challenge="never")
 
     assert [path.name for path in (tmp_path / "scores").glob("dt=*")] == [f"dt={days[1]}"]

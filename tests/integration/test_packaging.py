@@ -18,7 +18,7 @@ def package_files():
     return {f.relative_to(ROOT).as_posix() for f in files if f.is_file() and f.suffix != ".pyc"}
 
 
-def train_and_score(command_for, plain, folder, environment):
+def train_and_score(command_for, plain, folder, environment, engine="spark"):
     shared = ["--input", plain, "--model", folder / "model", "--json"]
     train = [*command_for("train"), *shared, "--label", "churn", "--ignore", "id"]
     run(train, cwd=folder, env=environment)
@@ -29,11 +29,12 @@ def train_and_score(command_for, plain, folder, environment):
 
     scores = pq.read_table(folder / "scores")
     assert (summary["rows"], summary["input"]["source"]) == (600, "direct")
+    assert summary["input"]["engine"] == engine
     assert scores["prediction"].to_pylist() == list(bs.load(folder / "model").predict(scores))
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_trains_and_scores(source, plain, tmp_path):
+@pytest.mark.parametrize(("source", "engine"), [("wheel", "spark"), ("git", "local")])
+def test_an_installed_package_trains_and_scores(source, engine, plain, tmp_path):
     if source == "wheel":
         run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT])
         (requirement,) = tmp_path.glob("*.whl")
@@ -42,8 +43,12 @@ def test_an_installed_package_trains_and_scores(source, plain, tmp_path):
         requirement = f"git+{ROOT.as_uri()}"
     venv = install(tmp_path / "venv", requirement)
     environment = settings_of(venv, tmp_path / "conf")
+    if engine == "local":
+        del environment["SPARK_CONF_DIR"]  # Its settings ask for Spark.
 
-    train_and_score(lambda name: [venv / "bin/bayes-spark", name], plain, tmp_path, environment)
+    train_and_score(
+        lambda name: [venv / "bin/bayes-spark", name], plain, tmp_path, environment, engine
+    )
 
 
 def test_the_jobs_run_on_a_cluster_that_has_only_the_zip(bare, bundle, plain, tmp_path):
