@@ -71,7 +71,8 @@ def plan_csv(
     """Where `hints` expect some columns, the others are text, but for those that `where` names."""
     named = re.findall(r"'[^']*'|`([^`]*)`|(\w+)", options.where or "")
     inferred = [ticked or bare for ticked, bare in named]
-    wanted = Wanted(**vars(hints), inferred=inferred, folders=tuple(parts.keys.names))
+    keys, allowed = tuple(parts.keys.names), options.allow_missing
+    wanted = Wanted(**vars(hints), inferred=inferred, folders=keys, allow_missing=allowed)
     chosen = parts.filled()
     # Where no partition matches, one file still has to supply the columns.
     files = chosen or parts.ends[:1]

@@ -117,6 +117,15 @@ def test_an_allowed_column_is_unknown_wherever_the_input_lacks_it(model, tmp_pat
     )
 
 
+def test_one_csv_file_may_lack_a_column_that_is_allowed(model, tmp_path):
+    csv.write_csv(TABLE[:600], tmp_path / "a.csv")
+    csv.write_csv(TABLE[600:].drop(["plan"]), tmp_path / "b.csv")
+    with pytest.raises(bs.BayesError, match=r"b\.csv lacks .* --allow-missing plan"):
+        bs.score(model, tmp_path, engine="local")
+    scores = bs.score(model, tmp_path, engine="local", allow_missing="plan")
+    assert scores["plan"].to_pylist() == TABLE["plan"].to_pylist()[:600] + [None] * 300
+
+
 def test_a_field_that_one_day_lacks_within_a_struct_is_refused(tmp_path):
     homes = [{"city": "Oslo", "rooms": 2}, {"city": "Rome"}]
     for day, home in enumerate(homes):

@@ -86,6 +86,7 @@ def _names(
     """The columns of all files by key, in the first file's order and the model's spelling."""
     spelt = {name_key(name): name for name in wanted.known}
     from_folders = {name_key(name) for name in wanted.folders}
+    allowed = {name_key(name) for name in wanted.allow_missing}
     names: dict[str, str] = {}
     keys_by_file: dict[str, set[str]] = {}
     for header, path in sorted(profile.headers.items(), key=lambda item: item[1]):
@@ -99,8 +100,12 @@ def _names(
     for path, keys in keys_by_file.items():
         absent = [key for key in names if key not in keys]
         lacks = f"{path} lacks {_listed([names[key] for key in absent])}, which other files have"
-        if 2 * len(absent) > len(names) or any(key in spelt for key in absent):
+        if 2 * len(absent) > len(names):
             raise BayesError(f"{lacks}. Add the columns, or choose files with a pattern: *.csv.")
+        if needed := [spelt[key] for key in absent if key in spelt and key not in allowed]:
+            raise BayesError(
+                f"{lacks}. Add the columns, or go on with --allow-missing {','.join(needed)}."
+            )
         if absent:
             notices.append(f"{lacks}: read as missing there.")
     return names
