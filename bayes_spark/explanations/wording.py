@@ -92,10 +92,10 @@ def _calendars(model: Model) -> dict[str, dict[CalendarPart | None, LookupBlock]
     for block in (block for block in model.blocks if isinstance(block, LookupBlock)):
         dated = {f.column for f in block.features if isinstance(f, CalendarPart)}
         empty = LookupBlock(block.features, (), np.zeros_like(block.offset))
-        for lookup in block.lookups:
-            if (last := block.features[lookup.family[-1]]).column in dated:
-                own = found.setdefault(last.column, {})
-                part = last if isinstance(last, CalendarPart) else None
+        for owner, lookup in block.shares:
+            if owner.column in dated:
+                own = found.setdefault(owner.column, {})
+                part = owner if isinstance(owner, CalendarPart) else None
                 own[part] = replace(empty, lookups=(*own.get(part, empty).lookups, lookup))
     return found
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import singledispatch
 
 import numpy as np
@@ -60,6 +61,8 @@ def _summands(block: Block, row: Row) -> Iterable[Expr]:
         return Forest(block, row).summands(row.c)
     if isinstance(block, MultinetBlock):
         return [_each_class(row, (Forest(t, row).summands(constant(0)) for t in block.trees))]
+    if isinstance(block, LookupBlock):
+        block = replace(block, is_centred=False)
     return (term for _, term in terms(block, row))
 
 
@@ -94,9 +97,9 @@ def _multinet(block: MultinetBlock, row: Row) -> Terms:
 
 @terms.register
 def _lookups(block: LookupBlock, row: Row) -> Terms:
-    for table in block.lookups:
-        family = [block.features[i] for i in table.family]
-        yield family[-1].column, lookup(table.evidence, row.c, *map(row.code, family))
+    for owner, table in block.shares:
+        codes = (row.code(block.features[i]) for i in table.family)
+        yield owner.column, lookup(table.evidence, row.c, *codes)
     if block.offset.any():
         yield CALIBRATION, lookup(block.offset, row.c)
 

@@ -161,7 +161,7 @@ def blocks_of(
     # Single precision hides the order in which any sum was taken.
     tables = [replace(t, values=_rounded(t.values)) for t in by_column([*tables, *sparse])]
     return [
-        lookup_block(tables, len(base), counts),
+        replace(lookup_block(tables, len(base), counts), is_centred=True),
         *other_blocks(task, design, totals, fitted)[1:],
     ]
 

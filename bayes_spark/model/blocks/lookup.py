@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -32,12 +34,14 @@ class Lookup:
 class LookupBlock:
     """Families index `features`, where a numeric column may stand at several resolutions.
 
-    `offset`, (classes,), is added to every row.
+    `offset`, (classes,), is added to every row. If the block `is_centred`, an interaction says
+    nothing of any one feature alone, and so belongs to none of them more than to another.
     """
 
     features: tuple[Feature, ...]
     lookups: tuple[Lookup, ...]
     offset: np.ndarray
+    is_centred: bool = False
 
     is_density = False
 
@@ -51,12 +55,28 @@ class LookupBlock:
         arcs = ((parent, child) for *parents, child in named for parent in parents)
         return tuple(dict.fromkeys(arc for arc in arcs if arc[0] != arc[1]))
 
+    @cached_property
+    def shares(self) -> list[tuple[Feature, Lookup]]:
+        """The tables, by the feature that each is evidence from.
+
+        A centred interaction is split evenly among its known values, as Shapley's values split it.
+        """
+        found = []
+        for lookup in self.lookups:
+            if not self.is_centred or len(lookup.family) == 1:
+                found.append((self.features[lookup.family[-1]], lookup))
+                continue
+            known = np.indices(lookup.evidence.shape[1:]) > 0
+            for i, share in zip(lookup.family, known / known.sum(axis=0).clip(1), strict=True):
+                found.append((self.features[i], Lookup(lookup.family, lookup.evidence * share)))
+        return found
+
     def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
         codes = {i: batch.codes(feature) for i, feature in enumerate(self.features)}
         sizes = [feature.size + 1 for feature in self.features]
-        for lookup in self.lookups:
-            cells = combine(codes, sizes, lookup.family)
-            flat = lookup.evidence.reshape(len(self.offset), -1)
-            yield self.features[lookup.family[-1]].column, look_up(flat, cells)
+        for family, shares in groupby(self.shares, lambda share: share[1].family):
+            cells = combine(codes, sizes, family)
+            for owner, lookup in shares:
+                yield owner.column, look_up(lookup.evidence.reshape(len(self.offset), -1), cells)
         if self.offset.any():
             yield CALIBRATION, self.offset[:, None].repeat(len(batch), axis=1)

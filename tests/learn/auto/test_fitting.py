@@ -196,3 +196,15 @@ def test_isotonic_regression_is_scikit_learn_s():
     values, weights = rng.normal(size=(5, 30)), rng.random(30) + 0.1
     expected = [isotonic_regression(line, sample_weight=weights) for line in values]
     np.testing.assert_allclose(isotonic(values, weights), expected, atol=1e-12)
+
+
+def test_an_interaction_s_evidence_is_split_among_its_known_values(both_needed):
+    _, model = both_needed
+
+    def evidence(a, b):
+        steps = bs.explain(model, pa.table({"a": [a], "b": [b]}), positive=True).steps
+        return {step.feature: step.evidence for step in steps}
+
+    both = evidence("yes", "yes")
+    assert both["a"] == pytest.approx(both["b"], abs=0.2)
+    assert evidence("yes", "new")["b"] == evidence("new", "yes")["a"] == 0
