@@ -34,7 +34,7 @@ from bayes_spark.options.reading import Reading
 from bayes_spark.options.scoring import Scoring
 from bayes_spark.options.writing import Writing
 from bayes_spark.scoring.flags import check_flagged, flag_of, with_top
-from bayes_spark.scoring.scorer import Scorer, Task
+from bayes_spark.scoring.scorer import Scorer, TaskResult
 from bayes_spark.storage.files import local_folder, redacted, room_in, scheme
 from bayes_spark.storage.places import check_place
 from bayes_spark.storage.replacement import Replacement
@@ -162,8 +162,8 @@ def _lazily(scorer: Scorer, opened: "SparkInput", top: float | None, guards: Sco
 def _in_process(
     scorer: Scorer, opened: Input, top: float | None, baseline: Baseline, guards: ScoreGuards
 ) -> pa.Table:
-    def work(number: int, batches: Any) -> tuple[Task, list[pa.RecordBatch]]:
-        return (task := Task(number)), list(scorer.decoded(batches, task))
+    def work(number: int, batches: Any) -> tuple[TaskResult, list[pa.RecordBatch]]:
+        return (task := TaskResult(number)), list(scorer.decoded(batches, task))
 
     if guards != ScoreGuards():
         scorer = replace(scorer, count=partial(baseline.count, keys=()))
@@ -210,7 +210,7 @@ def _open(opened: Input, uri: str, writing: Writing) -> "Destination | LocalScor
 
 def _stage(
     scorer: Scorer, opened: Input, top: float | None, destination: "Destination | LocalScores"
-) -> list[Task]:
+) -> list[TaskResult]:
     selected = opened.select(scorer.roots)
     with selected.pinned(scorer.roots) if top else nullcontext(selected) as rows:
         scorer = with_top(scorer, rows, top)
@@ -228,7 +228,7 @@ def _stage(
 
 def _check(
     scorer: Scorer,
-    tasks: list[Task],
+    tasks: list[TaskResult],
     baseline: Baseline,
     guards: ScoreGuards,
     keys: tuple[str, ...],

@@ -13,7 +13,7 @@ from bayes_spark.model.model import Model
 
 
 @dataclass(frozen=True)
-class Input:
+class InputColumn:
     """`known` are the column's values in training, where it is a category."""
 
     kind: Kind
@@ -39,11 +39,11 @@ class Input:
         return values, feature.lookup(meant)
 
 
-def inputs_of(model: Model) -> dict[str, Input]:
+def inputs_of(model: Model) -> dict[str, InputColumn]:
     found = {}
     for column in model.columns:
         if column.name in model.features:
             known = model.vocabularies.get(column.name)
             notation = combined(column.notation, Notation(), known)
-            found[column.name] = Input(column.kind, notation, known)
+            found[column.name] = InputColumn(column.kind, notation, known)
     return found

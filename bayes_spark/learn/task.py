@@ -124,8 +124,8 @@ class Learner:
 class SideLearner:
     """Models the columns of one role, such as text, beside any classifier.
 
-    `survey` is asked in the first pass, as a kept request, and `learn` receives its result.
+    `profile` is asked in the first pass, as a kept request, and `learn` receives its result.
     """
 
-    survey: Callable[[Sequence[Column], Training], Request[Any]]
+    profile: Callable[[Sequence[Column], Training], Request[Any]]
     learn: Callable[[Task, Sequence[Column], Any], Plan[Sequence[Block]]]

@@ -128,7 +128,7 @@ def _first_pass(
     plans: list[Plan[Any]] = [profile_by(request, options.update_by)]
     plans.append(find_free_text(columns if is_new else (), options))
     for role, own in sides.items():
-        plans.append(ask(Kept(role, side_learner(role).survey(own, options))))
+        plans.append(ask(Kept(role, side_learner(role).profile(own, options))))
     parts, free_text, *profiles = yield from together(plans)
     return FirstPass(parts, free_text, dict(zip(sides, profiles, strict=True)))
 

@@ -20,7 +20,7 @@ from bayes_spark.features.schema import SIMPLE, is_unsigned_64
 from bayes_spark.model.model import Model
 from bayes_spark.model.priors import positive_class
 from bayes_spark.options.scoring import Scoring
-from bayes_spark.scoring.scorer import Scored, Scorer, Task
+from bayes_spark.scoring.scorer import Scored, Scorer, TaskResult
 
 #: The most keys that all tasks together send in one pass.
 MOST_KEYS = 2**23
@@ -109,7 +109,7 @@ def with_top(scorer: Scorer, rows: Input, top: float | None) -> Scorer:
     return replace(scorer, outputs=outputs)
 
 
-def check_flagged(scorer: Scorer, tasks: Sequence[Task]) -> None:
+def check_flagged(scorer: Scorer, tasks: Sequence[TaskResult]) -> None:
     if (flag := flag_of(scorer)) and flag.wanted not in (None, sum(t.flagged for t in tasks)):
         raise _changed_rows()
 
@@ -168,7 +168,7 @@ def _count(
     batches: Iterator[pa.RecordBatch],
 ) -> tuple[int, _Keys]:
     held = [_Keys(np.zeros(0, np.uint64), np.zeros(0, np.int64))]
-    for _, scored in scorer.scored(batches, Task(task)):
+    for _, scored in scorer.scored(batches, TaskResult(task)):
         if any(hasattr(output, "reads_terms") for output in scorer.outputs):
             for _ in scored.parts():  # They are summed as they will be for the scores.
                 pass

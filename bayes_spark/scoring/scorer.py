@@ -17,7 +17,7 @@ _TERM_CELLS = 2**20
 
 
 @dataclass
-class Task:
+class TaskResult:
     """What one task has scored so far, and the files that it wrote."""
 
     number: int = 0
@@ -33,7 +33,7 @@ class Scored:
 
     model: Model
     batch: Batch
-    task: Task = field(default_factory=Task)
+    task: TaskResult = field(default_factory=TaskResult)
 
     @cached_property
     def log_joint(self) -> np.ndarray:
@@ -154,7 +154,7 @@ class Scorer:
         return pa.schema([*self.kept, *(f for output in self.outputs for f in output.fields)])
 
     def scored(
-        self, batches: Iterable[pa.RecordBatch], task: Task
+        self, batches: Iterable[pa.RecordBatch], task: TaskResult
     ) -> Iterator[tuple[pa.RecordBatch, Scored]]:
         # Fewer rows at once where classes are many, to bound the memory.
         step = max(2**21 // len(self.model.classes), 1024)
@@ -163,7 +163,9 @@ class Scorer:
                 part = records.slice(start, step)
                 yield part, Scored(self.model, Batch(part, self.binding), task)
 
-    def scores(self, batches: Iterable[pa.RecordBatch], task: Task) -> Iterator[pa.RecordBatch]:
+    def scores(
+        self, batches: Iterable[pa.RecordBatch], task: TaskResult
+    ) -> Iterator[pa.RecordBatch]:
         """Strings may be dictionaries. Once these have been read, the task has their counts."""
         order = sorted(self.outputs, key=lambda output: not hasattr(output, "reads_terms"))
         for records, scored in self.scored(batches, task):
@@ -175,7 +177,9 @@ class Scorer:
                 task.counts = counts if task.counts is None else task.counts.merge(counts)
             yield pa.RecordBatch.from_arrays(arrays, self.schema.names)
 
-    def decoded(self, batches: Iterable[pa.RecordBatch], task: Task) -> Iterator[pa.RecordBatch]:
+    def decoded(
+        self, batches: Iterable[pa.RecordBatch], task: TaskResult
+    ) -> Iterator[pa.RecordBatch]:
         """The scores in exactly the types of `schema`."""
         for scores in self.scores(batches, task):
             arrays = list(map(_as, scores.columns, self.schema.types))
@@ -186,8 +190,8 @@ class Scorer:
         writer: Callable[[Iterator[pa.RecordBatch]], Sequence[str]],
         number: int,
         batches: Iterable[pa.RecordBatch],
-    ) -> Task:
-        task = Task(number)
+    ) -> TaskResult:
+        task = TaskResult(number)
         task.files = writer(self.scores(batches, task))
         return task
 

@@ -19,7 +19,7 @@ from bayes_spark.stats.kernel import cells_of, softmax
 _GRID = 2**16
 
 
-class Scoring(Protocol):
+class Predictor(Protocol):
     """A model of `classes`, and how much each row counts."""
 
     @property
@@ -47,7 +47,7 @@ class Gradients:
 
 @dataclass(frozen=True, eq=False)
 class SumGradients(Request[Gradients]):
-    model: Scoring
+    model: Predictor
     tables: tuple[tuple[Feature, ...], ...]
 
     @property

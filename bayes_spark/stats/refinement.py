@@ -17,7 +17,7 @@ _MOST_STATES = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class JoinedValues:
     """A vocabulary whose values are joined wherever no grouping tells them apart."""
 
     categories: Categories
@@ -111,4 +111,4 @@ def _refine(variants: Sequence[Feature]) -> Feature:
     # Code 0 is 0 in every variant, so it sorts first and stays 0.
     codes = np.column_stack([every.translate(variant) for variant in variants])
     distinct, by_code = np.unique(codes, axis=0, return_inverse=True)
-    return Cells(every, by_code.ravel().astype(code_type(len(distinct))), len(distinct) - 1)
+    return JoinedValues(every, by_code.ravel().astype(code_type(len(distinct))), len(distinct) - 1)

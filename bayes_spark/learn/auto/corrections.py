@@ -90,7 +90,7 @@ class Problem:
 
 
 @dataclass
-class Trial:
+class CellFit:
     """Fits on the `seen` rows, each of which starts from the last with the same `start`."""
 
     problem: Problem
@@ -100,7 +100,7 @@ class Trial:
     found: dict[float, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, problem: Problem, start: Start, is_seen: np.ndarray | None = None) -> "Trial":
+    def of(cls, problem: Problem, start: Start, is_seen: np.ndarray | None = None) -> "CellFit":
         if is_seen is None:
             return cls(problem, np.arange(len(problem.spells)), start, problem.cells)
         seen = np.flatnonzero(is_seen)
@@ -137,12 +137,12 @@ class Trial:
         return scores - levels[:, spells], coming
 
 
-class Judge:
+class Validation:
     """Each setting's scores on the rows that its fits did not see."""
 
     def __init__(self, problem: Problem, start: Callable[[np.ndarray], Start]) -> None:
         splits = list(_splits(problem))
-        self.trials = [(Trial.of(problem, start(seen), seen), judged) for seen, judged in splits]
+        self.trials = [(CellFit.of(problem, start(seen), seen), judged) for seen, judged in splits]
         rows = np.concatenate([np.zeros(0, np.intp), *(judged for _, judged in splits)])
         every, observed = problem.fitting.population, problem.fitting.observed
         self._labels, self._weights = every.labels[rows], every.weights[rows]
@@ -187,12 +187,12 @@ class Judge:
 
 def fit_corrections(
     problem: Problem, start: Callable[[np.ndarray], Start], whole: Start, half_life: float | None
-) -> tuple[Setting, Trial]:
+) -> tuple[Setting, CellFit]:
     """The fit of all rows that held-out rows speak for, and its setting.
 
     `start` gives the scores that only the marked rows would lead to, and `whole` those of all.
     """
-    judge, final = Judge(problem, start), Trial.of(problem, whole)
+    judge, final = Validation(problem, start), CellFit.of(problem, whole)
     plain = Setting(half_life=half_life or np.inf)
     mix: Mix = {plain: 1}
     if judge.trials and problem.tables:
@@ -209,7 +209,7 @@ def fit_corrections(
     return replace(setting, start=start_weight, ridge=ridge), final
 
 
-def _choose(judge: Judge, plain: Setting, timeline: Timeline | None, may_fade: bool) -> Mix:
+def _choose(judge: Validation, plain: Setting, timeline: Timeline | None, may_fade: bool) -> Mix:
     if not timeline:
         judge.scores(plain)
         best = judge.descend([replace(plain, ridge=ridge) for ridge in _RIDGES])

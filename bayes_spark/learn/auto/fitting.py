@@ -18,10 +18,10 @@ from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.learn.auto import monotone
 from bayes_spark.learn.auto.centring import CellValues, by_column, joined, purified
 from bayes_spark.learn.auto.corrections import (
+    CellFit,
     Problem,
     Setting,
     Start,
-    Trial,
     choose_tables,
     fit_corrections,
 )
@@ -105,7 +105,7 @@ def corrected(
         scores = scores - _scores(found, batch)
         found = _constrained(task, found, fitting)
         scores = scores + _scores(found, batch)
-        refit = Trial.of(Problem([], fitting, timeline), Start(scores.astype(np.float32), 0))
+        refit = CellFit.of(Problem([], fitting, timeline), Start(scores.astype(np.float32), 0))
         refit.fit(setting)
         _, coming = refit.predicted(setting)
     offset = offset + coming.level
@@ -177,7 +177,7 @@ def other_blocks(task: Task, design: Design, totals: Totals, fitted: Fitted) -> 
 
 
 @dataclass(frozen=True)
-class _Scoring:
+class _Predictor:
     """The corrected model with the level of each row's own time, for the pass over all rows."""
 
     classes: Classes
@@ -216,7 +216,7 @@ class _Scoring:
 
 def _on_all_rows(
     task: Task,
-    trial: Trial,
+    trial: CellFit,
     setting: Setting,
     tables: list[CellValues],
     offset: np.ndarray,
@@ -226,7 +226,7 @@ def _on_all_rows(
     problem, timeline = trial.problem, trial.problem.timeline
     population = problem.fitting.population
     column = task.options.time_column
-    model = _Scoring(
+    model = _Predictor(
         task.classes,
         offset.astype(float),
         [lookup_block(joined(by_column(tables)), len(offset)), *others],

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
-from bayes_spark.scoring.scorer import Scorer, Task
+from bayes_spark.scoring.scorer import Scorer, TaskResult
 from bayes_spark.spark.progress import progress
 from bayes_spark.spark.runner import SparkInput
 from bayes_spark.spark.tasks import pack, unpack
@@ -23,7 +23,7 @@ def score_lazily(rows: SparkInput, scorer: Scorer) -> DataFrame:
     return scores.toDF(*scorer.schema.names)
 
 
-def stage_scores(rows: SparkInput, scorer: Scorer, destination: Destination) -> list[Task]:
+def stage_scores(rows: SparkInput, scorer: Scorer, destination: Destination) -> list[TaskResult]:
     """Score into the destination's staging place, and return what each task saw.
 
     The input is read once, and a retried task counts once.
@@ -65,9 +65,9 @@ def _plainly_named(scores: pa.RecordBatch, **more: pa.Array) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([*scores.columns, *more.values()], [*names, *more])
 
 
-def _this_task() -> Task:
+def _this_task() -> TaskResult:
     context = TaskContext.get()
-    return Task(context.partitionId() if context else 0)
+    return TaskResult(context.partitionId() if context else 0)
 
 
 def _score(scorer: Scorer, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
