@@ -108,6 +108,8 @@ def test_iceberg_follows_field_ids_hidden_partitions_and_filters(lake):
         assert (found.origin["source"], found.tuples) == ("direct", expected)
     with pytest.raises(bs.BayesError, match="--allow-missing a"):
         read(f"table:{name}", {"a": "string"}, where="at < '2026-01-02'")
+    found = read(f"sql:SELECT operation FROM {name}.snapshots")
+    assert (found.origin["source"], found.tuples) == ("DataFrame", [("append",)] * 2)
 
 
 @pytest.mark.parametrize(("name", "format"), [("growing", "delta"), ("ice.db.growing", "iceberg")])

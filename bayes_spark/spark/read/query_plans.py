@@ -138,7 +138,9 @@ def _refuse_empty_files(index: Any, chosen: set[str], pieces: list[Piece]) -> No
 
 def _of_iceberg(frame: DataFrame, plan: Any, is_filtered: bool) -> Listed:
     table = plan.table().table()
-    if not _class(plan.scan()).endswith(".SparkBatchQueryScan"):
+    # A table of metadata, such as `t.files`, has a class of its own.
+    is_data = _class(table) == "org.apache.iceberg.BaseTable"
+    if not is_data or not _class(plan.scan()).endswith(".SparkBatchQueryScan"):
         raise NotDirect("it is not a plain scan of an Iceberg table")
     # Any other way to the files has credentials or rules that come from the catalog.
     if _class(table.io()) != "org.apache.iceberg.hadoop.HadoopFileIO":
@@ -150,7 +152,7 @@ def _of_iceberg(frame: DataFrame, plan: Any, is_filtered: bool) -> Listed:
             is_new = "projection" in dir(partition)
             schema = partition.projection() if is_new else partition.expectedSchema()
         for task in partition.taskGroup().tasks().toArray():
-            if task.isDataTask() or (file := task.file()).format().name() != "PARQUET":
+            if (file := task.file()).format().name() != "PARQUET":
                 raise NotDirect("not all of its files are Parquet")
             sizes[file.path()] = file.fileSizeInBytes()
             is_filtered = is_filtered or not task.deletes().isEmpty()
@@ -161,8 +163,9 @@ def _of_iceberg(frame: DataFrame, plan: Any, is_filtered: bool) -> Listed:
     if max(ids.values()) >= _RESERVED_IDS:
         raise NotDirect("it reads Iceberg's own columns")
     # A file may leave to the table's metadata the value of a column that partitions it.
-    specs = table.specs().values().toArray()
-    sources = {part.sourceId() for spec in specs for part in spec.fields().toArray()}
+    specs = table.specs()  # py4j can iterate few of Iceberg's collections, but any array.
+    parts = (part for key in specs.keySet().toArray() for part in specs[key].fields().toArray())
+    sources = {part.sourceId() for part in parts}
     defaults = {n for n in ids if ids[n] in sources or columns[n].initialDefault() is not None}
     root = open_folder("/", frame.sparkSession).uri.rstrip("/")
     pieces = [Piece(p if scheme(p) else root + p, size) for p, size in sorted(sizes.items())]
