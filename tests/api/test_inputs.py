@@ -100,7 +100,7 @@ def test_a_day_that_lacks_a_column_is_refused_unless_allowed(engine, lake, model
     assert (summary["rows"], summary["input"]["absent_columns"]) == (300, ["plan"])
     with caplog.at_level(logging.WARNING, "bayes_spark"):
         bs.evaluate(model, lake, engine=engine)
-    assert 'Column "plan" is not in 1 of the 3 files read' in caplog.text
+    assert 'Column "plan" is not in 1 of the 3 files read' in " ".join(caplog.messages)
 
 
 def test_an_allowed_column_is_unknown_wherever_the_input_lacks_it(model, tmp_path):

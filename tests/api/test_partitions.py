@@ -131,7 +131,7 @@ def test_a_day_with_no_labels_is_reported_and_tested_once_it_has_them(store):
 
 def test_a_new_column_gets_a_notice(store, caplog):
     bs.update(store, day(3).append_column("channel", [["web"] * 600]))
-    assert 'columns that training did not: "channel"' in caplog.text
+    assert 'columns that training did not: "channel"' in " ".join(caplog.messages)
 
 
 def test_an_update_that_forgets_the_window_is_warned(store):

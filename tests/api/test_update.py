@@ -83,7 +83,7 @@ def test_every_update_without_trainings_filter_says_so(model, tmp_path, caplog):
     assert "--where" not in caplog.text
     for _ in range(2):
         bs.update(tmp_path, days(5))
-    assert caplog.text.count('trained with --where "age > 30"') == 2
+    assert " ".join(caplog.messages).count('trained with --where "age > 30"') == 2
 
 
 def test_a_new_class_and_a_new_value_are_learned_and_leave_with_their_day(model):

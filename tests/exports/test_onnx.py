@@ -61,7 +61,9 @@ def test_a_column_that_was_text_is_an_input_of_the_type_that_it_spells(caplog):
     model, table = from_text()
     probabilities, _ = in_onnxruntime(model, with_types(table))
     np.testing.assert_allclose(probabilities, model.predict_proba(table), rtol=0, atol=1e-9)
-    assert '"day" was text in training, and its input is int64: days since 1970' in caplog.text
+    assert '"day" was text in training, and its input is int64: days since 1970' in " ".join(
+        caplog.messages
+    )
 
 
 def test_a_duration_is_given_in_seconds_and_a_presence_as_text(caplog):
@@ -73,7 +75,9 @@ def test_a_duration_is_given_in_seconds_and_a_presence_as_text(caplog):
     given = pa.table({"wait": seconds.astype(float), "ticket_id": ticket.cast(pa.string())})
     probabilities, _ = in_onnxruntime(model, given)
     np.testing.assert_allclose(probabilities, model.predict_proba(table), rtol=0, atol=1e-9)
-    assert "float64: seconds." in caplog.text and 'presence of "ticket_id"' in caplog.text
+    assert "float64: seconds." in " ".join(
+        caplog.messages
+    ) and 'presence of "ticket_id"' in " ".join(caplog.messages)
 
 
 def test_missing_integers_and_the_usual_cases_of_a_value():

@@ -142,7 +142,7 @@ def test_numbers_that_were_text_are_cast_with_a_warning_unless_a_cast_could_misr
 
     rows = pa.table({"id": range(4), "x": ["1.5", " 9 ", "N/A", ""]})
     assert_same_scores(in_duckdb(as_text(), rows), as_text(), rows)
-    assert 'Column "x" was text in training' in caplog.text
+    assert 'Column "x" was text in training' in " ".join(caplog.messages)
     with pytest.raises(bs.BayesError, match="a cast could misread"):
         bs.export(as_text(decimal="comma"), to="sql")
 
@@ -202,7 +202,7 @@ def test_a_feature_named_like_a_score_can_be_read_and_not_kept(caplog):
 @pytest.mark.parametrize("options", [{"ignore": "Prediction"}, {"features": "x"}])
 def test_an_unused_training_column_named_like_a_score_gets_a_warning(caplog, options):
     bs.export(scored_before(**options)[0], to="sql")
-    assert 'had a column "Prediction"' in caplog.text
+    assert 'had a column "Prediction"' in " ".join(caplog.messages)
 
 
 def test_a_dotted_feature_gets_a_warning_until_structs_are_named(caplog):
