@@ -61,7 +61,9 @@ def without_spark(tmp_path):
     return os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)}
 
 
-def test_a_better_challenger_takes_over_and_a_rerun_day_keeps_its_scores(run_dag, bare, tmp_path):
+def test_a_better_challenger_takes_over_and_a_rerun_day_keeps_its_scores(
+    run_dag, bare, without_spark, tmp_path
+):
     model, output = tmp_path / "model", tmp_path / "scores"
     weak = {"label": "churn", "features": ["region"], "classifier": "naive", "update_by": ["dt"]}
     bs.save(first := bs.train(TABLE, **weak, partition={"dt": "2026-01-01"}), model)
@@ -78,7 +80,7 @@ def test_a_better_challenger_takes_over_and_a_rerun_day_keeps_its_scores(run_dag
     assert first.version not in [entry["version"] for entry in bs.versions(model)]
 
     bs.update(model, TABLE, partition={"dt": "2026-01-03"})
-    run_dag(bare, "2026-01-04")
+    run_dag(without_spark, "2026-01-04")
     again, again_files = scores_of("2026-01-04")
     assert bs.load(model).rows == 1500
     assert again == fourth
