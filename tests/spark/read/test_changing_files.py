@@ -61,7 +61,7 @@ def test_parquet_types_are_those_of_the_chosen_partition(spark, tmp_path):
     first = reading.read(tmp_path, {"s": "string"}, partition={"dt": 1})
     assert first.schema.field("s").type == pa.string()
     with pytest.raises(bs.BayesError, match=r'Column "x" .*DOUBLE.*dt=2.*--partition'):
-        read(spark, tmp_path)
+        reading.read(tmp_path, only=["x"])  # Spark 3.5 would refuse "n" as well.
     spark.conf.set("spark.sql.parquet.mergeSchema", "true")
     try:
         assert read(spark, tmp_path, dt=2) == second

@@ -37,6 +37,14 @@ def test_every_route_on_spark_reads_what_was_written(spark, tmp_path, monkeypatc
         assert comparable(found.rows) == rows
 
 
+def test_every_route_refuses_a_column_whose_types_do_not_fit(spark, tmp_path):
+    write_seeded_lake(tmp_path, 0)
+    pq.write_table(pa.table({"id": [-1], "ratio": ["half"]}), tmp_path / "k=1/late.parquet")
+    for options in ({"engine": "local"}, *({"reader": reader} for reader in ROUTES)):
+        with pytest.raises(bs.BayesError, match='"ratio"'):
+            read(tmp_path, only=["ratio"], **options)
+
+
 def test_a_large_file_that_spark_fetches_in_many_splits_is_put_together(
     spark, tmp_path, monkeypatch
 ):
@@ -80,8 +88,8 @@ def awkward(tmp_path_factory):
 @pytest.mark.parametrize(
     ("where", "reader"),
     [
-        ("x > 1 AND day != 2", "auto"),
-        ("NOT (WORD = 'a') OR day = 3", "bytes"),
+        ("x > 1 AND day != 2 AND WORD != 'a'", "auto"),
+        ("NOT (WORD = 'a') AND x > 1 OR day = 3 AND to_date(at) = '2026-05-31'", "bytes"),
         ("to_date(at) = '2026-05-31' AND id % 1000 > 150", "auto"),
         ("day > 1 AND day < 3", "auto"),
         ("id < 0", "auto"),
