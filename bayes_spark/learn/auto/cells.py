@@ -52,7 +52,8 @@ class Cells:
         starts = np.cumsum([0, *(basis.shape[0] for basis in bases)])
         places = np.empty((len(batch), len(bases)), np.int32)
         for i, cells in enumerate([*(cells_of(batch, features) for features in tables), spells]):
-            places[:, i] = cells + starts[i]
+            places[:, i] = cells
+        places += starts[:-1].astype(np.int32)
         pointers = np.arange(len(batch) + 1, dtype=np.int32) * len(bases)
         ones = np.ones(places.size, np.float32)
         members = sparse.csr_array((ones, places.ravel(), pointers), (len(batch), starts[-1]))

@@ -160,6 +160,7 @@ def blocks_of(
     sparse = [replace(t, values=t.values * fitted.temper) for t in design.sparse_tables(totals)]
     # Single precision hides the order in which any sum was taken.
     tables = [replace(t, values=_rounded(t.values)) for t in by_column([*tables, *sparse])]
+    tables = list(monotone.tilted(tables, monotone.signs(task)))
     return [
         replace(lookup_block(tables, len(base), counts), is_centred=True),
         *other_blocks(task, design, totals, fitted)[1:],

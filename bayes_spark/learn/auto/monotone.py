@@ -1,6 +1,6 @@
 """Holds tables to `--monotone`, by isotonic regression along each such column's axis."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -45,6 +45,21 @@ def constrained(
                 )
             found = [table for table in found if table is not alone]
     return [_projected(table, ways, weights) for table in found]
+
+
+def tilted(tables: Sequence[CellValues], ways: Mapping[str, int]) -> Iterator[CellValues]:
+    """Tilts each such column's own table by more than rounding can have tilted the sum."""
+    for table in tables:
+        feature, *others = table.features
+        if not others and feature.column in ways:
+            held = (t for t in tables if any(f.column == feature.column for f in t.features))
+            step = 2.0**-21 * sum(np.abs(t.values).max() for t in held)
+            order, values = list(_ascending(feature)), table.values.copy()
+            values[1, order] += (
+                ways[feature.column] * step * (np.arange(len(order)) - len(order) / 2)
+            )
+            table = CellValues(table.features, values)
+        yield table
 
 
 def _projected(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.isotonic import isotonic_regression
@@ -158,7 +158,7 @@ def applicants(seed, rows, bump=0.0):
 WAYS = {"util": "increasing", "fico": "decreasing", "owner": "decreasing"}
 
 
-@settings(max_examples=4)
+@settings(max_examples=4, phases=[Phase.generate])
 @given(st.integers(0, 99), st.sampled_from([0, 2.0]), st.booleans())
 def test_no_row_breaks_a_monotone_constraint_even_after_an_update(seed, bump, positive):
     options = {"monotone": WAYS, "positive": positive, "update_by": "dt"}

@@ -29,7 +29,7 @@ def test_naive_bayes_without_it_is_overconfident():
 
 def test_a_column_that_only_remembers_the_training_rows_loses_its_weight():
     rng = np.random.default_rng(0)
-    table = repeated(0).append_column("noise", pa.array(rng.integers(0, 1000, 3000).astype(str)))
+    table = repeated(0).append_column("noise", [[f"n{i}" for i in rng.integers(0, 1000, 3000)]])
     model = bs.train(table, label="y", classifier="naive", smoothing="laplace", calibrate=True)
     assert model.blocks[0].weights["noise"] < 0.1
 
