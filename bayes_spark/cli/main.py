@@ -26,7 +26,7 @@ COMMANDS = {
     "prune": "Remove old versions, and the statistics that only they need.",
     "explain": "Show how one row got its score.",
     "report": "Write a model's evidence as one HTML file.",
-    "export": "Write a model as SQL, BIF or DOT.",
+    "export": "Write a model as SQL, ONNX, a scorecard, BIF or DOT.",
     "query": "Ask a network for a posterior.",
     "sample": "Write synthetic rows from a network.",
 }

@@ -25,7 +25,15 @@ from bayes_spark.features.schema import (
     value_type,
 )
 from bayes_spark.features.spellings import Spellings
-from bayes_spark.features.values import TYPES, conform, converts, misfit, numbers, plain
+from bayes_spark.features.values import (
+    TYPES,
+    as_dictionary,
+    conform,
+    converts,
+    misfit,
+    numbers,
+    plain,
+)
 from bayes_spark.limits import MAX_COLUMNS
 
 BATCH_ROWS = 2**18
@@ -212,7 +220,7 @@ class Batch:
             array = array.cast(value_type(array.type)).cast(pa.string())
         elif spellings and kind == "string" != found and spellings.spell(found):
             array = spellings.as_text(conform(array, found, name))
-        array = read_as(array, kind, name, notation)
+        array = read_as(as_dictionary(array) if kind == "string" else array, kind, name, notation)
         return spellings.respell(array) if spellings else array
 
     def _numbers(self, name: str) -> np.ndarray:

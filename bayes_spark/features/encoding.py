@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MISSING = "missing"
 OTHER = "other values"
-_COMPARED_CUTS, _ROWS_PER_CUT = 160, 100
+_COMPARED_CUTS, _ROWS_PER_CUT = 248, 100
 _OUTWARDS = (ROUND_FLOOR, ROUND_CEILING)
 #: A cut with no more digits than this is written whole.
 _SHORT_DIGITS = 8
@@ -173,10 +173,7 @@ class Bins:
         if len(self.cuts) > min(_COMPARED_CUTS, len(numbers) // _ROWS_PER_CUT):
             codes = ((np.searchsorted(self.cuts, numbers, "right") + 1) * present).astype(dtype)
         else:
-            # Comparisons have no branch to mispredict, and beat a binary search on few cuts.
-            codes = present.astype(dtype)
-            for cut in self.cuts:
-                codes += (numbers >= cut).view(np.uint8)
+            codes = _cuts_passed(numbers, self.cuts).astype(dtype, copy=False) + present
         if self.missing_is_value:
             codes[~present] = self.size
         return codes
@@ -244,3 +241,17 @@ def _moment(seconds: float) -> str:
         return text(datetime(1970, 1, 1) + timedelta(seconds=round(seconds)))
     except OverflowError:
         return "9999-12-31" if seconds > 0 else "0001-01-01"
+
+
+def _cuts_passed(numbers: np.ndarray, cuts: tuple[float, ...]) -> np.ndarray:
+    """With no branch to mispredict: of many cuts, every eighth is compared, and the rest halved."""
+    stride = 8 if len(cuts) > 40 else 1
+    passed = np.zeros(len(numbers), np.uint8)
+    for cut in cuts[stride - 1 :: stride]:
+        passed += (numbers >= cut).view(np.uint8)
+    if stride > 1:
+        padded = np.array([*cuts, *[np.nan] * stride])
+        passed *= np.uint8(stride)
+        for step in (4, 2, 1):
+            passed += (numbers >= padded[step - 1 :].take(passed)).view(np.uint8) * np.uint8(step)
+    return passed

@@ -39,6 +39,8 @@ def to_arrow(data: Any) -> pa.Table:
         return data
     if isinstance(data, pa.RecordBatch):
         return pa.Table.from_batches([data])
+    if (datasets := sys.modules.get("pyarrow.dataset")) and isinstance(data, datasets.Dataset):
+        return data.to_table()
     if not in_memory(data):
         raise BayesError(
             "Expected a pyarrow.Table, a pandas or Polars DataFrame, an Arrow stream or a list of "

@@ -32,6 +32,7 @@ _ALSO_READ_FROM: dict[str, tuple[str, ...]] = {
 }
 _A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LONGEST_BYTES = 64
+_PROBED = 1024
 
 
 def converts(found: Kind, wanted: Kind) -> bool:
@@ -137,6 +138,13 @@ def numbers(array: pa.Array) -> np.ndarray:
     if pa.types.is_date(array.type):
         array = array.cast(pa.int32())
     return array.cast(pa.float64(), safe=False).fill_null(np.nan).to_numpy()
+
+
+def as_dictionary(array: pa.Array) -> pa.Array:
+    """Many strings that recur are hashed once, and all later work is on their distinct values."""
+    is_long = len(array) > 4 * _PROBED and array.type in (pa.string(), pa.large_string())
+    is_repetitive = is_long and 2 * len(array[:_PROBED].unique()) < _PROBED
+    return array.dictionary_encode() if is_repetitive else array
 
 
 def distinct(array: pa.Array) -> tuple[pa.Array, np.ndarray]:

@@ -41,7 +41,7 @@ def look_up(table: np.ndarray, cells: np.ndarray) -> np.ndarray:
     if not _repays(len(table) * len(cells)):
         return table.take(cells, axis=1)
     values = np.empty((len(table), len(cells)))
-    _compiled(_look_up)(np.require(table, float, "CW"), cells, values)
+    _compiled(_look_up)(np.require(table, float, ["C", "W"]), cells, values)
     return values
 
 

@@ -56,8 +56,9 @@ class Histogram:
         found, indices = _distinct_keys(keys, int(low >> shift), int(high >> shift))
         indices[absent] = len(found)
         counts = rows.count(indices, len(found) + 1)
-        present, ends = len(numbers) - len(absent), _numbers(np.array([low, high])).tolist()
-        return cls(found, shift, counts[:, :-1], counts[:, -1], present, *ends, max_cells)._fitted()
+        present, (low, high) = len(numbers) - len(absent), _numbers(np.array([low, high])).tolist()
+        counted = cls(found, shift, counts[:, :-1], counts[:, -1], present, low, high, max_cells)
+        return counted._fitted()
 
     def merge(self, other: "Histogram") -> "Histogram":
         shift = max(self.shift, other.shift)

@@ -14,6 +14,14 @@ def test_few_rows_and_many_fall_in_the_same_bins(copies, missing_is_value):
     assert bins.lookup(numbers).tolist() == [1, 2, 3, 3, 4, 4, 5 * missing_is_value] * copies
 
 
+@pytest.mark.parametrize("count", [40, 41, 47, 48, 127, 248, 249])
+def test_many_cuts_give_the_bins_of_a_binary_search(count):
+    numbers = np.append(np.random.default_rng(0).normal(size=30_000), [-np.inf, np.inf, np.nan])
+    cuts = np.sort(numbers[:count])
+    expected = (np.searchsorted(cuts, numbers, "right") + 1) * ~np.isnan(numbers)
+    np.testing.assert_array_equal(Bins("x", tuple(cuts.tolist())).lookup(numbers), expected)
+
+
 @pytest.mark.parametrize("classifier", ["naive", "auto"])
 @pytest.mark.parametrize("rows", [600, 6000])
 def test_the_range_in_a_reason_holds_the_rows_own_value(classifier, rows):

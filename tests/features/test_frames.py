@@ -50,3 +50,11 @@ def test_a_key_that_a_row_lacks_is_missing_and_rows_may_mix_numbers_with_text():
 def test_anything_else_is_refused_with_what_is_taken(data):
     with pytest.raises(bs.BayesError, match="list of dicts"):
         bs.train(TABLE, **NAIVE).predict_proba(data)
+
+
+def test_probabilities_come_from_a_dataset_as_from_its_table():
+    from pyarrow.dataset import dataset
+
+    table = pa.table({"x": ["a", "b", None] * 9, "y": [0, 1, 1] * 9})
+    model = bs.train(table, label="y", classifier="naive")
+    assert (model.predict_proba(dataset(table)) == model.predict_proba(table)).all()
