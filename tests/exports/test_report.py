@@ -176,7 +176,7 @@ def test_a_model_that_the_page_cannot_combine_says_so_and_takes_one_value(opened
 
 
 def test_an_input_adds_curves_and_drift_with_names_as_plain_text(opened, trained, awkward):
-    model = trained("tan", features=awkward.column_names[:4])
+    model = trained("tan", features=tuple(awkward.column_names[:4]))
     page = opened(model, awkward, by="autopay")
     evaluation = bs.evaluate(model, awkward)
     assert f"{evaluation.log_loss:.3f}" in page.inner_text("#figures")
