@@ -22,6 +22,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "spark" in item.fixturenames and not item.get_closest_marker("integration"):
             item.add_marker("spark")
+        # One worker runs all that needs a JVM, and a file's other tests share their fixtures.
+        needs_jvm = item.get_closest_marker("spark") or item.get_closest_marker("integration")
+        item.add_marker(pytest.mark.xdist_group("jvm" if needs_jvm else item.path.stem))
 
 
 @pytest.fixture(scope="session")
