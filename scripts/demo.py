@@ -40,7 +40,8 @@ def main(folder: Path) -> int:
     print(f"\n$ spark-submit jobs/train.py {TRAINING}", flush=True)
     job = Path(__file__).resolve().parents[1] / "jobs" / "train.py"
     local = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
-    if status := subprocess.call(["spark-submit", job, *shlex.split(TRAINING)], env=local):
+    submit = ["spark-submit", "--conf", "spark.log.level=ERROR", str(job), *shlex.split(TRAINING)]
+    if status := subprocess.call(submit, env=local):
         return status
     for command in COMMANDS.strip().splitlines():
         print(f"\n$ bayes-spark {command}", flush=True)
