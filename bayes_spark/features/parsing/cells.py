@@ -51,11 +51,12 @@ def read_cells(text: pa.Array, null_values: tuple[str, ...] | None) -> Readings:
         )
         | flag(Form.UNIT, matches(some, r"-?\d[\d.,]* ?[\pL°][\pL/²³]{0,7}"))
     )
-    flags[among(text, missing_markers(null_values))] = 1 << Form.MISSING
+    markers = dict.fromkeys(missing_markers(null_values), 1 << Form.MISSING)
     if null_values is None:
-        flags[among(text, ("NA",))] = 1 << Form.NA
-        flags[among(text, DASHES)] = 1 << Form.DASH
-    flags[among(text, ("",))] = 1 << Form.MISSING | 1 << Form.EMPTY
+        markers |= {"NA": 1 << Form.NA} | dict.fromkeys(DASHES, 1 << Form.DASH)
+    markers[""] = 1 << Form.MISSING | 1 << Form.EMPTY
+    which = pc.index_in(text, pa.array(markers, pa.string())).fill_null(-1).to_numpy()
+    flags[which >= 0] = np.array(list(markers.values()), np.uint32)[which[which >= 0]]
     return Readings(text, flags, numbers, dates)
 
 

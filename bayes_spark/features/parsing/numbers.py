@@ -6,10 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.features.parsing.forms import Form, flag, matches
+from bayes_spark.features.parsing.forms import Form, flag, has, matches
 
 CURRENCIES = {Form.DOLLAR: "$", Form.EURO: "€", Form.POUND: "£", Form.YEN: "¥"}
 
+#: As programs write numbers, less those with two readings: 1.234, and codes such as 007.
+_USUAL = r"-?(?:0|[1-9]\d{0,17})(?:\.(?:\d\d?|\d{4,}))?"
+_MAYBE = r"[^A-Za-z]+(?:[eE][^A-Za-z]+)?|[-+]?(?i:inf|infinity)"
 _GAP = "[ \u00a0\u202f\u2009'\u2019]"
 _EXPONENT = r"(?:[eE][-+]?\d{1,3})?"
 _POINT = rf"-?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d\d\d?)*,\d{{3}})(?:\.\d+)?|\.\d+){_EXPONENT}|-?inf"
@@ -40,24 +43,35 @@ class Numbers:
 
 
 def read_numbers(text: pa.Array) -> Numbers:
-    # One cheap test spares a column of unique words all the others.
-    maybe = matches(text, r"[^A-Za-z]+(?:[eE][^A-Za-z]+)?|[-+]?(?i:inf|infinity)")
-    found = _read(text.filter(pa.array(maybe)))
+    # One test spares the usual numbers all the others, and one more does the same for words.
+    usual = matches(text, _USUAL)
+    unusual = ~usual
+    unusual[unusual] = matches(text.filter(pa.array(unusual)), _MAYBE)
+    first, second = _read_usual(text.filter(pa.array(usual))), _read(text.filter(pa.array(unusual)))
 
-    def spread(values: np.ndarray, otherwise: float = 0) -> np.ndarray:
-        everywhere = np.full(len(text), otherwise, values.dtype)
-        everywhere[maybe] = values
+    def join(of_usual: np.ndarray, of_unusual: np.ndarray, otherwise: float = 0) -> np.ndarray:
+        everywhere = np.full(len(text), otherwise, of_usual.dtype)
+        everywhere[usual], everywhere[unusual] = of_usual, of_unusual
         return everywhere
 
-    by_mark = {mark: spread(values, np.nan) for mark, values in found.by_mark.items()}
-    return Numbers(spread(found.flags), by_mark, spread(found.digits), spread(found.exact))
+    return Numbers(
+        join(first.flags, second.flags),
+        {mark: join(first.by_mark[mark], second.by_mark[mark], np.nan) for mark in first.by_mark},
+        join(first.digits, second.digits),
+        join(first.exact, second.exact),
+    )
+
+
+def _read_usual(text: pa.Array) -> Numbers:
+    value = text.cast(pa.float64()).to_numpy()
+    digits = pc.find_substring(text, ".").to_numpy() < 0
+    flags = flag(Form.NUMBER, np.ones(len(text), bool)) | flag(Form.POINT, ~digits)
+    return _numbers(text, flags, value, value, digits)
 
 
 def _read(text: pa.Array) -> Numbers:
     flags = np.zeros(len(text), np.uint32)
-    plain = matches(text, r"-?\d+(?:\.\d+)?")
-    if not plain.all():
-        text = _undress(text, ~plain, flags)
+    text = _undress(text, ~matches(text, r"-?\d+(?:\.\d+)?"), flags)
     as_point, as_comma = matches(text, _POINT), matches(text, _COMMA)
     point = _doubles(text, as_point, ((",", ""),))
     comma = _doubles(text, as_comma, ((".", ""), (",", ".")))
@@ -72,12 +86,18 @@ def _read(text: pa.Array) -> Numbers:
         Form.UNSURE_COMMA: unsure & (np.abs(point) > np.abs(comma)),
     }.items():
         flags |= flag(form, where)
-    digits = matches(text, r"-?\d{1,18}")
+    return _numbers(text, flags, point, comma, matches(text, r"-?\d{1,18}"))
+
+
+def _numbers(
+    text: pa.Array, flags: np.ndarray, point: np.ndarray, comma: np.ndarray, digits: np.ndarray
+) -> Numbers:
+    """Adds the exact value of bare digits, and flags the fractions."""
     exact = np.zeros(len(text), np.int64)
     exact[digits] = text.filter(pa.array(digits)).cast(pa.int64()).to_numpy()
     for form, value in ((Form.FRACTION_IF_POINT, point), (Form.FRACTION_IF_COMMA, comma)):
         whole = digits | ((value == np.round(value)) & (np.abs(value) < 2**53))
-        flags |= flag(form, number & ~whole)
+        flags |= flag(form, has(flags, Form.NUMBER) & ~whole)
     return Numbers(flags, {"point": point, "comma": comma}, digits, exact)
 
 

@@ -59,7 +59,7 @@ class Grammar:
             return Strict(text, [], b"")
         block = self._tidy_block if b"\\" in text and _ESCAPE in text else self._block
         result = Strict(text, [], b"") if _found(block, text) else self._mend(text, final)
-        if _found(self._padding.decode(), result.text):
+        if b" " in text and _found(self._padding.decode(), result.text):
             return Strict(self._padded.sub(rb"\1", result.text), result.broken, result.rest)
         return result
 
@@ -121,4 +121,6 @@ def _quoted(field: bytes) -> bytes:
 
 def _found(pattern: str, text: bytes) -> bool:
     """Search with Arrow's engine, which takes linear time and is many times faster than re."""
-    return pc.match_substring_regex(pa.scalar(text, pa.binary()), pattern).as_py()
+    ends = pa.array([0, len(text)], pa.int64()).buffers()[1]
+    uncopied = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(text)])
+    return pc.match_substring_regex(uncopied, pattern)[0].as_py()

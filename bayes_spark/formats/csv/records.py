@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +11,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.parsing.forms import PADDING, matches
+from bayes_spark.features.parsing.forms import PADDING, among, matches
 from bayes_spark.formats.csv.dialect import Dialect, sniff
 from bayes_spark.formats.csv.quoting import Grammar
 from bayes_spark.formats.csv.text import refuse_other_formats, text_blocks
 from bayes_spark.limits import MAX_FIELD_BYTES
 from bayes_spark.options.reading import CsvOptions
 
+_CACHED_BYTES = 2**20  # Arrow parses faster when the text stays in the processor's cache
+_PROBE_ROWS = 512
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totale|totaal):?")
 _NOTE = r"(?is)(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|fonte|bron) ?:.*|©.*"
 
@@ -47,11 +49,11 @@ class Fault:
 
 @dataclass(frozen=True)
 class Records:
-    """Rows of text. Each distinct field is held once, so that it is parsed once."""
+    """Rows of text. In a column that repeats itself, each distinct field is held and parsed once."""
 
     path: str
     dialect: Dialect
-    values: pa.Array  # the distinct fields, trimmed
+    values: pa.Array  # the fields, trimmed
     codes: np.ndarray  # (columns, rows) positions in `values`
     rows: np.ndarray | None  # (rows,) row numbers in the file
     faults: list[Fault]
@@ -112,17 +114,19 @@ def read_records(
             for line in strict.broken
         )
         rest = strict.rest
-        observed.empty_rows += _count_empty(strict.text, dialect.separator)
         observed.multiline |= bool(rest) or count != strict.text.count(b"\n")
         next_row = next_row and next_row + count
         records = _without_filler(_without_notes(records) if last else records)
+        if records.codes.shape[1] < count:
+            observed.empty_rows += _count_empty(strict.text, dialect.separator)
         yield _without_total(records) if last else records
 
 
-def _split(path: str, dialect: Dialect, text: bytes, first_row: int | None) -> tuple[Records, int]:
-    """The rows of `text`, and how many there were, good or bad."""
-    width, misfits = len(dialect.names), []
-    names = [str(index) for index in range(width)]
+def _parse(
+    text: bytes, dialect: Dialect, block_bytes: int
+) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
+    """The rows that have as many fields as the header, and the others."""
+    names, misfits = [str(index) for index in range(len(dialect.names))], []
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         misfits.append(row)
@@ -131,19 +135,29 @@ def _split(path: str, dialect: Dialect, text: bytes, first_row: int | None) -> t
     # The blank first line keeps Arrow from refusing an empty block, and is dropped again.
     table = pyarrow.csv.read_csv(
         pa.BufferReader(b"\n" + text),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 2),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block_bytes),
         pyarrow.csv.ParseOptions(
             delimiter=dialect.separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ).slice(1)
-    fields = pa.concat_arrays(
-        [pa.array([], pa.string()), *(chunk for column in table.columns for chunk in column.chunks)]
-    ).dictionary_encode()
-    _refuse_long_fields(path, fields.dictionary)
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
+    )
+    return table.slice(1), misfits
+
+
+def _split(path: str, dialect: Dialect, text: bytes, first_row: int | None) -> tuple[Records, int]:
+    """The rows of `text`, and how many there were, good or bad."""
+    width = len(dialect.names)
+    try:
+        table, misfits = _parse(text, dialect, _CACHED_BYTES)
+    except pa.ArrowInvalid:  # A row is longer than that.
+        table, misfits = _parse(text, dialect, len(text) + 2)
+    values, codes = _encoded(table)
+    _refuse_long_fields(path, values)
     count = table.num_rows + len(misfits)
     faults = [
         Fault(
@@ -160,9 +174,25 @@ def _split(path: str, dialect: Dialect, text: bytes, first_row: int | None) -> t
     rows = None
     if first_row:
         rows = first_row + np.delete(np.arange(count), [row.number - 2 for row in misfits])
-    codes = fields.indices.to_numpy().reshape(width, table.num_rows)
-    values = pc.utf8_trim(fields.dictionary, PADDING)
-    return Records(path, dialect, values, codes, rows, faults), count
+    return Records(path, dialect, pc.utf8_trim(values, PADDING), codes, rows, faults), count
+
+
+def _encoded(table: pa.Table) -> tuple[pa.Array, np.ndarray]:
+    """The fields, and their positions by column and row. Measures and ids are not worth hashing."""
+
+    def fields(chosen: np.ndarray) -> pa.Array:
+        chunks = (chunk for column in compress(table.columns, chosen) for chunk in column.chunks)
+        return pa.concat_arrays([pa.array([], pa.string()), *chunks])
+
+    rows, varied = table.num_rows, np.zeros(table.num_columns, bool)
+    if rows >= 4 * _PROBE_ROWS:
+        probe = table.slice(0, _PROBE_ROWS).columns
+        varied[:] = [len(column.unique()) > 0.9 * _PROBE_ROWS for column in probe]
+    shared, single = fields(~varied).dictionary_encode(), fields(varied)
+    codes = np.empty((table.num_columns, rows), np.int32)
+    codes[~varied] = shared.indices.to_numpy().reshape((~varied).sum(), rows)
+    codes[varied] = len(shared.dictionary) + np.arange(len(single)).reshape(varied.sum(), rows)
+    return pa.concat_arrays([shared.dictionary, single]), codes
 
 
 def _count_empty(text: bytes, separator: str) -> int:
@@ -183,15 +213,19 @@ def _refuse_long_fields(path: str, values: pa.Array) -> None:
 def _without_filler(records: Records) -> Records:
     """Drop blank rows, a rule under the header, and the header where files were joined."""
     header, codes = records.dialect.header, records.codes
-    keep = (pc.binary_length(records.values).to_numpy() > 0)[codes].any(axis=0)
+    filled = pc.binary_length(records.values).to_numpy() > 0
+    keep = filled[codes[0]]
+    keep[~keep] = filled[codes[:, ~keep]].any(axis=0)
     if len(header) == len(codes) > 1:
         if records.rows is not None and records.rows[:1].tolist() == [
             records.dialect.rows_above + 1
         ]:
             keep[0] &= not matches(records.values.take(codes[:, 0]), "[-=]+").all()
-        names = pa.array(header)
-        found = pc.index_in(records.values, names).fill_null(-1).to_numpy()
-        keep &= (found[codes] != pc.index_in(names, names).to_numpy()[:, None]).any(axis=0)
+        headers = np.flatnonzero(keep)
+        for name, column in zip(header, codes, strict=True):
+            if len(headers):
+                headers = headers[among(records.values.take(column[headers]), (name,))]
+        keep[headers] = False
     return records.where(keep)
 
 
@@ -217,8 +251,7 @@ def _without_total(records: Records) -> Records:
     words = [at for at, text in enumerate(fields) if any(map(str.isalpha, text))]
     if len(words) != 1 or any(fields[: words[0]]) or not _TOTAL.fullmatch(fields[words[0]]):
         return records
-    column = records.codes[words[0]]
-    if column[-1] in column[:-1]:
+    if among(records.values.take(records.codes[words[0], :-1]), (fields[words[0]],)).any():
         return records
     total = records.fault(rows - 1, None, None, "is a row of totals")
     return records.where(np.arange(rows) < rows - 1, [total])

@@ -179,3 +179,22 @@ def test_rows_of_separators_alone_are_skipped_and_counted(read):
     found = read('a,b\n1,2\n,\n3,4\n"",""\n\n5,6\n')
     assert found.columns == {"a": [1, 3, 5], "b": [2, 4, 6]}
     assert "Skipped 2 row(s) that hold only separators" in found.notices
+
+
+@pytest.mark.parametrize("long", [10, 1_500_000, 3_000_000])
+def test_rows_of_a_large_block_keep_their_values_and_numbers(read, long):
+    rows = [f'{n},{n / 7},"line {n % 3}\n{"x" * 60}"' for n in range(30_000)]
+    rows[20_000] = f'20000,0.5,"{"y" * long}"'
+    rows[25_000], rows[26_000], rows[27_000] = "25000,1.5", ",,", "id,amount,note"
+    found = read("\n".join(["id,amount,note", *rows]), rejects="somewhere")
+    kept = [n for n in range(30_000) if n not in (25_000, 26_000, 27_000)]
+    assert found.columns["id"] == kept
+    assert found.columns["amount"] == [0.5 if n == 20_000 else n / 7 for n in kept]
+    assert found.columns["note"][20_000] == "y" * long
+    assert [(fault.row, fault.record) for fault in found.faults] == [(25_002, "25000,1.5")]
+    assert "Skipped 1 row(s) that hold only separators" in found.notices
+
+
+def test_total_is_a_value_where_a_column_of_unique_names_has_it_twice(read):
+    names = ["Total", *(f"shop {n}" for n in range(3_000)), "Total"]
+    assert read("name,sales\n" + "".join(f"{n},7\n" for n in names)).columns["name"] == names
