@@ -71,8 +71,7 @@ def plan_csv(
     """Where `hints` expect some columns, the others are text, but for those that `where` names."""
     named = re.findall(r"'[^']*'|`([^`]*)`|(\w+)", options.where or "")
     inferred = [ticked or bare for ticked, bare in named]
-    keys, allowed = tuple(parts.keys.names), options.allow_missing
-    wanted = Wanted(**vars(hints), inferred=inferred, folders=keys, allow_missing=allowed)
+    wanted = Wanted(**vars(hints), inferred=inferred, folders=tuple(parts.keys.names))
     chosen = parts.filled()
     # Where no partition matches, one file still has to supply the columns.
     files = chosen or parts.ends[:1]
@@ -94,8 +93,8 @@ def plan_csv(
         where = redacted(options.rejects or "")
         log.info("Set aside %s unreadable row(s) in %s.", f"{rejected:,}", where)
     origin = {"rejected_rows": rejected} if rejects else {}
-    origin |= {"empty_rows": skipped} if (skipped := getattr(schema, "skipped", 0)) else {}
-    return Planned(scan, origin=origin)
+    origin |= {"empty_rows": schema.skipped} if schema.skipped else {}
+    return Planned(scan, schema.gaps, origin=origin)
 
 
 def _dialect_if_cut(

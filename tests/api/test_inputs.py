@@ -117,12 +117,11 @@ def test_an_allowed_column_is_unknown_wherever_the_input_lacks_it(model, tmp_pat
     )
 
 
-def test_one_csv_file_may_lack_a_column_that_is_allowed(model, tmp_path):
+def test_csv_files_that_lack_a_column_are_counted_in_a_warning(model, tmp_path, caplog):
     csv.write_csv(TABLE[:600], tmp_path / "a.csv")
     csv.write_csv(TABLE[600:].drop(["plan"]), tmp_path / "b.csv")
-    with pytest.raises(bs.BayesError, match=r"b\.csv lacks .* --allow-missing plan"):
-        bs.score(model, tmp_path, engine="local")
-    scores = bs.score(model, tmp_path, engine="local", allow_missing="plan")
+    scores = bs.score(model, tmp_path, engine="local")
+    assert f'"plan" is not in 1 of the 2 files read, such as {tmp_path}/b.csv' in caplog.text
     assert scores["plan"].to_pylist() == TABLE["plan"].to_pylist()[:600] + [None] * 300
 
 

@@ -25,7 +25,6 @@ class Wanted(Hints):
 
     inferred: Collection[str] = ()  # those others that are to be typed all the same
     folders: tuple[str, ...] = ()  # partition columns, whose values come from the path
-    allow_missing: tuple[str, ...] = ()
 
     @property
     def known(self) -> list[str]:

@@ -19,7 +19,7 @@ class CsvProfile:
 
     #: By separator and name.
     counts: dict[tuple[str, str], FormCounts] = field(default_factory=dict)
-    headers: dict[tuple[str, ...], str] = field(default_factory=dict)  # each with its first file
+    headers: dict[tuple[str, ...], set[str]] = field(default_factory=dict)  # each with its files
     encodings: set[str] = field(default_factory=set)
     titled: dict[str, int] = field(default_factory=dict)  # title rows, by file
     multiline: set[str] = field(default_factory=set)  # of the files that were read by lines
@@ -30,8 +30,8 @@ class CsvProfile:
     def merge(self, other: CsvProfile) -> CsvProfile:
         for key, found in other.counts.items():
             self.counts[key] = self.counts[key] + found if key in self.counts else found
-        for names, path in other.headers.items():
-            self.headers[names] = min(path, self.headers.get(names, path))
+        for names, paths in other.headers.items():
+            self.headers.setdefault(names, set()).update(paths)
         self.encodings |= other.encodings
         self.titled |= other.titled
         self.multiline |= other.multiline
@@ -75,5 +75,5 @@ def _profile_records(records: Records, options: CsvOptions, labels: set[str]) ->
     counts = {(dialect.separator, key): own for key, own in zip(keys, found, strict=True)}
     titled = {records.path: dialect.titles} if dialect.titles else {}
     return CsvProfile(
-        counts, {dialect.names: records.path}, titled=titled, faults=len(records.faults)
+        counts, {dialect.names: {records.path}}, titled=titled, faults=len(records.faults)
     )

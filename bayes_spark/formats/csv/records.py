@@ -49,7 +49,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class Records:
-    """Rows of text. In a column that repeats itself, each distinct field is held and parsed once."""
+    """Rows of text. Where a column repeats itself, each distinct field is held and parsed once."""
 
     path: str
     dialect: Dialect

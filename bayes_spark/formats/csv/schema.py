@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from bayes_spark.engine.runner import Gap
 from bayes_spark.errors import BayesError
 from bayes_spark.features.parsing.cells import CELL_TYPES
 from bayes_spark.features.parsing.conventions import Spelling, ruled_out, settle_spellings
@@ -14,6 +15,7 @@ from bayes_spark.features.parsing.numbers import CURRENCIES
 from bayes_spark.formats.csv.dialect import SEPARATORS, name_key
 from bayes_spark.formats.csv.kinds import Wanted, choose_kinds, spared_markers
 from bayes_spark.formats.csv.profile import CsvProfile, field_names
+from bayes_spark.formats.scan import shown
 from bayes_spark.options.reading import CsvOptions
 
 FORM_OF = {
@@ -39,7 +41,8 @@ class CsvSchema:
     folders: tuple[str, ...]
     suspect: bool  # some row may be unreadable
     notices: list[str]
-    skipped: int = 0  # rows of separators alone
+    gaps: dict[str, Gap]
+    skipped: int  # rows of separators alone
 
     @property
     def arrow(self) -> pa.Schema:
@@ -58,7 +61,7 @@ def decide_schema(
     for (_, key), found in profile.counts.items():
         counts[key] = counts[key] + found if key in counts else found
     notices = _dialect_notices(profile)
-    names = _names(profile, counts, wanted, notices)
+    names, gaps = _names(profile, counts, wanted)
     kinds = choose_kinds(names, counts, options, wanted)
     spared = spared_markers(counts, options, wanted)
     forms = {key: FORM_OF[kind] for key, kind in kinds.items() if kind in FORM_OF}
@@ -77,38 +80,38 @@ def decide_schema(
     contrary = {form: sign for form, (sign, _) in ruled_out(options).items()}
     defied = any(counts[key].count(contrary[f]) for key, f in forms.items() if f in contrary)
     suspect = bool(profile.faults or strays or clocks or defied)
-    return CsvSchema(columns, wanted.folders, suspect, notices, profile.empty_rows)
+    return CsvSchema(columns, wanted.folders, suspect, notices, gaps, profile.empty_rows)
 
 
 def _names(
-    profile: CsvProfile, counts: Mapping[str, FormCounts], wanted: Wanted, notices: list[str]
-) -> dict[str, str]:
-    """The columns of all files by key, in the first file's order and the model's spelling."""
+    profile: CsvProfile, counts: Mapping[str, FormCounts], wanted: Wanted
+) -> tuple[dict[str, str], dict[str, Gap]]:
+    """The columns of all files by key, in the first file's order and the model's spelling, and
+    by name those that some files lack."""
     spelt = {name_key(name): name for name in wanted.known}
     from_folders = {name_key(name) for name in wanted.folders}
-    allowed = {name_key(name) for name in wanted.allow_missing}
     names: dict[str, str] = {}
-    keys_by_file: dict[str, set[str]] = {}
-    for header, path in sorted(profile.headers.items(), key=lambda item: item[1]):
-        keys_by_file[path] = keys = set()
+    alike: list[tuple[set[str], set[str]]] = []  # files, and their keys
+    for header, paths in sorted(profile.headers.items(), key=lambda item: min(item[1])):
+        alike.append((paths, keys := set()))
         for written, name in zip(header, field_names(header), strict=True):
             key = name_key(name)
             filler = not written and counts[key].count(Form.EMPTY) == counts[key].rows
             if key not in from_folders and (key in spelt or not filler):
                 names.setdefault(key, spelt.get(key, name))
                 keys.add(key)
-    for path, keys in keys_by_file.items():
-        absent = [key for key in names if key not in keys]
-        lacks = f"{path} lacks {_listed([names[key] for key in absent])}, which other files have"
+    lacking: dict[str, list[str]] = {}
+    for paths, keys in alike:
+        absent = [name for key, name in names.items() if key not in keys]
         if 2 * len(absent) > len(names):
-            raise BayesError(f"{lacks}. Add the columns, or choose files with a pattern: *.csv.")
-        if needed := [spelt[key] for key in absent if key in spelt and key not in allowed]:
             raise BayesError(
-                f"{lacks}. Add the columns, or go on with --allow-missing {','.join(needed)}."
+                f"{min(paths)} lacks {_listed(absent)}, which other files have. "
+                "Add the columns, or choose files with a pattern: *.csv."
             )
-        if absent:
-            notices.append(f"{lacks}: read as missing there.")
-    return names
+        for name in absent:
+            lacking.setdefault(name, []).extend(paths)
+    files = sum(map(len, profile.headers.values()))
+    return names, {name: Gap(len(own), files, shown(min(own))) for name, own in lacking.items()}
 
 
 def _has_fractions(profile: CsvProfile, key: str, spellings: Mapping[str, Spelling]) -> bool:

@@ -26,6 +26,7 @@ class Reading:
         converter = Converter(schema, options, wanted.known, zone)
         self.table = pa.Table.from_batches(converter.batches(self.pieces()), schema.arrow)
         self.columns = self.table.to_pydict()
+        self.gaps = schema.gaps
         self.notices = " ".join(schema.notices)
         self.faults = [fault for _, faults in converter.read(self.pieces()) for fault in faults]
         assert schema.suspect or not self.faults, "the profile must foresee every fault"

@@ -110,13 +110,11 @@ def test_what_was_detected_is_said(read):
         assert fact in notices
 
 
-def test_a_column_that_one_file_lacks_is_missing_in_training_and_refused_in_scoring(read):
-    files = "a,b,c\n1,2,3\n", "a,b\n4,5\n"
-    found = read(*files)
-    assert found.columns["c"] == [3, None]
-    assert '2.csv lacks the column "c"' in found.notices
-    with pytest.raises(BayesError, match=r'2.csv lacks the column "c"'):
-        read(*files, expected={"c": "integer"})
+@pytest.mark.parametrize("expected", [None, {"c": "integer"}])
+def test_a_column_that_some_files_lack_is_missing_there_and_they_are_counted(read, expected):
+    found = read("a,b,c\n1,2,3\n", "a,b\n4,5\n", "b,a\n6,7\n", "a,b\n8,9\n", expected=expected)
+    assert found.columns["c"] == [3, None, None, None]
+    assert {name: gap[:3] for name, gap in found.gaps.items()} == {"c": (3, 4, "2.csv")}
 
 
 def test_every_row_is_either_read_or_rejected(read):
