@@ -46,7 +46,9 @@ class Job(SparkSubmitOperator):
         return found
 
     def more_arguments(self, params: Mapping[str, Any]) -> list[str]:
-        return list(params["training"]) if self.application_args[0] == "train" else []
+        if self.task_id == "score" and params["max_score_drift"] is not None:
+            return [f"--max-score-drift={params['max_score_drift']}"]
+        return list(params["training"]) if self.task_id == "train" else []
 
 
 def submit(command: str, *arguments: str, **options: Any) -> Job:
@@ -113,6 +115,7 @@ with DAG(
         "max_unseen": Param(0.2, type="number", description="Largest share of unseen values"),
         "max_missing": Param(0.2, type="number", description="Largest rise in missing values"),
         "max_drift": Param(1.0, type="number", description="Largest population stability index"),
+        "max_score_drift": Param(None, type=["null", "number"], description="The same, of scores"),
         "max_loss_ratio": Param(1.5, type="number", description="Largest rise in log loss"),
     },
 ) as dag:

@@ -101,6 +101,25 @@ def test_a_guard_that_trips_fails_the_run_though_spark_submit_exits_with_0(
     assert not (tmp_path / "scores").exists()
 
 
+def test_a_worse_challenger_is_passed_over_and_drifted_scores_are_not_published(
+    run_dag, without_spark, tmp_path
+):
+    write_lake(TABLE, tmp_path / "customers")
+    first = bs.train(TABLE, **TRAINING, update_by=["dt"], partition={"dt": "2026-01-01"})
+    bs.save(first, tmp_path / "model")
+    weak = ["--label=churn", "--features=region", "--classifier=naive"]
+
+    said = run_dag(
+        without_spark, "2026-01-04", expect=1, challenge="now", training=weak, max_score_drift=1e-9
+    )
+
+    current = bs.load(tmp_path / "model")
+    assert (current.options.classifier, current.rows) == (first.options.classifier, 1000)
+    assert len(bs.versions(tmp_path / "model")) == 3
+    assert "The scores have drifted" in said
+    assert not list(tmp_path.glob("scores/dt=*"))
+
+
 def test_a_run_by_hand_scores_the_last_whole_day(run_dag, without_spark, tmp_path):
     today = datetime.now(timezone.utc).date()
     days = [today - timedelta(i % 5) for i in range(len(TABLE))]
