@@ -138,7 +138,7 @@ class _Held(io.BytesIO):
 
 def sql_type(dtype: pa.DataType) -> str:
     """The type as which Spark reads a column that was written from this one."""
-    if pa.types.is_dictionary(dtype):
+    if pa.types.is_dictionary(dtype) or pa.types.is_run_end_encoded(dtype):
         return sql_type(dtype.value_type)
     if pa.types.is_struct(dtype):
         return f"struct<{','.join(f'{child.name}:{sql_type(child.type)}' for child in dtype)}>"

@@ -16,10 +16,12 @@ from bayes_spark.errors import BayesError
 from bayes_spark.formats.csv_output import flattened, guarded
 from bayes_spark.formats.detect import format_for_new
 from bayes_spark.formats.file_writer import TaskWriter, holds_int96, sql_type
-from bayes_spark.formats.types import spark_lacks
+from bayes_spark.formats.types import spark_lacks, within
 from bayes_spark.storage.committer import Committer
 from bayes_spark.storage.files import LocalFolder
 from bayes_spark.storage.replacement import Replacement
+
+_UNWRITABLE = (pa.types.is_interval, pa.types.is_union, pa.types.is_run_end_encoded)
 
 
 class NeedsSparkError(BayesError):
@@ -54,9 +56,8 @@ class LocalScores:
         if self.format == "csv":
             schema = flattened(pa.RecordBatch.from_pylist([], schema), classes, keys).schema
         for field in schema:
-            if pa.types.is_interval(field.type) or (
-                self.format == "orc" and spark_lacks(field.type)
-            ):
+            in_no_file = any(test(part) for part in within(field.type) for test in _UNWRITABLE)
+            if in_no_file or (self.format == "orc" and spark_lacks(field.type)):
                 raise BayesError(
                     f'Column "{field.name}" is {field.type}, which scores in {self.format} cannot '
                     "hold. Cast it, or name the columns to keep with --keep-columns."

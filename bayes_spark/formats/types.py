@@ -53,7 +53,7 @@ def table_type(stored: pa.DataType) -> pa.DataType:
         return pa.struct([(child.name, table_type(child.type)) for child in stored])
     if is_.is_map(stored):
         return pa.map_(table_type(stored.key_type), table_type(stored.item_type))
-    if stored.num_fields == 1:
+    if stored.num_fields == 1 and not is_.is_union(stored):
         return pa.list_(table_type(stored.field(0).type))
     if is_.is_timestamp(stored):
         return INSTANT if stored.tz else pa.timestamp("us")

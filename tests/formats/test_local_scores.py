@@ -7,6 +7,7 @@ from datetime import datetime, time, timezone
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from every_type import ARROW, ARROW_LEFT_OUT
@@ -134,6 +135,23 @@ def test_durations_and_list_views_are_kept_and_carried(models, tmp_path, name):
     before = stored(output, "parquet")["kept"]
     bs.score(models[1], table.to_reader(), output=output, partition=DAY_2)
     assert stored(output, "parquet")["kept"] == before and before.null_count == 0
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pc.run_end_encode(pa.array([1] * 60)),
+        pa.UnionArray.from_sparse(pa.array([0] * 60, pa.int8()), [pa.array([1] * 60)]),
+        pa.array([[pa.MonthDayNano([1, 1, 1])]] * 60),
+    ],
+    ids=["run_end", "union", "list_of_intervals"],
+)
+def test_a_column_that_no_file_can_hold_is_named_and_can_be_left_out(models, tmp_path, column):
+    table, output = TABLE.append_column("odd", column), tmp_path / "scores"
+    with pytest.raises(bs.BayesError, match=r'"odd" .* --keep-columns'):
+        bs.score(models[0], table.to_reader(), output=output)
+    bs.score(models[0], table.to_reader(), output=output, keep_columns=["id"])
+    assert len(pq.read_table(output)) == 60
 
 
 @pytest.mark.parametrize("format", FORMATS)
