@@ -4,7 +4,7 @@ Rows that a fit did not see choose its ridge, how fast rows fade, and whether th
 are a good start. With a time column those are later rows.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from math import prod
 
@@ -251,7 +251,7 @@ def choose_tables(
     chosen: Sequence[Features],
     scores: np.ndarray,
     fitting: FittingSample,
-    paired: Sequence[Feature],
+    paired: Set[Feature],
 ) -> list[Features]:
     """Each column of the `chosen` tables at its finest, their interactions, and the pairs of
     `paired` views in which the errors of `scores` cluster: as many as the budget allows."""

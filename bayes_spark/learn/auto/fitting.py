@@ -82,7 +82,7 @@ def corrected(
     design, whole = weighing.weighted()[0], start(None)
     tables = list(design.dense_tables(totals))
     chosen = [design.features(t) for t in design.terms if t.weight or len(t.family) == 1]
-    paired = [v for v in design.views if max_parents(task) and may_interact(v, fitting, timeline)]
+    paired = {v for v in design.views if max_parents(task) and may_interact(v, fitting, timeline)}
     wanted = choose_tables(design.views, chosen, whole.at(1), fitting, paired)
     problem = Problem(wanted, fitting, timeline)
     setting, trial = fit_corrections(problem, start, whole, half_life)

@@ -22,12 +22,14 @@ _OFTEN_MISSING = 0.1
 
 def choose_resolutions(task: Task) -> tuple[Feature, ...]:
     views: list[Feature] = []
+    numbers = sum(isinstance(feature, Bins) for feature in task.features)
+    has_room = numbers * len(task.classes) * _FINEST <= _FINE_CELLS
     for feature in task.features:
         keeps_missing = bool(feature.missing_code) and _missing_says_something(task, feature)
         if isinstance(feature, Bins):
             # Later rows all lie in the last range of the time column.
             if feature.column != task.options.time_column:
-                views += _scales(task, replace(feature, missing_is_value=keeps_missing))
+                views += _scales(task, replace(feature, missing_is_value=keeps_missing), has_room)
             if feature.column not in (*task.options.cuts, *task.options.monotone):
                 views += calendar_parts(feature.column, feature.kind)
         else:
@@ -67,13 +69,11 @@ def source_of(view: Feature) -> tuple[str, str]:
     return view.column, view.part if isinstance(view, CalendarPart) else ""
 
 
-def _scales(task: Task, bins: Bins) -> list[Bins]:
+def _scales(task: Task, bins: Bins, has_room: bool) -> list[Bins]:
     if task.options.bins is not None or bins.column in task.options.cuts:
         return [bins]
     histogram = task.profile.columns[bins.column]
     methods = [(quantile_splits, size) for size in _SCALES]
-    numbers = sum(isinstance(feature, Bins) for feature in task.features)
-    has_room = numbers * len(task.classes) * _FINEST <= _FINE_CELLS
     if has_room and max(histogram.counts.sum(), histogram.rows) > _MANY_ROWS:
         methods += [(quantile_splits, _FINEST), (mdl_splits, _SUPERVISED)]
     most = task.options.max_bins or _FINEST
