@@ -154,7 +154,7 @@ def steps(spark: SparkSession, table: Path, scratch: str) -> Iterator[Step]:
     yield "kdb: train, 2 parents", partial(train, "kdb", max_parents=2), "tan: train"
     for name in ("tan", "auto"):
         yield f"{name}: score, 3 reasons", partial(score, name, reasons=3), f"{name}: score"
-    yield "auto: score, top 1%", partial(score, "auto", top=0.01), "auto: score"
+    yield "auto: score, top 1%", partial(score, "auto", top=0.01, positive="churn"), "auto: score"
     yield "tan: score, all columns kept", partial(score, "tan", keep_columns=None), "tan: score"
     folds = partial(bs.cross_validate, table, label="label", classifier=["naive", "tan", "aode"])
     yield "cross-validate naive, tan, aode", folds, "tan: train + tan: score"
