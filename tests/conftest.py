@@ -31,6 +31,12 @@ def pytest_collection_modifyitems(items):
 def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
+    from bayes_spark.spark.session import query_loggers
+
+    # Once a test's own query is refused, these loggers stop propagating and pytest hands them its
+    # handlers. They would give those a JSON formatter, for all later tests.
+    for logger in query_loggers():
+        logger.addHandler = lambda handler: None
     root = str(Path(__file__).parents[1])
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -63,9 +69,11 @@ def shared():
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
     """Runs a command line in this process, and returns its status, stdout and stderr."""
     from bayes_spark.cli.main import run
+
+    monkeypatch.setattr("bayes_spark.spark.session._pending", {})  # --conf ends with its test.
 
     def invoke(*arguments):
         status = run([str(argument) for argument in arguments])

@@ -23,7 +23,7 @@ from bayes_spark.formats.scan import NotDirect
 from bayes_spark.formats.types import type_for
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.failures import plain_errors
-from bayes_spark.spark.session import session
+from bayes_spark.spark.session import quiet_pyspark, session
 
 log = logging.getLogger("bayes_spark")
 
@@ -52,6 +52,7 @@ def _open(data: Any, options: Reading, hints: Hints, needs_spark: str, closing: 
             return opened
         from bayes_spark.spark.inputs import open_on_spark
 
+        closing.enter_context(quiet_pyspark())
         spark = session() if isinstance(data, str) else data.sparkSession
         return open_on_spark(spark, data, options, hints)
     if options.where:

@@ -9,7 +9,7 @@ from bayes_spark.network.convert import synthetic_of
 from bayes_spark.options.declare import build, takes
 from bayes_spark.options.network import Sampling
 from bayes_spark.spark.failures import plain_errors
-from bayes_spark.spark.session import session
+from bayes_spark.spark.session import quiet_pyspark, session
 from bayes_spark.storage.files import redacted
 
 
@@ -36,7 +36,7 @@ def sample(
     from bayes_spark.spark.sampling import synthetic_frame
     from bayes_spark.spark.write.outputs import write_new_table
 
-    with plain_errors():
+    with plain_errors(), quiet_pyspark():
         spark = session()
         frame = synthetic_frame(spark, synthetic, sampling.rows, sampling.tasks)
         with progress(spark, "Sampling"):

@@ -30,8 +30,6 @@ COMMANDS = {
     "query": "Ask a network for a posterior.",
     "sample": "Write synthetic rows from a network.",
 }
-#: These read no table, and start a third sooner without pandas.
-_QUICK = ("show", "query", "versions", "monitor", "promote", "prune")
 _JAVA_FRAME = re.compile(r"\t+(at |\.\.\.)")
 
 
@@ -84,27 +82,6 @@ def run(arguments: Sequence[str]) -> int:
         log.setLevel(level)
 
 
-class _NoPandas:
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
-def _skip_pandas() -> None:
-    """pyarrow imports pandas as it makes its first array, unless it finds none at that moment."""
-    import pyarrow as pa
-
-    finder = _NoPandas()
-    sys.meta_path.insert(0, finder)
-    try:
-        pa.array([0])
-    finally:
-        sys.meta_path.remove(finder)
-
-
 def main(command: str | None = None) -> None:
     """The console script; a spark-submit job passes its own command."""
-    arguments = [command, *sys.argv[1:]] if command else sys.argv[1:]
-    if arguments and arguments[0] in _QUICK:
-        _skip_pandas()
-    sys.exit(run(arguments))
+    sys.exit(run([command, *sys.argv[1:]] if command else sys.argv[1:]))

@@ -61,13 +61,7 @@ class Wording:
 
 
 def quoted_ranges(model: Model) -> dict[str, tuple[Bins, pa.Array]]:
-    """For each numeric column, the bins that `show` counts, and each of their codes in words.
-
-    A model of the first release, which recorded no engine, keeps the finer ranges that it quoted.
-    """
-    if "source" in model.trained_on and "engine" not in model.trained_on:
-        finest = finest_bins(model).items()
-        return {name: (bins, pa.array([MISSING, *bins.states()])) for name, bins in finest}
+    """For each numeric column, the bins that `show` counts, and each of their codes in words."""
     numeric = {column.name for column in model.columns if column.role == "numeric"}
     return {
         bins.column: (bins, pa.array([MISSING, *bins.ranges()]))

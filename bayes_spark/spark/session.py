@@ -8,7 +8,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -59,9 +59,6 @@ def session() -> "SparkSession":
         return running
     from pyspark.sql import SparkSession
 
-    warnings.filterwarnings("ignore", module="pyspark")
-    for logger in query_loggers():
-        logger.disabled = True
     if "SPARK_REMOTE" in os.environ or "spark.remote" in _pending:
         return SparkSession.builder.config(map=dict(_pending)).getOrCreate()
     settings = _CHECKSUMS | _pending
@@ -69,6 +66,27 @@ def session() -> "SparkSession":
     if not _is_verbose():
         spark.sparkContext.setLogLevel("FATAL")
     return spark
+
+
+@contextmanager
+def quiet_pyspark() -> Iterator[None]:
+    """Hides PySpark's warnings and its log of refused queries, within the block only.
+
+    A refusal is either expected, or raised as a plain error.
+    """
+
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    with warnings.catch_warnings(), ExitStack() as restoring:
+        warnings.filterwarnings("ignore", module="pyspark")
+        for logger in query_loggers():
+            logger.addFilter(drop)
+            restoring.callback(logger.removeFilter, drop)
+            # PySpark turns this off. Whoever then gives the logger a handler, as pytest does,
+            # finds that handler's formatter replaced by one for JSON.
+            restoring.callback(setattr, logger, "propagate", logger.propagate)
+        yield
 
 
 def query_loggers() -> list[logging.Logger]:

@@ -49,7 +49,6 @@ def test_show_prints_roles_and_starts_no_spark(tmp_path):
     assert "Left out (a unique id): id" in done.stdout
     assert "pyspark" not in done.stderr
     assert "scipy" not in done.stderr
-    assert "pandas.core" not in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,15 @@
 """Gathers what the page shows, and writes it with its scripts as one file."""
 
 import json
-import re
 from dataclasses import dataclass
 from html import escape
 from importlib import resources
-from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import jinja2
 import numpy as np
+from plotly.offline import get_plotlyjs
 
-from bayes_spark.errors import BayesError
 from bayes_spark.explanations.evidence import Evidence, evidence_of
 from bayes_spark.explanations.summary import summarise
 from bayes_spark.explanations.wording import finest_bins
@@ -85,7 +83,7 @@ def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) 
         # With no "<" left, nothing in the data can end its script element.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
         style=_own("page.css"),
-        plotly=_plotly(),
+        plotly=get_plotlyjs(),
         formula=calculator.script,
         script="\n".join(map(_own, _SCRIPTS)),
     )
@@ -145,12 +143,3 @@ def _short(count: float) -> float:
 
 def _own(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
-
-
-def _plotly() -> str:
-    """Plotly.js, from its makers' Python package, which is found but not imported."""
-    spec = find_spec("plotly")
-    if spec is None:
-        raise BayesError("The report draws with Plotly, which is not installed. Install plotly.")
-    file = resources.files(module_from_spec(spec)) / "package_data" / "plotly.min.js"
-    return re.sub(r"(?i)<(?=/script|!--)", r"\\x3c", file.read_text("utf-8"))

@@ -18,7 +18,6 @@ from bayes_spark.features.schema import fold
 from bayes_spark.formats.listing import Partitions, spell
 from bayes_spark.formats.parquet import mask_of
 from bayes_spark.formats.scan import NotDirect, Piece
-from bayes_spark.spark.session import query_loggers
 from bayes_spark.spark.sql import literal, quoted
 from bayes_spark.spark.tasks import PACKED, collected, emit, in_tasks
 from bayes_spark.spark.types import spark_type
@@ -114,20 +113,12 @@ def masked(pieces: Sequence[Piece], rows: DataFrame, is_iceberg: bool = False) -
 
 
 def _if_resolved(query: Callable[[], DataFrame]) -> DataFrame | None:
-    """PySpark would log the refusal, with its Java trace, though it is expected here."""
-    loggers = query_loggers()
-    were_disabled = [logger.disabled for logger in loggers]
     try:
-        for logger in loggers:
-            logger.disabled = True
         frame = query()
         _ = frame.schema  # Spark Connect resolves it only now.
         return frame
     except AnalysisException:
         return None
-    finally:
-        for logger, was_disabled in zip(loggers, were_disabled, strict=True):
-            logger.disabled = was_disabled
 
 
 def _by_file(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
