@@ -145,6 +145,21 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+class Names:
+    """Finds a name among these, though it is written in another case or with other spaces."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._alike: dict[str, list[str]] = {}
+        for name in names:
+            self._alike.setdefault(fold(name).replace(" ", ""), []).append(name)
+
+    def find(self, name: str) -> str | None:
+        """The name itself, or else the nearest, if just one is so near."""
+        alike = self._alike.get(fold(name).replace(" ", ""), [])
+        nearest = [name] if name in alike else [n for n in alike if fold(n) == fold(name)] or alike
+        return nearest[0] if len(nearest) == 1 else None
+
+
 class Schema:
     """A table's fields by name. A field within a struct is named by its path: `address.city`."""
 
@@ -158,7 +173,6 @@ class Schema:
         self.notation = notation or Notation()
         self.partition_columns = tuple(partition_columns)
         self.fields: dict[str, Field] = {}
-        self._folded: dict[str, list[Field]] = {}
         top_level, categories = set(arrow.names), _pandas_categories(arrow)
         for path, leaf in _leaves(arrow, ()):
             name = ".".join(path)
@@ -175,7 +189,7 @@ class Schema:
             self.fields[name] = Field(
                 name, path, leaf.type, kind, fault, ABSENT in marks, is_category
             )
-            self._folded.setdefault(fold(name), []).append(self.fields[name])
+        self._names = Names(self.fields)
 
     def find(self, name: str) -> Field | None:
         """The field to read under this name, if the input has one."""
@@ -184,9 +198,8 @@ class Schema:
         return found
 
     def _match(self, name: str) -> Field | None:
-        """The field of this name, or the only one that differs by case and spacing alone."""
-        alike = self._folded.get(fold(name), [])
-        return self.fields.get(name) or (alike[0] if len(alike) == 1 else None)
+        found = self._names.find(name)
+        return None if found is None else self.fields[found]
 
     def require(self, name: str, named_by: str) -> Field:
         found = self.find(name)

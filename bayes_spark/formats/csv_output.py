@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import NUMBERS, kind_of
+from bayes_spark.features.schema import NUMBERS, fold, kind_of
 
 #: The start of a value that a spreadsheet takes for a formula. A signed number is not one,
 #: and neither is a bare sign. Java and Python must read this pattern alike.
@@ -24,9 +24,9 @@ def guarded(text: str) -> str:
 
 
 def check_names(names: Sequence[str]) -> None:
-    folded = [name.lower() for name in names]
+    folded = [fold(name) for name in names]
     if len(set(folded)) < len(names):
-        twice = next(name for name in names if folded.count(name.lower()) > 1)
+        twice = next(name for name in names if folded.count(fold(name)) > 1)
         raise BayesError(
             f'The CSV would have two columns named "{twice}". Leave the input\'s out with '
             "--keep-columns, or choose another --output-format."

@@ -107,11 +107,11 @@ def _table_schema(
         each = ([pa.field(f.name, table_type(f.type)) for f in one.schema] for one in layouts)
         return reduce(joined_fields, each, [])
 
-    types = {column.name.lower(): column.type for column in [*union([*chosen, *ends]), *keys]}
+    types = {fold(column.name): column.type for column in [*union([*chosen, *ends]), *keys]}
     kinds = {fold(name): kind for name, kind in expected.items()}
     fields = []
     for column in joined_fields(union([*ends, *chosen]), list(keys)):
-        dtype, kind = types[column.name.lower()], kinds.get(fold(column.name))
+        dtype, kind = types[fold(column.name)], kinds.get(fold(column.name))
         if pa.types.is_duration(dtype) and expected and kind in (None, "integer"):
             dtype = pa.int64()  # As Spark reads it.
         fields.append(column.with_type(type_for(kind) if pa.types.is_null(dtype) else dtype))
@@ -134,13 +134,13 @@ def plan_scan(
     lacking: dict[str, list[Piece]] = {}
     converted = set()
     for layout, files in footers.items():
-        columns, where, keys = {}, shown(files[0].uri), set(map(str.lower, files[0].partition))
+        columns, where, keys = {}, shown(files[0].uri), set(map(fold, files[0].partition))
         by_key = _by_name_and_id(layout.schema)
         for name, wanted in zip(schema.names, map(table_type, schema.types), strict=True):
-            if name.lower() in keys:
+            if fold(name) in keys:
                 continue
             key = (stored_as or {}).get(name, name)
-            found = by_key.get(key.lower() if isinstance(key, str) else key, [])
+            found = by_key.get(fold(key) if isinstance(key, str) else key, [])
             if isinstance(key, int) and not any(isinstance(other, int) for other in by_key):
                 doubts[name] = f"{where} has no ids for its columns"
             elif stored_as and any(map(pa.types.is_struct, within(wanted))):
@@ -176,7 +176,7 @@ def _doubt(
 def _by_name_and_id(schema: pa.Schema) -> dict[str | int, list[pa.Field]]:
     found: dict[str | int, list[pa.Field]] = {}
     for column in schema:
-        found.setdefault(column.name.lower(), []).append(column)
+        found.setdefault(fold(column.name), []).append(column)
         if (number := int((column.metadata or {}).get(_FIELD_ID, -1))) >= 0:
             found.setdefault(number, []).append(column)
     return found
@@ -187,9 +187,9 @@ def _absent(name: str, wanted: pa.DataType, found: pa.DataType | None) -> Iterat
     if found is None:
         yield name
     if pa.types.is_struct(wanted) and (found is None or pa.types.is_struct(found)):
-        own = {child.name.lower(): child.type for child in found or ()}
+        own = {fold(child.name): child.type for child in found or ()}
         for child in wanted:
-            yield from _absent(f"{name}.{child.name}", child.type, own.get(child.name.lower()))
+            yield from _absent(f"{name}.{child.name}", child.type, own.get(fold(child.name)))
 
 
 def read_folder(

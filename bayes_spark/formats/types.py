@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.features.schema import Kind, kind_of
+from bayes_spark.features.schema import Kind, fold, kind_of
 from bayes_spark.features.values import plain
 
 is_ = pa.types
@@ -77,16 +77,16 @@ def joined(one: pa.DataType, other: pa.DataType) -> pa.DataType:
 
 def joined_fields(old: Sequence[pa.Field], new: Sequence[pa.Field]) -> list[pa.Field]:
     """A field that both have keeps its old name and place."""
-    added = {field.name.lower(): field for field in new}
-    kept = [f.with_type(joined(f.type, added.pop(f.name.lower(), f).type)) for f in old]
+    added = {fold(field.name): field for field in new}
+    kept = [f.with_type(joined(f.type, added.pop(fold(f.name), f).type)) for f in old]
     return [*kept, *added.values()]
 
 
 def holds(wanted: pa.DataType, found: pa.DataType, *, exactly: bool = False) -> bool:
     """Whether one table type can be read as another: `exactly` if by every version of Spark."""
     if is_.is_struct(wanted) and is_.is_struct(found):
-        own = {child.name.lower(): child.type for child in found}
-        pairs = [(child.type, own[n]) for child in wanted if (n := child.name.lower()) in own]
+        own = {fold(child.name): child.type for child in found}
+        pairs = [(child.type, own[n]) for child in wanted if (n := fold(child.name)) in own]
         whole = len(own) == found.num_fields and len(pairs) > 0
         return whole and all(holds(*pair, exactly=exactly) for pair in pairs)
     if wanted == found or exactly:
@@ -135,8 +135,8 @@ def _as_type(array: pa.Array | None, dtype: pa.DataType, rows: int) -> pa.Array:
     if is_.is_null(stored):
         return pa.nulls(rows, dtype)
     if is_.is_struct(stored) and is_.is_struct(dtype):
-        own = {child.name.lower(): array.field(i) for i, child in enumerate(stored)}
-        children = [_as_type(own.get(child.name.lower()), child.type, rows) for child in dtype]
+        own = {fold(child.name): array.field(i) for i, child in enumerate(stored)}
+        children = [_as_type(own.get(fold(child.name)), child.type, rows) for child in dtype]
         return pa.StructArray.from_arrays(children, fields=list(dtype), mask=array.is_null())
     if is_.is_dictionary(stored) and not is_.is_dictionary(dtype):  # Arrow cannot take from views.
         return _as_type(array.dictionary, dtype, len(array.dictionary)).take(array.indices)

@@ -12,6 +12,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.parsing.cells import CELL_TYPES, read_cells, typed_cells
 from bayes_spark.features.parsing.conventions import ruled_out
 from bayes_spark.features.parsing.forms import has
+from bayes_spark.features.schema import fold
 from bayes_spark.formats.csv.profile import field_keys
 from bayes_spark.formats.csv.records import Fault, Observed, Records, Stretch, read_records
 from bayes_spark.formats.csv.schema import FORM_OF, CsvSchema
@@ -71,9 +72,9 @@ class Converter:
                     value = records.values[codes[row]].as_py()
                     faults.append(records.fault(row, column.name, value, problem))
                     good[row] = False
-        folders = {k.lower(): v for k, v in folder_values(posixpath.dirname(records.path)).items()}
+        folders = {fold(k): v for k, v in folder_values(posixpath.dirname(records.path)).items()}
         for name in self.schema.folders:
-            arrays.append(pa.repeat(pa.scalar(folders.get(name.lower()), pa.string()), rows))
+            arrays.append(pa.repeat(pa.scalar(folders.get(fold(name)), pa.string()), rows))
         batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema.arrow)
         faults.sort(key=lambda fault: fault.row or 0)
         return batch if good.all() else batch.filter(pa.array(good)), faults

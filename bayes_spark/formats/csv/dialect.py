@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from itertools import islice, pairwise
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.parsing.forms import PADDING
+from bayes_spark.features.schema import Names, fold
 from bayes_spark.limits import MAX_COLUMNS, MAX_FIELD_BYTES
 from bayes_spark.options.reading import CsvOptions
 
@@ -41,11 +41,6 @@ class _Row:
     @property
     def filled(self) -> set[int]:
         return {index for index, cell in enumerate(self.cells) if cell}
-
-
-def name_key(name: str) -> str:
-    """What two spellings of one column name have in common."""
-    return "".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def sniff(path: str, head: bytes, options: CsvOptions, known: Collection[str]) -> Dialect | None:
@@ -136,8 +131,8 @@ def _separator(samples: dict[str, list[_Row]], known: Collection[str]) -> str:
 
 
 def _matches(rows: Sequence[_Row], known: Collection[str]) -> list[int]:
-    keys = {name_key(name) for name in known}
-    return [len(keys.intersection(map(name_key, r.cells))) for r in rows[:TITLE_ROWS] if keys]
+    names = Names(known)
+    return [len(set(map(names.find, row.cells)) - {None}) for row in rows[:TITLE_ROWS] if known]
 
 
 def _known_header(rows: Sequence[_Row], known: Collection[str]) -> int | None:
@@ -230,9 +225,9 @@ def _names(path: str, cells: Sequence[str], body: Sequence[_Row], given: bool) -
             f"--columns gives {len(names)} names, but the rows of {path} have {width} fields. "
             "Give one name for each field."
         )
-    for key, count in Counter(name_key(name) for name in names if name).items():
+    for key, count in Counter(fold(name) for name in names if name).items():
         if count > 1:
-            twins = " and ".join(f'"{name}"' for name in names if name_key(name) == key)
+            twins = " and ".join(f'"{name}"' for name in names if fold(name) == key)
             raise BayesError(
                 f"{path} has columns named {twins}, which cannot be told apart. Rename them in "
                 "the file, or with --columns and --header-row."

@@ -11,8 +11,7 @@ from bayes_spark.features.parsing.cells import missing_markers, read_cells
 from bayes_spark.features.parsing.conventions import ruled_out
 from bayes_spark.features.parsing.counts import FormCounts, are_names, infer_kind
 from bayes_spark.features.parsing.forms import Form, has
-from bayes_spark.features.schema import Hints, Kind
-from bayes_spark.formats.csv.dialect import name_key
+from bayes_spark.features.schema import Hints, Kind, fold
 from bayes_spark.network.columns import categories_for
 from bayes_spark.options.reading import CsvOptions
 
@@ -35,7 +34,7 @@ def choose_kinds(
     names: Mapping[str, str], counts: Mapping[str, FormCounts], options: CsvOptions, wanted: Wanted
 ) -> dict[str, str]:
     inferred, categories, numbers, labels, texts = (
-        set(map(name_key, group))
+        set(map(fold, group))
         for group in (
             wanted.inferred,
             wanted.categories,
@@ -44,7 +43,7 @@ def choose_kinds(
             wanted.texts,
         )
     )
-    states = {name_key(name): values for name, values in wanted.values.items()}
+    states = {fold(name): values for name, values in wanted.values.items()}
     contrary = [sign for sign, _ in ruled_out(options).values()]
     kinds = {}
     for key, name in names.items():
@@ -70,7 +69,7 @@ def spared_markers(
     counts: Mapping[str, FormCounts], options: CsvOptions, wanted: Wanted
 ) -> dict[str, tuple[str, ...]]:
     """By column, the markers of a missing value that are values there."""
-    governed = set(map(name_key, [*wanted.known, *wanted.texts]))
+    governed = set(map(fold, [*wanted.known, *wanted.texts]))
     spared: dict[str, tuple[str, ...]] = {
         key: ("NA",)
         for key, found in counts.items()
@@ -78,7 +77,7 @@ def spared_markers(
     }
     markers = pa.array(filter(None, missing_markers(options.null_values)), pa.string())
     for name, values in wanted.values.items():
-        key, known = name_key(name), values.filter(pc.is_in(values, markers)).to_pylist()
+        key, known = fold(name), values.filter(pc.is_in(values, markers)).to_pylist()
         # By the model's values, so that a row's score does not depend on the rows beside it.
         has_na = name in wanted.known and key in counts and counts[key].count(Form.NA)
         spared[key] = (*known, "NA") if has_na and _are_codes(values) else tuple(known)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from bayes_spark.errors import BayesError
 from bayes_spark.features.parsing.cells import read_cells
 from bayes_spark.features.parsing.counts import FormCounts, count_forms
-from bayes_spark.formats.csv.dialect import Dialect, name_key
+from bayes_spark.features.schema import fold
+from bayes_spark.formats.csv.dialect import Dialect
 from bayes_spark.formats.csv.records import Observed, Records, Stretch, read_records
 from bayes_spark.options.reading import CsvOptions
 
@@ -42,7 +43,7 @@ class CsvProfile:
 
 
 def field_keys(dialect: Dialect) -> list[str]:
-    return [name_key(name) for name in field_names(dialect.names)]
+    return [fold(name) for name in field_names(dialect.names)]
 
 
 def field_names(names: Iterable[str]) -> list[str]:
@@ -58,7 +59,7 @@ def profile_stretches(
         for piece in pieces:
             observed = Observed()
             for records in read_records(piece, options, known, observed):
-                profile.merge(_profile_records(records, options, set(map(name_key, labels))))
+                profile.merge(_profile_records(records, options, set(map(fold, labels))))
             profile.encodings |= observed.encodings
             profile.empty_rows += observed.empty_rows
             if observed.multiline and piece.dialect:

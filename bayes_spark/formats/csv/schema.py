@@ -12,7 +12,8 @@ from bayes_spark.features.parsing.conventions import Spelling, ruled_out, settle
 from bayes_spark.features.parsing.counts import FormCounts, may_merge
 from bayes_spark.features.parsing.forms import Form
 from bayes_spark.features.parsing.numbers import CURRENCIES
-from bayes_spark.formats.csv.dialect import SEPARATORS, name_key
+from bayes_spark.features.schema import Names, fold
+from bayes_spark.formats.csv.dialect import SEPARATORS
 from bayes_spark.formats.csv.kinds import Wanted, choose_kinds, spared_markers
 from bayes_spark.formats.csv.profile import CsvProfile, field_names
 from bayes_spark.formats.scan import shown
@@ -37,7 +38,7 @@ class CsvColumn:
 
 @dataclass(frozen=True)
 class CsvSchema:
-    columns: Mapping[str, CsvColumn]  # by name_key
+    columns: Mapping[str, CsvColumn]  # by fold
     folders: tuple[str, ...]
     suspect: bool  # some row may be unreadable
     notices: list[str]
@@ -88,14 +89,17 @@ def _names(
 ) -> tuple[dict[str, str], dict[str, Gap]]:
     """The columns of all files by key, in the first file's order and the model's spelling, and
     by name those that some files lack."""
-    spelt = {name_key(name): name for name in wanted.known}
-    from_folders = {name_key(name) for name in wanted.folders}
+    keys_found = Names(counts)
+    spelt = {keys_found.find(name): name for name in wanted.known} | {
+        fold(name): name for name in wanted.known
+    }
+    from_folders = {fold(name) for name in wanted.folders}
     names: dict[str, str] = {}
     alike: list[tuple[set[str], set[str]]] = []  # files, and their keys
     for header, paths in sorted(profile.headers.items(), key=lambda item: min(item[1])):
         alike.append((paths, keys := set()))
         for written, name in zip(header, field_names(header), strict=True):
-            key = name_key(name)
+            key = fold(name)
             filler = not written and counts[key].count(Form.EMPTY) == counts[key].rows
             if key not in from_folders and (key in spelt or not filler):
                 names.setdefault(key, spelt.get(key, name))
@@ -144,9 +148,7 @@ def _column_notices(column: CsvColumn, found: FormCounts, wanted: Wanted) -> lis
             "Convert them to one currency, or put the currency in a column of its own."
         )
     if column.kind == "string" and "NA" in column.spared and found.count(Form.NA):
-        hint = (
-            "" if name_key(column.name) in map(name_key, wanted.values) else "; see --null-values"
-        )
+        hint = "" if fold(column.name) in map(fold, wanted.values) else "; see --null-values"
         return [f'Column "{column.name}" holds codes, so NA is a value{hint}.']
     if column.kind != "string" and may_merge(found.styles, column.kind in ("integer", "float")):
         return [
@@ -155,7 +157,7 @@ def _column_notices(column: CsvColumn, found: FormCounts, wanted: Wanted) -> lis
         ]
     if column.kind != "string" or wanted.expected is not None:
         return []
-    if name_key(column.name) in map(name_key, wanted.texts):
+    if fold(column.name) in map(fold, wanted.texts):
         return []
     values = found.rows - found.count(Form.MISSING, Form.NA)
     if found.count(Form.CODE) and not found.word:

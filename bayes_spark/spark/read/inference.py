@@ -51,16 +51,16 @@ def inferred_schema(
     if format == "json" and _as_expected(schema, expected, ()) != schema:
         valued = _names(_infer(spark, paths, format, dropFieldIfAllNull="true"))
         schema = _as_expected(schema, expected, valued)
-    by_name = {key.name.lower(): key for key in keys}
-    return StructType([*(by_name.pop(f.name.lower(), f) for f in schema), *by_name.values()]), gaps
+    by_name = {fold(key.name): key for key in keys}
+    return StructType([*(by_name.pop(fold(f.name), f) for f in schema), *by_name.values()]), gaps
 
 
 def _merged(old: StructType, new: StructType) -> StructType:
     """A column that both have keeps its old name and type."""
-    added = {field.name.lower(): field for field in new}
+    added = {fold(field.name): field for field in new}
     fields = []
     for field in old:
-        dtype, later = field.dataType, added.pop(field.name.lower(), field).dataType
+        dtype, later = field.dataType, added.pop(fold(field.name), field).dataType
         if isinstance(dtype, StructType) and isinstance(later, StructType):
             dtype = _merged(dtype, later)
         fields.append(StructField(field.name, dtype, field.nullable, field.metadata))

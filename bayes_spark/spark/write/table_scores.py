@@ -18,6 +18,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from bayes_spark.errors import BayesError, ConflictError
+from bayes_spark.features.schema import fold
 from bayes_spark.formats.file_writer import TaskWriter
 from bayes_spark.spark.catalog import delta, iceberg
 from bayes_spark.spark.catalog.connectors import CONNECTORS
@@ -116,8 +117,8 @@ class TableScores:
     def _spelled_as(self, names: Iterable[str]) -> DataFrame:
         """The table's rows. Hive keeps their names in lower case."""
         rows = self.spark.table(self.name)
-        spelled = {} if self.format in CONNECTORS else {name.lower(): name for name in names}
-        return rows.toDF(*(spelled.get(name, name) for name in rows.columns))
+        spelled = {} if self.format in CONNECTORS else {fold(name): name for name in names}
+        return rows.toDF(*(spelled.get(fold(name), name) for name in rows.columns))
 
     def _refuse_scattered(self, table: Described) -> None:
         """A partition that the catalog keeps elsewhere would go on showing its old rows."""
@@ -139,7 +140,7 @@ class TableScores:
             if before.get(name) != now.get(name)
         ]
         old, new = self._table.partition_columns, self.replacement.partition_columns
-        if str(old).lower() != str(new).lower() and self.format not in CONNECTORS:
+        if [*map(fold, old)] != [*map(fold, new)] and self.format not in CONNECTORS:
             faults.append(f"its partition columns {list(old)} would become {list(new)}")
         return faults
 
