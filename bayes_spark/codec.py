@@ -8,7 +8,7 @@ digest until it is used. Nothing is unpickled, and a file can name only tagged c
 import hashlib
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, fields
 from datetime import date, datetime
 from decimal import Decimal
@@ -23,6 +23,9 @@ from bayes_spark.errors import BayesError
 
 #: Field metadata: the field is neither stored nor part of the digest.
 TRANSIENT = {"transient": True}
+
+#: Changes the members of a stored part in place, or returns a value to stand for the part.
+Step = Callable[[dict[str, Any]], Any]
 
 _INLINE_CELLS = 256
 _INLINE_TYPES = ("string", "bool", "int64")
@@ -54,7 +57,10 @@ CLASSES = {
     "expectations": "bayes_spark.learn.estimate.baum_welch:Expectations",
     "expected": "bayes_spark.learn.estimate.em:Expected",
     "knowledge": "bayes_spark.learn.estimate.knowledge:Knowledge",
-    "calibration": "bayes_spark.learn.weighting.calibrate:Calibration",
+    "calibration": "bayes_spark.model.settled:Calibration",
+    "choices": "bayes_spark.model.settled:Choices",
+    "settled": "bayes_spark.model.settled:Settled",
+    "notice": "bayes_spark.model.notices:Notice",
     "score_spread": "bayes_spark.metrics.scores:ScoreSpread",
     "trial": "bayes_spark.metrics.track_record:Trial",
     "track_record": "bayes_spark.metrics.track_record:TrackRecord",
@@ -118,8 +124,9 @@ def encode(value: Any) -> tuple[Any, bytes]:
     return tree, sink.getvalue().to_pybytes()
 
 
-def decode(tree: Any, tables: bytes) -> Any:
-    return _decode(tree, _read_arrays(tables))
+def decode(tree: Any, tables: bytes, steps: Mapping[str, list[Step]] = {}) -> Any:
+    """`steps` migrate the parts with these tags."""
+    return _decode(tree, _read_arrays(tables), steps)
 
 
 def digest(value: Any) -> str:
@@ -141,7 +148,7 @@ def is_intact(tree: Any, tables: bytes, expected: str) -> bool:
     """Whether these are what was stored under a digest, however its classes have grown since."""
     arrays = _read_arrays(tables)
     return tree_digest(tree) == expected and all(
-        _array_name(_decode(node, arrays)) == node["table"] for node in _large_arrays(tree)
+        _array_name(_decode(node, arrays, {})) == node["table"] for node in _large_arrays(tree)
     )
 
 
@@ -230,9 +237,9 @@ def _array_name(value: Any) -> str:
     return _hash(json.dumps([str(value.type), value.to_pylist()], default=str).encode())
 
 
-def _decode(node: Any, arrays: dict[str, pa.Array]) -> Any:
+def _decode(node: Any, arrays: dict[str, pa.Array], steps: Mapping[str, list[Step]]) -> Any:
     if isinstance(node, list):
-        return tuple(_decode(item, arrays) for item in node)
+        return tuple(_decode(item, arrays, steps) for item in node)
     if not isinstance(node, dict):
         return node
     tag = node.get("$")
@@ -243,13 +250,16 @@ def _decode(node: Any, arrays: dict[str, pa.Array]) -> Any:
         return pa.array(node["cells"], node["dtype"]) if "cells" in node else arrays[node["table"]]
     if tag in _SCALARS:
         return _SCALARS[tag](node["text"])
-    members = {key: _decode(item, arrays) for key, item in node.items() if key != "$"}
+    members = {key: _decode(item, arrays, steps) for key, item in node.items() if key != "$"}
     if tag == "map":
         return dict(members["items"])
     if tag == "rows":
         return pa.table({name: _from_parts(*parts) for name, parts in members["columns"]})
     if tag is None:
         return members
+    for step in steps.get(tag, ()):
+        if (replacement := step(members)) is not None:
+            return replacement
     cls = stored_class(tag)
     if unknown := members.keys() - stored_fields(cls).keys():
         raise _too_new(f'"{min(unknown)}" in its "{tag}" part')

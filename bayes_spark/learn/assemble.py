@@ -1,6 +1,6 @@
 """Makes a model of what a learner returned."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -15,8 +15,7 @@ from bayes_spark.features.values import TYPES, text
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import learner
 from bayes_spark.learn.smoothing import normalised
-from bayes_spark.learn.task import Task
-from bayes_spark.model.block import Block
+from bayes_spark.learn.task import Found, Task, told
 from bayes_spark.model.blocks.network import NetworkBlock
 from bayes_spark.model.model import Margin, Model, with_offset
 from bayes_spark.model.priors import log_priors
@@ -24,29 +23,35 @@ from bayes_spark.model.priors import log_priors
 
 def assemble(
     task: Task,
-    blocks: Sequence[Block],
+    found: Found,
     features: Sequence[Feature],
     label_type: pa.DataType | None,
     partitions: PartitionStatistics,
 ) -> Model:
     options, profile = task.options, task.profile
     if options.priors is None:
-        log_prior = _learned_log_prior(task, blocks)
+        log_prior = _learned_log_prior(task, found)
     elif isinstance(options.priors, str):
         log_prior = log_priors(options.priors, task.classes)
     else:
-        log_prior = _stated_log_prior(task, options.priors)
+        log_prior, changes = _stated_log_prior(task)
+        found += changes
     if isinstance(prior_model := cast(Any, options.prior_model), Model):
         options = replace(options, prior_model=prior_model.version)
-    read = {name for block in blocks for name in block.columns}
+    read = {name for block in found.blocks for name in block.columns}
     if not read:
-        task.notices.append("No column says anything about the label: every row gets the prior.")
-    task.notices.extend(twin_notices(features, options.label, task.classes))
-    features = [task.stated.get(feature.column, feature) for feature in features]
+        found += told(
+            "finding", "No column says anything about the label: every row gets the prior."
+        )
+    found += told("column", *twin_notices(features, options.label, task.classes))
+    stated = {feature.column: feature for feature in found.stated}
+    features = [stated.get(feature.column, feature) for feature in features]
     margins = [
         Margin(f, profile.margin(f), float(profile.columns[f.column].missing.sum()))
         for f in features
     ]
+    offset = tuple(np.ravel(found.offset).tolist()) if np.any(found.offset) else ()
+    settled = replace(task.settled, choices=task.choices | found.choices)
     return Model(
         options=options,
         columns=tuple(_as_used(column, read, task) for column in task.columns),
@@ -55,35 +60,33 @@ def assemble(
         class_counts=profile.class_counts,
         rows=profile.rows,
         unlabelled=profile.unlabelled,
-        log_prior=with_offset(log_prior, task.offset),
-        offset=tuple(task.offset),
-        blocks=tuple(blocks),
+        log_prior=with_offset(log_prior, offset),
+        offset=offset,
+        blocks=tuple(found.blocks),
         margins=tuple(margins),
-        settled=task.settled if options.update_by else {},
-        notices=tuple(dict.fromkeys(task.notices)),
+        positive=None if task.positive is None else task.classes[task.positive],
+        settled=settled if options.update_by else None,
+        noted=tuple(dict.fromkeys(found.notices)),
         history=partitions.history(),
     ).sealed()
 
 
-def _learned_log_prior(task: Task, blocks: Sequence[Block]) -> np.ndarray:
-    for block in blocks:
+def _learned_log_prior(task: Task, found: Found) -> np.ndarray:
+    for block in found.blocks:
         if isinstance(block, NetworkBlock):
             return block.log_base
-    counts = sum(task.imputed, task.profile.class_counts)
+    counts = task.profile.class_counts + found.imputed
     if learner(task.options.classifier).rescales_weights:
         counts = counts * task.to_rows
     with np.errstate(divide="ignore"):
         return np.log(task.smoothing.prior(counts))
 
 
-def _stated_log_prior(task: Task, priors: Mapping[Any, float]) -> np.ndarray:
+def _stated_log_prior(task: Task) -> tuple[np.ndarray, Found]:
     """On an update a new class has its share of the rows, and the stated ones divide the rest."""
-    if "log_priors" not in task.settled:
-        logs = log_priors(priors, task.classes).tolist()
-        task.settled["log_priors"] = dict(zip(task.classes, logs, strict=True))
-    stated = task.settled["log_priors"]
+    stated = task.settled.log_priors or {}
     if stated.keys() == set(task.classes):
-        return np.array([stated[value] for value in task.classes])
+        return np.array([stated[value] for value in task.classes]), Found()
     shares = normalised(task.profile.class_counts)
     is_stated = np.array([value in stated for value in task.classes])
     given = np.exp([stated[value] for value in task.classes if value in stated])
@@ -94,17 +97,17 @@ def _stated_log_prior(task: Task, priors: Mapping[Any, float]) -> np.ndarray:
         for value, share in zip(task.classes, shares, strict=True)
         if value not in stated
     ]
-    task.notices.append(
+    return np.log(shares), told(
+        "retrain",
         f"The classes differ from those of --priors: {'; '.join(changes)}. The stated priors keep "
-        "their ratios. To state others, give --priors when you score, or train again."
+        "their ratios. To state others, give --priors when you score, or train again.",
     )
-    return np.log(shares)
 
 
 def _as_used(column: Column, read: set[str], task: Task) -> Column:
     if column.name in read or column.role in ("label", "weight", "left out"):
         return column
-    has_no_bins = column.role == "numeric" and column.name not in task.settled["features"]
+    has_no_bins = column.role == "numeric" and column.name not in task.settled.features
     why = "no cut separates the classes" if has_no_bins else "the classifier did not select it"
     return replace(column, role="left out", note=why)
 

@@ -1,4 +1,4 @@
-"""What a learner is given, and what it is."""
+"""What a learner is given, what it returns, and what it is."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ from bayes_spark.inference.tree import NO_PARENT
 from bayes_spark.learn.smoothing import Smoothing, normalised
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.tree import Branch
+from bayes_spark.model.notices import Notice, NoticeKind, notices_of
+from bayes_spark.model.settled import Choices, Settled
 from bayes_spark.options.training import Covariance, Training
 from bayes_spark.stats.profile import Profile
 
@@ -25,24 +27,25 @@ class Task:
     """The outcome of the first pass.
 
     `features` are the categorical and binned columns with at least two states, and stay the same
-    columns on every update. `side_blocks` model the other roles' columns. A learner writes its
-    lasting choices to `settled`, finds them there on an update, and adds to `notices`.
-    One that counts unlabelled rows adds their weight by class to `imputed`. One that is told a
-    column's values puts that feature in `stated`, so that none of them counts as unseen. One that
-    fits a constant for each class adds it to `offset`, which becomes part of the prior.
+    columns on every update. `side_blocks` model the other roles' columns. `positive` is the index
+    of the positive class. On an update, `settled.choices` has those that the learner returned.
     """
 
     options: Training
-    columns: tuple[Column, ...]
+    settled: Settled
     profile: Profile
     features: tuple[Feature, ...]
     smoothing: Smoothing
+    positive: int | None = None
     side_blocks: tuple[Block, ...] = ()
-    settled: dict[str, Any] = field(default_factory=dict)
-    notices: list[str] = field(default_factory=list)
-    imputed: list[np.ndarray] = field(default_factory=list)
-    stated: dict[str, Feature] = field(default_factory=dict)
-    offset: list[float] = field(default_factory=list)
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.settled.columns
+
+    @property
+    def choices(self) -> Choices:
+        return self.settled.choices
 
     @property
     def classes(self) -> Classes:
@@ -74,6 +77,38 @@ class Task:
         return tuple(roots)
 
 
+@dataclass(frozen=True)
+class Found:
+    """What a learner, or a step of one, returns. Steps add up.
+
+    `choices` come back in the task of an update. `imputed` is the weight of unlabelled rows by
+    class. `stated` are features whose values the learner was told, so that none counts as unseen.
+    `offset` is a fitted constant for each class, which becomes part of the prior.
+    """
+
+    blocks: Sequence[Block] = ()
+    notices: Sequence[Notice] = ()
+    choices: Choices = field(default_factory=Choices)
+    imputed: np.ndarray | float = 0.0
+    stated: Sequence[Feature] = ()
+    offset: np.ndarray | float = 0.0
+
+    def __add__(self, later: "Found") -> "Found":
+        return Found(
+            (*self.blocks, *later.blocks),
+            (*self.notices, *later.notices),
+            self.choices | later.choices,
+            self.imputed + later.imputed,
+            (*self.stated, *later.stated),
+            self.offset + later.offset,
+        )
+
+
+def told(kind: NoticeKind, *texts: str) -> Found:
+    """Notices alone."""
+    return Found(notices=notices_of(kind, texts))
+
+
 def by_group(by_value: np.ndarray, feature: Feature) -> np.ndarray:
     """(classes, values) summed to (classes, groups)."""
     return np.add.reduceat(by_value, np.arange(feature.grouped.size), axis=1)
@@ -102,7 +137,7 @@ class Kept(Request[S]):
 class Learner:
     """A classifier: its plan, and its defaults for the columns."""
 
-    learn: Callable[[Task], Plan[Sequence[Block]]]
+    learn: Callable[[Task], Plan[Found]]
     bins: Literal["mdl", "quantile"] = "mdl"
     missing: str = "marginalize"
     number_role: Role = "numeric"
@@ -128,4 +163,4 @@ class SideLearner:
     """
 
     profile: Callable[[Sequence[Column], Training], Request[Any]]
-    learn: Callable[[Task, Sequence[Column], Any], Plan[Sequence[Block]]]
+    learn: Callable[[Task, Sequence[Column], Any], Plan[Found]]

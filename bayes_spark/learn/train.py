@@ -24,10 +24,12 @@ from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pse
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
 from bayes_spark.learn.smoothing import SMALL_WEIGHT, small_weights, smoothing_for
-from bayes_spark.learn.task import Kept, Task
+from bayes_spark.learn.task import Found, Kept, Task, told
 from bayes_spark.learn.weighting.calibrate import calibrated
-from bayes_spark.model.block import Block
 from bayes_spark.model.model import Model
+from bayes_spark.model.notices import notices_of
+from bayes_spark.model.priors import log_priors, positive_class
+from bayes_spark.model.settled import Settled
 from bayes_spark.options.training import Training
 from bayes_spark.stats.profile import Profile, ProfileColumns
 
@@ -90,18 +92,21 @@ def _train(
     if options.pseudo_counts and knowledge is None:
         knowledge = from_pseudo_counts(options, columns, profile.classes)
     profile = knowledge.added_to(profile) if knowledge else profile
-    _check_classes(profile.classes, options)
+    positive = _positive(profile, options)
     columns, features = _encode(columns, profile, options, knowledge, binned)
-    settled: dict[str, Any] = {"columns": columns, "features": _discrete(columns, features)}
-    settled["suggestions"] = tuple(dict.fromkeys(notices + label_notices(profile, options)))
-    settled |= {"knowledge": knowledge} if knowledge else {}
-    plan = _fit(options, settled, features, profile, first, label_type, partitions)
+    said = notices_of("column", dict.fromkeys(notices + label_notices(profile, options)))
+    settled = Settled(columns, _discrete(columns, features), said, knowledge)
+    if isinstance(options.priors, Mapping):
+        logs = log_priors(options.priors, profile.classes).tolist()
+        settled = replace(settled, log_priors=dict(zip(profile.classes, logs, strict=True)))
+    plan = _fit(options, settled, features, profile, positive, first, label_type, partitions)
     return (yield from through(plan, partitions.resolve))
 
 
 def retrain(previous: Model, partitions: PartitionStatistics) -> Plan[Model]:
     """The model of the partitions that count, under the roles, bins and groups of `previous`."""
-    options, settled = previous.options, dict(previous.settled)
+    options, settled = previous.options, previous.settled
+    assert settled
     features = [margin.feature for margin in previous.margins]
     request = ProfileColumns(
         categorical=tuple(f.column for f in features if isinstance(f, Categories)),
@@ -109,14 +114,15 @@ def retrain(previous: Model, partitions: PartitionStatistics) -> Plan[Model]:
         limit=2 * options.max_values,
     )
     first = yield from through(
-        _first_pass(request, settled["columns"], options, False), partitions.resolve
+        _first_pass(request, settled.columns, options, False), partitions.resolve
     )
     partitions.record("profile", first.parts)
     profile = _total(partitions.parts("profile"), (), options)
-    profile = settled["knowledge"].added_to(profile) if "knowledge" in settled else profile
-    _check_classes(profile.classes, options)
+    profile = settled.knowledge.added_to(profile) if settled.knowledge else profile
+    positive = _positive(profile, options, previous.positive)
     features = [grow(feature, profile.columns[feature.column], options) for feature in features]
-    plan = _fit(options, settled, features, profile, first, previous.labels.type, partitions)
+    label_type = previous.labels.type
+    plan = _fit(options, settled, features, profile, positive, first, label_type, partitions)
     return (yield from through(plan, partitions.resolve))
 
 
@@ -161,9 +167,10 @@ def _interpret(
 
 def _fit(
     options: Training,
-    settled: dict[str, Any],
+    settled: Settled,
     features: Sequence[Feature],
     profile: Profile,
+    positive: int | None,
     first: FirstPass,
     label_type: pa.DataType | None,
     partitions: PartitionStatistics,
@@ -171,34 +178,33 @@ def _fit(
     if options.update_by:
         kept = {key: part.restricted(features) for key, part in first.parts.items()}
         partitions.record("profile", kept)
-    columns = settled["columns"]
-    discrete = tuple(f for f in features if f.column in settled["features"])
-    task = Task(options, columns, profile, discrete, smoothing_for(options), settled=settled)
-    task.notices.extend(ignored_options(options))
-    task.notices.extend(column_notices(columns))
-    task.notices.extend(leakage_warnings(profile, (f.column for f in features)))
-    task.notices.extend(settled.get("suggestions", ()))
-    blocks = yield from _learn(task, first.sides)
-    return assemble(task, blocks, features, label_type, partitions)
+    discrete = tuple(f for f in features if f.column in settled.features)
+    task = Task(options, settled, profile, discrete, smoothing_for(options), positive)
+    found = told("ignored", *ignored_options(options))
+    found += told("column", *column_notices(task.columns))
+    found += told("leak", *leakage_warnings(profile, (f.column for f in features)))
+    found += Found(notices=settled.notices) + (yield from _learn(task, first.sides))
+    return assemble(task, found, features, label_type, partitions)
 
 
-def _learn(task: Task, profiles: Mapping[str, Any]) -> Plan[list[Block]]:
-    """The blocks of the side roles, each from its profile, and then those of the classifier."""
+def _learn(task: Task, profiles: Mapping[str, Any]) -> Plan[Found]:
+    """The side roles, each from its profile, and then the classifier."""
     usable = {role: [c for c in task.columns if c.role == role] for role in profiles}
-    side_blocks = yield from together(
+    sides = yield from together(
         side_learner(role).learn(task, usable[role], profile)
         for role, profile in profiles.items()
         if usable[role]
     )
-    task = replace(task, side_blocks=tuple(block for some in side_blocks for block in some))
+    found = sum(sides, Found())
+    task = replace(task, side_blocks=tuple(found.blocks))
     chosen = learner(task.options.classifier)
-    blocks = [*(yield from chosen.learn(task))]
-    blocks += [] if chosen.takes_side_blocks else task.side_blocks
+    found = replace(found, blocks=()) + (yield from chosen.learn(task))
+    found += Found(() if chosen.takes_side_blocks else task.side_blocks)
     if task.to_rows * SMALL_WEIGHT > 1 and (task.side_blocks or not chosen.rescales_weights):
-        task.notices.append(small_weights(task.options))
+        found += told("weights", small_weights(task.options))
     if task.options.calibrate:
-        return (yield from calibrated(task, blocks, train))
-    return blocks
+        return replace(found, blocks=()) + (yield from calibrated(task, found.blocks, train))
+    return found
 
 
 def _total(parts: Sequence[Profile], classes: Classes, options: Training) -> Profile:
@@ -211,13 +217,23 @@ def _total(parts: Sequence[Profile], classes: Classes, options: Training) -> Pro
     return profile.for_classes(union(profile.classes, classes))
 
 
-def _check_classes(classes: Classes, options: Training) -> None:
+def _positive(profile: Profile, options: Training, kept: Any = None) -> int | None:
+    """The index of the positive class, once the classes are checked. An update has `kept` one."""
+    classes = profile.classes
     if options.label is not None and len(classes) < 2:
         raise BayesError(
             f'The label "{options.label}" has one class, "{text(classes[0])}", and a '
             "classifier needs two. Check --label, --where and --partition."
         )
     check_monotone(classes, options)
+    if kept is None:
+        return positive_class(options.positive, classes, profile.class_counts)
+    if kept not in classes:
+        raise BayesError(
+            f'The positive class, "{text(kept)}", would have no rows left in the model, so nothing '
+            "was changed. Keep more partitions, or train again."
+        )
+    return classes.index(kept)
 
 
 def _encode(

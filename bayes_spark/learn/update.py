@@ -38,9 +38,10 @@ def describe(model: Model, key: PartitionKey) -> str:
 
 def needed_columns(model: Model) -> dict[str, Kind]:
     """All that an update counts, which may be more than scoring reads."""
+    assert model.settled
     return {
         column.name: column.kind
-        for column in model.settled["columns"]
+        for column in model.settled.columns
         if column.role != "left out"
         or column.name in (*model.options.update_by, model.options.time_column)
     }

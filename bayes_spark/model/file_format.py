@@ -2,17 +2,23 @@
 
 import json
 import re
+from dataclasses import replace
 
 from bayes_spark import codec
 from bayes_spark.errors import BayesError
+from bayes_spark.model.migration import FORMAT, decode
 from bayes_spark.model.model import Model
 
-FORMAT = 1
 
-
-def write_model(model: Model) -> tuple[bytes, bytes, str]:
-    """The two files, and the version that their content gives, as `Model.sealed` would."""
+def write_model(model: Model) -> tuple[bytes, bytes]:
     tree, tables = codec.encode(model)
+    # A version is the digest of all the rest. A migration changes the rest, and leaves a seal.
+    proof = "seal" if model.seal else "version"
+    if tree.get(proof) != codec.tree_digest({k: v for k, v in tree.items() if k != proof}):
+        raise BayesError(
+            f"This model is a changed copy of version {model.version}, so it was not saved. "
+            "Save the original, and give options such as priors when you score."
+        )
     # Partitions may be thousands, and each is set on one line afterwards.
     outline = tree | {"history": []}
     document = {"format": FORMAT, "checksum": codec.checksum(tree, tables), "model": outline}
@@ -21,8 +27,7 @@ def write_model(model: Model) -> tuple[bytes, bytes, str]:
     compact = re.sub(r"\[\n[-+\d\s.,e]+\]", lambda m: json.dumps(json.loads(m[0])), indented)
     lines = ",".join(f"\n   {json.dumps(partition)}" for partition in tree["history"])
     compact = compact.replace('\n  "history": []', f'\n  "history": [{lines}]')
-    content = {name: member for name, member in tree.items() if name != "version"}
-    return compact.encode(), tables, codec.tree_digest(content)
+    return compact.encode(), tables
 
 
 def read_model(document: bytes, tables: bytes, name: str) -> Model:
@@ -41,4 +46,5 @@ def read_model(document: bytes, tables: bytes, name: str) -> Model:
             raise damaged
     except (ValueError, KeyError, TypeError):
         raise damaged from None
-    return codec.decode(parsed["model"], tables)
+    model = decode(parsed["model"], tables, parsed["format"])
+    return model if parsed["format"] == FORMAT else replace(model, seal=codec.digest(model))

@@ -10,6 +10,7 @@ from typing import Any
 from bayes_spark import codec
 from bayes_spark.errors import BayesError
 from bayes_spark.features.values import text
+from bayes_spark.model.migration import FORMAT, decode
 
 #: Gives JSON, and the Arrow file of its large tables. Both are empty if they are lost.
 Reader = Callable[[], tuple[bytes, bytes]]
@@ -25,8 +26,8 @@ class Packed:
     @classmethod
     def of(cls, value: Any, name: str | None = None) -> "Packed":
         tree, tables = codec.encode(value)
-        document = json.dumps({"checksum": codec.checksum(tree, tables), "value": tree}).encode()
-        return cls(name or codec.tree_digest(tree), _holding(document, tables))
+        document = {"format": FORMAT, "checksum": codec.checksum(tree, tables), "value": tree}
+        return cls(name or codec.tree_digest(tree), _holding(json.dumps(document).encode(), tables))
 
     def unpacked(self) -> Any:
         """The value, or None if its files are missing or damaged."""
@@ -34,7 +35,7 @@ class Packed:
         with suppress(ValueError, KeyError, TypeError):
             parsed = json.loads(document)
             if parsed["checksum"] == codec.checksum(parsed["value"], tables):
-                return codec.decode(parsed["value"], tables)
+                return decode(parsed["value"], tables, parsed.get("format", 1))
         return None
 
 
@@ -55,7 +56,7 @@ class Partition:
 
     @classmethod
     def of(cls, key: tuple[Any, ...], rows: int, statistics: Mapping[str, Any]) -> "Partition":
-        tree, tables = codec.encode(dict(statistics))
+        tree, tables = codec.encode({"format": FORMAT, **statistics})
         return cls(key, rows, codec.tree_digest(tree), _holding(json.dumps(tree).encode(), tables))
 
     def packed(self) -> tuple[bytes, bytes]:
@@ -67,7 +68,8 @@ class Partition:
         with suppress(ValueError, KeyError, OSError):
             tree = json.loads(document)
             if codec.is_intact(tree, tables, self.digest):
-                return codec.decode(tree, tables)
+                format = tree.pop("format", 1)
+                return decode(tree, tables, format)
         raise BayesError(
             f"The model's stored statistics {self.digest} are missing or damaged. Restore them, "
             f"or update with the rows of the partition {', '.join(map(text, self.key))} again."

@@ -18,7 +18,9 @@ from bayes_spark.features.schema import Column, Hints, Kind, Schema
 from bayes_spark.features.values import text
 from bayes_spark.model.block import Block
 from bayes_spark.model.history import Packed, Partition
-from bayes_spark.model.priors import log_priors
+from bayes_spark.model.notices import Notice
+from bayes_spark.model.priors import class_index, log_priors
+from bayes_spark.model.settled import Settled
 from bayes_spark.options.training import Training
 from bayes_spark.stats.kernel import log_softmax, softmax
 
@@ -38,8 +40,9 @@ class Model:
 
     `labels` are the classes in the label's own type, and `class_counts` their training weights.
     `offset` is the part of `log_prior` that fitting added, and so is added to other priors too.
-    `settled` is what the learner chose once and an update keeps. `trained_on` says where the
-    rows came from, and is no part of `version`, a hash of all the rest.
+    `positive` is the class that flags, scorecards and constraints speak of: one of `classes`, or
+    None where there are more than two and training named none. Every update keeps it.
+    `trained_on` says where the rows came from, and is no part of `version`, a hash of the content.
     """
 
     options: Training
@@ -52,10 +55,14 @@ class Model:
     log_prior: np.ndarray
     blocks: tuple[Block, ...]
     margins: tuple[Margin, ...]
-    settled: Mapping[str, Any]
-    notices: tuple[str, ...]
+    noted: tuple[Notice, ...]
     history: tuple[Partition, ...]
+    positive: Any = None
+    #: Only a model that can be updated has it.
+    settled: Settled | None = None
     version: str = ""
+    #: The hash of a migrated model, which keeps the version that it had.
+    seal: str = ""
     offset: tuple[float, ...] = ()
     trained_on: Mapping[str, Any] = field(default_factory=dict, metadata=codec.TRANSIENT)
     #: How its scores were spread, and how it did on each partition before it learned it.
@@ -80,6 +87,16 @@ class Model:
     def class_names(self) -> list[str]:
         return [text(value) for value in self.classes]
 
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return tuple(notice.text for notice in self.noted)
+
+    def positive_index(self, named: Any = None) -> int | None:
+        """The index of the class that a run's --positive has `named`, or else of `positive`."""
+        if named is not None:
+            return class_index(named, self.classes, "--positive")
+        return None if self.positive is None else self.classes.index(self.positive)
+
     @cached_property
     def features(self) -> dict[str, Kind]:
         """The columns that scoring reads, and their kinds in training."""
@@ -98,14 +115,15 @@ class Model:
 
     def sealed(self) -> "Model":
         """The model under the version that its content gives."""
-        return replace(self, version=codec.digest(replace(self, version="")))
+        content = replace(self, version="", seal="")
+        return replace(content, version=codec.digest(content))
 
     def for_scoring(self, priors: str | Mapping[Any, float] | None = None) -> "Model":
         """The model without what only an update needs, and perhaps under other priors."""
         log_prior = self.log_prior
         if priors is not None:
             log_prior = with_offset(log_priors(priors, self.classes), self.offset)
-        return replace(self, log_prior=log_prior, history=(), settled={}, track_record=None)
+        return replace(self, log_prior=log_prior, history=(), settled=None, track_record=None)
 
     def predict_proba(self, table: Any) -> np.ndarray:
         """(rows, classes) for an Arrow table or a pandas DataFrame; columns follow `classes`."""

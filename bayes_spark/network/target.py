@@ -13,6 +13,8 @@ from bayes_spark.inference.planning import check_budget
 from bayes_spark.inference.sampling import forward_sample
 from bayes_spark.model.blocks.network import Hidden, NetworkBlock, Node, tables_of
 from bayes_spark.model.model import Margin, Model
+from bayes_spark.model.notices import notices_of
+from bayes_spark.model.priors import positive_class
 from bayes_spark.network.columns import categories_for
 from bayes_spark.network.convert import nodes_of, values_of
 from bayes_spark.network.network import Network
@@ -97,10 +99,12 @@ def _classifier(
         log_prior = np.log(prior)
     block = NetworkBlock(nodes, label, tuple(states), np.where(prior > 0, log_prior, 0.0))
     columns = [Column(name, kinds[name], "categorical") for name in block.columns]
+    classes = tuple(values.take(states).to_pylist())
+    positive = positive_class(None, classes, prior)
     return Model(
         options=options,
         columns=(Column(target, kind_of(values.type), "label"), *columns),
-        classes=tuple(values.take(states).to_pylist()),
+        classes=classes,
         labels=values.take(states),
         class_counts=prior,
         rows=0,
@@ -108,7 +112,7 @@ def _classifier(
         log_prior=log_prior,
         blocks=(block,),
         margins=tuple(margin for margin in margins if margin.feature.column in block.columns),
-        settled={},
-        notices=tuple(notices),
+        positive=None if positive is None else classes[positive],
+        noted=notices_of("column", notices),
         history=(),
     ).sealed()

@@ -182,7 +182,8 @@ class Training(TextOptions, NetworkOptions):
     )
     positive: str | None = option(
         None,
-        "The class that --monotone speaks of. Default: the later of the two.",
+        "The class to flag, which the model keeps. Default, of two: true, the greater number, or "
+        "the rarer name.",
         parse=parse_class,
     )
     cuts: dict[str, tuple[float, ...]] = option(

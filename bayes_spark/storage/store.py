@@ -14,7 +14,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
-from weakref import WeakSet
 
 from bayes_spark.errors import BayesError, ConflictError, suggest
 from bayes_spark.learn.subtotals import subtotal_names, with_subtotals
@@ -30,8 +29,6 @@ from bayes_spark.storage.versions import Mention, Versions, check_alias
 ASIDE = "_pruning"
 _INTERRUPTIONS = 20
 _PARTS = ("log", "versions", "statistics")
-#: Models as a store gave them. One from an earlier release need not hash to its version today.
-_LOADED: WeakSet[Model] = WeakSet()
 
 
 def is_store_file(uri: str) -> bool:
@@ -103,12 +100,7 @@ class Store:
 
     def save(self, model: Model, promote: bool = True) -> None:
         """Store the model and make it current, unless that would undo another run's update."""
-        document, tables, version = write_model(model)
-        if model not in _LOADED and version != model.version:
-            raise BayesError(
-                f"This model is a changed copy of version {model.version}, so it was not saved. "
-                "Save the original, and give options such as priors when you score."
-            )
+        document, tables = write_model(model)
         self.check_writable()
         interruptions_left = _INTERRUPTIONS
         while True:
@@ -142,14 +134,12 @@ class Store:
         names = subtotal_names(history)
         if name := mention.origin.get("record"):
             record = Packed(name, reader(name))
-        model = replace(
+        return replace(
             model,
             history=with_subtotals(history, {r: Packed(n, reader(n)) for r, n in names.items()}),
             trained_on=mention.origin["trained_on"],
             track_record=record,
         )
-        _LOADED.add(model)
-        return model
 
     def promote(self, version: str) -> Model:
         while True:
@@ -160,7 +150,6 @@ class Store:
                 model = replace(model, trained_on=origin | ({"lacks": lacks} if lacks else {}))
             self._write_record(model)
             if versions.commit("promote", **_origin(model)):
-                _LOADED.add(model)
                 return model
 
     def add_alias(self, alias: str, version: str | None) -> Model:

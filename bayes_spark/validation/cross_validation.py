@@ -17,9 +17,6 @@ from bayes_spark.engine.plan import Plan, Request, ask, merged, together
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
-from bayes_spark.learn.columns.leakage import is_warning
-from bayes_spark.learn.columns.roles import ignored_options
-from bayes_spark.learn.smoothing import small_weights
 from bayes_spark.learn.train import train
 from bayes_spark.metrics.assess import AssessApart
 from bayes_spark.metrics.costs import unknown_amounts
@@ -119,6 +116,9 @@ def _compare(
     costs = Costs.of(judging, total.classes)
     folds = folds_of(key, labelled, list(parts))
 
+    if positive is not None:  # A fold's own rows might choose the other class.
+        name = text(total.classes[positive])
+        candidates = [replace(c, options=replace(c.options, positive=name)) for c in candidates]
     pairs = [(candidate, fold) for candidate in candidates for fold in folds]
     training = together(within(c.plan(total.classes), key, fold.training) for c, fold in pairs)
     models = yield from sharing(training, key, known, len(total.classes))
@@ -170,11 +170,14 @@ def _result(options: Training, folds: Sequence[Metrics], sizes: Sequence[FoldSiz
 
 
 def _notices(parts: Mapping[Any, Profile], key: Key, models: Sequence[Model]) -> tuple[str, ...]:
-    notices = [notice for model in models for notice in model.notices if is_warning(notice)]
-    small = small_weights(models[0].options)
-    notices += [small for model in models if small in model.notices]
-    ignored = ignored_options(models[0].options)
-    notices += [notice for notice in ignored if all(notice in model.notices for model in models)]
+    # An option that one candidate ignores may be meant for another.
+    notices = [
+        notice.text
+        for model in models
+        for notice in model.noted
+        if notice.kind in ("leak", "weights")
+        or (notice.kind == "ignored" and all(notice in other.noted for other in models))
+    ]
     if unlabelled := sum(labels.unlabelled for labels in parts.values()):
         notices.append(f"{unlabelled:,} rows had no label, and were not judged.")
     notices += _rare_classes([labels for part, labels in parts.items() if part is not None])

@@ -62,11 +62,3 @@ def test_a_saved_model_opens_whole_in_a_process_that_has_imported_nothing(folder
         "import sys, bayes_spark as bs; [p.statistics() for p in bs.load(sys.argv[1]).history]"
     )
     subprocess.run([sys.executable, "-c", program, folder], check=True, cwd=FOLDER.parents[1])
-
-
-@pytest.mark.parametrize("folder", SAVED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
-def test_an_update_finds_what_a_saved_model_settled(folder):
-    """A renamed key would be settled afresh, and so appear beside the stored one."""
-    model = bs.load(folder)
-    updated = bs.update(model, second_day(read_rows(folder.parent)))
-    assert updated.settled.keys() == model.settled.keys()

@@ -59,7 +59,7 @@ def test_a_file_cut_short_is_refused_and_saving_again_mends_it(models, saved, tm
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 99', "format 99.*Upgrade"),
+        ('"format": 2', '"format": 99', "format 99.*Upgrade"),
         ('"rows": 2000', '"rows": 1', "changed"),
     ],
 )

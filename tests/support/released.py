@@ -6,7 +6,6 @@ model that has no fixture in the present format. It never changes a fixture, nor
 
 import inspect
 import json
-import re
 import sys
 from dataclasses import MISSING, fields, is_dataclass
 from importlib import import_module
@@ -23,7 +22,7 @@ import bayes_spark as bs
 from bayes_spark import codec
 from bayes_spark.cli.main import COMMANDS
 from bayes_spark.learn.registry import CLASSIFIERS
-from bayes_spark.model.file_format import FORMAT
+from bayes_spark.model.migration import FORMAT
 
 FOLDER = Path(__file__).parents[1] / "compatibility"
 
@@ -135,18 +134,7 @@ def stored_fields():
     return found
 
 
-def settled_keys():
-    """The keys under which learners store their lasting choices in `Model.settled`."""
-    source = "".join(file.read_text() for file in Path(bs.__file__).parent.rglob("*.py"))
-    found = set(re.findall(r'settled(?:\[|\.get\()"(\w+)"', source))
-    for file in FOLDER.glob("format-*/*/_expected.json"):
-        found |= bs.load(file.parent).settled.keys()
-    return found
-
-
-LISTS = {
-    FOLDER / f"{names.__name__}.txt": names for names in (public_names, stored_fields, settled_keys)
-}
+LISTS = {FOLDER / f"{names.__name__}.txt": names for names in (public_names, stored_fields)}
 
 
 def _described(name, value):
@@ -173,7 +161,7 @@ def _fields(name, hint, within=()):
         yield from _fields(name, argument, within)
 
 
-_MODEL = ("arcs", "classes", "predict", "predict_proba", "trained_on", "version")
+_MODEL = ("arcs", "classes", "positive", "predict", "predict_proba", "trained_on", "version")
 
 
 def _has(cls, member):

@@ -22,29 +22,28 @@ from bayes_spark.learn.auto.structure import Weighing, choose_terms
 from bayes_spark.learn.auto.timeline import Timeline
 from bayes_spark.learn.auto.totals import Totals, count
 from bayes_spark.learn.classifiers.gaussian import covariance_form
-from bayes_spark.learn.task import Kept, Learner, Task
+from bayes_spark.learn.task import Found, Kept, Learner, Task, told
 from bayes_spark.learn.train import train
 from bayes_spark.learn.weighting.held_out import held_out_terms
 from bayes_spark.learn.weighting.sample import FittingSample, draw, for_fitting, request
 from bayes_spark.learn.weighting.weights import on_one_thread
-from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.weighted import WeightedBlock
+from bayes_spark.model.settled import Choices
 
 #: Each partition of an updatable model keeps at least so many rows, if it has them.
 _PARTITION_ROWS = 128
 
 
-def learn(task: Task) -> Plan[Sequence[Block]]:
-    if "auto" in task.settled:
-        design = task.settled["auto"]
+def learn(task: Task) -> Plan[Found]:
+    if design := task.choices.structure:
         design = replace(design, views=refresh(design.views, task))
         if design.drawn is None:
             return (yield from _frozen(task, design))
         totals, fitting = yield from _count_and_keep(task, design)
-        task.notices.extend(reasons_to_retrain(design.drawn, fitting, _timeline(task, fitting)))
-        return (yield from _fit(task, design, totals, fitting, None))
+        due = told("retrain", *reasons_to_retrain(design.drawn, fitting, _timeline(task, fitting)))
+        return (yield from _fit(task, design, totals, fitting, None)) + due
     if not (views := choose_resolutions(task)) and not _side_columns(task):
-        return []
+        return Found()
     fitting = yield from draw(task, [*_columns(task, views), *_side_columns(task)])
     timeline = _timeline(task, fitting)
     design = choose_terms(task, views, fitting, timeline)
@@ -59,8 +58,8 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
     if sides:
         counted = _with_crosses(totals, design, fitting)
         design, _, _ = Weighing(design, counted, sides, fitting, timeline).weighted()
-    task.settled["auto"] = design
-    return (yield from _fit(task, design, totals, kept, None))
+    task = replace(task, settled=replace(task.settled, choices=Choices(design)))
+    return (yield from _fit(task, design, totals, kept, None)) + Found(choices=task.choices)
 
 
 def _fit(
@@ -69,14 +68,15 @@ def _fit(
     totals: Totals,
     fitting: FittingSample,
     sides: dict[str, np.ndarray] | None,
-) -> Plan[Sequence[Block]]:
+) -> Plan[Found]:
     """`sides` are the held-out terms of text, sequence and Gaussian columns. A kept sample has
     none, so with such columns the weights stay as training left them."""
     if sides is None and design.sides:
         fitted = uncorrected(task, design, totals, fitting)
-        task.notices.append(
+        how = told(
+            "retrain",
             "With text, sequence or Gaussian columns an update renews the counts but not the "
-            "weights. Train again when the columns' relations to the label change."
+            "weights. Train again when the columns' relations to the label change.",
         )
     else:
         timeline = _timeline(task, fitting)
@@ -87,16 +87,18 @@ def _fit(
         weighing = Weighing(design, totals, sides or {}, fitting, timeline)
         design, _, _ = weighing.weighted()
         fitted = yield from corrected(task, weighing, totals, fitting, timeline, half_life)
-        task.notices.extend(describe_fit(task, fitted.setting, timeline, day))
-    task.notices[:0] = describe(design, task)
-    return blocks_of(task, design, totals, fitting, fitted)
+        how = told("finding", *describe_fit(task, fitted.setting, timeline, day))
+    return (
+        told("finding", *describe(design, task))
+        + how
+        + blocks_of(task, design, totals, fitting, fitted)
+    )
 
 
-def _frozen(task: Task, design: Design) -> Plan[Sequence[Block]]:
+def _frozen(task: Task, design: Design) -> Plan[Found]:
     totals = yield from _count(task, design)
-    task.notices.extend(describe(design, task))
     sides = (WeightedBlock(block, design.sides) for block in task.side_blocks)
-    return [*design.frozen_blocks(totals), *sides]
+    return told("finding", *describe(design, task)) + Found([*design.frozen_blocks(totals), *sides])
 
 
 def _count(task: Task, design: Design) -> Plan[Totals]:

@@ -29,7 +29,7 @@ from bayes_spark.learn.auto.design import Design, lookup_block
 from bayes_spark.learn.auto.structure import Weighing, max_parents
 from bayes_spark.learn.auto.timeline import Timeline, bounded, may_interact
 from bayes_spark.learn.auto.totals import Totals, count_sample, margin
-from bayes_spark.learn.task import Task
+from bayes_spark.learn.task import Found, Task
 from bayes_spark.learn.weighting.sample import FittingSample
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.weighted import WeightedBlock
@@ -122,7 +122,7 @@ def corrected(
 
 def blocks_of(
     task: Task, design: Design, totals: Totals, fitting: FittingSample, fitted: Fitted
-) -> list[Block]:
+) -> Found:
     """Centres the tables. The prior gets whatever constant the columns cannot fairly carry.
 
     A row with nothing known must score the base rate, which is not the mean of log odds. So a known
@@ -155,16 +155,13 @@ def blocks_of(
     for table, share in zip(alone, (spreads + 1e-12) / (spreads + 1e-12).sum(), strict=True):
         table.values[:, 1:] += carried * share * excess[:, None]
     offset = np.round(prior - base + (1 - carried) * excess, 6)
-    task.offset.extend(offset.tolist() if offset.any() else [])
 
     sparse = [replace(t, values=t.values * fitted.temper) for t in design.sparse_tables(totals)]
     # Single precision hides the order in which any sum was taken.
     tables = [replace(t, values=_rounded(t.values)) for t in by_column([*tables, *sparse])]
     tables = list(monotone.tilted(tables, monotone.signs(task)))
-    return [
-        replace(lookup_block(tables, len(base), counts), is_centred=True),
-        *other_blocks(task, design, totals, fitted)[1:],
-    ]
+    block = replace(lookup_block(tables, len(base), counts), is_centred=True)
+    return Found([block, *other_blocks(task, design, totals, fitted)[1:]], offset=offset)
 
 
 def other_blocks(task: Task, design: Design, totals: Totals, fitted: Fitted) -> list[Block]:

@@ -7,15 +7,13 @@ import numpy as np
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.learn.auto.centring import CellValues, by_column, finest, joined
 from bayes_spark.learn.task import Task
-from bayes_spark.model.priors import class_index
 
 
 def signs(task: Task) -> dict[str, int]:
     """For each monotone column, the way in which the second class's log odds may move."""
     if not task.options.monotone:
         return {}
-    positive = task.options.positive
-    flip = -1 if positive and class_index(positive, task.classes, "--positive") == 0 else 1
+    flip = 1 if task.positive else -1
     ways = task.options.monotone.items()
     return {column: flip if way == "increasing" else -flip for column, way in ways}
 

@@ -38,7 +38,7 @@ def count(
     """One pass. The profile already has each vocabulary, however large, on its own."""
     families = list(families)
     # Every partition must count the same families, though a vocabulary gains or loses its groups.
-    first = task.settled["auto"].views if "auto" in task.settled else views
+    first = task.choices.structure.views if task.choices.structure else views
     profiled = {f for f in families if len(f) == 1 and isinstance(first[f[0]], Categories)}
     wanted = dict.fromkeys(tuple(sorted(f)) for f in families if f not in profiled)
     request = CountFamilies(tuple(view.grouped for view in views), tuple(wanted))

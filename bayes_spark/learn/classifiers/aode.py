@@ -3,21 +3,18 @@
 P(c, a) is the mean over parents p of P(c) P(a_p | c) times the product of P(a_i | a_p, c).
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from bayes_spark.engine.plan import Plan
 from bayes_spark.learn.estimate.forest import naive_block
-from bayes_spark.learn.estimate.pairs import candidate_parents, count_pairs
+from bayes_spark.learn.estimate.pairs import candidate_parents, count_pairs, pair_budget
 from bayes_spark.learn.smoothing import normalised
-from bayes_spark.learn.task import Learner, Task
-from bayes_spark.model.block import Block
+from bayes_spark.learn.task import Found, Learner, Task
 from bayes_spark.model.blocks.averaged import AveragedBlock, Estimator
 from bayes_spark.stats.counts import Counts, mutual_information
 
 
-def learn(task: Task) -> Plan[Sequence[Block]]:
+def learn(task: Task) -> Plan[Found]:
     pairs = yield from count_pairs(task)
     parents = candidate_parents(task)
     weights = np.ones(len(parents))
@@ -29,8 +26,8 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
         if weight > 0
     ]
     features = tuple(feature.grouped for feature in task.features)
-    naive = naive_block(task)
-    return [naive, AveragedBlock(features, tuple(estimators))] if estimators else [naive]
+    averaged = [AveragedBlock(features, tuple(estimators))] if estimators else []
+    return pair_budget(task) + Found([naive_block(task), *averaged])
 
 
 def _log_ratios(task: Task, pairs: Counts, parent: int) -> np.ndarray:

@@ -14,9 +14,8 @@ from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn.classifiers import naive
 from bayes_spark.learn.registry import learner
-from bayes_spark.learn.task import Learner, SideLearner, Task
+from bayes_spark.learn.task import Found, Learner, SideLearner, Task, told
 from bayes_spark.limits import MAX_CORRELATED_COLUMNS
-from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.gaussian import GaussianBlock
 from bayes_spark.options.training import Covariance, Training
 from bayes_spark.stats.moments import MeasureMoments, Moments
@@ -40,7 +39,7 @@ def first_request(columns: Sequence[Column], options: Training) -> MeasureMoment
     return MeasureMoments(tuple(column.name for column in columns), pairs)
 
 
-def learn(task: Task, columns: Sequence[Column], moments: Moments) -> Plan[Sequence[Block]]:
+def learn(task: Task, columns: Sequence[Column], moments: Moments) -> Plan[Found]:
     names = tuple(column.name for column in columns)
     moments = moments.restricted(names).for_classes(task.classes)
     form = covariance_form(task.options)
@@ -61,8 +60,8 @@ def learn(task: Task, columns: Sequence[Column], moments: Moments) -> Plan[Seque
     correlations = None
     if form in _CORRELATED and len(names) > 1:
         correlations = _correlations(moments, variances, pooled, strength, form)
-    task.notices.extend(_singularities(moments, floor, form))
-    return done([GaussianBlock(names, means, np.sqrt(variances), correlations)])
+    block = GaussianBlock(names, means, np.sqrt(variances), correlations)
+    return done(Found([block]) + told("finding", *_singularities(moments, floor, form)))
 
 
 def _strength(options: Training, default: float) -> float:

@@ -12,35 +12,37 @@ from bayes_spark.learn.smoothing import (
     learned_strength,
     sparse_log_bayes_factors,
 )
-from bayes_spark.learn.task import Kept, Learner, Task
-from bayes_spark.model.block import Block
+from bayes_spark.learn.task import Found, Kept, Learner, Task, told
 from bayes_spark.model.blocks.joint import JointBlock
 from bayes_spark.stats.combinations import Combinations, CountCombinations
 
 
-def learn(task: Task) -> Plan[Sequence[Block]]:
+def learn(task: Task) -> Plan[Found]:
     if not task.features:
-        return []
-    block = yield from joint_block(task, range(len(task.features)), "joint")
-    return [block]
+        return Found()
+    return (yield from joint_table(task, range(len(task.features)), "joint"))
 
 
-def joint_block(task: Task, members: Sequence[int], name: str) -> Plan[JointBlock]:
+def joint_table(task: Task, members: Sequence[int], name: str) -> Plan[Found]:
     """The joint table of some features. Rows with a blank among them inform only the back-off."""
     request = CountCombinations(tuple(task.features[i] for i in members))
     table = (yield from ask(Kept(name, request))).for_classes(task.classes)
     naive, totals = naive_block(task, members), table.counts.sum(axis=1)
+    found = Found()
     if (share := totals.sum() / task.profile.class_counts.sum()) < 0.5:
-        task.notices.append(
+        found = told(
+            "finding",
             f"Only {share:.0%} of the rows have all {len(members):,} columns of a joint table, and "
-            "count in it. --missing value would count them all."
+            "count in it. --missing value would count them all.",
         )
     with np.errstate(divide="ignore"):
         log_mass = np.where(totals > 0, _log_strength(task, table), 0)
         log_totals = np.logaddexp(np.log(totals), log_mass)
     shares = table.counts * np.exp(-log_totals)[:, None]
     is_uniform = isinstance(task.smoothing, Laplace)
-    return JointBlock(naive, table.codes, shares, log_mass - log_totals, is_uniform)
+    return found + Found(
+        [JointBlock(naive, table.codes, shares, log_mass - log_totals, is_uniform)]
+    )
 
 
 def _log_strength(task: Task, table: Combinations) -> float:

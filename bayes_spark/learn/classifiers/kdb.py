@@ -13,23 +13,24 @@ import numpy as np
 from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.errors import BayesError
 from bayes_spark.learn.estimate.arcs import ArcRules, arc_rules
-from bayes_spark.learn.estimate.pairs import by_information, pair_request
-from bayes_spark.learn.task import Kept, Learner, Task
+from bayes_spark.learn.estimate.pairs import by_information, pair_budget, pair_request
+from bayes_spark.learn.task import Found, Kept, Learner, Task, told
 from bayes_spark.limits import MAX_PAIR_CELLS
-from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.lookup import Lookup, LookupBlock
+from bayes_spark.model.settled import Choices
 from bayes_spark.stats.counts import CountFamilies, Counts, Family, mutual_information
 
 DEFAULT_MAX_PARENTS = 2
 
 
-def learn(task: Task) -> Plan[Sequence[Block]]:
-    if "families" not in task.settled:
+def learn(task: Task) -> Plan[Found]:
+    families, found = task.choices.structure, Found()
+    if families is None:
         k = DEFAULT_MAX_PARENTS if task.options.max_parents is None else task.options.max_parents
         rules = arc_rules(task, k)
         pairs = yield from ask(pair_request(task, rules))
-        task.settled["families"] = _choose_families(task, pairs, rules, k)
-    families = task.settled["families"]
+        found = pair_budget(task) + _choose_families(task, pairs, rules, k)
+        families = found.choices.structure
     features = [feature.grouped for feature in task.features]
     counts = yield from ask(Kept("families", CountFamilies(tuple(features), families)))
     counts = counts.for_classes(task.classes)
@@ -38,10 +39,12 @@ def learn(task: Task) -> Plan[Sequence[Block]]:
         if root.detail is not None:
             lookups.append(Lookup((len(features),), root.log_detail))
             features.append(root.feature)
-    return [LookupBlock(tuple(features), tuple(lookups), np.zeros(len(task.classes)))]
+    return found + Found(
+        [LookupBlock(tuple(features), tuple(lookups), np.zeros(len(task.classes)))]
+    )
 
 
-def _choose_families(task: Task, pairs: Counts, rules: ArcRules, k: int) -> tuple[Family, ...]:
+def _choose_families(task: Task, pairs: Counts, rules: ArcRules, k: int) -> Found:
     """Each feature's parents, the closest first, and then the feature."""
     names = [feature.column for feature in task.features]
     sizes = [feature.grouped.size + 1 for feature in task.features]
@@ -65,12 +68,14 @@ def _choose_families(task: Task, pairs: Counts, rules: ArcRules, k: int) -> tupl
                 parents.append(p)
         cramped += len(parents) < wanted
         families.append((*parents, child))
+    found = Found(choices=Choices(tuple(families)))
     if cramped:
-        task.notices.append(
+        found += told(
+            "limit",
             f"{cramped:,} columns have fewer than {k} parents, to keep the tables within "
-            f"{MAX_PAIR_CELLS:,} cells."
+            f"{MAX_PAIR_CELLS:,} cells.",
         )
-    return tuple(families)
+    return found
 
 
 def _order(task: Task, rules: ArcRules) -> list[int]:

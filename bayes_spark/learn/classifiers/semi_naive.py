@@ -1,6 +1,6 @@
 """Semi-naive Bayes (Pazzani, 1996): dependent attributes are joined into one."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import combinations
 from math import prod
@@ -8,12 +8,12 @@ from math import prod
 import numpy as np
 
 from bayes_spark.engine.plan import Plan, together
-from bayes_spark.learn.classifiers.joint import joint_block
+from bayes_spark.learn.classifiers.joint import joint_table
 from bayes_spark.learn.classifiers.wrapper import Group, Judge, Move, climb, sample_judge
 from bayes_spark.learn.estimate.forest import naive_block
 from bayes_spark.learn.estimate.pairs import by_information
-from bayes_spark.learn.task import Learner, Task
-from bayes_spark.model.block import Block
+from bayes_spark.learn.task import Found, Learner, Task, told
+from bayes_spark.model.settled import Choices
 from bayes_spark.stats.counts import mutual_information
 
 MAX_JOINED_VALUES = 4096
@@ -21,19 +21,19 @@ MAX_JOINED_VALUES = 4096
 _JOINABLE, _JOINS_TRIED = 100, 32
 
 
-def learn(task: Task) -> Plan[Sequence[Block]]:
+def learn(task: Task) -> Plan[Found]:
     if not task.features:
-        return []
-    if "groups" not in task.settled:
+        return Found()
+    if (groups := task.choices.structure) is None:
         judge = yield from sample_judge(task)
-        groups = climb(judge, _moves(judge), forward=task.options.search == "forward")
-        task.settled["groups"] = tuple(groups)
-    alone = [group[0] for group in task.settled["groups"] if len(group) == 1]
-    joined = [group for group in task.settled["groups"] if len(group) > 1]
+        groups = tuple(climb(judge, _moves(judge), forward=task.options.search == "forward"))
+    alone = [group[0] for group in groups if len(group) == 1]
+    joined = [group for group in groups if len(group) > 1]
+    found = Found([naive_block(task, alone)], choices=Choices(groups))
     for group in joined:
-        task.notices.append(f"Joined: {', '.join(task.features[i].column for i in group)}.")
-    tables = yield from together(joint_block(task, g, f"joint {n}") for n, g in enumerate(joined))
-    return [naive_block(task, alone), *tables]
+        found += told("finding", f"Joined: {', '.join(task.features[i].column for i in group)}.")
+    tables = yield from together(joint_table(task, g, f"joint {n}") for n, g in enumerate(joined))
+    return sum(tables, found)
 
 
 def _moves(judge: Judge) -> Callable[[list[Group]], Iterator[Move]]:

@@ -11,9 +11,8 @@ from bayes_spark.features.schema import Column
 from bayes_spark.features.tokens import Tokenizer
 from bayes_spark.learn.columns.vocabulary import HEADROOM, choose_vocabularies
 from bayes_spark.learn.estimate.baum_welch import baum_welch
-from bayes_spark.learn.task import Kept, SideLearner, Task
+from bayes_spark.learn.task import Found, Kept, SideLearner, Task, told
 from bayes_spark.limits import MAX_HIDDEN_STATES, MAX_SEQUENCE_CELLS
-from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.sequence import ChainBlock
 from bayes_spark.options.training import Training
 from bayes_spark.stats.token_counts import CountTokens, TokenCounts, TokenProfile
@@ -30,31 +29,28 @@ def first_request(columns: Sequence[Column], options: Training) -> CountTokens:
     return CountTokens(tokenizers, HEADROOM * options.max_values)
 
 
-def learn(task: Task, columns: Sequence[Column], found: TokenProfile) -> Plan[Sequence[Block]]:
+def learn(task: Task, columns: Sequence[Column], profile: TokenProfile) -> Plan[Found]:
     request, states = first_request(columns, task.options), task.options.hidden_states
     cells = MAX_SEQUENCE_CELLS // len(task.classes)
     most = min(task.options.max_values, cells // states if states else isqrt(cells))
-    alphabets = yield from choose_vocabularies(task, "sequence", request, found, most)
+    alphabets, found = yield from choose_vocabularies(task, "sequence", request, profile, most)
     fit = baum_welch if states else _chain
     # A column with no symbols is counted too: an update expects its part in every partition.
-    plans: list[Plan[Block]] = [fit(task, t, alphabets[t.column]) for t in request.tokenizers]
-    blocks = []
-    for name, block in zip(request.columns, (yield from together(plans)), strict=True):
-        if len(alphabets[name].tokens.values):
-            blocks.append(block)
-        else:
-            task.notices.append(f'"{name}" has no symbols to learn from.')
-    return blocks
+    plans: list[Plan[Found]] = [fit(task, t, alphabets[t.column]) for t in request.tokenizers]
+    for name, fitted in zip(request.columns, (yield from together(plans)), strict=True):
+        is_empty = not len(alphabets[name].tokens.values)
+        found += told("column", f'"{name}" has no symbols to learn from.') if is_empty else fitted
+    return found
 
 
-def _chain(task: Task, tokenizer: Tokenizer, alphabet: TokenCounts) -> Plan[Block]:
+def _chain(task: Task, tokenizer: Tokenizer, alphabet: TokenCounts) -> Plan[Found]:
     symbols = tuple(alphabet.tokens.values.to_pylist())
     found = yield from ask(Kept(f"chain:{tokenizer.column}", CountTransitions(tokenizer, symbols)))
     table = counts = np.pad(found.table(task.classes, symbols), ((0, 0), (1, 0), (0, 0)))
     if symbols:
         anywhere = task.smoothing.margin(alphabet.tokens.counts)[:, None]
         table = np.hstack([anywhere, task.smoothing.conditional(counts[:, 1:], anywhere)])
-    return ChainBlock(tokenizer, alphabet.tokens.values, table, counts)
+    return Found([ChainBlock(tokenizer, alphabet.tokens.values, table, counts)])
 
 
 SIDE_LEARNER = SideLearner(first_request, learn)

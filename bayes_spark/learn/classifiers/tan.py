@@ -1,6 +1,6 @@
 """Tree-augmented naive Bayes (Friedman, Geiger and Goldszmidt, 1997)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,30 +11,31 @@ from bayes_spark.inference.tree import NO_PARENT
 from bayes_spark.learn.estimate import em
 from bayes_spark.learn.estimate.arcs import ArcRules, arc_rules
 from bayes_spark.learn.estimate.forest import EVERY_CLASS, arc_is_supported, estimate_forest
-from bayes_spark.learn.estimate.pairs import count_pairs
+from bayes_spark.learn.estimate.pairs import count_pairs, pair_budget
 from bayes_spark.learn.estimate.spanning import (
     Edge,
     direct,
     maximum_branching,
     maximum_spanning_forest,
 )
-from bayes_spark.learn.task import Learner, Task
-from bayes_spark.model.block import Block
+from bayes_spark.learn.task import Found, Learner, Task
+from bayes_spark.model.settled import Choices
 from bayes_spark.stats.counts import Counts, mutual_information
 
 #: Below any difference in information, which is rounded to 12 digits.
 _NUDGE = 1e-13
 
 
-def learn(task: Task) -> Plan[Sequence[Block]]:
+def learn(task: Task) -> Plan[Found]:
     rules = tree_rules(task)
     pairs = yield from count_pairs(task, rules)
     if not em.is_wanted(task.options):
-        return [estimate_forest(task, choose_parents(task, pairs, rules), pairs)]
+        tree = estimate_forest(task, choose_parents(task, pairs, rules), pairs)
+        return pair_budget(task) + Found([tree])
     # Earlier partitions keep expected counts for these arcs alone.
-    if "parents" not in task.settled:
-        task.settled["parents"] = tuple(choose_parents(task, pairs, rules))
-    return [(yield from em.fit_forest(task, task.settled["parents"], pairs))]
+    parents = task.choices.structure or tuple(choose_parents(task, pairs, rules))
+    fitted = yield from em.fit_forest(task, parents, pairs)
+    return pair_budget(task) + fitted + Found(choices=Choices(parents))
 
 
 def tree_rules(task: Task) -> ArcRules:

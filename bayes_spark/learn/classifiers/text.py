@@ -11,8 +11,8 @@ from bayes_spark.features.schema import Column
 from bayes_spark.features.tokens import Tokenizer
 from bayes_spark.learn.columns.vocabulary import HEADROOM, choose_vocabularies
 from bayes_spark.learn.smoothing import Smoothing, normalised
-from bayes_spark.learn.task import SideLearner, Task
-from bayes_spark.model.block import Block, finite_log
+from bayes_spark.learn.task import Found, SideLearner, Task, told
+from bayes_spark.model.block import finite_log
 from bayes_spark.model.blocks.text import TextBlock
 from bayes_spark.options.training import EventModel, Training
 from bayes_spark.stats.token_counts import CountTokens, TokenCounts, TokenProfile
@@ -30,19 +30,20 @@ def first_request(columns: Sequence[Column], options: Training) -> CountTokens:
     return CountTokens(tuple(tokenizers), HEADROOM * options.max_values)
 
 
-def learn(task: Task, columns: Sequence[Column], found: TokenProfile) -> Plan[Sequence[Block]]:
+def learn(task: Task, columns: Sequence[Column], profile: TokenProfile) -> Plan[Found]:
     request, event_model = first_request(columns, task.options), task.options.event_model
-    chosen = yield from choose_vocabularies(task, "text", request, found, task.options.max_values)
-    blocks = []
+    most = task.options.max_values
+    chosen, found = yield from choose_vocabularies(task, "text", request, profile, most)
     for tokenizer in request.tokenizers:
         counted = chosen[tokenizer.column]
         if not len(counted.tokens.values):
-            task.notices.append(f'"{tokenizer.column}" has no words to learn from.')
+            found += told("column", f'"{tokenizer.column}" has no words to learn from.')
             continue
         words, counts = _table(counted)
         tables = estimate(event_model, counts, counted.documents, task.smoothing)
-        blocks.append(TextBlock(tokenizer, event_model, words, *tables, counts, counted.documents))
-    return blocks
+        block = TextBlock(tokenizer, event_model, words, *tables, counts, counted.documents)
+        found += Found([block])
+    return found
 
 
 def estimate(

@@ -15,7 +15,6 @@ from bayes_spark.features.parsing.forms import Form
 from bayes_spark.features.schema import Column, Kind, Notation
 from bayes_spark.learn.columns.meaning import Meaning, forms_of, spelt
 from bayes_spark.learn.registry import learner
-from bayes_spark.model.priors import class_index
 from bayes_spark.options.training import Training
 from bayes_spark.stats.profile import CountForms
 
@@ -45,8 +44,6 @@ def check_monotone(classes: Classes, options: Training) -> None:
             f'--monotone needs two classes, and the label "{options.label}" has {len(classes)}. '
             "Group its values into two, or leave --monotone out."
         )
-    if options.positive is not None:
-        class_index(options.positive, classes, "--positive")
 
 
 def find_time(

@@ -31,10 +31,6 @@ def leakage_warnings(profile: Profile, columns: Iterable[str]) -> list[str]:
     ]
 
 
-def is_warning(notice: str) -> bool:
-    return notice.endswith(_ADVICE)
-
-
 def _errors(column: ValueCounts | Histogram, class_counts: np.ndarray, row: float) -> float:
     """The weight of the rows that the commonest class of their value gets wrong.
 

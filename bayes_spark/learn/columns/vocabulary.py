@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.engine.plan import Plan, ask
-from bayes_spark.learn.task import Kept, Task
+from bayes_spark.learn.task import Found, Kept, Task, told
 from bayes_spark.stats.token_counts import CountTokens, RecountTokens, TokenCounts, TokenProfile
 
 #: A profile holds this many times the tokens that a vocabulary keeps.
@@ -14,7 +14,7 @@ HEADROOM = 4
 
 def choose_vocabularies(
     task: Task, role: str, request: CountTokens, profile: TokenProfile, most: int
-) -> Plan[dict[str, TokenCounts]]:
+) -> Plan[tuple[dict[str, TokenCounts], Found]]:
     """Exact counts of at most `most` tokens of each column, under the task's classes.
 
     `profile` answers `request`. A column with more tokens than it holds is counted again.
@@ -22,22 +22,23 @@ def choose_vocabularies(
     wanted = {name: c.tokens.values for name, c in profile.columns.items() if c.tokens.slack}
     if wanted:
         profile = yield from ask(Kept(role, RecountTokens(request, wanted)))
-    chosen = {}
+    chosen, found = {}, Found()
     for name, counts in profile.columns.items():
         floor = _certain_above(counts, request.limit) if name in wanted else 0.0
         is_cut = floor > 0 or (counts.size is None and len(counts.tokens.values) > most)
         if is_cut:
             counts = counts.only(_commonest(counts, floor, most))
-            task.notices.append(
+            found += told(
+                "limit",
                 f'"{name}" has more distinct tokens than a model keeps; '
-                f"the {len(counts.tokens.values):,} commonest count."
+                f"the {len(counts.tokens.values):,} commonest count.",
             )
         chosen[name] = counts.for_classes(task.classes)
     if wanted and task.options.update_by:
         # Which rare tokens were recounted depends on the partitioning, so none may be stored.
         final = {name: chosen[name].tokens.values for name in wanted}
         yield from ask(Kept(role, RecountTokens(request, final)))
-    return chosen
+    return chosen, found
 
 
 def _certain_above(counts: TokenCounts, limit: int) -> float:

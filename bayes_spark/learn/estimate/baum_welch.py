@@ -19,9 +19,9 @@ from bayes_spark.features.tokens import Tokenizer
 from bayes_spark.inference.markov import MarkovTables, Steps, expected_counts, positions
 from bayes_spark.learn.estimate.em import expectation_maximisation
 from bayes_spark.learn.smoothing import normalised
-from bayes_spark.learn.task import Kept, Task
-from bayes_spark.model.block import Block
+from bayes_spark.learn.task import Found, Kept, Task
 from bayes_spark.model.blocks.sequence import HiddenMarkovBlock
+from bayes_spark.model.settled import Choices
 from bayes_spark.stats.sample import SampleRows
 from bayes_spark.stats.token_counts import TokenCounts
 from bayes_spark.stats.transitions import Symbols, align_axis
@@ -95,7 +95,7 @@ _SEED, _STARTS, _SAMPLE_ROUNDS = 0, 6, 60
 _SAMPLE_SYMBOLS, _WINDOW, _LEAST_ROWS = 6000, 50, 4
 
 
-def baum_welch(task: Task, tokenizer: Tokenizer, alphabet: TokenCounts) -> Plan[Block]:
+def baum_welch(task: Task, tokenizer: Tokenizer, alphabet: TokenCounts) -> Plan[Found]:
     name, symbols = f"hmm:{tokenizer.column}", tuple(alphabet.tokens.values.to_pylist())
     shares = normalised(alphabet.tokens.totals)
     likelihoods = [-np.inf]
@@ -104,9 +104,11 @@ def baum_welch(task: Task, tokenizer: Tokenizer, alphabet: TokenCounts) -> Plan[
         likelihoods.append(found.log_likelihood)
         return likelihoods[-1] - likelihoods[-2] <= _TOLERANCE * alphabet.total
 
-    models, found = yield from expectation_maximisation(
+    last = task.choices.hidden_markov.get(tokenizer.column)
+    assert last is None or isinstance(last, Expectations)
+    models, expected, found = yield from expectation_maximisation(
         task,
-        (yield from _first_models(task, tokenizer, alphabet, task.settled.get(name))),
+        (yield from _first_models(task, tokenizer, alphabet, last)),
         lambda models: Kept(name, ExpectTransitions(tokenizer, symbols, task.classes, models)),
         lambda found: _maximise(found.tables(task.classes, symbols), shares),
         has_converged,
@@ -114,8 +116,8 @@ def baum_welch(task: Task, tokenizer: Tokenizer, alphabet: TokenCounts) -> Plan[
         f"{task.options.max_iterations} passes. Raise --max-iterations, or give fewer "
         "--hidden-states.",
     )
-    task.settled[name] = found
-    return HiddenMarkovBlock(tokenizer, alphabet.tokens.values, models)
+    block = HiddenMarkovBlock(tokenizer, alphabet.tokens.values, models)
+    return found + Found([block], choices=Choices(hidden_markov={tokenizer.column: expected}))
 
 
 def _maximise(counts: MarkovTables, shares: np.ndarray) -> MarkovTables:

@@ -17,7 +17,7 @@ from bayes_spark.features.batch import Batch
 from bayes_spark.inference.tree import NO_PARENT, expected_counts
 from bayes_spark.learn.estimate.forest import estimate_forest
 from bayes_spark.learn.smoothing import normalised, overall
-from bayes_spark.learn.task import Kept, Task
+from bayes_spark.learn.task import Found, Kept, Task, told
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.tree import TreeBlock
 from bayes_spark.options.training import Training
@@ -38,8 +38,8 @@ def expectation_maximisation(
     maximise: Callable[[Any], T],
     has_converged: Callable[[T, Any], bool],
     warning: str = "",
-) -> Plan[tuple[T, Any]]:
-    """The last parameters, and the expected counts that they were estimated from.
+) -> Plan[tuple[T, Any, Found]]:
+    """The last parameters, the expected counts that they come from, and a notice if it ran out.
 
     `has_converged` is told each pass's parameters and the counts expected under them.
     """
@@ -47,11 +47,9 @@ def expectation_maximisation(
         expected = yield from ask(expect(parameters))
         converged, parameters = has_converged(parameters, expected), maximise(expected)
         if converged:
-            break
-    else:
-        usual = f"EM stopped after {passes} passes, before it had converged."
-        task.notices.append(warning or f"{usual} Raise --max-iterations.")
-    return parameters, expected
+            return parameters, expected, Found()
+    usual = f"EM stopped after {passes} passes, before it had converged. Raise --max-iterations."
+    return parameters, expected, told("limit", warning or usual)
 
 
 @dataclass(frozen=True)
@@ -144,7 +142,7 @@ class ExpectForest(Request[Expected]):
         return Counts(self.classes, features, families, cells)
 
 
-def fit_forest(task: Task, parents: Sequence[int], pairs: Counts | None) -> Plan[TreeBlock]:
+def fit_forest(task: Task, parents: Sequence[int], pairs: Counts | None) -> Plan[Found]:
     """The forest's tables, starting from those that skip what is missing."""
     options, labelled = task.options, task.profile.class_counts
     tree, pseudo_counts = _start(task, parents, pairs)
@@ -163,16 +161,15 @@ def fit_forest(task: Task, parents: Sequence[int], pairs: Counts | None) -> Plan
         objective = expected.log_likelihood + _penalty(class_pseudo_counts, model[0])
         objective += sum(map(_penalty, pseudo_counts, (b.table for b in model[1].branches)))
         weight = labelled.sum() + expected.imputed_for(task.classes).sum()
-        if converged := abs(objective - objectives[-1]) < _TOLERANCE * weight:
-            task.notices.append(f"EM converged in {len(objectives)} passes.")
         objectives.append(objective)
-        return converged
+        return abs(objective - objectives[-2]) < _TOLERANCE * weight
 
-    (_, fitted), expected = yield from expectation_maximisation(
+    (_, fitted), expected, found = yield from expectation_maximisation(
         task, (task.smoothing.prior(labelled), tree), expect, maximise, has_converged
     )
-    task.imputed.append(expected.imputed_for(task.classes))
-    return fitted
+    if not found.notices:
+        found = told("finding", f"EM converged in {len(objectives) - 1} passes.")
+    return found + Found([fitted], imputed=expected.imputed_for(task.classes))
 
 
 def _families(tree: TreeBlock) -> tuple[Family, ...]:

@@ -7,8 +7,9 @@ import numpy as np
 from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.learn.estimate.arcs import ArcRules
 from bayes_spark.learn.estimate.known_pairs import with_knowledge
-from bayes_spark.learn.task import Kept, Task
+from bayes_spark.learn.task import Found, Kept, Task, told
 from bayes_spark.limits import MAX_PAIR_CELLS, MAX_PAIRS
+from bayes_spark.model.settled import Choices
 from bayes_spark.stats.counts import CountFamilies, Counts, mutual_information
 
 
@@ -20,22 +21,29 @@ def by_information(task: Task) -> list[int]:
 
 def candidate_parents(task: Task) -> tuple[int, ...]:
     """Every feature or, past the pair budget, the most informative that fit."""
-    if "candidate_parents" not in task.settled:
-        ranked = by_information(task)
-        sizes = [task.features[i].grouped.size + 1 for i in ranked]
-        later = [sum(sizes) - used for used in accumulate(sizes)]
-        pairs = accumulate(reversed(range(len(ranked))))
-        cells = accumulate(len(task.classes) * a * b for a, b in zip(sizes, later, strict=True))
-        fits = [p <= MAX_PAIRS and c <= MAX_PAIR_CELLS for p, c in zip(pairs, cells, strict=True)]
-        task.settled["candidate_parents"] = tuple(sorted(ranked[: sum(fits)]))
-    parents = task.settled["candidate_parents"]
+    if task.choices.candidate_parents is not None:
+        return task.choices.candidate_parents
+    ranked = by_information(task)
+    sizes = [task.features[i].grouped.size + 1 for i in ranked]
+    later = [sum(sizes) - used for used in accumulate(sizes)]
+    pairs = accumulate(reversed(range(len(ranked))))
+    cells = accumulate(len(task.classes) * a * b for a, b in zip(sizes, later, strict=True))
+    fits = [p <= MAX_PAIRS and c <= MAX_PAIR_CELLS for p, c in zip(pairs, cells, strict=True)]
+    return tuple(sorted(ranked[: sum(fits)]))
+
+
+def pair_budget(task: Task) -> Found:
+    """What a learner that counts pairs must return, so that an update counts the same ones."""
+    parents = candidate_parents(task)
+    found = Found(choices=Choices(candidate_parents=parents))
     if len(parents) < len(task.features):
         outcome = f"only the {len(parents):,} most informative are candidate parents"
-        task.notices.append(
+        found += told(
+            "limit",
             f"All pairs of {len(task.features):,} columns are past the pair budget, so "
-            f"{outcome if parents else 'none has a parent'}."
+            f"{outcome if parents else 'none has a parent'}.",
         )
-    return parents
+    return found
 
 
 def pair_request(task: Task, rules: ArcRules | None = None) -> CountFamilies:
@@ -50,5 +58,5 @@ def pair_request(task: Task, rules: ArcRules | None = None) -> CountFamilies:
 def count_pairs(task: Task, rules: ArcRules | None = None) -> Plan[Counts]:
     """The pairs' counts over every partition, and over the imaginary rows of prior knowledge."""
     pairs = (yield from ask(Kept("pairs", pair_request(task, rules)))).for_classes(task.classes)
-    knowledge = task.settled.get("knowledge")
+    knowledge = task.settled.knowledge
     return pairs if knowledge is None else with_knowledge(task, pairs, knowledge)

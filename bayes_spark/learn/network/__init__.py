@@ -1,7 +1,5 @@
 """A general Bayesian network, on a structure that is given or learned, with or without a label."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 
@@ -13,8 +11,8 @@ from bayes_spark.learn.network.given import given_variables, prepare
 from bayes_spark.learn.network.parameters import Outline, fit_tables
 from bayes_spark.learn.network.structure import learn_parents
 from bayes_spark.learn.smoothing import normalised
-from bayes_spark.learn.task import Learner, Task
-from bayes_spark.model.block import Block, finite_log
+from bayes_spark.learn.task import Found, Learner, Task, told
+from bayes_spark.model.block import finite_log
 from bayes_spark.model.blocks.network import (
     NetworkBlock,
     Node,
@@ -22,28 +20,32 @@ from bayes_spark.model.blocks.network import (
     state_names,
     tables_of,
 )
+from bayes_spark.model.settled import Choices
 
 
-def learn(task: Task) -> Plan[Sequence[Block]]:
+def learn(task: Task) -> Plan[Found]:
     if task.options.network:
-        outlines = given_variables(task)
+        outlines, found = given_variables(task)
     else:
         labels = [label_feature(c, task.classes) for c in task.columns if c.role == "label"]
         features = [*labels, *(feature.grouped for feature in task.features)]
-        if "network_parents" not in task.settled:
-            task.settled["network_parents"] = yield from learn_parents(task, features)
-        families = zip(features, task.settled["network_parents"], strict=True)
+        structure = task.choices.structure or (yield from learn_parents(task, features))
+        families, found = zip(features, structure, strict=True), Found(choices=Choices(structure))
         outlines = [Outline(f, state_names(f), parents) for f, parents in families]
     if not outlines:
         raise BayesError("No column has two categories or bins, so there is no network to learn.")
-    tables = yield from fit_tables(task, outlines)
+    tables, fitting = yield from fit_tables(task, outlines)
     nodes = tuple(
         Node(
             outline.feature, outline.states, outline.parents, table, _detail(task, outline.feature)
         )
         for outline, table in zip(outlines, tables, strict=True)
     )
-    return [_block(task, nodes)]
+    block = _block(task, nodes)
+    linked = {v for child, node in enumerate(nodes) for p in node.parents for v in (p, child)}
+    if task.options.label and block.label not in linked:
+        found += told("finding", "No arc touches the label: every row gets the same probabilities.")
+    return found + fitting + Found([block])
 
 
 def _detail(task: Task, feature: Feature) -> np.ndarray | None:
@@ -60,8 +62,6 @@ def _block(task: Task, nodes: tuple[Node, ...]) -> NetworkBlock:
     feature = nodes[label].feature
     assert isinstance(feature, Categories)
     states = feature.lookup(pa.array(task.classes, feature.values.type)) - 1
-    if not any(label in node.parents for node in nodes) and not nodes[label].parents:
-        task.notices.append("No arc touches the label: every row gets the same probabilities.")
     # Not the data's base rate, from which fixed tables may be far.
     prior = normalised(marginal(tables_of(nodes), [label])[states])
     return NetworkBlock(nodes, label, tuple(states.tolist()), finite_log(prior))

@@ -10,7 +10,7 @@ from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.schema import Column, Schema
 from bayes_spark.features.values import text
 from bayes_spark.learn.network.parameters import Outline
-from bayes_spark.learn.task import Task
+from bayes_spark.learn.task import Found, Task, told
 from bayes_spark.model.blocks.network import Hidden, label_feature, state_names
 from bayes_spark.network.columns import categories_for
 from bayes_spark.network.variables import Variable, declare, definitions_of, position_of
@@ -58,16 +58,17 @@ def prepare(options: Training, schema: Schema) -> Training:
     )
 
 
-def given_variables(task: Task) -> list[Outline]:
+def given_variables(task: Task) -> tuple[list[Outline], Found]:
     variables = _declared(task.options)
     position = {variable.name: v for v, variable in enumerate(variables)}
-    outlines = []
+    outlines, found = [], Found()
     for variable in variables:
-        feature = _feature(variable, task)
+        feature, more = _feature(variable, task)
+        found += more
         parents = tuple(position[parent] for parent in variable.parents)
         states = variable.states or state_names(feature)
         outlines.append(Outline(feature, states, parents, variable.table))
-    return outlines
+    return outlines, found
 
 
 def _declared(options: Training) -> tuple[Variable, ...]:
@@ -108,25 +109,25 @@ def _column_of(variable: Variable, schema: Schema) -> str:
     return field.name
 
 
-def _feature(variable: Variable, task: Task) -> Feature:
+def _feature(variable: Variable, task: Task) -> tuple[Feature, Found]:
     name = variable.name
     if name in task.options.hidden:
         if not variable.states:
             raise BayesError(f'The hidden variable "{name}" has no states. List them.')
-        return Hidden(name, len(variable.states))
+        return Hidden(name, len(variable.states)), Found()
     column = next(column for column in task.columns if column.name == name)
     if column.role == "label":
         own = label_feature(column, task.classes)
-        return _stated(variable, column, own.values) if variable.states else own
+        return _stated(variable, column, own.values) if variable.states else own, Found()
     if variable.states and column.role == "categorical":
-        task.stated[name] = _stated(variable, column, task.profile.columns[name].values)
-        return task.stated[name]
+        stated = _stated(variable, column, task.profile.columns[name].values)
+        return stated, Found(stated=[stated])
     for feature in task.features:
         if feature.column == name:
-            return feature.grouped
+            return feature.grouped, Found()
     why = column.note or "it has no two categories or bins"
-    task.notices.append(f'The network does not read the column "{name}": {why}.')
-    return Hidden(name, len(variable.states) or 1)
+    unread = told("column", f'The network does not read the column "{name}": {why}.')
+    return Hidden(name, len(variable.states) or 1), unread
 
 
 def _stated(variable: Variable, column: Column, seen: pa.Array) -> Categories:

@@ -17,7 +17,7 @@ from bayes_spark.inference.planning import check_budget
 from bayes_spark.learn.columns.encode import missing_policy
 from bayes_spark.learn.estimate.em import expectation_maximisation
 from bayes_spark.learn.smoothing import Hierarchical, Smoothing
-from bayes_spark.learn.task import Kept, Task
+from bayes_spark.learn.task import Found, Kept, Task
 from bayes_spark.limits import MAX_TABLE_ENTRIES
 from bayes_spark.model.blocks.network import Hidden
 from bayes_spark.stats.counts import CountFamilies, Counts
@@ -63,15 +63,16 @@ class ExpectCounts(CountVariables):
         return Counts(NO_LABEL, self.features, self.families, np.concatenate(cells)[None])
 
 
-def fit_tables(task: Task, outlines: Sequence[Outline]) -> Plan[list[np.ndarray]]:
+def fit_tables(task: Task, outlines: Sequence[Outline]) -> Plan[tuple[list[np.ndarray], Found]]:
     features = tuple(outline.feature for outline in outlines)
     families = tuple((*o.parents, v) for v, o in enumerate(outlines) if o.fixed is None)
     for family in families:
         _check_size([features[v] for v in family])
     counts = yield from ask(Kept("network", CountVariables(features, families)))
+    found = Found()
     if families and _needs_em(task, features):
-        counts = yield from _maximise_expectation(task, outlines, counts)
-    return _estimate(outlines, counts, task.smoothing)
+        counts, found = yield from _maximise_expectation(task, outlines, counts)
+    return _estimate(outlines, counts, task.smoothing), found
 
 
 def _check_size(family: Sequence[Feature]) -> None:
@@ -93,7 +94,9 @@ def _needs_em(task: Task, features: Sequence[Feature]) -> bool:
     )
 
 
-def _maximise_expectation(task: Task, outlines: Sequence[Outline], counts: Counts) -> Plan[Counts]:
+def _maximise_expectation(
+    task: Task, outlines: Sequence[Outline], counts: Counts
+) -> Plan[tuple[Counts, Found]]:
     # Learned shrinkage would flatten the weak first guesses about a hidden variable for good.
     smoothing = Hierarchical(1.0) if task.smoothing == Hierarchical() else task.smoothing
     parents = tuple(outline.parents for outline in outlines)
@@ -112,14 +115,14 @@ def _maximise_expectation(task: Task, outlines: Sequence[Outline], counts: Count
         moved = max(abs(counts[family] - before[family]).sum() for family in counts.families) / 2
         return moved <= _TOLERANCE * task.profile.class_counts.sum()
 
-    yield from expectation_maximisation(
+    _, _, found = yield from expectation_maximisation(
         task,
         start,
         lambda tables: Kept("network", ExpectCounts(counts.features, counts.families, tables)),
         lambda expected: Tables(parents, tuple(_estimate(outlines, expected, smoothing))),
         has_converged,
     )
-    return counts
+    return counts, found
 
 
 def _estimate(

@@ -1,67 +1,51 @@
 """`calibrate`: a weight for each column's evidence and an offset for each class, for any model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from bayes_spark.engine.plan import Plan
 from bayes_spark.errors import BayesError
 from bayes_spark.learn.registry import learner
-from bayes_spark.learn.task import Task
+from bayes_spark.learn.task import Found, Task, told
 from bayes_spark.learn.weighting.held_out import held_out_terms
 from bayes_spark.learn.weighting.sample import FittingSample, draw
 from bayes_spark.learn.weighting.weights import Penalty, fit_weights, on_one_thread
 from bayes_spark.model.block import Block
-from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.blocks.weighted import WeightedBlock
 from bayes_spark.model.model import Model
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """Weights by the name of the term, and offsets by class. An update keeps both.
-
-    The offsets join the prior, but are a term of their own in a model that was stored so.
-    """
-
-    weights: dict[str, float]
-    offsets: dict[Any, float]
-    in_prior: bool = False
+from bayes_spark.model.settled import Calibration, Choices
 
 
 def calibrated(
     task: Task, blocks: Sequence[Block], train: Callable[..., Plan[Model]]
-) -> Plan[list[Block]]:
+) -> Plan[Found]:
     """The blocks under weights that are fitted on the terms of models that `train` makes."""
     return on_one_thread(_calibrated(task, blocks, train))
 
 
 def _calibrated(
     task: Task, blocks: Sequence[Block], train: Callable[..., Plan[Model]]
-) -> Plan[list[Block]]:
+) -> Plan[Found]:
     if task.options.label is None:
         raise BayesError("--calibrate fits weights to a label. Give --label, or leave it out.")
     if not any(block.columns for block in blocks) or learner(task.options.classifier).is_calibrated:
-        return list(blocks)
-    if "calibration" not in task.settled:
+        return Found(blocks)
+    if (found := task.choices.calibration) is None:
         # A fold's model may read a column that this one leaves out.
         usable = [c.name for c in task.columns if c.role not in ("label", "weight", "left out")]
         fitting = yield from draw(task, usable)
         options = replace(task.options, calibrate=False, update_by=())
         again = partial(train, options, task.columns, None, task.classes)
         terms = yield from held_out_terms(task, fitting, again)
-        task.settled["calibration"] = _fit(terms, blocks, fitting)
-    found = task.settled["calibration"]
-    task.notices.append(_describe(found))
-    offset = np.array([found.offsets.get(value, 0.0) for value in task.classes])
-    weighted: list[Block] = [WeightedBlock(block, found.weights) for block in blocks]
-    if not found.in_prior:
-        return [*weighted, LookupBlock((), (), offset)]
-    task.offset.extend(offset.tolist())
-    return weighted
+        found = _fit(terms, blocks, fitting)
+    return told("finding", _describe(found)) + Found(
+        [WeightedBlock(block, found.weights) for block in blocks],
+        choices=Choices(calibration=found),
+        offset=np.array([found.offsets.get(value, 0.0) for value in task.classes]),
+    )
 
 
 def _fit(
@@ -80,7 +64,6 @@ def _fit(
     return Calibration(
         {name: weight for group, weight in weights for name in group},
         dict(zip(fitting.rows.classes, np.round(fit.offset, 4).tolist(), strict=True)),
-        in_prior=True,
     )
 
 

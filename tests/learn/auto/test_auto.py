@@ -247,7 +247,7 @@ def test_an_update_recounts_the_tables_and_keeps_their_structure(tmp_path):
 
     flipped = day(1, y=~parity(1)["y"])
     second = bs.update(first, flipped, window=1)
-    assert second.settled["auto"] == first.settled["auto"]
+    assert second.settled.choices == first.settled.choices
     assert log_loss(second, flipped) < 0.3 < 1 < log_loss(first, flipped)
 
 

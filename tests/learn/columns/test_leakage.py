@@ -4,7 +4,6 @@ import pytest
 from made_up import customers
 
 import bayes_spark as bs
-from bayes_spark.learn.columns.leakage import is_warning
 
 TABLE = customers(1000)
 CHURNED = np.array(TABLE["churn"]) == "yes"
@@ -13,7 +12,7 @@ NOISE = np.random.default_rng(1).random(1000)
 
 def warnings(table, **options):
     model = bs.train(table, label="churn", classifier="naive", **options)
-    return [notice for notice in model.notices if is_warning(notice)]
+    return [notice.text for notice in model.noted if notice.kind == "leak"]
 
 
 @pytest.mark.parametrize(

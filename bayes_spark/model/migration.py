@@ -1,0 +1,72 @@
+"""Brings what was stored in format 1 to the present format, as it is read.
+
+Models, each partition's statistics, subtotals, track records and log entries all pass through here,
+so no other module knows of format 1. A step takes the members of a tagged part, whose own parts
+are migrated already, and changes them in place to the fields of the present class. A member that
+held its default is absent. A step that returns a value replaces the part by that value.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from bayes_spark import codec
+from bayes_spark.model.notices import notices_of
+from bayes_spark.model.priors import class_index, positive_class
+from bayes_spark.model.settled import Choices, Settled
+
+FORMAT = 2
+
+Members = dict[str, Any]
+_STEPS: dict[str, list[codec.Step]] = defaultdict(list)
+
+
+def decode(tree: Any, tables: bytes, format: int) -> Any:
+    return codec.decode(tree, tables, _STEPS if format < FORMAT else {})
+
+
+def _step(tag: str) -> Callable[[codec.Step], None]:
+    """The steps of one tag run in the order of this file."""
+    return _STEPS[tag].append
+
+
+@_step("calibration")
+def _offsets_join_the_prior(calibration: Members) -> None:
+    calibration.pop("in_prior", None)
+
+
+@_step("model")
+def _typed_state(model: Members) -> None:
+    model["noted"] = notices_of("finding", model.pop("notices"))
+    if not (old := model.pop("settled")):
+        return
+    own = ("auto", "families", "groups", "network_parents", "parents", "selected")
+    choices = Choices(
+        next((old[key] for key in own if key in old), None),
+        old.get("candidate_parents"),
+        old.get("calibration"),
+        {key.removeprefix("hmm:"): old[key] for key in old if key.startswith("hmm:")},
+    )
+    notices = notices_of("column", old.get("suggestions", ()))
+    model["settled"] = Settled(
+        old["columns"],
+        old["features"],
+        notices,
+        old.get("knowledge"),
+        old.get("log_priors"),
+        choices,
+    )
+
+
+@_step("model")
+def _one_positive_class(model: Members) -> None:
+    """It is the class that was flagged. Constraints spoke of --positive or else of the later class,
+    and are turned round where that was the other one."""
+    options, classes = model["options"], model["classes"]
+    flagged = positive_class(None, classes, model["class_counts"])
+    model["positive"] = None if flagged is None else classes[flagged]
+    ways = options.monotone
+    if ways and flagged != class_index(options.positive or classes[1], classes, "--positive"):
+        ways = {c: "decreasing" if way == "increasing" else "increasing" for c, way in ways.items()}
+    model["options"] = replace(options, monotone=ways, positive=None)

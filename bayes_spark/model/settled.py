@@ -1,0 +1,50 @@
+"""What training decides once, and every update keeps. Scoring reads none of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from bayes_spark.engine.plan import Statistic
+from bayes_spark.features.schema import Column
+from bayes_spark.model.notices import Notice
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Weights by the name of the term, and offsets by class, which join the prior."""
+
+    weights: dict[str, float]
+    offsets: dict[Any, float]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A learner's lasting choices. None is one that has not been made.
+
+    `structure` is the classifier's own, in any form that the codec can store. `hidden_markov` has
+    the expected counts from which each sequence column's next update starts.
+    """
+
+    structure: Any = None
+    candidate_parents: tuple[int, ...] | None = None
+    calibration: Calibration | None = None
+    hidden_markov: Mapping[str, Statistic] = field(default_factory=dict)
+
+    def __or__(self, later: "Choices") -> "Choices":
+        made = {name: choice for name, choice in vars(later).items() if choice is not None}
+        made["hidden_markov"] = {**self.hidden_markov, **later.hidden_markov}
+        return Choices(**vars(self) | made)
+
+
+@dataclass(frozen=True)
+class Settled:
+    """`columns` have their roles from before the learner chose among them, and `features` names
+    those with two states or more. `notices` are repeated by every update. `knowledge` is the
+    imaginary rows of --pseudo-counts or --prior-model, and `log_priors` is --priors by class."""
+
+    columns: tuple[Column, ...]
+    features: tuple[str, ...]
+    notices: tuple[Notice, ...] = ()
+    knowledge: Any = None
+    log_priors: Mapping[Any, float] | None = None
+    choices: Choices = field(default_factory=Choices)
