@@ -11,6 +11,7 @@ from bayes_spark.engine.runner import Target
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Kind, Schema
 from bayes_spark.metrics.assess import Assess
+from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
 from bayes_spark.metrics.labels import learned_notices
 from bayes_spark.model.model import Model, bind, hints_for
@@ -37,6 +38,7 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
     )
     _check(model, evaluating)
     positive = positive_class(evaluating.positive, model.classes, model.class_counts)
+    baseline = Baseline.of(whole, whole, evaluating.priors)
     costs = Costs.of(evaluating, model.classes)
     amounts: dict[str, Kind] = dict.fromkeys(costs.columns if costs else (), "float")
     hints = hints_for(model, amounts | expected_kinds(model, evaluating))
@@ -44,10 +46,11 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
         by = opened.schema.names_of(evaluating.by, "--by")
         target, notices = judged_target(model, evaluating, opened.schema, [whole], by)
         binding = target.binding.with_columns(opened.schema, amounts, "A cost")
+        request = Assess(model, positive, costs, by, threshold)
         plans: list[Plan[Any]] = [
-            evaluate_classifier(Assess(model, positive, costs, by, threshold), target.label, top)
+            evaluate_classifier(request, baseline, target.label, top)
             if target.label
-            else evaluate_density(model, by),
+            else evaluate_density(model, baseline, by),
             learned_notices(whole, binding),
         ]
         result, learned = opened.run(together(plans), replace(target, binding=binding))

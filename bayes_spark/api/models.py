@@ -96,9 +96,9 @@ def as_model(model: Model | Address) -> Model:
     return model if isinstance(model, Model) else load(model)
 
 
-def baseline_for(model: Model, guards: Guards) -> Baseline:
+def baseline_for(model: Model, guards: Guards, priors: Any = None) -> Baseline:
     fixed = model if guards.baseline is None else as_model(guards.baseline)
-    return Baseline.for_guards(model, fixed, guards)
+    return Baseline.for_guards(model, fixed, guards, priors)
 
 
 def open_store(address: Address) -> tuple[Store, str | None]:

@@ -13,6 +13,7 @@ from bayes_spark.exports.report.page import Report, build_report
 from bayes_spark.exports.report.performance import performance_of
 from bayes_spark.features.frames import in_memory
 from bayes_spark.features.values import text
+from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.model.model import Model
 from bayes_spark.model.priors import class_index
 from bayes_spark.options.declare import build_all, flag, takes
@@ -33,16 +34,17 @@ def report(
     given = [name for name, value in options.items() if value is not None]
     if data is None and (idle := [name for name in given if name not in ("positive", "priors")]):
         raise BayesError(f"{flag(idle[0])} is about the rows to measure. Give them with --input.")
-    model = as_model(model)
+    trained = as_model(model)
     document = None if output is None else Document(output, data)
-    model = replace(model, log_prior=model.for_scoring(evaluating.priors).log_prior)
+    model = replace(trained, log_prior=trained.for_scoring(evaluating.priors).log_prior)
     chosen = featured_class(model)
     if evaluating.positive is not None:
         chosen = class_index(evaluating.positive, model.classes, "--positive")
     performance = None
     if data is not None:
-        result = evaluate(model, data, **options)
-        performance = performance_of(model, result, _source(data, reading))
+        result = evaluate(trained, data, **options)
+        mixes = Baseline.of(trained, trained, evaluating.priors).mixes
+        performance = performance_of(model, result, _source(data, reading), mixes)
     page = build_report(model, chosen, performance)
     if document:
         document.write(page.html)

@@ -79,7 +79,8 @@ def _score(model: Source, data: Any, output: Address | None, options: dict[str, 
         )
     store = _store_of_versions(model, output, scoring) if writing.same_version else None
     loaded = model_to_score(model, scoring.target, data, reading)
-    baseline, chosen = baseline_for(loaded, guards), loaded.for_scoring(scoring.priors)
+    chosen = loaded.for_scoring(scoring.priors)
+    baseline = baseline_for(loaded, guards, scoring.priors)
     chosen = chosen if scoring.density else through_blanket(chosen)
     outputs = outputs_for(chosen, scoring)
     extras: dict[str, Kind] = {name: "float" for part in outputs for name in part.columns}

@@ -17,7 +17,7 @@ from bayes_spark.learn import update as steps
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.train import retrain
 from bayes_spark.metrics.baseline import Baseline, check_guards
-from bayes_spark.metrics.drift import ColumnCounts, Drift, column_drift, label_drift
+from bayes_spark.metrics.drift import ColumnCounts, Drift, label_drift
 from bayes_spark.metrics.track_record import (
     Losses,
     SumLosses,
@@ -153,10 +153,11 @@ class _Update:
                 "Check the input, --where and --partition."
             )
         found = merged(columns.parts.values())
-        drifts = column_drift(baseline.model, found)
+        drifts = baseline.column_drift(found)
         if model.options.label:
             is_alike = baseline.model.labels.type == model.labels.type
-            drifts.append(label_drift(baseline.model if is_alike else model, found))
+            before = baseline if is_alike else Baseline.of(model, model)
+            drifts.append(label_drift(before.model, found, before.mixes))
         check_guards(self.guards, found.rows, drifts)
         return _Tested(columns.parts, losses[0].parts if losses else {}, drifts)
 

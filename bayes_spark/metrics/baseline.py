@@ -1,6 +1,6 @@
 """The version that new rows are held against, and the guards that stop a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -15,8 +15,10 @@ from bayes_spark.metrics.drift import ColumnCounts, CountColumns, Drift, column_
 from bayes_spark.metrics.scores import ScoreSpread
 from bayes_spark.metrics.track_record import Losses, TrackRecord, Trial
 from bayes_spark.model.model import Model, impossible_rows
+from bayes_spark.model.priors import log_priors
 from bayes_spark.options.guards import Guards, ScoreGuards
 from bayes_spark.scoring.scorer import Scored
+from bayes_spark.stats.kernel import softmax
 
 ADVICE = "Nothing was published. Check the input, or relax the guard."
 
@@ -43,15 +45,20 @@ class Baseline:
 
     `log_prior` is that of the model that scores, as it was trained. Scores are counted under
     it, so that other priors for one run are not taken for drift.
+
+    `mixes` are the proportions in which the classes may come without any drift: those of the
+    training rows, and those of stated priors, since the training rows may be a sample by class.
     """
 
     model: Model
     scores: ScoreSpread | None
     log_prior: np.ndarray
+    mixes: tuple[np.ndarray, ...]
+    growing: tuple[str, ...] | None
 
     @classmethod
-    def of(cls, model: Model, fixed: Model, scores: ScoreSpread | None) -> "Baseline":
-        """`fixed`, whose rows had these `scores`, as a baseline for `model`."""
+    def of(cls, model: Model, fixed: Model, priors: Any = None) -> "Baseline":
+        """`fixed` as a baseline for `model`, in a run that may have `priors` of its own."""
         shared = fixed.features.items() & model.features.items()
         if model.features and not shared:
             raise BayesError(
@@ -61,11 +68,21 @@ class Baseline:
         names = {name for name, _ in shared}
         margins = tuple(margin for margin in fixed.margins if margin.feature.column in names)
         counts = replace(fixed.for_scoring(), blocks=(), margins=margins, trained_on={})
-        return cls(counts, scores if fixed.classes == model.classes else None, model.log_prior)
+        record, is_alike = TrackRecord.of(fixed), fixed.classes == model.classes
+        stated = [
+            own.log_prior - np.array(own.offset or 0.0)
+            for own in (fixed, model)
+            if isinstance(own.options.priors, Mapping) and own.classes == fixed.classes
+        ]
+        if is_alike and isinstance(priors, Mapping):
+            stated.append(log_priors(priors, model.classes))
+        mixes = fixed.class_counts, *map(softmax, stated)
+        scores = record.scores if is_alike else None
+        return cls(counts, scores, model.log_prior, mixes, record.growing)
 
     @classmethod
-    def for_guards(cls, model: Model, fixed: Model, guards: Guards) -> "Baseline":
-        baseline = cls.of(model, fixed, TrackRecord.of(fixed).scores)
+    def for_guards(cls, model: Model, fixed: Model, guards: Guards, priors: Any) -> "Baseline":
+        baseline = cls.of(model, fixed, priors)
         is_guarded = isinstance(guards, ScoreGuards) and guards.max_score_drift is not None
         if is_guarded and baseline.scores is None:
             raise BayesError(
@@ -79,9 +96,12 @@ class Baseline:
         features = (margin.feature for margin in self.model.margins)
         return CountColumns(tuple(f for f in features if f.column in model.features))
 
+    def column_drift(self, found: ColumnCounts) -> list[Drift]:
+        return column_drift(self.model, found, self.mixes, self.growing)
+
     def trial(self, key: Any, model: Model, columns: ColumnCounts, losses: Losses) -> Trial:
         """How `model` did on one partition."""
-        most = max(column_drift(self.model, columns), key=lambda drift: drift.psi, default=None)
+        most = max(self.column_drift(columns), key=lambda drift: drift.psi, default=None)
         return Trial(
             key,
             model.version,
@@ -93,7 +113,10 @@ class Baseline:
         )
 
     def score_drift(self, now: ScoreSpread) -> float | None:
-        return self.scores.drift(now) if self.scores and now.weights.any() else None
+        if not (self.scores and now.weights.any()):
+            return None
+        stated = map(self.scores.under, self.mixes[1:])
+        return min(before.drift(now) for before in (self.scores, *stated))
 
     def count(self, scored: Scored, keys: tuple[str, ...]) -> Seen:
         model, rows, key = scored.model, Rows.of(scored.batch, None, None), ByColumns(keys)
@@ -121,7 +144,7 @@ class Baseline:
             scores = self.scores and merged(seen.scores.parts[key] for key in parts)
             return {
                 "rows": columns.rows,
-                "drift": [asdict(drift) for drift in column_drift(self.model, columns)],
+                "drift": [asdict(drift) for drift in self.column_drift(columns)],
                 "score_drift": self.score_drift(scores) if scores else None,
                 "baseline_version": self.model.version,
             }

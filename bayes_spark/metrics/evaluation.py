@@ -12,6 +12,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.values import text
 from bayes_spark.metrics import figures
 from bayes_spark.metrics.assess import Assess
+from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.metrics.costs import (
     ActionCost,
     CostCurve,
@@ -19,7 +20,7 @@ from bayes_spark.metrics.costs import (
     cost_curve,
     unknown_amounts,
 )
-from bayes_spark.metrics.drift import CountColumns, Drift, column_drift
+from bayes_spark.metrics.drift import Drift
 from bayes_spark.metrics.figures import CalibrationBin, ClassMetrics, Curves, LiftBand, Metrics
 from bayes_spark.metrics.intervals import Interval
 from bayes_spark.metrics.labels import label_notices
@@ -86,9 +87,11 @@ class Likelihood:
         return asdict(self)
 
 
-def evaluate_classifier(request: Assess, label: str, top: float | None = None) -> Plan[Evaluation]:
+def evaluate_classifier(
+    request: Assess, baseline: Baseline, label: str, top: float | None = None
+) -> Plan[Evaluation]:
     model = request.model
-    assessment, columns = yield [request, CountColumns.of(model)]
+    assessment, columns = yield [request, baseline.request(model)]
     if not assessment.labels:
         raise BayesError(NO_ROWS)
     notices = label_notices(label, assessment.labels, model.classes)
@@ -113,7 +116,7 @@ def evaluate_classifier(request: Assess, label: str, top: float | None = None) -
         cost_curve=by_threshold,
         curves={name: curve for name, curve in curves if curve},
         groups=dict(zip(parts, results[1:], strict=True)),
-        drift=tuple(column_drift(model, columns)),
+        drift=tuple(baseline.column_drift(columns)),
         notices=tuple(notices),
     )
 
@@ -140,16 +143,16 @@ def evaluation_of(outcomes: Outcomes, request: Assess) -> Evaluation:
     )
 
 
-def evaluate_density(model: Model, by: tuple[str, ...]) -> Plan[Likelihood]:
+def evaluate_density(model: Model, baseline: Baseline, by: tuple[str, ...]) -> Plan[Likelihood]:
     def likelihood(part: LogSum) -> Likelihood:
         mean = part.total / part.weight if part.weight else None
         return Likelihood(mean, part.total, part.rows, part.impossible, model_version=model.version)
 
     check_density(model)
-    sums, columns = yield [SumLogDensity(model, by), CountColumns.of(model)]
+    sums, columns = yield [SumLogDensity(model, by), baseline.request(model)]
     if not sums.whole.rows:
         raise BayesError(NO_ROWS)
-    drift, notices = tuple(column_drift(model, columns)), []
+    drift, notices = tuple(baseline.column_drift(columns)), []
     if sums.whole.impossible:
         notices.append(f"{sums.whole.impossible:,} rows have probability 0, and were left out.")
     groups = _named(sums.groups, by, likelihood)

@@ -14,7 +14,8 @@ from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.schema import Schema
-from bayes_spark.metrics.drift import stability_index
+from bayes_spark.metrics.drift import clock_of, stability_index
+from bayes_spark.metrics.labels import NO_CLASS, match_labels
 from bayes_spark.model.model import Model, bind
 
 #: Scores are counted in steps of log odds, out to this far on either side of even.
@@ -22,28 +23,54 @@ _STEP, _REACH = 0.02, 16.0
 _BINS = round(2 * _REACH / _STEP) + 1
 #: Scores are blurred by this share of the span from their first decile to their last.
 _BLUR, _LEAST_BLUR_STEPS = 0.07, 3
+#: Up to this many classes, the scores of labelled rows are also counted by class.
+_MOST_CLASSES = 20
 _DRAWN_ROWS, _LEAST_DRAWN_ROWS, _DRAWN_CELLS = 4096, 256, 2**18
 
 
 @dataclass(frozen=True)
 class ScoreSpread:
-    """The weight of the rows at each step of log odds."""
+    """The weight of the rows at each step of log odds, and perhaps the same by true class."""
 
     weights: np.ndarray
+    by_class: np.ndarray | None = None
 
     @classmethod
-    def of(cls, posterior: np.ndarray, weights: np.ndarray | None = None) -> "ScoreSpread":
+    def of(
+        cls,
+        posterior: np.ndarray,
+        weights: np.ndarray | None = None,
+        actual: np.ndarray | None = None,
+    ) -> "ScoreSpread":
         score = posterior[1] if len(posterior) == 2 else posterior.max(axis=0)
         with np.errstate(divide="ignore"):
             log_odds = np.log(score / (1 - score)).clip(-_REACH, _REACH)
         steps = np.rint((log_odds + _REACH) / _STEP).astype(np.intp)
-        return cls(np.bincount(steps, weights, _BINS).astype(np.float64))
+        if actual is None or len(posterior) > _MOST_CLASSES:
+            return cls(np.bincount(steps, weights, _BINS).astype(np.float64))
+        cells = np.bincount(actual * _BINS + steps, weights, len(posterior) * _BINS)
+        return cls._summed(cells.astype(np.float64).reshape(-1, _BINS))
+
+    @classmethod
+    def _summed(cls, by_class: np.ndarray) -> "ScoreSpread":
+        return cls(by_class.sum(axis=0), by_class)
 
     def merge(self, other: "ScoreSpread") -> "ScoreSpread":
-        return ScoreSpread(self.weights + other.weights)
+        if self.by_class is None or other.by_class is None:
+            return ScoreSpread(self.weights + other.weights)
+        return self._summed(self.by_class + other.by_class)
 
     def scaled_to(self, total: float) -> "ScoreSpread":
-        return ScoreSpread(self.weights * (total / (self.weights.sum() or 1)))
+        factor = total / (self.weights.sum() or 1)
+        by_class = None if self.by_class is None else self.by_class * factor
+        return ScoreSpread(self.weights * factor, by_class)
+
+    def under(self, mix: np.ndarray) -> "ScoreSpread":
+        """The scores of rows whose classes are in these proportions, where that can be told."""
+        if self.by_class is None:
+            return self
+        totals = np.maximum(self.by_class.sum(axis=1, keepdims=True), 1e-300)
+        return ScoreSpread(mix @ (self.by_class / totals))
 
     def drift(self, now: "ScoreSpread") -> float:
         """The population stability index of `now`, over the deciles of these scores.
@@ -75,20 +102,29 @@ class RowDraw:
     table: pa.Table
     lots: np.ndarray
     weights: np.ndarray
+    labels: np.ndarray
     size: int
 
     def merge(self, other: "RowDraw") -> "RowDraw":
         lots = np.concatenate([self.lots, other.lots])
         kept = np.argsort(lots)[: self.size]
         table = pa.concat_tables([self.table, other.table], promote_options="permissive").take(kept)
-        return RowDraw(table, lots[kept], np.append(self.weights, other.weights)[kept], self.size)
+        weights, labels = (
+            np.append(self.weights, other.weights),
+            np.append(self.labels, other.labels),
+        )
+        return RowDraw(table, lots[kept], weights[kept], labels[kept], self.size)
 
-    def spread(self, model: Model) -> ScoreSpread:
+    def read_by(self, model: Model) -> Batch:
         records = pa.RecordBatch.from_pydict(
             {name: self.table[name].combine_chunks() for name in self.table.column_names}
         )
-        log_joint = model.log_joint(Batch(records, bind(model, Schema(records.schema))))
-        return ScoreSpread.of(model.posterior(log_joint), self.weights)
+        return Batch(records, bind(model, Schema(records.schema), model.kinds(clock_of(model))))
+
+    def spread(self, model: Model) -> ScoreSpread:
+        posterior = model.posterior(model.log_joint(self.read_by(model)))
+        actual = match_labels(tuple(self.labels), model.classes)
+        return ScoreSpread.of(posterior, self.weights, None if NO_CLASS in actual else actual)
 
 
 @dataclass(frozen=True)
@@ -105,7 +141,8 @@ class DrawRows(Request[RowDraw]):
         kept = np.argpartition(lots, size)[:size] if len(rows) > size else np.arange(len(rows))
         batch = rows.batch.take(kept)
         table = pa.table({name: _plain(batch.raw(name)) for name in self.names})
-        return RowDraw(table, lots[kept], rows.weights_or_ones[kept], size)
+        labels = np.array(rows.classes, object)[rows.labels[kept]]
+        return RowDraw(table, lots[kept], rows.weights_or_ones[kept], labels, size)
 
 
 def _plain(array: pa.Array) -> pa.Array:

@@ -19,6 +19,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.values import by_value, partition_name
 from bayes_spark.inference.planning import BudgetError
 from bayes_spark.metrics.assess import slices
+from bayes_spark.metrics.drift import growing_columns
 from bayes_spark.metrics.labels import NO_CLASS, match_labels
 from bayes_spark.metrics.outcomes import FLOOR
 from bayes_spark.metrics.ranking import Ranking
@@ -57,13 +58,15 @@ class TrackRecord:
     """`scores` are those of the rows that the model has learned.
 
     `refused` trials stopped an update. `inherited` ones were made by the models that this one
-    replaced: they are shown, but its own loss is not held against them.
+    replaced: they are shown, but its own loss is not held against them. `growing` are the
+    columns that moved on with time in training, where that could be told.
     """
 
     scores: ScoreSpread | None = None
     trials: tuple[Trial, ...] = ()
     refused: tuple[Trial, ...] = ()
     inherited: tuple[Trial, ...] = ()
+    growing: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, model: Model) -> "TrackRecord":
@@ -204,18 +207,19 @@ class SumLosses(Request[Losses]):
             posterior @ weights,
             np.bincount(actual, weights, classes).astype(np.float64),
             tuple(Ranking.rounded(posterior[c], actual == c, rows.weights, limit) for c in ranked),
-            ScoreSpread.of(posterior, rows.weights),
+            ScoreSpread.of(posterior, rows.weights, actual),
         )
 
 
 def with_track_record(training: Plan[Model], columns: Iterable[str]) -> Plan[Model]:
-    """The trained model, with the scores of some rows that its first pass set aside."""
+    """The trained model, with what some rows that its first pass set aside show of it."""
     plans: list[Plan[Any]] = [training, ask(DrawRows(tuple(columns)))]
     model, drawn = yield from together(plans)
+    record = TrackRecord(growing=growing_columns(model, drawn.read_by(model)))
     # A network may be learned that is too dense to score with.
     with suppress(BudgetError):
-        return TrackRecord(drawn.spread(through_blanket(model))).attached_to(model)
-    return model
+        record = replace(record, scores=drawn.spread(through_blanket(model)))
+    return record.attached_to(model)
 
 
 def monitor_table(model: Model) -> list[dict[str, Any]]:

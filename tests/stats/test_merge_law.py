@@ -29,7 +29,6 @@ from bayes_spark.formats.csv.profile import profile_stretches
 from bayes_spark.formats.csv.records import Stretch
 from bayes_spark.formats.csv.text import unpack
 from bayes_spark.metrics.baseline import Baseline
-from bayes_spark.metrics.scores import ScoreSpread
 from bayes_spark.options.reading import CsvOptions
 from bayes_spark.scoring.scorer import Scored
 from bayes_spark.stats.gradients import SumGradients
@@ -90,7 +89,7 @@ def by_hand():
     scoring = SimpleNamespace(classes=model.classes, scores=model.log_joint)
     scoring.weights = attrgetter("weights_or_ones")
     gradients = SumGradients(scoring, (tuple(margin.feature for margin in model.margins),))
-    baseline = Baseline.of(model, model, ScoreSpread.of(model.predict_proba(TABLE).T))
+    baseline = Baseline.of(model, model)
     return [
         (gradients.answer, rows),
         (lambda rows: baseline.count(Scored(model, rows.batch), ("region",)), rows),

@@ -51,8 +51,10 @@ class Printed:
     words: int = 1
 
 
-def performance_of(model: Model, result: Evaluation | Likelihood, source: str) -> dict[str, Any]:
-    """`charts` go to the page's script, and the rest to its template."""
+def performance_of(
+    model: Model, result: Evaluation | Likelihood, source: str, mixes: Sequence[np.ndarray]
+) -> dict[str, Any]:
+    """`charts` go to the page's script, and the rest to its template. `mixes` are `Baseline`'s."""
     figures = _figures(result)
     by_group = {name: _figures(part) | _flagged(part) for name, part in result.groups.items()}
     headings = list(dict.fromkeys(heading for own in by_group.values() for heading in own))
@@ -86,7 +88,7 @@ def performance_of(model: Model, result: Evaluation | Likelihood, source: str) -
         },
         "flagged": _flagged(result),
         "threshold": round(100 * result.flagged.threshold) if result.flagged else 50,
-        "label_drift": _label_drift(model, result),
+        "label_drift": _label_drift(model, result, mixes),
         "classes": _by_class(model, result),
         "confused": _most_confused(result),
         "confusion": _confusion(result),
@@ -141,16 +143,18 @@ def _flagged(result: Any) -> dict[str, str]:
     return _figures(getattr(result, "flagged", None), _FLAGGED)
 
 
-def _label_drift(model: Model, result: Evaluation) -> str:
-    before = model.class_counts / model.class_counts.sum()
+def _label_drift(model: Model, result: Evaluation, mixes: Sequence[np.ndarray]) -> str:
     now = np.array([own.share for own in result.classes])
+    nearest = int(np.argmin([stability_index(mix, now) for mix in mixes]))
+    before = mixes[nearest] / mixes[nearest].sum()
     moved = int(np.abs(now - before).argmax())
     if result.positive is not None and len(now) == 2:
         moved = model.class_names.index(result.positive)
     return (
         f"The label has a stability index of {stability_index(before, now):.3f}. "
         f"The class “{model.class_names[moved]}”{', which moved most,' if len(now) > 2 else ''} "
-        f"has {now[moved]:.1%} of these rows, and had {before[moved]:.1%} in training."
+        f"has {now[moved]:.1%} of these rows, and had {before[moved]:.1%} "
+        + ("in the stated priors." if nearest else "in training.")
     )
 
 
