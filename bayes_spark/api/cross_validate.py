@@ -8,13 +8,11 @@ from typing import Any
 import pyarrow as pa
 
 from bayes_spark.api.inputs import open_input
-from bayes_spark.api.train import training_hints, with_sources_read
-from bayes_spark.engine.runner import Target
+from bayes_spark.api.train import network_states, training_hints, with_sources_read
 from bayes_spark.errors import BayesError
-from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Schema
-from bayes_spark.learn.columns.roles import assign_roles, is_named, resolve
 from bayes_spark.learn.registry import learner
+from bayes_spark.learn.setup import Setup, prepare, shared_target
 from bayes_spark.options.declare import build, build_all, flag, takes
 from bayes_spark.options.evaluating import GRID, Candidates, Folding, Judging
 from bayes_spark.options.reading import Reading
@@ -47,19 +45,16 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
     with open_input(data, reading, hints) as opened:
         schema = opened.schema
         folding = _resolved(folding, schema)
-        candidates = [_candidate(training, folding, schema) for training in trainings]
-        read = [c.name for one in candidates for c in one.columns if c.role != "left out"]
-        read += schema.names_of(amounts, "A cost", NUMBERS)
-        read += _split_by(folding) or _identifying(schema)
-        content = tuple(dict.fromkeys(read))
-        kinds = {name: schema.fields[name].kind for name in content}
-        kinds |= {c.name: c.kind for c in candidates[0].columns if c.name in kinds}
+        setups = [_setup(training, folding, schema) for training in trainings]
+        others = [*schema.names_of(amounts, "A cost", NUMBERS)]
+        others += _split_by(folding) or _identifying(schema)
+        kinds = {name: schema.fields[name].kind for name in others}
+        kinds |= {c.name: c.kind for c in setups[0].columns if c.name in kinds}
         kinds |= schema.whole_decimals(filter(None, [folding.fold_column, *folding.time_column]))
-        binding = Binding.of(schema, kinds)
-        binding = binding.with_columns(schema, amounts, "A cost")
-        first = candidates[0].options
-        plan = plans.cross_validate(candidates, folding, judging, tuple(binding.fields))
-        result = opened.run(plan, Target(binding, first.label, first.weight))
+        target = shared_target(setups, schema, network_states(setups[0].options), kinds)
+        content = tuple(target.binding.fields)
+        target = replace(target, binding=target.binding.with_columns(schema, amounts, "A cost"))
+        result = opened.run(plans.cross_validate(setups, folding, judging, content), target)
     return replace(result, input=opened.origin)
 
 
@@ -108,23 +103,13 @@ def _resolved(folding: Folding, schema: Schema) -> Folding:
     )
 
 
-def _candidate(options: Training, folding: Folding, schema: Schema) -> plans.Candidate:
-    """Columns that decide the folds, like those of `update_by`, are features only if named so."""
-    options = resolve(options, schema)
-    assert options.label is not None
-    if options.label in _split_by(folding):
+def _setup(options: Training, folding: Folding, schema: Schema) -> Setup:
+    """As `train` would with this time column. A fold's or group's name is no evidence."""
+    if schema.require(str(options.label), "--label").name in _split_by(folding):
         raise BayesError(f'The label "{options.label}" cannot decide the folds. Name another.')
-    aside = [
-        name
-        for name in (*_split_by(folding), *options.update_by)
-        if name not in options.features and not is_named(name, options)
-    ]
-    options = replace(options, ignore=(*options.ignore, *aside), update_by=())
-    is_time = [schema.fields[name].kind in ("date", "timestamp") for name in folding.time_column]
-    if is_time == [True] and "time_column" in learner(options.classifier).takes:
+    if len(folding.time_column) == 1 and "time_column" in learner(options.classifier).takes:
         options = replace(options, time_column=folding.time_column[0])
-    label_type = schema.fields[str(options.label)].type
-    return plans.Candidate(options, assign_roles(options, schema), label_type)
+    return prepare(options, schema, () if folding.time_column else _split_by(folding))
 
 
 def _identifying(schema: Schema) -> list[str]:

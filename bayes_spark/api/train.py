@@ -8,12 +8,9 @@ from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model, writable_store
 from bayes_spark.api.networks import declared_states, with_network
 from bayes_spark.engine.plan import together
-from bayes_spark.engine.runner import Target
-from bayes_spark.features.batch import Binding
-from bayes_spark.features.schema import Column, Hints
-from bayes_spark.learn import train as plans
-from bayes_spark.learn.columns.roles import assign_roles, columns_read, resolve
+from bayes_spark.features.schema import Hints
 from bayes_spark.learn.registry import learner
+from bayes_spark.learn.setup import prepare, shared_target
 from bayes_spark.metrics.track_record import with_track_record
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build_all, takes
@@ -51,19 +48,15 @@ def with_sources_read(options: Mapping[str, Any]) -> dict[str, Any]:
 def train_together(data: Any, settings: Sequence[Training], reading: Reading) -> list[Model]:
     """A model for each setting, in shared passes. All have the same label and weight."""
     with open_input(data, reading, training_hints(settings[0])) as opened:
-        schema, training = opened.schema, []
-        read: dict[str, Column] = {}
-        for options in (resolve(setting, schema) for setting in settings):
-            columns = assign_roles(options, schema)
-            label_type = schema.fields[options.label].type if options.label else None
-            names = [column.name for column in columns_read(columns, options)]
-            training.append(with_track_record(plans.train(options, columns, label_type), names))
-            read |= {column.name: column for column in columns_read(columns, options)}
-        kinds = {name: column.kind for name, column in read.items()}
-        states = declared_states(options.network) if isinstance(options.network, Mapping) else {}
-        binding = replace(Binding.of(schema, kinds, read.values(), states), spellings={})
-        models = opened.run(together(training), Target(binding, options.label, options.weight))
+        setups = [prepare(options, opened.schema) for options in settings]
+        plans = [with_track_record(s.plan(), [column.name for column in s.read]) for s in setups]
+        states = network_states(setups[0].options)
+        models = opened.run(together(plans), shared_target(setups, opened.schema, states))
     return [replace(model, trained_on=opened.origin | {"rows": model.rows}) for model in models]
+
+
+def network_states(options: Training) -> dict[str, Any]:
+    return declared_states(options.network) if isinstance(options.network, Mapping) else {}
 
 
 def training_hints(options: Training) -> Hints:
@@ -80,5 +73,5 @@ def training_hints(options: Training) -> Hints:
         ],
         labels=labels,
         texts=texts,
-        values=declared_states(network) if network else {},
+        values=network_states(options),
     )

@@ -5,19 +5,16 @@ Each fold runs the ordinary training plan, whose requests are answered from its 
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from bayes_spark.engine.classes import Classes
 from bayes_spark.engine.keyed import Key, Keyed
 from bayes_spark.engine.plan import Plan, Request, ask, merged, together
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
-from bayes_spark.learn.train import train
+from bayes_spark.learn.setup import Setup
 from bayes_spark.metrics.assess import AssessApart
 from bayes_spark.metrics.costs import unknown_amounts
 from bayes_spark.metrics.figures import Metrics, baseline_of, metrics_of
@@ -36,18 +33,8 @@ from bayes_spark.validation.repeats import COMMON, CollectDistinct, CountDistinc
 _LABELS = ProfileColumns()
 
 
-@dataclass(frozen=True)
-class Candidate:
-    options: Training
-    columns: tuple[Column, ...]
-    label_type: pa.DataType
-
-    def plan(self, classes: Classes = ()) -> Plan[Model]:
-        return train(self.options, self.columns, self.label_type, classes)
-
-
 def cross_validate(
-    candidates: Sequence[Candidate], folding: Folding, judging: Judging, content: tuple[str, ...]
+    candidates: Sequence[Setup], folding: Folding, judging: Judging, content: tuple[str, ...]
 ) -> Plan[Comparison]:
     """`content` names the columns that identify a row, for folds that no column decides."""
     key: Key
@@ -66,7 +53,7 @@ def cross_validate(
     return (yield from _compare(candidates, key, known, judging, method))
 
 
-def _by_content(candidates: Sequence[Candidate], key: ByHash, judging: Judging) -> Plan[Comparison]:
+def _by_content(candidates: Sequence[Setup], key: ByHash, judging: Judging) -> Plan[Comparison]:
     plans: list[Plan[Any]] = [ask(CountDistinct(key)), _first_pass(candidates, key)]
     variety, known = yield from together(plans)
     if variety.repeated > COMMON and variety.fits_driver(len(key.columns)):
@@ -94,7 +81,7 @@ def _by_content(candidates: Sequence[Candidate], key: ByHash, judging: Judging) 
     return replace(result, notices=(notice, *result.notices))
 
 
-def _first_pass(candidates: Sequence[Candidate], key: Key) -> Plan[Measured]:
+def _first_pass(candidates: Sequence[Setup], key: Key) -> Plan[Measured]:
     """What each candidate will ask first, for each part. It also tells the parts and classes."""
     firsts = (request for candidate in candidates for request in next(candidate.plan()))
     requests: list[Request[Any]] = list(dict.fromkeys([_LABELS, *firsts]))
@@ -102,7 +89,7 @@ def _first_pass(candidates: Sequence[Candidate], key: Key) -> Plan[Measured]:
 
 
 def _compare(
-    candidates: Sequence[Candidate], key: Key, known: Measured, judging: Judging, method: str
+    candidates: Sequence[Setup], key: Key, known: Measured, judging: Judging, method: str
 ) -> Plan[Comparison]:
     parts = {part: labels for part, labels in known[_LABELS].parts.items() if part is not None}
     labelled = [part for part, labels in parts.items() if labels.rows]
