@@ -44,6 +44,7 @@ CLASSES = {
     "auto_cross": "bayes_spark.learn.auto.crosses:Cross",
     "auto_drawn": "bayes_spark.learn.auto.design:Drawn",
     "options": "bayes_spark.options.training:Training",
+    "duration": "bayes_spark.options.times:Duration",
     "categories": "bayes_spark.features.encoding:Categories",
     "groups": "bayes_spark.features.encoding:Groups",
     "bins": "bayes_spark.features.encoding:Bins",

@@ -29,7 +29,7 @@ class ByColumns:
     columns: tuple[str, ...]
 
     def assign(self, rows: Rows) -> tuple[list[Any], np.ndarray]:
-        return by_values(map(rows.batch.column, self.columns), len(rows))
+        return by_values(map(rows.batch.key, self.columns), len(rows))
 
 
 def by_values(columns: Iterable[pa.Array], rows: int) -> tuple[list[Any], np.ndarray]:

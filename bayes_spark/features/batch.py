@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Feature, code_type
-from bayes_spark.features.notation import combined, moments, read_as
+from bayes_spark.features.notation import combined, read_as
 from bayes_spark.features.schema import (
     NUMBERS,
     Column,
@@ -19,6 +19,7 @@ from bayes_spark.features.schema import (
     Kind,
     Notation,
     Schema,
+    holds_instants,
     is_unsigned_64,
     kind_of,
     source_of,
@@ -34,6 +35,7 @@ from bayes_spark.features.values import (
     numbers,
     plain,
 )
+from bayes_spark.features.zones import UTC, instants_of
 from bayes_spark.limits import MAX_COLUMNS
 
 BATCH_ROWS = 2**18
@@ -53,6 +55,8 @@ class Binding:
     kinds: Mapping[str, Kind]
     spellings: Mapping[str, Spellings] = field(default_factory=dict)
     notations: Mapping[str, Notation] = field(default_factory=dict)
+    #: The session's time zone.
+    zone: str = UTC
 
     @classmethod
     def of(
@@ -67,7 +71,9 @@ class Binding:
         `columns` say how each was written in training, and `known` holds their values there.
         """
         if kinds is None:
-            return cls(schema.fields, {name: f.kind for name, f in schema.fields.items()})
+            return cls(
+                schema.fields, {n: f.kind for n, f in schema.fields.items()}, zone=schema.zone
+            )
         if len(kinds) > MAX_COLUMNS:
             raise BayesError(
                 f"There are {len(kinds):,} columns to read, and the limit is {MAX_COLUMNS:,}. "
@@ -99,7 +105,7 @@ class Binding:
                 f"{misfit(n, kinds[n], 'string')}." for n in texts if not notations[n].source
             ]
             raise BayesError("\n".join([*faults, "Add or cast these columns, or train again."]))
-        return cls(fields, kinds, spellings, notations)
+        return cls(fields, kinds, spellings, notations, schema.zone)
 
     def reading(self, columns: Iterable[Column]) -> "Binding":
         """The same input, with these columns read as training has found them to be."""
@@ -114,6 +120,12 @@ class Binding:
         added = {n: schema.require(n, named_by) for n in names if n not in self.fields}
         kinds = {name: found.kind for name, found in added.items()}
         return replace(self, fields={**self.fields, **added}, kinds={**self.kinds, **kinds})
+
+    def notation(self, name: str) -> Notation:
+        notation, found = self.notations.get(name, _AS_IT_STANDS), self.fields[name]
+        if notation.zone or not holds_instants(found.type):
+            return notation
+        return replace(notation, zone=found.zone or self.zone)
 
     def roots(self, names: Iterable[str] | None = None) -> list[str]:
         """The input's top-level columns that hold the named ones."""
@@ -191,8 +203,18 @@ class Batch:
         return self.derive(("column", name), lambda batch: batch._column(name))
 
     def numbers(self, name: str) -> np.ndarray:
-        """The column as doubles, NaN where missing. Dates, in text too, are days since 1970."""
+        """The column as doubles, NaN where missing: see `values.numbers`."""
         return self.derive(("numbers", name), lambda batch: batch._numbers(name))
+
+    def instants(self, name: str) -> pa.Array:
+        """A column of timestamps in UTC, where `column` has what its clocks showed."""
+        return self.derive(("instants", name), lambda batch: batch._instants(name))
+
+    def key(self, name: str) -> pa.Array:
+        """The column as it names a partition. Clocks that go back show one hour for two."""
+        is_zoned = self.binding.notations.get(name, _AS_IT_STANDS).zone
+        is_time = self.binding.kinds[name] == "timestamp"
+        return self.instants(name) if is_zoned and is_time else self.column(name)
 
     def codes(self, feature: Feature) -> np.ndarray:
         found = self.binding.fields.get(feature.column)
@@ -214,7 +236,7 @@ class Batch:
 
     def _column(self, name: str) -> pa.Array:
         array, kind = self.raw(name), self.binding.kinds[name]
-        notation = self.binding.notations.get(name, _AS_IT_STANDS)
+        notation = self.binding.notation(name)
         spellings, found = self.binding.spellings.get(name), kind_of(array.type)
         if kind == "string" and is_unsigned_64(array.type):
             array = array.cast(value_type(array.type)).cast(pa.string())
@@ -225,13 +247,20 @@ class Batch:
 
     def _numbers(self, name: str) -> np.ndarray:
         array, kind = self.raw(name), self.binding.kinds[name]
-        notation = self.binding.notations.get(name, _AS_IT_STANDS)
-        if kind == "string":
-            return moments(self.column(name), name, notation)
+        notation = self.binding.notation(name)
         if array.type != pa.float64() or notation.null_values or kind not in NUMBERS:
             # A column of whole numbers in training may hold fractions now.
             array = read_as(array, "float" if kind in NUMBERS else kind, name, notation)
         return numbers(array)
+
+    def _instants(self, name: str) -> pa.Array:
+        array, notation = self.raw(name), self.binding.notations.get(name, _AS_IT_STANDS)
+        in_utc = read_as(array, "timestamp", name, replace(notation, zone=UTC))
+        if notation.zone in ("", UTC) or holds_instants(array.type):
+            return in_utc
+        elsewhere = read_as(array, "timestamp", name, replace(notation, zone="+01:00"))
+        names_no_zone = pc.equal(in_utc, elsewhere)
+        return pc.if_else(names_no_zone, instants_of(in_utc, notation.zone), in_utc)
 
     def _extract(self, name: str) -> pa.Array:
         root, *within = self.binding.fields[name].path

@@ -11,8 +11,9 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.parsing.cells import Readings, read_cells, typed_cells
 from bayes_spark.features.parsing.conventions import QUESTIONS, unsettled
 from bayes_spark.features.parsing.forms import PADDING, Form, has
-from bayes_spark.features.schema import NUMBERS, Kind, Notation, kind_of
-from bayes_spark.features.values import TYPES, conform, distinct, misfit, numbers, valid_text
+from bayes_spark.features.schema import NUMBERS, Kind, Notation, holds_instants, kind_of
+from bayes_spark.features.values import TYPES, conform, distinct, misfit, valid_text
+from bayes_spark.features.zones import UTC, as_written, wall_clock
 
 PRESENT = "present"
 _NOUNS = {"boolean": "true or false", "date": "a date", "timestamp": "a date"}
@@ -20,7 +21,7 @@ _NOUNS = {"boolean": "true or false", "date": "a date", "timestamp": "a date"}
 
 def read_as(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Array:
     """The array in its kind's own type, with null for whatever means missing."""
-    found = kind_of(array.type)
+    found, is_instant = kind_of(array.type), holds_instants(array.type)
     if notation.presence:
         own: Kind = "float" if found in NUMBERS else found
         values = read_as(array, own, name, Notation(notation.null_values))
@@ -29,8 +30,8 @@ def read_as(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Ar
         array = _parsed(array, kind, name, notation)
     array = conform(array, kind, name)
     if notation.null_values and len(markers := null_values_as(notation, kind)):
-        return _without(array, markers)
-    return array
+        array = _without(array, markers)
+    return wall_clock(array, notation.zone or UTC) if is_instant and kind == found else array
 
 
 @lru_cache(256)
@@ -65,13 +66,6 @@ def read_text(values: pa.Array, notation: Notation) -> Readings:
     return read_cells(pc.utf8_trim(values, PADDING), notation.null_values)
 
 
-def moments(array: pa.Array, name: str, notation: Notation) -> np.ndarray:
-    """Text that says when, as days since 1970 or as the numbers that it spells."""
-    if has(read_text(distinct(array)[0], notation).flags, Form.NUMBER).any():
-        return numbers(read_as(array, "float", name, notation))
-    return numbers(read_as(array, "timestamp", name, notation)) / 86_400
-
-
 def _parsed(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Array:
     values, indices = distinct(valid_text(array))
     cells = read_text(values.fill_null(""), notation)
@@ -86,6 +80,8 @@ def _parsed(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Ar
     is_whole = kind == "integer" and not has(cells.flags[used], fraction).any()
     wide = "float" if kind in NUMBERS and not is_whole else kind
     typed, wrong = typed_cells(cells, "UTC", wide, convention, ())
+    if kind == "timestamp":
+        typed = as_written(typed.cast(TYPES[kind]), cells.dates, notation.zone)
     if notation.lenient:
         wrong &= has(cells.flags, form)
     if (wrong := wrong & used).any():

@@ -28,6 +28,8 @@ _VECTOR_FIELDS = ["type", "size", "indices", "values"]
 UNREADABLE = b"bayes_spark.unreadable"
 #: In an Arrow field's metadata: the input lacks the column, so its values are unknown.
 ABSENT = b"bayes_spark.absent"
+#: In an Arrow field's metadata: the time zone of its instants, which its type no longer shows.
+ZONE = b"bayes_spark.zone"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Notation:
     lenient: bool = False
     #: Whether all that counts is that a row has a value, as with a ticket number.
     presence: bool = False
+    #: The zone on whose clocks an instant is read. With none, it is read in its own or the
+    #: session's. A time that names no zone is always taken as it stands.
+    zone: str = ""
 
     @classmethod
     def of(cls, options: Any) -> "Notation":
@@ -60,6 +65,8 @@ class Column:
     role: Role
     note: str = ""
     notation: Notation | None = None
+    #: For the time column, how its text or its numbers spell a time: see `Clock`.
+    time_spelling: str = ""
     #: Whether its kind and role come from its type alone, so that its values may change them.
     provisional: bool = dataclasses.field(default=False, compare=False, metadata=TRANSIENT)
 
@@ -76,6 +83,8 @@ class Field:
     absent: bool = False
     #: Whether the table calls its values categories, as pandas and Arrow can.
     is_category: bool = False
+    #: For a column of instants, its own time zone. UTC, which is how all are stored, is none.
+    zone: str = ""
 
     def check_readable(self) -> None:
         if self.fault:
@@ -107,6 +116,16 @@ def source_of(dtype: pa.DataType) -> str:
     name = str(value_type(dtype)).removeprefix("large_").removeprefix("fixed_size_")
     is_such = not name.startswith("timestamp")
     return next((s for s in ("binary", "duration", "time") if is_such and name.startswith(s)), "")
+
+
+def own_zone(field: pa.Field) -> str:
+    zone = getattr(value_type(field.type), "tz", None) or ""
+    is_utc = zone.removeprefix("Etc/") in ("UTC", "GMT", "+00:00", "")
+    return (field.metadata or {}).get(ZONE, b"").decode() if is_utc else zone
+
+
+def holds_instants(dtype: pa.DataType) -> bool:
+    return bool(getattr(value_type(dtype), "tz", None))
 
 
 def is_unsigned_64(dtype: pa.DataType) -> bool:
@@ -168,8 +187,11 @@ class Schema:
         arrow: pa.Schema,
         partition_columns: Iterable[str] = (),
         notation: Notation | None = None,
+        zone: str = "UTC",
     ) -> None:
         self.arrow = arrow
+        #: The session's time zone.
+        self.zone = zone
         self.notation = notation or Notation()
         self.partition_columns = tuple(partition_columns)
         self.fields: dict[str, Field] = {}
@@ -187,7 +209,7 @@ class Schema:
                 not leaf.type.ordered if pa.types.is_dictionary(leaf.type) else name in categories
             )
             self.fields[name] = Field(
-                name, path, leaf.type, kind, fault, ABSENT in marks, is_category
+                name, path, leaf.type, kind, fault, ABSENT in marks, is_category, own_zone(leaf)
             )
         self._names = Names(self.fields)
 

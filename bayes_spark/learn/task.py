@@ -10,6 +10,7 @@ import numpy as np
 from bayes_spark.engine.classes import Classes
 from bayes_spark.engine.plan import Plan, Request, S
 from bayes_spark.engine.rows import Rows
+from bayes_spark.features.clock import Clock
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.schema import Column, Role, Schema
 from bayes_spark.inference.tree import NO_PARENT
@@ -46,6 +47,17 @@ class Task:
     @property
     def choices(self) -> Choices:
         return self.settled.choices
+
+    @property
+    def clock(self) -> Clock | None:
+        """When each row happened, if a column says so."""
+        return next((Clock.of(c) for c in self.columns if c.name == self.options.time_column), None)
+
+    @property
+    def half_life(self) -> float | None:
+        """On the scale of `clock.times`. It is infinite for never, and None if it is not given."""
+        given = self.options.half_life
+        return self.clock.length(given, "--half-life") if self.clock and given else None
 
     @property
     def classes(self) -> Classes:

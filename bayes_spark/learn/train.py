@@ -10,16 +10,17 @@ from bayes_spark.engine.classes import Classes, union
 from bayes_spark.engine.plan import Plan, ask, merged, through, together
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Bins, Categories, Feature
-from bayes_spark.features.schema import Column
+from bayes_spark.features.schema import Column, Notation
 from bayes_spark.features.values import text
 from bayes_spark.learn.assemble import assemble
-from bayes_spark.learn.columns.constraints import check_monotone, find_time, given_bins
+from bayes_spark.learn.columns.constraints import check_monotone, given_bins
 from bayes_spark.learn.columns.encode import choose_feature, grow, why_unusable
 from bayes_spark.learn.columns.free_text import find_free_text, suggest_text
 from bayes_spark.learn.columns.leakage import leakage_warnings
 from bayes_spark.learn.columns.meaning import Meaning, as_in, find_meanings, label_notices, reading
 from bayes_spark.learn.columns.profile import Profiles, profile_by
 from bayes_spark.learn.columns.roles import PROFILED, column_notices, ignored_options
+from bayes_spark.learn.columns.time import with_time
 from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pseudo_counts
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
@@ -81,7 +82,7 @@ def _train(
     partitions.record("profile", first.parts)
     profile = _total(partitions.parts("profile"), classes, options)
 
-    options, meanings = yield from _interpret(columns, profile, list(first.parts), options)
+    options, meanings = yield from _interpret(columns, profile, options)
     columns = tuple(meaning.column for meaning in meanings)
     notices += tuple(meaning.notice for meaning in meanings if meaning.notice)
     texts = {column.name for column in columns if column.kind == "string"}
@@ -89,6 +90,7 @@ def _train(
     if changed := [meaning.column for meaning in meanings if meaning.recount]:
         return (yield from reading(changed, _train(options, columns, label_type, classes, notices)))
 
+    columns, options = yield from with_time(columns, list(first.parts), options)
     if options.pseudo_counts and knowledge is None:
         knowledge = from_pseudo_counts(options, columns, profile.classes)
     profile = knowledge.added_to(profile) if knowledge else profile
@@ -140,24 +142,15 @@ def _first_pass(
 
 
 def _interpret(
-    columns: Sequence[Column], profile: Profile, keys: Sequence[Any], options: Training
+    columns: Sequence[Column], profile: Profile, options: Training
 ) -> Plan[tuple[Training, list[Meaning]]]:
     """What the columns mean, and the options with what follows from that."""
     meanings = yield from find_meanings(columns, profile, options)
+    for i, meaning in enumerate(meanings):
+        if options.time_zone and meaning.recount and meaning.column.kind == "timestamp":
+            notation = replace(meaning.column.notation or Notation(), zone=options.time_zone)
+            meanings[i] = replace(meaning, column=replace(meaning.column, notation=notation))
     columns = [meaning.column for meaning in meanings]
-    if any(column.provisional for column in columns) and (
-        time := (yield from find_time(columns, keys, options))
-    ):
-        options = replace(options, time_column=time.column.name)
-        meanings = [
-            time if time.recount and m.column.name == time.column.name else m for m in meanings
-        ]
-    if (
-        options.half_life
-        and not options.time_column
-        and "half_life" in learner(options.classifier).takes
-    ):
-        raise BayesError("--half-life needs to know when each row happened. Give --time-column.")
     # That such a column has no value says something, which summing it out would lose.
     telling = [
         c.name for c in columns if c.notation and (c.notation.presence or c.notation.lenient)

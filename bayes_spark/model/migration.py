@@ -12,9 +12,12 @@ from dataclasses import replace
 from typing import Any
 
 from bayes_spark import codec
+from bayes_spark.features.clock import COUNTER
+from bayes_spark.features.schema import NUMBERS, Notation
 from bayes_spark.model.notices import notices_of
 from bayes_spark.model.priors import class_index, positive_class
 from bayes_spark.model.settled import Choices, Settled
+from bayes_spark.options.times import DAY, Duration
 
 FORMAT = 2
 
@@ -70,3 +73,27 @@ def _one_positive_class(model: Members) -> None:
     if ways and flagged != class_index(options.positive or classes[1], classes, "--positive"):
         ways = {c: "decreasing" if way == "increasing" else "increasing" for c, way in ways.items()}
     model["options"] = replace(options, monotone=ways, positive=None)
+
+
+@_step("column")
+def _hours_stay_in_utc(column: Members) -> None:
+    if column["kind"] == "timestamp":
+        column["notation"] = replace(column.get("notation") or Notation(), zone="UTC")
+
+
+@_step("model")
+def _one_type_for_time(model: Members) -> None:
+    """Any number was a counter, with a half-life in its own steps. Other half-lives were days."""
+    options, settled = model["options"], model.get("settled")
+    name = options.time_column
+    is_counter = any(c.name == name and c.kind in NUMBERS for c in model["columns"])
+    if settled and name in options.update_by:
+        keys = [part.key[options.update_by.index(name)] for part in model["history"]]
+        if is_counter := is_counter or any(str(key).isdecimal() for key in keys):
+            columns = (
+                replace(c, time_spelling=COUNTER * (c.name == name)) for c in settled.columns
+            )
+            model["settled"] = replace(settled, columns=tuple(columns))
+    if options.half_life:
+        half_life = Duration(options.half_life * (1 if is_counter else DAY), not is_counter)
+        model["options"] = replace(options, half_life=half_life)

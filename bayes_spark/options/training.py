@@ -2,16 +2,15 @@
 
 import math
 import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
 from itertools import pairwise
 from typing import Any, Literal
 
 from bayes_spark.options.costs import parse_tables
 from bayes_spark.options.declare import names, option, pairs
 from bayes_spark.options.network import NetworkOptions
+from bayes_spark.options.times import Duration, parse_half_life, parse_zone
 
 EventModel = Literal["multinomial", "complement", "bernoulli"]
 
@@ -33,8 +32,6 @@ class TextOptions:
 
 Covariance = Literal["full", "tied", "diagonal", "spherical", "tied-spherical"]
 
-_DAYS = {"": 1.0, "h": 1 / 24, "d": 1.0, "w": 7.0, "y": 365.25}
-_DAYS |= {"hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 365.25 / 12, "year": 365.25}
 _MISSING = ("marginalize", "value", "em")
 
 
@@ -64,18 +61,6 @@ def priors_option() -> Any:
 
 def parse_pseudo_counts(value: Any) -> dict[str, Any]:
     return parse_tables(value, "--pseudo-counts")
-
-
-def parse_half_life(value: Any) -> float:
-    """Days, or the time column's own unit where that is a number."""
-    if isinstance(value, timedelta):
-        value = value / timedelta(days=1)
-    if str(value).strip().lower() in ("none", "never", "inf"):
-        return math.inf
-    found = re.fullmatch(r"([\d.]+(?:e[-+]?\d+)?)\s*([a-z]*?)s?", str(value).strip().lower())
-    if not found or found[2] not in _DAYS or found[1].count(".") > 1 or not float(f"0{found[1]}"):
-        raise ValueError("a time above 0, such as 12h, 90d, 8w or 1y, or never")
-    return float(found[1]) * _DAYS[found[2]]
 
 
 def parse_class(value: Any) -> str:
@@ -170,10 +155,16 @@ class Training(TextOptions, NetworkOptions):
     time_column: str | None = option(
         None, "The column that says when a row happened. Default: a date in --update-by."
     )
-    half_life: float | None = option(
+    half_life: Duration | None = option(
         None,
         "The age at which a row counts half, such as 90d, or never. Default: chosen on later rows.",
         parse=parse_half_life,
+    )
+    time_zone: str | None = option(
+        None,
+        "The zone of hours and weekdays, such as Europe/Berlin. Default: the column's own, else "
+        "Spark's session's, else UTC.",
+        parse=parse_zone,
     )
     monotone: dict[str, str] = option(
         {},

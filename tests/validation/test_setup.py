@@ -42,7 +42,9 @@ def test_a_half_life_goes_with_a_time_in_epoch_seconds():
 def test_null_values_are_missing_in_every_fold():
     table = base(1000)
     is_lost = pa.array(np.arange(1000) % 3 == 0)
-    marked, plain = (table.set_column(1, "x", pc.if_else(is_lost, v, table["x"])) for v in (-1, None))
+    marked, plain = (
+        table.set_column(1, "x", pc.if_else(is_lost, v, table["x"])) for v in (-1, None)
+    )
     options = {"label": "y", "classifier": "gaussian", "null_values": ["-1"], "folds": 2}
     found, twin = (bs.cross_validate(t, **options).log_loss for t in (marked, plain))
     assert found == pytest.approx(twin)

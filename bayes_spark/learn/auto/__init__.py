@@ -80,14 +80,11 @@ def _fit(
         )
     else:
         timeline = _timeline(task, fitting)
-        kind = fitting.rows.batch.binding.kinds.get(task.options.time_column or "")
-        day = 86_400.0 if kind == "timestamp" else 1.0
-        half_life = task.options.half_life and task.options.half_life * day
         design = replace(design, units=dict(zip(task.classes, fitting.units.tolist(), strict=True)))
         weighing = Weighing(design, totals, sides or {}, fitting, timeline)
         design, _, _ = weighing.weighted()
-        fitted = yield from corrected(task, weighing, totals, fitting, timeline, half_life)
-        how = told("finding", *describe_fit(task, fitted.setting, timeline, day))
+        fitted = yield from corrected(task, weighing, totals, fitting, timeline, task.half_life)
+        how = told("finding", *describe_fit(task, fitted.setting, timeline))
     return (
         told("finding", *describe(design, task))
         + how
@@ -128,8 +125,7 @@ def _columns(task: Task, views: Sequence[Feature]) -> list[str]:
 
 
 def _timeline(task: Task, fitting: FittingSample) -> Timeline | None:
-    column = task.options.time_column
-    return Timeline.of(fitting.rows.batch.numbers(column)) if column else None
+    return Timeline.of(task.clock.times(fitting.rows.batch)) if task.clock else None
 
 
 def _side_columns(task: Task) -> list[str]:

@@ -13,6 +13,7 @@ from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.calendar import CalendarPart
+from bayes_spark.features.clock import Clock
 from bayes_spark.features.crossed import Crossed
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.learn.auto import monotone
@@ -186,6 +187,7 @@ class _Predictor:
     levels: np.ndarray
     span: tuple[float, float]
     half_life: float
+    clock: Clock | None
 
     @property
     def columns(self) -> Iterable[str]:
@@ -208,8 +210,8 @@ class _Predictor:
         return rows.weights_or_ones / self.unit * np.exp2(-ages / self.half_life)
 
     def _times(self, batch: Batch) -> np.ndarray:
-        assert self.spells is not None
-        return bounded(batch.numbers(self.spells.column), *self.span)
+        assert self.clock is not None
+        return bounded(self.clock.times(batch), *self.span)
 
 
 def _on_all_rows(
@@ -233,6 +235,7 @@ def _on_all_rows(
         problem.cells.values(trial.found[setting.start])[-1],
         (timeline.times.min(), timeline.times.max()) if timeline else (0, 0),
         setting.half_life,
+        task.clock,
     )
     request = SumGradients(model, tuple(problem.tables))
     every = yield from ask(request)

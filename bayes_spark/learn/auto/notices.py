@@ -38,18 +38,14 @@ def describe(design: Design, task: Task) -> list[str]:
     return notices
 
 
-def describe_fit(
-    task: Task, setting: Setting, timeline: Timeline | None, day: float
-) -> Iterator[str]:
-    """`day` is the length of a day in the time column, or 1 where that is a number."""
+def describe_fit(task: Task, setting: Setting, timeline: Timeline | None) -> Iterator[str]:
     if setting.ridge < np.inf and setting.start:
         yield "Each cell has a fitted correction, which did better on held-out rows."
     elif setting.ridge < np.inf:
         yield "Each cell's value is fitted afresh, as the counts of earlier rows misled later ones."
     column = task.options.time_column
-    if timeline:
-        kind = next(c.kind for c in task.columns if c.name == column)
-        age = f"{setting.half_life / day:,.1f}{' days' * (kind in ('date', 'timestamp'))}"
+    if timeline and task.clock:
+        age = task.clock.length_in_words(setting.half_life)
         fading = f"a row counts half after {age}" if setting.half_life < np.inf else "none fades"
         yield f'The terms were judged on later rows, by "{column}", and {fading}.'
     elif column:

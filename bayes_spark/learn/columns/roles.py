@@ -22,6 +22,7 @@ from bayes_spark.features.schema import (
     value_type,
 )
 from bayes_spark.learn.columns.ids import ROW_INDEX
+from bayes_spark.learn.columns.time import with_zone
 from bayes_spark.learn.registry import learner, takers
 from bayes_spark.options.declare import flag
 from bayes_spark.options.training import Training
@@ -101,7 +102,7 @@ def assign_roles(options: Training, schema: Schema) -> tuple[Column, ...]:
             give(name, role, kinds)
     columns = tuple(_column(field, given, options, schema) for field in schema.fields.values())
     _check_constraints(columns, options)
-    return tuple(_as_written(column, schema, options) for column in columns)
+    return tuple(with_zone(_as_written(c, schema, options), schema, options) for c in columns)
 
 
 def columns_read(columns: Iterable[Column], options: Training) -> list[Column]:

@@ -54,7 +54,7 @@ def test_old_rows_fade_where_the_relation_has_changed():
 
 def test_a_given_half_life_is_in_days_whatever_the_column_s_unit():
     past, future = days(0, 100, flipping), days(100, 110, flipping)
-    past = past.set_column(0, "dt", past["dt"].cast(pa.timestamp("us")))
+    past = past.set_column(0, "dt", pa.array(past["dt"].to_numpy() + 7000).cast("timestamp[us]"))
     model = bs.train(past, label="y", time_column="dt", features="x", half_life="1w")
     assert log_loss(model, future) < 0.55
     assert any("half after 7.0 days" in notice for notice in model.notices)

@@ -9,6 +9,7 @@ from base_table import NAIVE, base, column_of
 
 import bayes_spark as bs
 from bayes_spark.features.batch import Batch
+from bayes_spark.features.clock import Clock
 from bayes_spark.features.schema import Schema
 from bayes_spark.model.model import bind
 
@@ -21,13 +22,14 @@ AS_TEXT = [f"{day:%d/%m/%Y}" for day in DAYS]
     "options",
     [{"update_by": "day"}, {"time_column": "DAY", "ignore": "day"}, {"time_column": "day"}],
 )
-def test_the_time_column_is_named_or_implied_and_is_read_as_days(days, options):
+def test_the_time_column_is_named_or_implied_and_is_read_as_seconds(days, options):
     table = base(day=days)
     model = bs.train(table, label="y", **options)
     assert model.options.time_column == "day"
     rows = table.slice(1, 1).to_batches()[0]
     batch = Batch(rows, bind(model, Schema(rows.schema), model.kinds("day")))
-    assert batch.numbers("day").tolist() == [(DAYS[1] - date(1970, 1, 1)).days]
+    times = Clock.of(column_of(model, "day")).times(batch)
+    assert times.tolist() == [(DAYS[1] - date(1970, 1, 1)).total_seconds()]
 
 
 def test_no_other_key_or_classifier_implies_a_time_column():
