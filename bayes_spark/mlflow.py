@@ -15,6 +15,7 @@ from bayes_spark import extras
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import exact_kind
+from bayes_spark.features.values import text
 from bayes_spark.metrics.figures import Metrics
 from bayes_spark.model.model import Model
 from bayes_spark.options.training import Training
@@ -45,6 +46,8 @@ def log_model(model: Model | Address, name: str = "model", *, data: Any = None, 
         figures = {field.name: getattr(found, field.name) for field in fields(Metrics)}
         metrics |= {key: value for key, value in figures.items() if value is not None}
     options, active = dict(_options(model.options)), mlflow.active_run()
+    if model.positive is not None:
+        options["positive"] = text(model.positive)
     taken = mlflow.get_run(active.info.run_id).data.params if active else {}
     # A run's parameters never change, and its models inherit them. So where they are those of
     # another model, this one gets a run of its own within it.

@@ -10,11 +10,10 @@ from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model, open_store
 from bayes_spark.engine.plan import Plan, together
 from bayes_spark.errors import BayesError
-from bayes_spark.features.batch import Binding
+from bayes_spark.features.values import text
 from bayes_spark.metrics.labels import learned_notices
 from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.model import Model, bind, hints_for
-from bayes_spark.model.priors import positive_class
 from bayes_spark.options.declare import build_all, names, takes
 from bayes_spark.options.evaluating import Comparing
 from bayes_spark.options.reading import Reading
@@ -45,7 +44,10 @@ def compare(models: str | Sequence[Model | Address], data: Any, **options: Any) 
         values={name: values for one in every for name, values in one.values.items()},
     )
     with open_input(data, reading, hints) as opened:
-        entrants = [_entrant(model, bind(model, opened.schema), comparing) for model in loaded]
+        entrants = [
+            Entrant(through_blanket(m.for_scoring(comparing.priors)), bind(m, opened.schema), index)
+            for m, index in zip(loaded, _positive_in_each(loaded, comparing.positive), strict=True)
+        ]
         others = [name for m in loaded for name in m.features]
         target, notices = judged_target(first, comparing, opened.schema, loaded, others)
         plans: list[Plan[Any]] = [hold_contest(entrants, next(iter(label)))]
@@ -57,14 +59,29 @@ def compare(models: str | Sequence[Model | Address], data: Any, **options: Any) 
     result = replace(result, notices=(*result.notices, *notices), input=opened.origin)
     with plain_errors():
         if store and result.winner not in (None, store.versions().current):
+            _check_same_positive(
+                store.load(), next(m for m in loaded if m.version == result.winner)
+            )
             store.promote(result.winner)
             return replace(result, promoted=True)
     return result
 
 
-def _entrant(model: Model, binding: Binding, options: Comparing) -> Entrant:
-    positive = positive_class(options.positive, model.classes, model.class_counts)
-    return Entrant(through_blanket(model.for_scoring(options.priors)), binding, positive)
+def _positive_in_each(models: Sequence[Model], named: Any) -> list[int | None]:
+    """Areas can be compared only for one class: the first model's, if all have it."""
+    positive = models[0].positive if named is None else named
+    if named is None and not all(positive in model.classes for model in models):
+        return [None] * len(models)
+    return [model.positive_index(positive) for model in models]
+
+
+def _check_same_positive(current: Model, winner: Model) -> None:
+    if current.positive in winner.classes and winner.positive != current.positive:
+        raise BayesError(
+            f"Version {winner.version} wins, but its positive class is not the current version's, "
+            f'"{text(current.positive)}", so other rows would be flagged. Nothing was promoted. '
+            f"Train it again with --positive {text(current.positive)}, or use `promote`."
+        )
 
 
 def _check_labels(models: Sequence[Model], options: Comparing) -> None:

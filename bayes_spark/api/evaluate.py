@@ -15,7 +15,6 @@ from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
 from bayes_spark.metrics.labels import learned_notices
 from bayes_spark.model.model import Model, bind, hints_for
-from bayes_spark.model.priors import positive_class
 from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.evaluating import Evaluating, Labelling
 from bayes_spark.options.reading import Reading
@@ -37,7 +36,7 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
         evaluating.top,
     )
     _check(model, evaluating)
-    positive = positive_class(evaluating.positive, model.classes, model.class_counts)
+    positive = model.positive_index(evaluating.positive)
     baseline = Baseline.of(whole, whole, evaluating.priors)
     costs = Costs.of(evaluating, model.classes)
     amounts: dict[str, Kind] = dict.fromkeys(costs.columns if costs else (), "float")
@@ -113,7 +112,7 @@ def _check(model: Model, options: Evaluating) -> None:
         )
     if all(flags):
         raise BayesError("--threshold and --top each decide which rows are flagged. Give one.")
-    if any(flags) and options.positive is None and len(model.classes) > 2:
+    if any(flags) and model.positive_index(options.positive) is None:
         raise BayesError(
             f"The model has {len(model.classes):,} classes. Name the one to flag with --positive."
         )

@@ -10,7 +10,7 @@ from bayes_spark.api.models import Address, as_model
 from bayes_spark.engine.plan import ask
 from bayes_spark.engine.runner import Target
 from bayes_spark.errors import BayesError, suggest
-from bayes_spark.explanations.reasons import positive_index
+from bayes_spark.explanations.reasons import explained_class
 from bayes_spark.explanations.steps import ExplainRows, Explanation
 from bayes_spark.features.frames import as_column, is_pandas
 from bayes_spark.features.schema import fold
@@ -29,7 +29,7 @@ def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
     """
     explaining, reading = build_all([Explaining, Reading], options)
     model = as_model(model).for_scoring(explaining.priors)
-    request = ExplainRows(model, positive_index(model, explaining.positive))
+    request = ExplainRows(model, explained_class(model, explaining.positive))
     if isinstance(data, Mapping):
         data = _one_row(model, data)
     elif is_pandas(data, "Series"):

@@ -15,7 +15,6 @@ from bayes_spark.features.frames import in_memory
 from bayes_spark.features.values import text
 from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.model.model import Model
-from bayes_spark.model.priors import class_index
 from bayes_spark.options.declare import build_all, flag, takes
 from bayes_spark.options.evaluating import Evaluating
 from bayes_spark.options.reading import Reading
@@ -37,9 +36,7 @@ def report(
     trained = as_model(model)
     document = None if output is None else Document(output, data)
     model = replace(trained, log_prior=trained.for_scoring(evaluating.priors).log_prior)
-    chosen = featured_class(model)
-    if evaluating.positive is not None:
-        chosen = class_index(evaluating.positive, model.classes, "--positive")
+    chosen = featured_class(model, evaluating.positive)
     performance = None
     if data is not None:
         result = evaluate(trained, data, **options)

@@ -114,6 +114,8 @@ def _score(model: Source, data: Any, output: Address | None, options: dict[str, 
         if isinstance(guards.baseline, Model):
             given["baseline"] = guards.baseline.version
         run = {"model_version": chosen.version, "options": given, "input": opened.origin}
+        if flag := flag_of(scorer):
+            run["positive"] = chosen.class_names[flag.positive]
         scorer = replace(scorer, count=partial(baseline.count, keys=keys))
         try:
             with room_in(uri):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import bayes_spark as bs
 from bayes_spark.cli.command import INPUT, Command
 from bayes_spark.cli.display import print_table
-from bayes_spark.cli.evaluate import METRICS, metrics_shown, written
+from bayes_spark.cli.evaluate import METRICS, areas_note, metrics_shown, written
 from bayes_spark.options.evaluating import Comparing
 from bayes_spark.options.reading import Reading
 
@@ -24,6 +24,7 @@ def render(console: "Console", result: dict[str, Any]) -> None:
     console.print(f"{verdict}, on {result['rows']:,} rows", style="bold")
     for notice in result["notices"]:
         console.print(notice)
+    console.print(areas_note(result["positive"]))
     shown = metrics_shown(result["standings"][0])
     rows = [
         [

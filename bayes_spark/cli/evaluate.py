@@ -102,7 +102,7 @@ def _print_classifier(console: "Console", result: dict[str, Any]) -> None:
     _print(console, "Group", result["groups"], {**_ROWS, **shown, **_SEPARATION})
     if flagged := result["flagged"]:
         groups = {name: group["flagged"] for name, group in result["groups"].items()}
-        heading = f"Flagged from {flagged['threshold']:.4g}"
+        heading = f"Flagged from P({positive}) = {flagged['threshold']:.4g}"
         layout = {**_FLAGGED, **(_IMPACT if groups else {})}
         _print(console, heading, {"All rows": flagged, **groups}, layout)
     _print(console, "Decision", {entry["name"]: entry for entry in result["actions"]}, _ACTIONS)

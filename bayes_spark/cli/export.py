@@ -20,7 +20,11 @@ def run(model: str, output: str, **options: Any) -> dict[str, Any]:
     # A network goes by its address, so that its own file is refused as the output.
     content = bs.export(found if version else model, output=output, **options)
     size = len(content.encode() if isinstance(content, str) else content)
-    return {"model_version": version, "output": redacted(output), "bytes": size}
+    summary = {"model_version": version, "output": redacted(output), "bytes": size}
+    if isinstance(found, bs.Model):
+        positive = found.positive_index(options.get("positive"))
+        summary["positive"] = None if positive is None else found.class_names[positive]
+    return summary
 
 
 def render(console: "Console", summary: dict[str, Any]) -> None:
@@ -28,6 +32,8 @@ def render(console: "Console", summary: dict[str, Any]) -> None:
         console.print(f"Wrote {summary['output']}")
     else:
         documents.render(console, summary)
+        if summary["positive"] is not None:
+            console.print(f'The positive class is "{summary["positive"]}".')
 
 
 COMMAND = Command(

@@ -27,7 +27,7 @@ def render(console: "Console", summary: dict[str, Any]) -> None:
     if summary["partitions"]:
         console.print(f"Partitions: {some(summary['partitions'])}")
     if "flagged" in summary:
-        console.print(f"Flagged {summary['flagged']:,} of them.")
+        console.print(f'Flagged {summary["flagged"]:,} of them as "{summary["positive"]}".')
     if summary["impossible_rows"]:
         console.print(f"{summary['impossible_rows']:,} rows fit no class, and got the prior.")
     if summary["score_drift"] is not None:

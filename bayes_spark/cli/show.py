@@ -21,6 +21,8 @@ def render(console: "Console", model: dict[str, Any], most: int | None = None) -
         shares = [f"{c['name']} {c['weight'] / total:.1%}" for c in model["classes"]]
         prior = [f"{c['name']} {c['prior']:.1%}" for c in model["classes"]]
         console.print(f"Classes: {some(shares, 12)}")
+        if model["positive"] is not None:
+            console.print(f"Positive class: {model['positive']}")
         if prior != shares:
             console.print(f"Prior for new rows: {some(prior, 12)}")
     if keys := [partition_name(part["key"]) for part in model["partitions"]]:

@@ -1,20 +1,20 @@
 """A model as a notebook shows it: small, and with no script, so that it survives any viewer."""
 
 from html import escape
+from typing import Any
 
 import numpy as np
 
 from bayes_spark.explanations.evidence import Evidence, evidence_of
 from bayes_spark.model.model import Model
-from bayes_spark.model.priors import positive_class
 
 _COLUMNS, _VALUES = 10, 3
 _LEFT = 'style="text-align:left"'
 
 
-def featured_class(model: Model) -> int:
-    """The class that people ask about: of two the positive one, and else the commonest."""
-    positive = positive_class(None, model.classes, model.class_counts)
+def featured_class(model: Model, named: Any = None) -> int:
+    """The class that people ask about: the positive one, and else the commonest."""
+    positive = model.positive_index(named)
     return int(model.class_counts.argmax()) if positive is None else positive
 
 

@@ -12,7 +12,6 @@ from bayes_spark.explanations.codes import ReasonCodes
 from bayes_spark.explanations.wording import Wording
 from bayes_spark.features.batch import Batch
 from bayes_spark.model.model import Model
-from bayes_spark.model.priors import class_index
 from bayes_spark.scoring.decisions import Costs
 from bayes_spark.scoring.scorer import Scored
 
@@ -45,7 +44,7 @@ class Reasons:
         costs: Costs | None = None,
         codes: Mapping[Any, Any] | None = None,
     ) -> "Reasons":
-        index = positive_index(model, positive)
+        index = explained_class(model, positive, bool(costs))
         coded = None if codes is None else ReasonCodes.of(codes, model)
         return cls(count or _IN_A_LETTER, index, Wording.of(model), costs, coded)
 
@@ -56,16 +55,15 @@ class Reasons:
 
     def notices(self, model: Model) -> Iterator[str]:
         """Where a letter might quote reasons for the wrong class, or a column without a code."""
-        if len(model.classes) == 2:
-            rare = int(model.class_counts[1] <= model.class_counts[0])
-            sought, other = model.class_names[rare], model.class_names[1 - rare]
+        if len(model.classes) == 2 and (own := model.positive_index()) is not None:
+            sought, other = model.class_names[own], model.class_names[1 - own]
             advice = f'For reasons for "{sought}" on every row, give --positive {sought}.'
             if self.positive is None and not self.costs:
                 yield (
                     f'Reasons favour the prediction, so a row with a 40% chance of "{sought}" gets '
                     f'reasons for "{other}", even if you decline or flag it. {advice}'
                 )
-            elif self.positive == 1 - rare:
+            elif self.positive == 1 - own:
                 yield f'Every row gets reasons for "{other}", even one that you decline. {advice}'
         if self.codes and (bare := [c for c in model.features if c not in self.codes.codes]):
             more = f" and {len(bare) - 10:,} more" if len(bare) > 10 else ""
@@ -116,13 +114,16 @@ class Reasons:
         return pa.concat_arrays(words).take(back)
 
 
-def positive_index(model: Model, positive: Any) -> int | None:
+def explained_class(model: Model, named: Any, has_costs: bool = False) -> int | None:
+    """The class that this run or training named. Without one, each row has its own."""
     if model.options.label is None:
         raise BayesError(
             "Evidence favours one class over another, and this model was trained without a label. "
             "Train with --label, or score with --density."
         )
-    return None if positive is None else class_index(positive, model.classes, "--positive")
+    if named is None and (has_costs or model.options.positive is None):
+        return None
+    return model.positive_index(named)
 
 
 def contrast(

@@ -23,6 +23,7 @@ def summarise(model: Model) -> dict[str, Any]:
         "classifier": model.options.classifier,
         "smoothing": model.options.smoothing,
         "label": model.options.label,
+        "positive": None if model.positive is None else text(model.positive),
         "rows": model.rows,
         "unlabelled_rows": model.unlabelled,
         "classes": [{"name": c, "weight": float(n), "prior": float(p)} for c, n, p in classes],

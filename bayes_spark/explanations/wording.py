@@ -12,7 +12,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.calendar import CalendarPart
 from bayes_spark.features.crossed import columns_of
-from bayes_spark.features.encoding import MISSING, Bins, Feature
+from bayes_spark.features.encoding import MISSING, Bins, Categories, Feature
 from bayes_spark.features.schema import SIMPLE
 from bayes_spark.model.block import Worded, parts
 from bayes_spark.model.blocks.lookup import LookupBlock
@@ -28,12 +28,16 @@ class Wording:
     worded: Mapping[str, Worded]
     #: For a date or time, the tables that are named after each part; None stands for its range.
     calendars: Mapping[str, Mapping[CalendarPart | None, LookupBlock]]
+    #: What a null is called in each categorical column.
+    missing: Mapping[str, str]
 
     @classmethod
     def of(cls, model: Model) -> "Wording":
         blocks = [part for part in parts(model.blocks) if isinstance(part, Worded)]
         worded = {column: block for block in blocks for column in block.columns}
-        return cls(quoted_ranges(model), worded, _calendars(model))
+        features = (margin.feature for margin in model.margins)
+        missing = {f.column: f.apart(MISSING) for f in features if isinstance(f, Categories)}
+        return cls(quoted_ranges(model), worded, _calendars(model), missing)
 
     def values(
         self, column: str, batch: Batch, favoured: np.ndarray, against: np.ndarray
@@ -48,7 +52,7 @@ class Wording:
                 states = _times(states, column, batch)
             words = states.take(bins.lookup(batch.numbers(column)))
         else:
-            words = as_written(column, batch)
+            words = as_written(column, batch, self.missing.get(column, MISSING))
         if column not in self.calendars:
             return words
         rows, named, pushes = np.arange(len(batch)), [], []
@@ -94,7 +98,7 @@ def _calendars(model: Model) -> dict[str, dict[CalendarPart | None, LookupBlock]
     return found
 
 
-def as_written(column: str, batch: Batch) -> pa.Array:
+def as_written(column: str, batch: Batch, missing: str = MISSING) -> pa.Array:
     """The values themselves. A term that belongs to no column has the empty string."""
     if column not in batch.binding.kinds:
         return pa.repeat("", len(batch))
@@ -104,7 +108,7 @@ def as_written(column: str, batch: Batch) -> pa.Array:
         values = pa.array(batch.numbers(column), from_pandas=True)
     if batch.binding.kinds[column] not in SIMPLE:
         return pc.if_else(values.is_valid(), "present", MISSING)
-    words = values.cast(pa.string()).fill_null(MISSING)
+    words = values.cast(pa.string()).fill_null(missing)
     return _times(words, column, batch) if batch.binding.kinds[column] == "timestamp" else words
 
 

@@ -9,6 +9,7 @@ Beside the operations of the tree, a dialect's `syntax` has:
 - `vocabulary`, a table of each `value` of an array and its `place`, from 1;
 - `stage`, which adds named values to every row without letting the optimiser copy them into each
   place that uses them. It is joined to the input, unless `first` says how to start a chain of CTEs;
+- `unique`, which makes a query fail if its table has a column that is named like a score;
 - `map`, for the probabilities, and `reason`.
 """
 
@@ -96,6 +97,9 @@ _SQL = COMMON | {
     "infinity": "CAST('Infinity' AS {type})",
     "reference": "{name}",
     "field": "{0}.{name}",
+    # The condition is always true, and costs nothing. It is ambiguous if a name occurs twice.
+    "unique": "SELECT * FROM (\n{0}\n) AS scored\nWHERE model_version IS NOT NULL{1}",
+    "unique_name": " OR {0} IS NULL",
     "position": "array_position({0}, {1})",
     "real_type": "DOUBLE",
     "int_type": "INT",
@@ -156,8 +160,12 @@ _DUCKDB = {
     "vocabulary": "SELECT generate_subscripts(items, 1) AS place, unnest(items) AS value "
     "FROM (SELECT {0} AS items)",
     "decimal_number": "nullif(CAST(CAST({0} AS STRING) AS DOUBLE), CAST('NaN' AS DOUBLE))",
-    "timestamp_number": "epoch_us({0}) / 1e6",
+    # Only `epoch` takes every type of time, and its last bit may be off.
+    "timestamp_number": "round(epoch({0}) * 1e6) / 1e6",
     "folded": r"lower(trim(regexp_replace(nfc_normalize({0}), '[\s\p{{Z}}]+', ' ', 'g'), ' '))",
+    # A subquery would rename the second of two columns, where a struct refuses it.
+    "unique": "{0}\nWHERE typeof(struct_insert(kept{1})) IS NOT NULL",
+    "unique_name": ", {0} := 0",
     "first": "{0} AS kept",
     "kept": "kept",
     "stage": "\n{aliased}",

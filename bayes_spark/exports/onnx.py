@@ -33,8 +33,8 @@ Tensor = str | np.ndarray
 
 #: A tensor has no null. This is the missing integer, as it is NumPy's missing date and time.
 MISSING_INTEGER = np.iinfo(np.int64).min
-#: Missing strings, unless training knew them as values: ONNX Runtime calls `str` on Python's nulls.
-MISSING_STRINGS = ("", "None", "nan", "<NA>")
+#: Python's nulls as they reach a graph, since ONNX Runtime calls `str` on them.
+_NULLS_AS_TEXT = ("None", "nan", "<NA>")
 
 _OUTPUTS = ("probabilities", "prediction")
 _DTYPES: dict[str, Any] = {"string": object, "boolean": bool, "float": float, "decimal": float}
@@ -69,6 +69,13 @@ def to_onnx(model: Model) -> bytes:
             f'The model reads a column "{clash}", and ONNX needs that name for an output. '
             "Rename the column, and train again."
         )
+    for margin in model.margins:
+        if margin.missing and (spelt := _spelt_as_null(model, margin.feature.column)):
+            raise BayesError(
+                f'Column "{margin.feature.column}" has both nulls and the text "{spelt}", and ONNX '
+                "Runtime turns a null into that text. Rename the value or, if it means missing, "
+                "name it in --null-values, and train again."
+            )
     graph = _Graph(model)
     for stage in stages([chances]):
         for value in stage:
@@ -91,6 +98,19 @@ def cautions(model: Model) -> Iterator[str]:
                 f'Only the presence of "{name}" counts, so its input is a string whatever its '
                 'type: any text where it has a value, and "" where it has none.'
             )
+        elif spelt := _spelt_as_null(model, name):
+            yield (
+                f'Column "{name}" has the value "{spelt}", and ONNX Runtime turns a null into that '
+                'text. Training met no null there; if one can occur, pass it as "".'
+            )
+
+
+def _spelt_as_null(model: Model, column: str) -> str | None:
+    """A known value of the column, if it has one that the graph could not tell from a null."""
+    if model.features.get(column) != "string" or column not in model.vocabularies:
+        return None
+    known = model.vocabularies[column]
+    return next((text for text in _NULLS_AS_TEXT if pc.index(known, text).as_py() >= 0), None)
 
 
 def _plain(values: pa.Array, kind: str) -> np.ndarray:
@@ -135,6 +155,8 @@ class _Graph:
             graph, opset_imports=opsets, ir_version=9, producer_name="bayes-spark"
         )
         about = {"model_version": model.version, "classes": json.dumps(model.class_names)}
+        if (positive := model.positive_index()) is not None:
+            about["positive"] = model.class_names[positive]
         helper.set_model_props(made, about)
         return made.SerializeToString()
 
@@ -247,8 +269,10 @@ class _Graph:
         cases = [case(known) for case in (pc.utf8_lower, pc.utf8_upper, pc.utf8_title)]
         written = pa.concat_arrays([known, *cases]).unique()
         codes = feature.lookup(spellings.respell(written).cast(pa.string()))
-        found = dict.fromkeys(MISSING_STRINGS, feature.missing_code)
-        found |= {text: code for text, code in zip(written.to_pylist(), codes, strict=True) if code}
+        found = {text: code for text, code in zip(written.to_pylist(), codes, strict=True) if code}
+        # Only the very text of a known value hides a null: "none" does not make "None" a value.
+        nulls = {"", *_NULLS_AS_TEXT} - {*known.to_pylist()}
+        found |= dict.fromkeys(sorted(nulls), feature.missing_code)
         found |= dict.fromkeys(read.null_values.to_pylist(), feature.missing_code)
         other = feature.lookup(pa.array([PRESENT]))[0] if read.notation.presence else 0
         keys, codes = np.array(list(found), object), np.array(list(found.values()))

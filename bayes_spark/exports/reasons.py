@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.explanations.reasons import positive_index
+from bayes_spark.explanations.reasons import explained_class
 from bayes_spark.explanations.wording import Wording
 from bayes_spark.exports.expressions import (
     LOG_ZERO,
@@ -46,7 +46,7 @@ def with_reasons(model: Model, row: Row, count: int, positive: Any) -> tuple[Exp
     joint = log_joint(model, row, (term[row.c] for term in by_name))
     chances = posterior(model, row, joint)
 
-    chosen = positive_index(model, positive)
+    chosen = explained_class(model, positive)
     favoured = named("favoured", _first_highest(chances) if chosen is None else constant(chosen))
     # Classes that are ruled out tie, however many of their terms say so.
     rivals = when(row.c.equals(favoured), -1e300, call("greatest", joint[row.c], RULED_OUT))
@@ -118,12 +118,13 @@ def _value(model: Model, row: Row, column: str, wording: Wording) -> Expr:
         return lookup(ranges.to_numpy(zero_copy_only=False), row.code(bins))
     raw = named("written", Expr("written", "text", data=column))
     is_text = model.features[column] in ("string", "boolean")
-    written = when(is_missing(raw if is_text else row.number(column)), text(MISSING), raw)
+    missing = wording.missing.get(column, MISSING)
+    written = when(is_missing(raw if is_text else row.number(column)), text(missing), raw)
     features = (margin.feature for margin in model.margins if margin.feature.column == column)
     if not isinstance(feature := next(features, None), Categories):
         return written
-    known = feature.values.cast(pa.string()).fill_null(MISSING).to_pylist()
+    known = feature.values.cast(pa.string()).fill_null(missing).to_pylist()
     if model.features[column] == "timestamp":
         known = [time.removesuffix(".000000") for time in known]
     code = row.code(feature)
-    return when(code > 0, lookup(np.array([MISSING, *known], object), code), written)
+    return when(code > 0, lookup(np.array([missing, *known], object), code), written)

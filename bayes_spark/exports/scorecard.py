@@ -20,7 +20,6 @@ from bayes_spark.model.blocks.lookup import CALIBRATION, LookupBlock
 from bayes_spark.model.blocks.tree import TreeBlock
 from bayes_spark.model.blocks.weighted import WeightedBlock, finite
 from bayes_spark.model.model import Model
-from bayes_spark.model.priors import positive_class
 from bayes_spark.stats.value_counts import add_columns
 
 _HEADER = ("column", "bin", "from", "to", "rows", "observed_rate", "weight_of_evidence", "points")
@@ -53,7 +52,7 @@ def scorecard(
             f"--base-points, --base-odds and --double-odds are {base_points:g}, {base_odds:g} and "
             f"{double_odds:g}; expected finite numbers, odds above 0, and a step that is not 0."
         )
-    bad = positive_class(positive, model.classes, model.class_counts)
+    bad = model.positive_index(positive)
     assert bad is not None
     tables = [table for block in model.blocks for table in _characteristics(block)]
     constant = model.log_prior + sum(table.terms for table in tables if not table.features)
@@ -66,16 +65,28 @@ def scorecard(
     writer = csv.writer(out, lineterminator="\r\n")
     writer.writerow(_HEADER)
     writer.writerow(["(base)", "", "", "", *_observed(totals, totals, bad), _number(base)])
+    lines = {("(base)", "")}
     for table in tables:
         name = guarded(" & ".join(map(feature_name, table.features)))
         points = factor * (table.terms[1 - bad] - table.terms[bad])
-        labels = [["(unknown)", *value_names(feature)] for feature in table.features]
+        labels = [[_unknown(feature), *value_names(feature)] for feature in table.features]
         for cell in product(*([*range(1, len(own)), 0] for own in labels)):
             counts = None if table.counts is None else table.counts[(slice(None), *cell)]
             words = guarded(" & ".join(own[code] for own, code in zip(labels, cell, strict=True)))
+            if (name, words) in lines:
+                raise BayesError(
+                    f'The scorecard would have two lines "{words}" under "{name}", which could not '
+                    "be told apart. Rename one of those values or columns, and train again."
+                )
+            lines.add((name, words))
             figures = [*_edges(table.features, cell), *_observed(counts, totals, bad)]
             writer.writerow([name, words, *figures, _number(points[cell])])
     return out.getvalue()
+
+
+def _unknown(feature: Feature) -> str:
+    known = feature.categories if isinstance(feature, Groups) else feature
+    return known.apart("(unknown)") if isinstance(known, Categories) else "(unknown)"
 
 
 def _characteristics(block: Block) -> Iterator[Characteristic]:

@@ -15,6 +15,9 @@ from bayes_spark.model.model import Model
 from bayes_spark.options.exporting import Exporting
 
 _SCORES = ("prediction", "confidence", "probabilities", "model_version")
+_UNIQUE = (
+    "-- The last line fails if a column is named like a score. Then export with --keep-columns."
+)
 
 
 def to_sql(model: Model, options: Exporting) -> str:
@@ -33,12 +36,17 @@ def to_sql(model: Model, options: Exporting) -> str:
     sql = SqlPrinter(model, options, [top, *reasons])
     scores = _scores(sql, chances, top)
     scores[3:3] = [f"{sql.print(value)} AS reasons" for value in reasons]
+    query = sql.select(scores)
+    if keep is None:
+        names = "".join(sql.format("unique_name", name) for name in _added(options))
+        query = sql.format("unique", query, names)
     return "\n".join(
         [
             f"-- Scores with bayes-spark model {model.version} ({model.options.classifier}).",
             "-- A code is a value's place in the model's tables, and 0 adds no evidence.",
             *_settings(options.dialect, len(sql.stages)),
-            sql.select(scores) + "\n",
+            *[_UNIQUE] * (keep is None),
+            query + "\n",
         ]
     )
 
@@ -48,7 +56,7 @@ def cautions(model: Model, options: Exporting, query: str) -> Iterator[str]:
     if options.keep_columns is None and (clash := _clash((c.name for c in model.columns), options)):
         yield (
             f'The training table had a column "{clash}", and so do the scores. If '
-            f'"{options.table}" has it too, the query returns both: leave it out by naming the '
+            f'"{options.table}" has it too, the query fails: leave it out by naming the '
             "columns to keep with --keep-columns."
         )
     if not options.structs and (dotted := [name for name in model.features if "." in name]):
@@ -72,9 +80,12 @@ def cautions(model: Model, options: Exporting, query: str) -> Iterator[str]:
         )
 
 
+def _added(options: Exporting) -> tuple[str, ...]:
+    return (*_SCORES, "reasons") if options.reasons else _SCORES
+
+
 def _clash(columns: Iterable[str], options: Exporting) -> str | None:
-    written = (*_SCORES, "reasons") if options.reasons else _SCORES
-    return next((name for name in columns if schema.fold(name) in written), None)
+    return next((name for name in columns if schema.fold(name) in _added(options)), None)
 
 
 def _settings(dialect: str, stages: int) -> Iterator[str]:

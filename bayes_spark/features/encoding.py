@@ -86,7 +86,13 @@ class Categories:
         return (positions + 1).astype(code_type(self.size))
 
     def states(self) -> list[str]:
-        return [MISSING if value is None else text(value) for value in self.values.to_pylist()]
+        return [self.apart(MISSING) if v is None else text(v) for v in self.values.to_pylist()]
+
+    def apart(self, name: str) -> str:
+        """One of our own names, in parentheses if the column has a value that is spelt so."""
+        while self.values.type == pa.string() and pc.index(self.values, name).as_py() >= 0:
+            name = f"({name})"
+        return name
 
     def translate(self, target: Feature) -> np.ndarray:
         if isinstance(target, Groups):
@@ -131,8 +137,7 @@ class Groups:
         return np.minimum(batch.codes(self.categories), self.size).astype(code_type(self.size))
 
     def states(self) -> list[str]:
-        own = self.categories.own
-        return [*Categories(self.column, self.categories.values[:own], own).states(), OTHER]
+        return [*self.categories.states()[: self.categories.own], self.categories.apart(OTHER)]
 
     def translate(self, target: Feature) -> np.ndarray:
         codes = self.categories.translate(target)

@@ -16,7 +16,7 @@ from bayes_spark.engine.classes import align
 from bayes_spark.engine.plan import Plan, Request, ask, merged, together
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.values import by_value, partition_name
+from bayes_spark.features.values import by_value, partition_name, text
 from bayes_spark.inference.planning import BudgetError
 from bayes_spark.metrics.assess import slices
 from bayes_spark.metrics.drift import growing_columns
@@ -27,7 +27,6 @@ from bayes_spark.metrics.scores import DrawRows, ScoreSpread
 from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.history import Packed, Partition
 from bayes_spark.model.model import Model
-from bayes_spark.model.priors import positive_class
 
 log = logging.getLogger("bayes_spark")
 
@@ -38,7 +37,10 @@ _RANKING_KEYS = 2048
 
 @dataclass(frozen=True)
 class Trial:
-    """One partition's labelled rows, scored by a version that had not learned them."""
+    """One partition's labelled rows, scored by a version that had not learned them.
+
+    `base_rate` and `mean_score` are those of the class named `positive`.
+    """
 
     key: tuple[Any, ...]
     model_version: str
@@ -51,6 +53,7 @@ class Trial:
     drift: float | None = None
     drift_column: str | None = None
     score_drift: float | None = None
+    positive: str | None = None
 
 
 @dataclass(frozen=True)
@@ -168,11 +171,12 @@ class Losses:
         if not self.weight:
             return {}
         areas = [area for ranking in self.rankings if (area := ranking.auc) is not None]
-        figures = {
+        figures: dict[str, Any] = {
             "log_loss": self.log_loss / self.weight,
             "auc": float(np.mean(areas)) if areas else None,
         }
-        if (positive := _positive(model)) is not None:
+        if (positive := model.positive_index()) is not None:
+            figures["positive"] = model.class_names[positive]
             figures["base_rate"] = float(self.observed[positive] / self.weight)
             figures["mean_score"] = float(self.expected[positive] / self.weight)
         return figures
@@ -200,7 +204,8 @@ class SumLosses(Request[Losses]):
             return self._measure(rows.take(known[:0]))
         weights, own = rows.weights_or_ones, posterior[actual, np.arange(len(rows))]
         limit = max(_RANKING_KEYS // classes, 64)
-        ranked = [1] if classes == 2 else range(classes)
+        positive = self.model.positive_index()
+        ranked = range(classes) if positive is None else [positive]
         return Losses(
             float(weights.sum()),
             float(-weights @ np.log(np.maximum(own, FLOOR))),
@@ -235,19 +240,20 @@ def described(trial: Trial, status: str, model: Model) -> dict[str, Any]:
     figures = dict(vars(trial))
     name = partition_name(dict(zip(model.options.update_by, figures.pop("key"), strict=True)))
     figures["model_version"] = trial.model_version or None
+    figures["positive"] = positive = None if model.positive is None else text(model.positive)
+    if trial.positive not in (None, positive):  # An inherited trial may be of another class.
+        is_the_other = {trial.positive, positive} == set(model.class_names)
+        for rate in ("base_rate", "mean_score"):
+            figures[rate] = 1 - figures[rate] if is_the_other else None
     return {"partition": name, "status": status, **figures}
 
 
 def _untested(partition: Partition, model: Model) -> Trial:
     trial = Trial(partition.key, "", partition.rows)
-    if not partition.rows or (positive := _positive(model)) is None:
+    if not partition.rows or (positive := model.positive_index()) is None:
         return trial
     with suppress(BayesError):
         profile = partition.statistics()["profile"]
         weight = align(profile.class_counts, profile.classes, model.classes)[positive]
         return replace(trial, base_rate=float(weight / profile.class_counts.sum()))
     return trial
-
-
-def _positive(model: Model) -> int | None:
-    return positive_class(model.options.positive, model.classes, model.class_counts)

@@ -19,8 +19,8 @@ def _several(value: Any) -> tuple[str, ...]:
 def _positive_option() -> Any:
     return option(
         None,
-        "The class that the areas, calibration and lift are about. Default, of two: the "
-        "greater number or true, and otherwise the rarer in training.",
+        "The class that the areas, calibration and lift are about. Default: the one that "
+        "training settles.",
         parse=lambda value: value,
     )
 

@@ -27,8 +27,8 @@ class Exporting:
     )
     positive: Any = option(
         None,
-        "The class that reasons are for, by default the prediction; or that loses a scorecard's "
-        "points.",
+        "The class that loses a scorecard's points, by default the model's positive class; or "
+        "that reasons are for, by default training's --positive or the prediction.",
         parse=lambda name: name,
     )
     base_points: float = option(600.0, "A scorecard's score at --base-odds.")

@@ -29,7 +29,7 @@ def parse_top(value: Any) -> float:
 class Explaining:
     positive: Any = option(
         None,
-        "The class to give evidence for. Default: the decision under costs, or the prediction.",
+        "The class to give evidence for. Default: training's --positive, or the prediction.",
         parse=lambda name: name,
     )
     priors: str | dict[Any, float] | None = priors_option()
@@ -39,8 +39,8 @@ class Explaining:
 class Scoring(Explaining, CostOptions):
     positive: Any = option(
         None,
-        "The class to flag, and to give reasons for. Default: for a flag, the higher of two "
-        "numbers, true, or the rarer of two names; else the decision or the prediction.",
+        "The class to flag, and to give reasons for. Default: the model's positive class; for "
+        "reasons alone, the decision under costs, training's --positive, or the prediction.",
         parse=lambda name: name,
     )
     threshold: float | None = option(

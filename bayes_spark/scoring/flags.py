@@ -18,7 +18,6 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.hashing import hash_rows
 from bayes_spark.features.schema import SIMPLE, is_unsigned_64
 from bayes_spark.model.model import Model
-from bayes_spark.model.priors import positive_class
 from bayes_spark.options.scoring import Scoring
 from bayes_spark.scoring.scorer import Scored, Scorer, TaskResult
 
@@ -48,7 +47,7 @@ class Flag:
         """Under `top`, the cut is left for `with_top` to find."""
         if options.threshold is not None and options.top is not None:
             raise BayesError("--threshold and --top both choose the rows to flag. Give only one.")
-        positive = positive_class(options.positive, model.classes, model.class_counts)
+        positive = model.positive_index(options.positive)
         if positive is None:
             raise BayesError(
                 f"The model has {len(model.classes)} classes. Name the one to flag with --positive."

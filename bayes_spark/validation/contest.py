@@ -52,6 +52,7 @@ class Contest:
     """`standings` are ranked by log loss. The `winner` is a version, or None within noise.
 
     `confidence` is that of each interval. `promoted` says that the winner was made current.
+    The areas are those of the `positive` class.
     """
 
     winner: str | None
@@ -60,6 +61,7 @@ class Contest:
     differences: tuple[Difference, ...] = field(repr=False)
     confidence: float
     notices: tuple[str, ...] = ()
+    positive: str | None = None
     promoted: bool = False
     input: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
@@ -156,6 +158,7 @@ def hold_contest(entrants: Sequence[Entrant], label: str) -> Plan[Contest]:
         for metric, mixture in zip(ROW_METRICS, units[i] - units[best], strict=True)
     ]
     leads = [d.low or 0 for d in differences if d.metric == "log_loss"]
+    first = entrants[0]
     return Contest(
         standings[best].version if min(leads, default=0) > _LEAST_LEAD else None,
         sums.outcomes[0].rows,
@@ -163,4 +166,5 @@ def hold_contest(entrants: Sequence[Entrant], label: str) -> Plan[Contest]:
         tuple(differences),
         confidence,
         tuple(dict.fromkeys(notices)),
+        None if first.positive is None else first.model.class_names[first.positive],
     )

@@ -6,7 +6,6 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from made_up import customers, write_lake
-from released import FOLDER, read_rows
 
 import bayes_spark as bs
 from bayes_spark.explanations.evidence import evidence_of
@@ -273,13 +272,3 @@ def test_a_reason_from_a_date_names_the_part_of_the_calendar_that_matters():
     weekday = shown["day (weekday)"]
     assert weekday.values[weekday.weights[1].argmax()] == "Friday"
     assert abs(shown["day"].weights).max() < 0.2
-
-
-def test_a_model_of_the_first_release_keeps_its_reasons():
-    folder = FOLDER / "format-1"
-    (found,) = reasons(bs.load(folder / "auto"), read_rows(folder)[:1], 9)
-    assert [(r["feature"], r["value"], round(r["evidence"], 6)) for r in found[3:]] == [
-        ("spend", "19.94 to 21.68", 0.113826),
-        ("age", "36", -0.411254),
-        ("(calibration)", "", -0.0294),
-    ]

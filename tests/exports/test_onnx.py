@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -114,3 +115,28 @@ def test_what_has_no_exact_graph_is_refused(trained):
     table = pa.table({"prediction": list("ab") * 20, "label": list("pq") * 20})
     with pytest.raises(bs.BayesError, match="needs that name for an output"):
         bs.export(bs.train(table, label="label", classifier="naive"), to="onnx")
+
+
+def with_text(text, other):
+    table = pa.table({"kind": [text, other, "b"] * 40, "label": [True, False, False] * 40})
+    return bs.train(table, label="label", classifier="naive", missing="value"), table
+
+
+@pytest.mark.parametrize("text", ["None", "nan", "<NA>"])
+def test_text_that_a_null_would_become_is_refused_beside_nulls(text):
+    with pytest.raises(bs.BayesError, match=f'"kind" has both nulls and the text "{text}"'):
+        bs.export(with_text(text, None)[0], to="onnx")
+
+
+def test_the_text_none_is_a_value_where_training_met_no_null(caplog):
+    assert_same(*with_text("None", "a"))
+    assert 'pass it as ""' in caplog.text
+
+
+@pytest.mark.parametrize("text", ["none", "NONE", "NaN", "<na>"])
+def test_a_null_is_not_taken_for_another_case_of_a_known_value(text):
+    model, table = with_text(text, None)
+    assert_same(model, table)
+    session = onnxruntime.InferenceSession(bs.export(model, to="onnx"))
+    found, _ = session.run(None, {"kind": np.array([[None], [np.nan], [pd.NA]], object)})
+    np.testing.assert_allclose(found, model.predict_proba(table.take([1, 1, 1])), atol=1e-9)

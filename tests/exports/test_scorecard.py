@@ -102,3 +102,22 @@ def test_what_has_no_exact_scorecard_is_refused(training, options, said):
     model = bs.train(TABLE, **{"label": "churn", "classifier": "naive"} | training)
     with pytest.raises(bs.BayesError, match=said):
         card(model, **options)
+
+
+@pytest.mark.parametrize("classifier", ["naive", "auto", "kdb"])
+def test_values_that_are_spelt_like_our_own_names_have_lines_of_their_own(classifier):
+    kinds = ["missing", None, "(unknown)", "other values"] * 400 + [f"k{i}" for i in range(80)] * 9
+    bad = [kind in ("missing", "k1") for kind in kinds]
+    table = pa.table({"kind": kinds, "side": ["l", "r"] * (len(kinds) // 2), "bad": bad})
+    lines = card(bs.train(table, label="bad", classifier=classifier, missing="value"))
+    assert len({(line["column"], line["bin"]) for line in lines}) == len(lines)
+    rates = {x["bin"]: x["observed_rate"] for x in lines if x["column"] == "kind"}
+    assert [rates[x] for x in ("missing", "(missing)", "(unknown)", "((unknown))")] == [
+        *("1", "0", "0", "")
+    ]
+
+
+def test_lines_that_cannot_be_told_apart_are_refused():
+    table = pa.table({"x": ["=1", "'=1"] * 20, "bad": [0, 1] * 20})
+    with pytest.raises(bs.BayesError, match='two lines "\'=1" under "x"'):
+        card(bs.train(table, label="bad", classifier="naive"))

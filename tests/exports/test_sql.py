@@ -26,7 +26,10 @@ from tests.exports.cases import (
 def in_duckdb(model, table, **options):
     connection = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
     connection.execute("SET TimeZone = 'America/New_York'")
-    connection.register("input", table)
+    if isinstance(table, pa.Table):
+        connection.register("input", table)
+    else:
+        connection.read_parquet(str(table)).create_view("input")
     query = bs.export(model, to="sql", dialect="duckdb", **options)
     rows = connection.sql(query).arrow().read_all().sort_by("id")
     return [row | {"probabilities": dict(row["probabilities"])} for row in rows.to_pylist()]
@@ -69,7 +72,7 @@ def test_a_warehouse_query_parses_with_values_as_text(trained, dialect, classifi
     query = bs.export(model, to="sql", dialect=dialect, table="db.rows", reasons=2)
     (parsed,) = sqlglot.parse(query, read=dialect)
     scores = ["prediction", "confidence", "probabilities", "reasons", "model_version"]
-    assert [column.alias for column in parsed.selects[1:]] == scores
+    assert [column.alias for column in parsed.find(sqlglot.exp.Subquery).selects[1:]] == scores
     texts = {text.name for text in parsed.find_all(sqlglot.exp.Literal) if text.is_string}
     assert texts >= {*model.class_names, *model.features}
 
@@ -203,6 +206,44 @@ def test_a_feature_named_like_a_score_can_be_read_and_not_kept(caplog):
 def test_an_unused_training_column_named_like_a_score_gets_a_warning(caplog, options):
     bs.export(scored_before(**options)[0], to="sql")
     assert 'had a column "Prediction"' in " ".join(caplog.messages)
+
+
+@pytest.mark.parametrize("name", ["prediction", "Confidence", "model_version", "reasons"])
+def test_duckdb_refuses_a_table_that_has_a_column_named_like_a_score(name):
+    model, table = scored_before(features="x")
+    table = table.rename_columns(["id", "x", "label", name])
+    with pytest.raises(duckdb.BinderException, match=f"(?i)duplicate.*{name}"):
+        in_duckdb(model, table, reasons=1)
+    assert_same_scores(in_duckdb(model, table, reasons=1, keep_columns=["id"]), model, table)
+
+
+def test_spark_refuses_a_table_that_has_a_column_named_like_a_score(spark):
+    query = bs.export(scored_before(features="x")[0], to="sql")
+    spark.sql("SELECT 'a' AS x, 'old' AS Prediction").createOrReplaceTempView("input")
+    with pytest.raises(Exception, match=r"(?i)ambiguous.*prediction"):
+        in_spark(spark, query)
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_duckdb_reads_times_of_every_precision_from_parquet(tmp_path, unit, zone):
+    rng = np.random.default_rng(0)
+    at = np.datetime64("2026-01-01", "ms") + rng.integers(10**10, size=400)
+    label = np.where(at.astype("M8[h]").astype(int) % 24 < 9, "p", "q")
+    times = pa.array(at, mask=rng.random(400) < 0.1).cast(pa.timestamp(unit, zone))
+    table = pa.table({"id": range(400), "at": times, "label": label})
+    pq.write_table(table, tmp_path / "rows.parquet")
+    for options in ({"classifier": "naive", "bins": "quantile"}, {}):
+        model = bs.train(table, label="label", features="at", **options)
+        assert_same_scores(in_duckdb(model, tmp_path / "rows.parquet", reasons=1), model, table)
+
+
+def test_a_reason_tells_a_null_from_the_text_missing():
+    table = pa.table({"id": range(60), "x": ["missing", None, "a"] * 20, "label": [*"pqp"] * 20})
+    model = bs.train(table, label="label", classifier="naive", features="x", missing="value")
+    rows = in_duckdb(model, table, reasons=1)
+    assert [row["reasons"][0]["value"] for row in rows[:3]] == ["missing", "(missing)", "a"]
+    assert_same_reasons(rows, model, table, reasons=1)
 
 
 def test_a_dotted_feature_gets_a_warning_until_structs_are_named(caplog):

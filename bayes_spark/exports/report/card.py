@@ -63,6 +63,8 @@ def _data(model: Model) -> dict[str, str]:
     facts = {"Version": model.version}
     if model.options.label is not None:
         facts["Predicts"] = f"{model.options.label}, whose classes are {_some(classes, 30)}"
+    if model.positive is not None:
+        facts["Positive class"] = text(model.positive)
     source = model.trained_on.get("input", "an input that is not recorded")
     updated = "parent" in model.trained_on
     facts["Data"] = f"{model.rows:,} rows{', the latest from' if updated else ' of'} {source}"

@@ -10,7 +10,6 @@ from bayes_spark.metrics.drift import stability_index
 from bayes_spark.metrics.evaluation import Evaluation, Likelihood
 from bayes_spark.metrics.track_record import monitor_table
 from bayes_spark.model.model import Model
-from bayes_spark.model.priors import positive_class
 
 _FIGURES = {
     "log_likelihood": ("Mean log-likelihood", ".3f"),
@@ -65,6 +64,8 @@ def performance_of(
     notices = list(result.notices)
     if result.rows == model.rows and result.input.get("input") == model.trained_on.get("input"):
         notices.append("These seem to be the training rows, on which a model looks too good.")
+    if positive := getattr(result, "positive", None):
+        notices.insert(0, f"The positive class is “{positive}”.")
     shown = {
         "about": " ".join([f"On {result.rows:,} rows of {source}.", *notices]),
         "figures": figures,
@@ -115,14 +116,13 @@ def monitoring_of(model: Model) -> dict[str, Any] | None:
         ]
         for row in rows[::-1][:_LATEST_PARTITIONS]
     ]
-    positive = positive_class(model.options.positive, model.classes, model.class_counts)
     return {
         "rows": rows,
         "charts": charts,
         "table": Printed(
             ["Partition", "Status", "Rows", *(name for _, name, _ in shown)], cells, 2
         ),
-        "positive": None if positive is None else model.class_names[positive],
+        "positive": rows[0]["positive"],
     }
 
 
