@@ -57,7 +57,9 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
         """Learn from these rows alone. A weight says how many rows its row stands for."""
         with _as_value_errors():
             table, y = self._batch(X, y, sample_weight, 0)
-            self.model_ = bs.train(table, **self.get_params(deep=False), **_ADDED)
+            options = self.get_params(deep=False) | _ADDED
+            options["weight_kind"] = options["weight_kind"] or "count"
+            self.model_ = bs.train(table, **options)
         self.classes_ = unique_labels(y)
         return self
 

@@ -10,8 +10,10 @@ from bayes_spark.api.networks import declared_states, with_network
 from bayes_spark.engine.plan import together
 from bayes_spark.features.schema import Hints
 from bayes_spark.learn.registry import learner
+from bayes_spark.learn.repeated import csv_options
 from bayes_spark.learn.setup import prepare, shared_target
 from bayes_spark.metrics.track_record import with_track_record
+from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.reading import Reading
@@ -52,7 +54,10 @@ def train_together(data: Any, settings: Sequence[Training], reading: Reading) ->
         plans = [with_track_record(s.plan(), [column.name for column in s.read]) for s in setups]
         states = network_states(setups[0].options)
         models = opened.run(together(plans), shared_target(setups, opened.schema, states))
-    return [replace(model, trained_on=opened.origin | {"rows": model.rows}) for model in models]
+    lineage = Lineage(where=reading.where, csv=csv_options(reading))
+    return [
+        replace(m, trained_on=opened.origin | {"rows": m.rows}, lineage=lineage) for m in models
+    ]
 
 
 def network_states(options: Training) -> dict[str, Any]:

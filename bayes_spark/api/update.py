@@ -1,6 +1,7 @@
 """Adding a partition to a model."""
 
 import logging
+import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -15,6 +16,7 @@ from bayes_spark.engine.runner import Input, Target
 from bayes_spark.errors import BayesError, ConflictError, GuardError
 from bayes_spark.learn import update as steps
 from bayes_spark.learn.partitions import PartitionStatistics
+from bayes_spark.learn.repeated import both, csv_options, next_lineage, repeated_filter
 from bayes_spark.learn.train import retrain
 from bayes_spark.metrics.baseline import Baseline, check_guards
 from bayes_spark.metrics.drift import ColumnCounts, Drift, label_drift
@@ -27,8 +29,9 @@ from bayes_spark.metrics.track_record import (
     loss_faults,
 )
 from bayes_spark.model.blocks.network import through_blanket
+from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.model import Model, bind, hints_for
-from bayes_spark.options.declare import build_all, takes
+from bayes_spark.options.declare import build, build_all, flag, takes
 from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.updating import Updating
@@ -45,12 +48,16 @@ def update(model: Model | Address, data: Any = None, **options: Any) -> Model:
     """The model with the partitions in `data` added or replaced, reading those rows alone.
 
     Each partition is scored before it is learned. Given an address, the result is also stored
-    there as the current version. `data` may be left out to only `drop` a partition or narrow the
-    `window`. The run's report is in `trained_on`.
+    there as the current version. The window, the CSV options and training's filter are repeated
+    unless you give others or `forget` them. `data` may be left out to only `drop` a partition,
+    narrow the `window` or `forget`. The run's report is in `trained_on`.
     """
     updating, reading, guards = build_all([Updating, Reading, Guards], options)
-    if data is None and (reading.partition or not (updating.drop or updating.window)):
-        raise BayesError("Give --input with the rows to add, or --drop or --window alone.")
+    needs_rows = reading.partition or not (updating.drop or updating.window or updating.forget)
+    if data is None and needs_rows:
+        raise BayesError(
+            "Give --input with the rows to add, or --drop, --window or --forget alone."
+        )
     if isinstance(model, Model):
         return _Update(model, updating, reading, guards).run(data)
     with plain_errors():
@@ -89,30 +96,51 @@ class _Update:
     store: Store | None = None
 
     def run(self, data: Any) -> Model:
-        model, window = self.model, self.updating.window
+        model, lineage = self.model, next_lineage(self.model, self.updating, self.reading)
         warnings: list[str] = []
         steps.check_keys(model, self.reading.partition, "--partition")
         if self.updating.max_loss_ratio is not None and not model.options.label:
             raise BayesError("This model has no label to lose on. Leave out --max-loss-ratio.")
-        partitions, record = steps.open_partitions(model, self.updating), TrackRecord.of(model)
+        partitions = steps.open_partitions(model, self.updating, lineage.window)
+        record = TrackRecord.of(model)
         if data is None:
             updated, report = self._relearned(partitions), {"rows": 0, "drift": [], "tests": []}
-            window = window or model.trained_on.get("window")
         else:
             hints = hints_for(model, steps.needed_columns(model))
-            with open_input(data, self.reading, hints) as opened:
-                warnings += steps.input_warnings(model, opened.schema, window, self.reading.where)
+            with open_input(data, self._reading(data, lineage), hints) as opened:
+                warnings += steps.input_warnings(model, opened.schema)
                 updated, record, report = self._test_then_learn(opened, partitions, record)
         report |= steps.changes(model, updated, partitions)
         warnings += steps.outcome_warnings(model, updated, report)
         for warning in warnings:
             log.warning("%s", warning)
-        carried = {"training_where": steps.training_filter(model), "window": window}
+        carried = {"training_where": lineage.where, "window": lineage.window}
         report |= {name: value for name, value in carried.items() if value}
-        ancestors = (*model.trained_on.get("ancestors", ()), model.version)
-        report |= {"warnings": warnings, "parent": model.version, "ancestors": ancestors}
+        report |= {"warnings": warnings, "parent": model.version}
         record = record if updated.classes == model.classes else replace(record, scores=None)
-        return record.attached_to(replace(updated, trained_on=report))
+        return record.attached_to(replace(updated, trained_on=report, lineage=lineage))
+
+    def _reading(self, data: Any, lineage: Lineage) -> Reading:
+        """This run's options, with those that it repeats."""
+        where = repeated_filter(self.model, lineage.where, self.reading.where)
+        if where and not (
+            isinstance(data, str | os.PathLike) or hasattr(type(data), "sparkSession")
+        ):
+            raise BayesError(
+                f"The model learns from the rows where {where}, which is Spark SQL and cannot be "
+                'applied to data in memory. Filter the rows yourself and give where="", or drop '
+                'the filter for good with forget="where".'
+            )
+        repeated = {
+            name: lineage.csv[name] for name in lineage.csv.keys() - csv_options(self.reading)
+        }
+        for name, value in sorted((repeated | {"where": where}).items()):
+            if value:
+                log.info(
+                    "Repeating %s %s. To stop, give --forget %s.", flag(name), value, flag(name)[2:]
+                )
+        csv = csv_options(build(Reading, repeated))
+        return replace(self.reading, where=both(where, self.reading.where), **csv)
 
     def _test_then_learn(
         self, opened: Input, partitions: PartitionStatistics, record: TrackRecord

@@ -36,7 +36,7 @@ def summarise(model: Model) -> dict[str, Any]:
             for part in model.history
         ],
         "notices": list(model.notices),
-        "trained_on": {k: v for k, v in model.trained_on.items() if k != "ancestors"},
+        "trained_on": dict(model.trained_on),
     }
 
 

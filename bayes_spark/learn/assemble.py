@@ -46,8 +46,9 @@ def assemble(
     found += told("column", *twin_notices(features, options.label, task.classes))
     stated = {feature.column: feature for feature in found.stated}
     features = [stated.get(feature.column, feature) for feature in features]
+    unit = task.settled.weight_unit
     margins = [
-        Margin(f, profile.margin(f), float(profile.columns[f.column].missing.sum()))
+        Margin(f, profile.margin(f) * unit, float(profile.columns[f.column].missing.sum()) * unit)
         for f in features
     ]
     offset = tuple(np.ravel(found.offset).tolist()) if np.any(found.offset) else ()
@@ -57,7 +58,7 @@ def assemble(
         columns=tuple(_as_used(column, read, task) for column in task.columns),
         classes=task.classes,
         labels=_labels(task.classes, label_type),
-        class_counts=profile.class_counts,
+        class_counts=profile.class_counts * unit,
         rows=profile.rows,
         unlabelled=profile.unlabelled,
         log_prior=with_offset(log_prior, offset),

@@ -10,8 +10,6 @@ from bayes_spark.stats.kernel import softmax
 
 _STRENGTHS = 2.0 ** np.arange(0, 21)
 _CELLS_AT_ONCE = 2**14
-#: Below this mean weight, pseudo-counts that are meant to be a few rows are a great many.
-SMALL_WEIGHT = 0.1
 
 
 def normalised(weights: np.ndarray) -> np.ndarray:
@@ -162,13 +160,6 @@ def smoothing_for(options: Training) -> Smoothing:
         "constant-prior": ConstantPrior,
     }[options.smoothing]
     return method() if strength is None else method(strength)
-
-
-def small_weights(options: Training) -> str:
-    return (
-        f'Warning: the weights in "{options.weight}" average under {SMALL_WEIGHT}. A weight counts '
-        "as that many rows, so smoothing may drown the data. Scale them to a mean of 1."
-    )
 
 
 def learned_strength(log_factors: np.ndarray) -> float:

@@ -7,7 +7,7 @@ from typing import Any, cast
 import pyarrow as pa
 
 from bayes_spark.engine.classes import Classes, union
-from bayes_spark.engine.plan import Plan, ask, merged, through, together
+from bayes_spark.engine.plan import Plan, ask, done, merged, through, together
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.features.schema import Column, Notation
@@ -24,11 +24,12 @@ from bayes_spark.learn.columns.time import with_time
 from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pseudo_counts
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
-from bayes_spark.learn.smoothing import SMALL_WEIGHT, small_weights, smoothing_for
+from bayes_spark.learn.row_weights import SumWeights, in_units, inferred_notices
+from bayes_spark.learn.smoothing import smoothing_for
 from bayes_spark.learn.task import Found, Kept, Task, told
 from bayes_spark.learn.weighting.calibrate import calibrated
 from bayes_spark.model.model import Model
-from bayes_spark.model.notices import notices_of
+from bayes_spark.model.notices import Notice, notices_of
 from bayes_spark.model.priors import log_priors, positive_class
 from bayes_spark.model.settled import Settled
 from bayes_spark.options.training import Training
@@ -51,6 +52,8 @@ def train(
     classes: Classes = (),
 ) -> Plan[Model]:
     """A new model. `classes` are listed in it even if no row has them."""
+    if options.weight_kind and not options.weight:
+        raise BayesError("--weight-kind says what a weight means. Give --weight too.")
     if isinstance(prior := cast(Any, options.prior_model), Model):
         columns = tuple(as_in(prior, column) for column in columns)
         read = [column for column in columns if column.notation]
@@ -63,9 +66,13 @@ def _train(
     columns: tuple[Column, ...],
     label_type: pa.DataType | None,
     classes: Classes,
-    notices: tuple[str, ...],
+    notices: tuple[Notice, ...],
+    unit: float | None = None,
 ) -> Plan[Model]:
-    """Where the profile shows that a column must be read otherwise, this starts again."""
+    """Where the profile shows that a column must be read otherwise, this starts again.
+
+    So it does for sampling weights, which from then on arrive divided by `unit`.
+    """
     knowledge = from_model(options, columns) if options.prior_model else None
     binned = given_bins(
         columns, options, {b.column: b for b in knowledge.bins} if knowledge else {}
@@ -78,17 +85,32 @@ def _train(
         limit=2 * options.max_values,
     )
     partitions = PartitionStatistics(options.update_by)
-    first = yield from through(_first_pass(request, columns, options, True), partitions.resolve)
+    plans: list[Plan[Any]] = [
+        through(_first_pass(request, columns, options, True), partitions.resolve)
+    ]
+    is_unweighed = options.weight and options.weight_kind != "count" and unit is None
+    first, weights = yield from together(
+        [*plans, ask(SumWeights()) if is_unweighed else done(None)]
+    )
     partitions.record("profile", first.parts)
     profile = _total(partitions.parts("profile"), classes, options)
+    if weights and not options.weight_kind:
+        options = replace(options, weight_kind=weights.likely_kind(profile, len(first.parts)))
+        notices += inferred_notices(options)
+    if weights and options.weight_kind == "sampling" and (unit := weights.unit) != 1:
+        again = _train(options, columns, label_type, classes, notices, unit)
+        return (yield from in_units(unit, again))
 
     options, meanings = yield from _interpret(columns, profile, options)
     columns = tuple(meaning.column for meaning in meanings)
-    notices += tuple(meaning.notice for meaning in meanings if meaning.notice)
+    notices += notices_of("column", (meaning.notice for meaning in meanings if meaning.notice))
     texts = {column.name for column in columns if column.kind == "string"}
-    notices += suggest_text([name for name in first.free_text if name in texts], profile)
+    notices += notices_of(
+        "column", suggest_text([n for n in first.free_text if n in texts], profile)
+    )
     if changed := [meaning.column for meaning in meanings if meaning.recount]:
-        return (yield from reading(changed, _train(options, columns, label_type, classes, notices)))
+        again = _train(options, columns, label_type, classes, notices, unit)
+        return (yield from reading(changed, again))
 
     columns, options = yield from with_time(columns, list(first.parts), options)
     if options.pseudo_counts and knowledge is None:
@@ -96,8 +118,10 @@ def _train(
     profile = knowledge.added_to(profile) if knowledge else profile
     positive = _positive(profile, options)
     columns, features = _encode(columns, profile, options, knowledge, binned)
-    said = notices_of("column", dict.fromkeys(notices + label_notices(profile, options)))
-    settled = Settled(columns, _discrete(columns, features), said, knowledge)
+    said = tuple(dict.fromkeys(notices + notices_of("column", label_notices(profile, options))))
+    settled = Settled(
+        columns, _discrete(columns, features), said, knowledge, weight_unit=unit or 1.0
+    )
     if isinstance(options.priors, Mapping):
         logs = log_priors(options.priors, profile.classes).tolist()
         settled = replace(settled, log_priors=dict(zip(profile.classes, logs, strict=True)))
@@ -107,8 +131,12 @@ def _train(
 
 def retrain(previous: Model, partitions: PartitionStatistics) -> Plan[Model]:
     """The model of the partitions that count, under the roles, bins and groups of `previous`."""
-    options, settled = previous.options, previous.settled
-    assert settled
+    assert previous.settled
+    return in_units(previous.settled.weight_unit, _retrain(previous, previous.settled, partitions))
+
+
+def _retrain(previous: Model, settled: Settled, partitions: PartitionStatistics) -> Plan[Model]:
+    options = previous.options
     features = [margin.feature for margin in previous.margins]
     request = ProfileColumns(
         categorical=tuple(f.column for f in features if isinstance(f, Categories)),
@@ -193,8 +221,6 @@ def _learn(task: Task, profiles: Mapping[str, Any]) -> Plan[Found]:
     chosen = learner(task.options.classifier)
     found = replace(found, blocks=()) + (yield from chosen.learn(task))
     found += Found(() if chosen.takes_side_blocks else task.side_blocks)
-    if task.to_rows * SMALL_WEIGHT > 1 and (task.side_blocks or not chosen.rescales_weights):
-        found += told("weights", small_weights(task.options))
     if task.options.calibrate:
         return replace(found, blocks=()) + (yield from calibrated(task, found.blocks, train))
     return found

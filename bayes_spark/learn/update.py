@@ -47,7 +47,7 @@ def needed_columns(model: Model) -> dict[str, Kind]:
     }
 
 
-def open_partitions(model: Model, options: Updating) -> PartitionStatistics:
+def open_partitions(model: Model, options: Updating, window: int | None) -> PartitionStatistics:
     """The model's partitions, but for the one to drop."""
     check_keys(model, options.drop, "--drop")
     history = list(model.history)
@@ -61,7 +61,7 @@ def open_partitions(model: Model, options: Updating) -> PartitionStatistics:
             first, last = (describe(model, model.history[i].key) for i in (0, -1))
             raise BayesError(f"The model has no partition {wanted}. It has {first} to {last}.")
     return PartitionStatistics(
-        model.options.update_by, history, options.window, model.options.use_unlabelled
+        model.options.update_by, history, window, model.options.use_unlabelled
     )
 
 
@@ -85,23 +85,7 @@ def changes(model: Model, updated: Model, partitions: PartitionStatistics) -> di
     }
 
 
-def training_filter(model: Model) -> str | None:
-    """An update's own `where` is not training's."""
-    return model.trained_on.get("training_where" if "parent" in model.trained_on else "where")
-
-
-def input_warnings(model: Model, schema: Schema, window: int | None, where: Any) -> Iterator[str]:
-    """How a run that adds rows differs from those before it."""
-    if (earlier := training_filter(model)) and not where:
-        yield (
-            f'The model was trained with --where "{earlier}", and this update has none, so it '
-            "learns from every row. If that filter still applies, run the update again with it."
-        )
-    if (earlier := model.trained_on.get("window")) and not window:
-        yield (
-            f"The last update had --window {earlier}, and this one has none, so no partition "
-            "leaves the model. To keep the window, run the update again with it."
-        )
+def input_warnings(model: Model, schema: Schema) -> Iterator[str]:
     known = {fold(column.name) for column in model.columns}
     if new := [f'"{name}"' for name in schema.fields if fold(name) not in known]:
         yield (
@@ -120,7 +104,7 @@ def outcome_warnings(model: Model, updated: Model, found: Mapping[str, Any]) -> 
                 "rows, run it again with all of the partition's rows."
             )
     learned = {describe(updated, part.key) for part in updated.history if part.rows}
-    if lacks := [name for name in model.trained_on.get("lacks", ()) if name not in learned]:
+    if lacks := [name for name in model.lineage.lacks if name not in learned]:
         yield (
             f"Since version {model.version} was promoted, the model lacks partitions that the "
             f"version before it had learned: {_some(lacks)}. To have them, update with their rows."
@@ -149,7 +133,7 @@ def left_behind(model: Model, replaced: Model) -> list[str]:
     own = {describe(model, part.key) for part in model.history if part.rows}
     first = by_value(model.history[0].key)
     later = [part.key for part in replaced.history if part.rows and by_value(part.key) > first]
-    names = [*(describe(model, key) for key in later), *replaced.trained_on.get("lacks", ())]
+    names = [*(describe(model, key) for key in later), *replaced.lineage.lacks]
     return [name for name in dict.fromkeys(names) if name not in own]
 
 

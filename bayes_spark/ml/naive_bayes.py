@@ -157,11 +157,13 @@ class NaiveBayes(Stage, _NaiveBayesParams):
             raise BayesError(f'modelType is "{model_type}". {suggest(model_type, _MODEL_TYPES)}')
         if not strength >= 0:
             raise BayesError(f"smoothing is {strength:g}; expected a number, 0 or more.")
-        if self._is_gaussian:
-            columns = {"features": [_STRUCT], "gaussian": [_STRUCT]}
-            return columns | {"classifier": "naive", "smoothing": "none"}
-        return {
+        naive = {
             "classifier": "naive",
+            "weight_kind": "count" if self._value("weightCol") else None,
+        }
+        if self._is_gaussian:
+            return naive | {"features": [_STRUCT], "gaussian": [_STRUCT], "smoothing": "none"}
+        return naive | {
             "features": [self.getFeaturesCol()],
             "text": [self.getFeaturesCol()],
             "event_model": model_type,

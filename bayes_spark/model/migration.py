@@ -7,13 +7,14 @@ held its default is absent. A step that returns a value replaces the part by tha
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from bayes_spark import codec
 from bayes_spark.features.clock import COUNTER
 from bayes_spark.features.schema import NUMBERS, Notation
+from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.notices import notices_of
 from bayes_spark.model.priors import class_index, positive_class
 from bayes_spark.model.settled import Choices, Settled
@@ -27,6 +28,15 @@ _STEPS: dict[str, list[codec.Step]] = defaultdict(list)
 
 def decode(tree: Any, tables: bytes, format: int) -> Any:
     return codec.decode(tree, tables, _STEPS if format < FORMAT else {})
+
+
+def lineage_of(origin: Mapping[str, Any]) -> Lineage:
+    """Of a version, from its entry in the log. Format 1 had it only in the run's report."""
+    if (stored := origin.get("lineage")) is None:
+        report = origin["trained_on"]
+        stored = {name: report[name] for name in ("window", "lacks") if name in report}
+        stored["where"] = report.get("training_where" if "parent" in report else "where")
+    return Lineage.of(stored)
 
 
 def _step(tag: str) -> Callable[[codec.Step], None]:
@@ -60,6 +70,14 @@ def _typed_state(model: Members) -> None:
         old.get("log_priors"),
         choices,
     )
+
+
+@_step("model")
+def _weight_kind(model: Members) -> None:
+    """The statistics are of the weights as they stood, so the unit stays 1."""
+    if model["options"].weight:
+        kind = "sampling" if (model["class_counts"] % 1).any() else "count"
+        model["options"] = replace(model["options"], weight_kind=kind)
 
 
 @_step("model")

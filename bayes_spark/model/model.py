@@ -18,6 +18,7 @@ from bayes_spark.features.schema import Column, Hints, Kind, Schema
 from bayes_spark.features.values import text
 from bayes_spark.model.block import Block
 from bayes_spark.model.history import Packed, Partition
+from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.notices import Notice
 from bayes_spark.model.priors import class_index, log_priors
 from bayes_spark.model.settled import Settled
@@ -65,6 +66,7 @@ class Model:
     seal: str = ""
     offset: tuple[float, ...] = ()
     trained_on: Mapping[str, Any] = field(default_factory=dict, metadata=codec.TRANSIENT)
+    lineage: Lineage = field(default_factory=Lineage, metadata=codec.TRANSIENT)
     #: How its scores were spread, and how it did on each partition before it learned it.
     track_record: Packed | None = field(default=None, metadata=codec.TRANSIENT)
 

@@ -40,11 +40,13 @@ class Choices:
 class Settled:
     """`columns` have their roles from before the learner chose among them, and `features` names
     those with two states or more. `notices` are repeated by every update. `knowledge` is the
-    imaginary rows of --pseudo-counts or --prior-model, and `log_priors` is --priors by class."""
+    imaginary rows of --pseudo-counts or --prior-model, and `log_priors` is --priors by class.
+    Every statistic is of the weights divided by `weight_unit`."""
 
     columns: tuple[Column, ...]
     features: tuple[str, ...]
     notices: tuple[Notice, ...] = ()
     knowledge: Any = None
     log_priors: Mapping[Any, float] | None = None
+    weight_unit: float = 1.0
     choices: Choices = field(default_factory=Choices)

@@ -30,6 +30,7 @@ class TextOptions:
     )
 
 
+WeightKind = Literal["sampling", "count"]
 Covariance = Literal["full", "tied", "diagonal", "spherical", "tied-spherical"]
 
 _MISSING = ("marginalize", "value", "em")
@@ -96,6 +97,9 @@ def parse_model(value: Any) -> Any:
 class Training(TextOptions, NetworkOptions):
     label: str | None = option(None, "The column to predict.")
     weight: str | None = option(None, "A column that says how many rows each row stands for.")
+    weight_kind: WeightKind | None = option(
+        None, "A count is so many observations, and a sampling weight one. Default: inferred."
+    )
     features: tuple[str, ...] = option(
         (), "Columns to learn from. Default: every usable one but the partition columns."
     )

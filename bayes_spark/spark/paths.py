@@ -15,6 +15,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.predicates import named_in
 from bayes_spark.features.schema import Hints, Notation, Schema, fold
 from bayes_spark.formats.csv_scan import check_rejects, plan_csv
 from bayes_spark.formats.detect import Located, glob_escaped
@@ -25,7 +26,7 @@ from bayes_spark.formats.parquet import calendar_doubts
 from bayes_spark.formats.scan import NotDirect, Piece, Planned
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.folders import open_folder
-from bayes_spark.spark.read.filters import masked, named_in, prune
+from bayes_spark.spark.read.filters import masked, prune
 from bayes_spark.spark.read.inference import inferred_schema
 from bayes_spark.spark.read.query_plans import check_case, rebases_dates
 from bayes_spark.spark.read.routes import SparkRoute, route_to

@@ -21,6 +21,7 @@ from bayes_spark.learn.update import left_behind, same_job
 from bayes_spark.metrics.track_record import TrackRecord
 from bayes_spark.model.file_format import read_model, write_model
 from bayes_spark.model.history import Packed, Reader
+from bayes_spark.model.migration import lineage_of
 from bayes_spark.model.model import Model
 from bayes_spark.storage.files import Folder, data_files, is_hidden, redacted
 from bayes_spark.storage.log import Entry, Log
@@ -138,6 +139,7 @@ class Store:
             model,
             history=with_subtotals(history, {r: Packed(n, reader(n)) for r, n in names.items()}),
             trained_on=mention.origin["trained_on"],
+            lineage=lineage_of(mention.origin),
             track_record=record,
         )
 
@@ -147,7 +149,9 @@ class Store:
             model, lacks = self._succeeding(self.open(versions.find(version)), versions)
             if model.version != versions.current:
                 origin = {key: value for key, value in model.trained_on.items() if key != "lacks"}
-                model = replace(model, trained_on=origin | ({"lacks": lacks} if lacks else {}))
+                origin |= {"lacks": lacks} if lacks else {}
+                lineage = replace(model.lineage, lacks=tuple(lacks))
+                model = replace(model, trained_on=origin, lineage=lineage)
             self._write_record(model)
             if versions.commit("promote", **_origin(model)):
                 return model
@@ -180,7 +184,7 @@ class Store:
                 return
 
     def _check_base(self, model: Model, versions: Versions) -> None:
-        ancestors = model.trained_on.get("ancestors", ())
+        ancestors = model.lineage.ancestors
         is_expected = versions.current in (None, model.version, *ancestors)
         if ancestors and not is_expected and versions.ever_held(set(ancestors)):
             raise ConflictError(
@@ -190,7 +194,7 @@ class Store:
 
     def _succeeding(self, model: Model, versions: Versions) -> tuple[Model, list[str]]:
         """The model with the current version's tests, and the partitions that only that has."""
-        if model.history and versions.current not in (None, *model.trained_on.get("ancestors", ())):
+        if model.history and versions.current not in (None, *model.lineage.ancestors):
             with suppress(BayesError):  # A damaged version is replaced like any other.
                 current = self.open(versions.find(None))
                 if same_job(model, current):
@@ -239,6 +243,7 @@ class Store:
 def _origin(model: Model) -> Entry:
     return {
         "version": model.version,
-        "trained_on": {key: value for key, value in model.trained_on.items() if key != "ancestors"},
+        "trained_on": dict(model.trained_on),
+        "lineage": model.lineage.stored(),
         "record": model.track_record and model.track_record.name,
     }

@@ -1,8 +1,8 @@
 """What a model store's log says: which versions there are, which is current, and their names.
 
-Every entry states the current `version`, its `trained_on` and `record`, and all the `aliases`.
-One that stores a version and leaves it aside has those three under `stored` as well. One that
-prunes lists all that it `kept`, so that no reader goes further back.
+Every entry states the current `version`, its `trained_on`, `lineage` and `record`, and all the
+`aliases`. One that stores a version and leaves it aside has those four under `stored` as well. One
+that prunes lists all that it `kept`, so that no reader goes further back.
 """
 
 import re
@@ -16,6 +16,7 @@ from bayes_spark.storage.log import Entry, Log
 
 #: The name of the version that was stored last, be it current or not.
 LATEST = "latest"
+_ORIGIN = ("version", "trained_on", "lineage", "record")
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,10 @@ class Versions:
 
     @cached_property
     def aliases(self) -> dict[str, str]:
-        # An earlier release writes entries without them.
         return next((entry["aliases"] for entry in self._entries() if "aliases" in entry), {})
 
     def commit(self, action: str, **changes: Any) -> bool:
-        current = {key: self._head.get(key) for key in ("version", "trained_on", "record")}
+        current = {key: self._head.get(key) for key in _ORIGIN}
         entry = {"action": action, **current, "aliases": self.aliases, **changes}
         return self.log.append(max(self._numbers, default=0), entry)
 

@@ -134,13 +134,6 @@ def test_a_new_column_gets_a_notice(store, caplog):
     assert 'columns that training did not: "channel"' in " ".join(caplog.messages)
 
 
-def test_an_update_that_forgets_the_window_is_warned(store):
-    assert bs.update(store, day(3), window=3).trained_on["warnings"] == []
-    assert bs.update(store, drop={"dt": "2026-01-01"}).trained_on["warnings"] == []
-    (warning,) = bs.update(store, day(4)).trained_on["warnings"]
-    assert "last update had --window 3" in warning
-
-
 def test_evaluate_warns_of_partitions_that_the_model_has_learned(store):
     assert not bs.evaluate(store, day(3)).notices
     (notice,) = bs.evaluate(store, pa.concat_tables([day(2), day(3)])).notices

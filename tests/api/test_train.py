@@ -208,14 +208,6 @@ def test_a_weight_is_that_many_copies(classifier):
     )
 
 
-@pytest.mark.parametrize("run", [bs.train, bs.cross_validate])
-@pytest.mark.parametrize(("weight", "warns"), [(1 / 600, True), (0.5, False)])
-def test_weights_that_smoothing_would_drown_get_a_warning(run, weight, warns):
-    table = customers(600).append_column("w", [[weight] * 600])
-    notices = run(table, label="churn", weight="w", classifier="naive").notices
-    assert any('weights in "w" average under' in notice for notice in notices) == warns
-
-
 @pytest.mark.parametrize("bad", [-1.0, np.nan, np.inf, None])
 def test_a_bad_weight_is_refused(bad):
     with pytest.raises(bs.BayesError, match='weight column "w"'):

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import date, datetime
 
 import numpy as np
@@ -74,16 +73,6 @@ def test_a_window_takes_text_of_digits_for_numbers():
     model = bs.train(table.filter(pc.not_equal(table["day"], "10")), update_by="day", **DISCRETE)
     model = bs.update(model, table, partition={"day": "10"}, window=2)
     assert [part.key for part in model.history] == [("9",), ("10",)]
-
-
-def test_every_update_without_trainings_filter_says_so(model, tmp_path, caplog):
-    bs.update(model, days(5))
-    bs.save(replace(model, trained_on={"where": "age > 30"}), tmp_path)
-    bs.update(tmp_path, window=3)
-    assert "--where" not in caplog.text
-    for _ in range(2):
-        bs.update(tmp_path, days(5))
-    assert " ".join(caplog.messages).count('trained with --where "age > 30"') == 2
 
 
 def test_a_new_class_and_a_new_value_are_learned_and_leave_with_their_day(model):

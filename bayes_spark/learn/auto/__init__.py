@@ -22,6 +22,7 @@ from bayes_spark.learn.auto.structure import Weighing, choose_terms
 from bayes_spark.learn.auto.timeline import Timeline
 from bayes_spark.learn.auto.totals import Totals, count
 from bayes_spark.learn.classifiers.gaussian import covariance_form
+from bayes_spark.learn.row_weights import in_own_units
 from bayes_spark.learn.task import Found, Kept, Learner, Task, told
 from bayes_spark.learn.train import train
 from bayes_spark.learn.weighting.held_out import held_out_terms
@@ -136,7 +137,7 @@ def _side_terms(task: Task, fitting: FittingSample) -> Plan[dict[str, np.ndarray
     """The held-out terms of text, sequence and Gaussian columns, which get weights too."""
     if not (names := _side_columns(task)):
         return done({})
-    options = replace(task.options, classifier="naive", calibrate=False, update_by=())
+    options = replace(in_own_units(task.options), classifier="naive", calibrate=False, update_by=())
     options = replace(options, covariance=covariance_form(task.options))
     options = replace(options, time_column=None, half_life=None, monotone={}, cuts={})
     columns = tuple(column for column in task.columns if column.name in names)

@@ -55,7 +55,8 @@ def from_model(options: Training, columns: Sequence[Column]) -> Knowledge:
         here, there = (kinds[0] if kinds else "absent" for kinds in labels)
         raise BayesError(f"The label is {there} in --prior-model and {here} here. Cast it.")
     total = model.class_counts.sum()
-    scale = (options.prior_strength or total) / total
+    rows = model.rows if model.options.weight_kind == "sampling" else total
+    scale = (options.prior_strength or rows) / total
     counted, bins = {}, []
     for margin in model.margins:
         feature, key = margin.feature, fold(margin.feature.column)

@@ -9,6 +9,7 @@ import numpy as np
 from bayes_spark.engine.plan import Plan
 from bayes_spark.errors import BayesError
 from bayes_spark.learn.registry import learner
+from bayes_spark.learn.row_weights import in_own_units
 from bayes_spark.learn.task import Found, Task, told
 from bayes_spark.learn.weighting.held_out import held_out_terms
 from bayes_spark.learn.weighting.sample import FittingSample, draw
@@ -37,7 +38,7 @@ def _calibrated(
         # A fold's model may read a column that this one leaves out.
         usable = [c.name for c in task.columns if c.role not in ("label", "weight", "left out")]
         fitting = yield from draw(task, usable)
-        options = replace(task.options, calibrate=False, update_by=())
+        options = replace(in_own_units(task.options), calibrate=False, update_by=())
         again = partial(train, options, task.columns, None, task.classes)
         terms = yield from held_out_terms(task, fitting, again)
         found = _fit(terms, blocks, fitting)

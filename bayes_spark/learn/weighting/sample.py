@@ -2,15 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import prod
 from typing import TypeVar
 
 import numpy as np
-import pyarrow.compute as pc
 
 from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.engine.rows import Rows
-from bayes_spark.features.schema import SIMPLE
 from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Task
 from bayes_spark.learn.weighting.weights import Observations
@@ -25,8 +22,6 @@ _LEAST_PER_CLASS = 4
 _TASK_CELLS, _SPARE = 2**20, 1.5
 #: The most terms with weights of their own, and the most cells that they may take on the sample.
 _TERMS, _TERM_CELLS = 520, 2**26
-#: Whole weights above this mean, on rows that could hardly recur, are sampling weights.
-_MOST_COPIES = 8
 #: A class keeps this many rows even where all classes are cut to the same hashes.
 _RARE_ROWS = 200
 
@@ -85,7 +80,7 @@ def request(
 
 def for_fitting(sample: Sample, task: Task) -> FittingSample:
     rows, classes = sample.rows(task.classes), len(task.classes)
-    observations, reach = _observations(sample), sample.reach
+    observations, reach = _observations(sample, task), sample.reach
     kept = np.arange(len(rows))
     if observations.mean() > 1.5 and reach.min() < 1:
         kept, reach = _same_hashes(sample, rows)
@@ -111,23 +106,10 @@ def for_fitting(sample: Sample, task: Task) -> FittingSample:
     )
 
 
-def _observations(sample: Sample) -> np.ndarray:
-    """How many independent observations each distinct row is.
-
-    Whole weights are copies. But where rows are too varied to recur by chance, a factor common
-    to a class, or a large weight, comes from sampling and adds no evidence.
-    """
-    weights = sample.weights
-    if (weights % 1).any() or weights.max() >= 2**53:
-        return sample.copies
-    columns = zip(sample.kinds.values(), sample.table.columns, strict=True)
-    possible = prod(len(pc.unique(c)) if kind in SIMPLE else 9 * len(c) for kind, c in columns)
-    if len(weights) <= 32 or possible <= 8 * len(weights):
-        return weights
-    starts = np.flatnonzero(np.diff(sample.labels, prepend=-1))
-    factors = np.gcd.reduceat(weights.astype(np.int64), starts)
-    copies = weights / np.repeat(factors, np.diff(starts, append=len(weights)))
-    return copies if np.median(copies) == 1 or copies.mean() <= _MOST_COPIES else sample.copies
+def _observations(sample: Sample, task: Task) -> np.ndarray:
+    """How many independent observations each distinct row is."""
+    is_copies = task.options.weight_kind != "sampling" and not (sample.weights % 1).any()
+    return sample.weights if is_copies else sample.copies
 
 
 def _same_hashes(sample: Sample, rows: Rows) -> tuple[np.ndarray, np.ndarray]:

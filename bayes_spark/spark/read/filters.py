@@ -14,7 +14,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from bayes_spark.features.schema import fold
+from bayes_spark.features.predicates import conjuncts, named_in
 from bayes_spark.formats.listing import Partitions, spell
 from bayes_spark.formats.parquet import mask_of
 from bayes_spark.formats.scan import NotDirect, Piece
@@ -30,30 +30,6 @@ _NOT_OF_FOLDERS = re.compile(
     r"(?i)\b(rand\w*|uniform|uuid|shuffle|input_file\w+|monotonically\w+|spark_partition_id)\s*\("
     r"|\b((current_|session_)?user|current_date|current_timestamp)\b(?!\s*\()"
 )
-
-
-def named_in(predicate: str, columns: Sequence[str]) -> list[str]:
-    """The columns that a predicate may name."""
-    found = re.findall(r"'[^']*'|`((?:[^`]|``)*)`|(\w+)", predicate)
-    words = {fold(ticked.replace("``", "`") or bare) for ticked, bare in found}
-    return [name for name in columns if fold(name) in words]
-
-
-def conjuncts(predicate: str) -> list[str]:
-    """Terms that must all hold for a SQL predicate to hold; itself, where that is not plain."""
-    tokens = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|[()]|--|/\*|\w+"""
-    terms, start, depth, between = [], 0, 0, False
-    for token in re.finditer(tokens, predicate):
-        word = token[0].lower()
-        depth += (word == "(") - (word == ")")
-        if word in ("--", "/*") or (depth == 0 and word in ("or", "case")):
-            return [predicate]
-        if depth == 0 and word == "and" and not between:
-            terms.append(predicate[start : token.start()])
-            start = token.end()
-        elif depth == 0 and word in ("and", "between"):
-            between = word == "between"
-    return [term.strip() for term in (*terms, predicate[start:])]
 
 
 def prune(spark: SparkSession, parts: Partitions, where: str) -> tuple[Partitions, bool]:

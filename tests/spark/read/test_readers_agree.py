@@ -8,8 +8,8 @@ from lakes import INSTANTS, comparable, write_seeded_lake
 from reading import read
 
 import bayes_spark as bs
+from bayes_spark.features.predicates import conjuncts
 from bayes_spark.spark.read import routes
-from bayes_spark.spark.read.filters import conjuncts
 
 ROUTES = {"auto": "direct", "bytes": "bytes", "spark": "DataFrame"}
 
