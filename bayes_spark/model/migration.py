@@ -68,7 +68,7 @@ def _typed_state(model: Members) -> None:
         notices,
         old.get("knowledge"),
         old.get("log_priors"),
-        choices,
+        choices=choices,
     )
 
 
