@@ -61,6 +61,14 @@ def test_the_run_has_the_options_and_the_metrics(logged, model):
     assert run.metrics["training_rows"] == 1500
 
 
+def test_the_run_names_the_positive_class_and_measures_it():
+    table = pa.table({"x": [*"aabab"] * 20, "y": ["ok", "ok", "bad", "ok", "ok"] * 20})
+    model = bs.train(table, label="y", classifier="naive")
+    with mlflow.start_run():
+        run = mlflow.get_run(log_model(model, data=table).run_id).data
+    assert (run.params["positive"], run.metrics["average_precision"]) == ("bad", 0.5)
+
+
 def test_the_model_comes_back_whole_from_the_registry_with_no_pickle(logged, model):
     assert load_model("models:/churn/1").version == model.version
     files = Path(mlflow.artifacts.download_artifacts(logged.model_uri)).rglob("*")

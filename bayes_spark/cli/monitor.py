@@ -36,7 +36,7 @@ def print_tests(console: "Console", tests: Sequence[Mapping[str, Any]]) -> None:
     if rows:
         headers = ["Partition", *(title for title, _ in _FIGURES.values()), "In column", ""]
         print_table(console, headers, rows, right=range(1, len(_FIGURES) + 1))
-        if (positive := tests[0].get("positive")) is not None:
+        if (positive := tests[0]["positive"]) is not None:
             console.print(f'Rates and scores are those of the class "{positive}".')
 
 

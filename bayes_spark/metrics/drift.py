@@ -69,7 +69,7 @@ class Drift:
     missing: float
     unseen: float
     psi: float
-    missing_before: float = 0.0
+    missing_before: float
 
 
 def column_drift(
@@ -104,7 +104,7 @@ def label_drift(model: Model, found: ColumnCounts, mixes: Sequence[np.ndarray]) 
     befores = [align(mix, model.classes, classes) for mix in mixes]
     unseen = float(now[befores[0] == 0].sum() / (now.sum() or 1.0))
     index = min(stability_index(before, now) for before in befores)
-    return Drift(str(model.options.label), 0.0, unseen, index)
+    return Drift(str(model.options.label), 0.0, unseen, index, 0.0)
 
 
 def stability_index(before: np.ndarray, now: np.ndarray) -> float:

@@ -121,3 +121,11 @@ def test_columns_may_have_the_names_that_the_query_uses(database):
     model = bs.train(table, label="label", classifier="tan", ignore="id", categorical=names)
     load(database, "alike", table)
     assert_same_scores(scored(database, model, table="alike", reasons=2), model, table)
+
+
+def test_a_table_that_has_a_column_named_like_a_score_is_refused(database):
+    table = pa.table({"id": range(40), "x": [*"ab"] * 20, "prediction": [*"pq"] * 20})
+    model = bs.train(table, label="prediction", classifier="naive", features="x")
+    load(database, "scored_before", table)
+    with pytest.raises(psycopg.errors.AmbiguousColumn, match="prediction"):
+        scored(database, model, table="scored_before")
