@@ -1,29 +1,32 @@
 """Bytes to text, for files saved on any system: UTF-8, UTF-16, UTF-32 or windows-1252."""
 
-from charset_normalizer import CharsetMatch, from_bytes
+import json
 
-#: On a short table, any other code page that the library knows fits as well as the right one.
-_NARROW = ["utf_8", "cp1252"]
-_USUAL = [*_NARROW, "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+from charset_normalizer import from_bytes
 
 
-def encoding_of(data: bytes) -> str | None:
-    """The codec under which most of the text is separators, since a table is not language."""
+def wide_encoding(head: bytes) -> str | None:
+    """UTF-16 or UTF-32, which the first bytes show with or without a byte-order mark."""
+    found = json.detect_encoding(head)
+    return None if found.startswith("utf-8") else found
 
-    def separators(match: CharsetMatch) -> float:
-        text = str(match)
-        return (sum(map(text.count, "\n\r\t,;|")) + text.count(" ") / 10) / (len(text) + 1)
 
-    possible = _USUAL if b"\0" in data else _NARROW  # a wide separator has a zero byte
-    found = from_bytes(data, cp_isolation=possible, threshold=1000, preemptive_behaviour=False)
-    fitting = [
-        match for match in found if match.encoding in _NARROW or match.bom or separators(match)
-    ]
-    readings = sorted(fitting, key=lambda match: _USUAL.index(match.encoding))
-    return max(readings, key=separators).encoding if readings else None
+def narrow_encoding(data: bytes) -> str | None:
+    """A table is not language, so the library is asked only which code page the bytes fit."""
+    found = from_bytes(
+        data,
+        cp_isolation=["utf_8", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=1000,
+        language_threshold=1.1,
+        preemptive_behaviour=False,
+    ).best()
+    return None if found is None else found.encoding
 
 
 def decode_text(data: bytes) -> str:
     """A whole small file, such as a config file, with no byte-order mark and \\n line ends."""
-    text = data.decode(encoding_of(data) or "cp1252", errors="replace").removeprefix("\ufeff")
+    encoding = wide_encoding(data) or narrow_encoding(data) or "cp1252"
+    text = data.decode(encoding, errors="replace").removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")

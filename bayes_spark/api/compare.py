@@ -42,6 +42,7 @@ def compare(models: str | Sequence[Model | Address], data: Any, **options: Any) 
         every[-1],
         expected={name: kind for one in every for name, kind in (one.expected or {}).items()},
         values={name: values for one in every for name, values in one.values.items()},
+        notations={name: own for one in every for name, own in one.notations.items()},
     )
     with open_input(data, reading, hints) as opened:
         entrants = [

@@ -16,7 +16,7 @@ from bayes_spark.api.engines import open_locally
 from bayes_spark.engine.runner import Input, MemoryInput
 from bayes_spark.errors import BayesError
 from bayes_spark.features.frames import in_memory, is_pandas, to_arrow
-from bayes_spark.features.schema import ABSENT, Hints, Notation, Schema, fold
+from bayes_spark.features.schema import ABSENT, Hints, Schema, fold, given_notations
 from bayes_spark.features.values import text
 from bayes_spark.formats.local import open_stream
 from bayes_spark.formats.scan import NotDirect
@@ -39,6 +39,7 @@ def open_input(
     hints = hints or Hints()
     with plain_errors(), ExitStack() as closing:
         opened = _open(data, options, hints, needs_spark, closing)
+        _note_options(opened.schema, options, hints)
         opened.origin["engine"] = opened.engine
         opened.origin |= {"partition": opened.scope} if opened.scope else {}
         opened.origin |= {"where": options.where} if options.where else {}
@@ -71,6 +72,12 @@ def _open(data: Any, options: Reading, hints: Hints, needs_spark: str, closing: 
     return _in_memory(to_arrow(data), options)
 
 
+def _note_options(schema: Schema, options: Reading, hints: Hints) -> None:
+    for name in (options.null_values or {}).keys() - {"*", *(hints.expected or ())}:
+        schema.require(name, "--null-values")
+    schema.notations = given_notations(schema.fields, options) | schema.notations
+
+
 def _streamed(data: Any, options: Reading, closing: ExitStack) -> Input | None:
     """Data that need not fit in memory, if this is such."""
     datasets, polars = sys.modules.get("pyarrow.dataset"), sys.modules.get("polars")
@@ -98,7 +105,7 @@ def _streamed(data: Any, options: Reading, closing: ExitStack) -> Input | None:
 
 
 def _in_memory(table: pa.Table, options: Reading) -> MemoryInput:
-    schema = Schema(table.schema, (), Notation.of(options))
+    schema = Schema(table.schema)
     origin: dict[str, Any] = {"input": "a table in memory", "source": "in process"}
     if not options.partition:
         return MemoryInput(table, schema=schema, origin=origin)
@@ -151,7 +158,10 @@ def _without_gaps(opened: Input, options: Reading, hints: Hints) -> Input:
     opened.origin["absent_columns"] = absent
     fields = _marked([*schema.arrow, *added], set(map(fold, absent)))
     schema = Schema(
-        pa.schema(fields, schema.arrow.metadata), schema.partition_columns, schema.notation
+        pa.schema(fields, schema.arrow.metadata),
+        schema.partition_columns,
+        schema.notations,
+        schema.zone,
     )
     if isinstance(opened, MemoryInput):
         for column in added:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Feature, code_type
-from bayes_spark.features.notation import combined, read_as
+from bayes_spark.features.notation import at_width, combined, read_as
 from bayes_spark.features.schema import (
     NUMBERS,
     Column,
@@ -19,6 +19,7 @@ from bayes_spark.features.schema import (
     Kind,
     Notation,
     Schema,
+    fold,
     holds_instants,
     is_unsigned_64,
     kind_of,
@@ -84,20 +85,21 @@ class Binding:
         for name in kinds:
             column = stored.get(name)
             notation = combined(
-                column.notation if column else None, schema.notation, known.get(name)
+                column.notation if column else None, schema.notation(name), known.get(name)
             )
             if column and (notation.source or notation.presence):
                 kinds[name] = column.kind
             if name in known and (kinds[name] == "string" or known[name].type == pa.float64()):
                 spellings[name] = Spellings(known[name])
-            if (found := schema.find(name)) is None:
+            found = schema.find(name)
+            if found is None or (fold(found.name) != fold(name) and found.name in stored):
                 faults.append(f'Column "{name}" is not in the input.')
             elif why := _misfit(
                 name, found, kinds[name], spellings.get(name), notation, bool(column)
             ):
                 faults.append(f"{why}.")
             else:
-                fields[name], notations[name] = found, notation
+                fields[name], notations[name] = found, at_width(notation, found.type)
         if faults:
             # Only its values can show that text does not fit, so it may be the next fault.
             texts = [n for n, f in fields.items() if f.kind == "string" != kinds[n]]

@@ -52,6 +52,8 @@ def to_arrow(data: Any) -> pa.Table:
     elif isinstance(data, Sequence):
         names = dict.fromkeys(name for row in data for name in row)
         columns = [_column(str(name), [_scalar(row.get(name)) for row in data]) for name in names]
+    elif (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame):
+        columns = [_from_polars(series) for series in data]
     else:
         return _streamed(data)
     schema = pa.schema([field for field, _ in columns])
@@ -90,6 +92,23 @@ def _streamed(data: Any) -> pa.Table:
     return table.cast(pa.schema(f.with_type(without_views(f.type)) for f in table.schema))
 
 
+def _from_polars(series: Any) -> tuple[pa.Field, pa.Array]:
+    """Arrow has no 128-bit integers: they are decimals or, past 38 digits, text."""
+    polars = sys.modules["polars"]
+    if str(series.dtype) in ("Int128", "UInt128"):
+        decimals = series.cast(polars.Decimal(38, 0), strict=False)
+        series = decimals if decimals.null_count() == series.null_count() else series.cast(str)
+    try:
+        table = _streamed(series.to_frame())
+    except BayesError:
+        return _unreadable(series.name, len(series), f"Arrow has no type for {series.dtype}")
+    return table.field(0), table.column(0)
+
+
+def _unreadable(name: str, rows: int, why: str) -> tuple[pa.Field, pa.Array]:
+    return pa.field(name, pa.binary(), metadata={UNREADABLE: why}), pa.nulls(rows, pa.binary())
+
+
 def _dense(series: Any) -> Any:
     pandas = sys.modules["pandas"]
     if isinstance(series.dtype, pandas.SparseDtype):
@@ -113,7 +132,6 @@ def _column(name: str, values: Any) -> tuple[pa.Field, pa.Array]:
         if is_pandas(values, "Series"):
             values = values.astype(object).where(values.notna(), None).tolist()
         if not all(value is None or isinstance(value, _WRITABLE) for value in values):
-            field = pa.field(name, pa.binary(), metadata={UNREADABLE: str(error)})
-            return field, pa.nulls(len(values), field.type)
+            return _unreadable(name, len(values), str(error))
         array = pa.array([None if v is None or v != v else text(v) for v in values], pa.string())
     return pa.field(name, array.type), array

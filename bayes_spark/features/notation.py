@@ -9,14 +9,29 @@ import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.parsing.cells import Readings, read_cells, typed_cells
-from bayes_spark.features.parsing.conventions import QUESTIONS, unsettled
+from bayes_spark.features.parsing.conventions import (
+    FORM_OF,
+    QUESTIONS,
+    convention,
+    fractions,
+    other_units,
+    unsettled,
+)
+from bayes_spark.features.parsing.counts import FormCounts, count_forms
 from bayes_spark.features.parsing.forms import PADDING, Form, has
-from bayes_spark.features.schema import NUMBERS, Kind, Notation, holds_instants, kind_of
+from bayes_spark.features.schema import NUMBERS, Kind, Notation, holds_instants, kind_of, value_type
 from bayes_spark.features.values import TYPES, conform, distinct, misfit, valid_text
 from bayes_spark.features.zones import UTC, as_written, wall_clock
 
 PRESENT = "present"
-_NOUNS = {"boolean": "true or false", "date": "a date", "timestamp": "a date"}
+NOUNS = {
+    "boolean": "true or false",
+    "integer": "a whole number",
+    "float": "a number",
+    "decimal": "a number",
+    "date": "a date",
+    "timestamp": "a date and time",
+}
 
 
 def read_as(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Array:
@@ -42,10 +57,20 @@ def null_values_as(notation: Notation, kind: Kind) -> pa.Array:
         return written
     if kind not in TYPES or kind == "boolean" or not len(written):
         return pa.nulls(0, TYPES.get(kind))
-    convention = notation.decimal if kind in NUMBERS else notation.date_order
-    cells = read_cells(written, ())
-    values = typed_cells(cells, "UTC", kind.replace("decimal", "float"), convention, ())[0]
-    return values.drop_null().cast(TYPES[kind])
+    cells = read_cells(written).marked(())
+    return typed_cells(cells, kind, convention(notation, FORM_OF[kind]))[0].drop_null()
+
+
+def at_width(notation: Notation, dtype: pa.DataType) -> Notation:
+    """With each null value also as a narrow float holds it, which -999.9 is not exactly."""
+    if not (notation.null_values and value_type(dtype) in (pa.float16(), pa.float32())):
+        return notation
+    with np.errstate(over="ignore"):
+        held = (
+            null_values_as(notation, "float").to_numpy().astype(f"f{value_type(dtype).byte_width}")
+        )
+    written = (f"{number:.17e}" for number in held[np.isfinite(held)].tolist())
+    return replace(notation, null_values=tuple(dict.fromkeys([*notation.null_values, *written])))
 
 
 def combined(stored: Notation | None, given: Notation, known: pa.Array | None) -> Notation:
@@ -63,7 +88,12 @@ def combined(stored: Notation | None, given: Notation, known: pa.Array | None) -
 
 def read_text(values: pa.Array, notation: Notation) -> Readings:
     """Every reading of each of these strings."""
-    return read_cells(pc.utf8_trim(values, PADDING), notation.null_values)
+    return read_cells(pc.utf8_trim(values, PADDING)).marked(notation.null_values)
+
+
+def forms_of(values: pa.Array, notation: Notation | None = None) -> FormCounts:
+    cells = read_text(values, notation or Notation())
+    return count_forms(cells, [np.arange(len(values))], [False])[0]
 
 
 def _parsed(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Array:
@@ -71,21 +101,29 @@ def _parsed(array: pa.Array, kind: Kind, name: str, notation: Notation) -> pa.Ar
     cells = read_text(values.fill_null(""), notation)
     used = np.bincount(indices, minlength=len(values) + 1)[:-1] > 0
     form = Form.NUMBER if kind in NUMBERS else Form.DATE
-    convention = notation.decimal if kind in NUMBERS else notation.date_order
-    if kind != "boolean" and (unsure := unsettled(cells.flags * used, form, convention)).any():
+    chosen = convention(notation, form)
+    if kind != "boolean" and (unsure := unsettled(cells.flags * used, form, chosen)).any():
         example = values[int(unsure.argmax())]
         raise BayesError(f'Column "{name}" holds "{example}", {QUESTIONS[form]}')
+    for sign, fault in other_units(notation.unit).items():
+        if (unfit := has(cells.flags, sign) & used).any():
+            raise BayesError(
+                f'"{values[int(unfit.argmax())]}" in column "{name}" {fault}. '
+                "Convert such values, or train again."
+            )
     # Fractions and times of day are left to `conform`, as they are in a typed column.
-    fraction = Form.FRACTION_IF_COMMA if convention == "comma" else Form.FRACTION_IF_POINT
-    is_whole = kind == "integer" and not has(cells.flags[used], fraction).any()
+    is_whole = kind == "integer" and not has(cells.flags[used], fractions(chosen)).any()
     wide = "float" if kind in NUMBERS and not is_whole else kind
-    typed, wrong = typed_cells(cells, "UTC", wide, convention, ())
+    typed, wrong = typed_cells(cells, wide, chosen)
     if kind == "timestamp":
-        typed = as_written(typed.cast(TYPES[kind]), cells.dates, notation.zone)
+        typed = as_written(typed, cells.dates, notation.zone)
     if notation.lenient:
         wrong &= has(cells.flags, form)
     if (wrong := wrong & used).any():
-        stray, noun = values[int(wrong.argmax())].as_py()[:100], _NOUNS.get(kind, "a number")
+        stray, noun = (
+            values[int(wrong.argmax())].as_py()[:100],
+            NOUNS["float" if kind in NUMBERS else kind],
+        )
         raise BayesError(
             f'{misfit(name, kind, "string")}, and "{stray}" is not {noun}. '
             "Correct it, or name it in --null-values."

@@ -5,12 +5,13 @@ import json
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import pyarrow as pa
 
 from bayes_spark.codec import TRANSIENT
 from bayes_spark.errors import BayesError, suggest
+from bayes_spark.options.reading import CsvOptions
 
 Kind = Literal[
     "string", "boolean", "integer", "float", "decimal", "date", "timestamp",
@@ -49,11 +50,10 @@ class Notation:
     #: The zone on whose clocks an instant is read. With none, it is read in its own or the
     #: session's. A time that names no zone is always taken as it stands.
     zone: str = ""
-
-    @classmethod
-    def of(cls, options: Any) -> "Notation":
-        """What the options for reading say of every column."""
-        return cls(options.null_values, options.decimal, options.date_order)
+    #: The currency sign or the % that its numbers had. Text in another unit is refused.
+    unit: str = ""
+    #: Whether a file without types has only bare digits here.
+    digits: bool = dataclasses.field(default=False, compare=False, metadata=TRANSIENT)
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,8 @@ class Column:
     time_spelling: str = ""
     #: Whether its kind and role come from its type alone, so that its values may change them.
     provisional: bool = dataclasses.field(default=False, compare=False, metadata=TRANSIENT)
+    #: Whether no type says that its whole numbers are quantities.
+    may_be_codes: bool = dataclasses.field(default=False, compare=False, metadata=TRANSIENT)
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,8 @@ def value_type(dtype: pa.DataType) -> pa.DataType:
 
 def source_of(dtype: pa.DataType) -> str:
     """The name of a type that is read as another: bytes as text, and lengths of time as seconds."""
+    if pa.types.is_interval(value_type(dtype)):
+        return "duration"
     name = str(value_type(dtype)).removeprefix("large_").removeprefix("fixed_size_")
     is_such = not name.startswith("timestamp")
     return next((s for s in ("binary", "duration", "time") if is_such and name.startswith(s)), "")
@@ -179,6 +183,18 @@ class Names:
         return nearest[0] if len(nearest) == 1 else None
 
 
+def given_notations(names: Collection[str], options: CsvOptions) -> dict[str, Notation]:
+    """What the options for reading say of each of these columns."""
+    markers, find = dict(options.null_values or {}), Names(names).find
+    common = Notation(markers.pop("*", None), options.decimal, options.date_order)
+    given = dict.fromkeys(names, common)
+    for name, own in markers.items():
+        if found := find(name):
+            both = (*(common.null_values or ()), *own)
+            given[found] = dataclasses.replace(common, null_values=both)
+    return given
+
+
 class Schema:
     """A table's fields by name. A field within a struct is named by its path: `address.city`."""
 
@@ -186,13 +202,14 @@ class Schema:
         self,
         arrow: pa.Schema,
         partition_columns: Iterable[str] = (),
-        notation: Notation | None = None,
+        notations: Mapping[str, Notation] | None = None,
         zone: str = "UTC",
     ) -> None:
         self.arrow = arrow
         #: The session's time zone.
         self.zone = zone
-        self.notation = notation or Notation()
+        #: How columns are written, by the options for reading or by a CSV file's text.
+        self.notations = dict(notations or {})
         self.partition_columns = tuple(partition_columns)
         self.fields: dict[str, Field] = {}
         top_level, categories = set(arrow.names), _pandas_categories(arrow)
@@ -212,6 +229,9 @@ class Schema:
                 name, path, leaf.type, kind, fault, ABSENT in marks, is_category, own_zone(leaf)
             )
         self._names = Names(self.fields)
+
+    def notation(self, name: str) -> Notation:
+        return self.notations.get(self._names.find(name) or name, Notation())
 
     def find(self, name: str) -> Field | None:
         """The field to read under this name, if the input has one."""
@@ -295,5 +315,7 @@ class Hints:
     texts: Collection[str] = ()
     #: By column, the text that a model knows or a network declares. None of it means missing.
     values: Mapping[str, pa.Array] = dataclasses.field(default_factory=dict)
+    #: By column, how a model has had it written.
+    notations: Mapping[str, Notation] = dataclasses.field(default_factory=dict)
     #: Whether only the schema is wanted, so that unreadable rows are left for a later reading.
     schema_only: bool = False

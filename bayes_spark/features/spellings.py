@@ -51,7 +51,7 @@ class Spellings:
     @cached_property
     def _cells(self) -> tuple[pa.Array, Readings]:
         values = self.values.drop_null().cast(pa.string())
-        return values, read_cells(values, ())
+        return values, read_cells(values).marked(())
 
     def spell(self, kind: Kind) -> bool:
         """Whether some known text spells a value of this kind, as in the codes 1, 2 and X."""
@@ -64,7 +64,7 @@ class Spellings:
         if pa.types.is_boolean(column.type):
             return written
         kind = "integer" if pa.types.is_integer(column.type) else "float"
-        keys = typed_cells(cells, "UTC", kind, None, ())[0]
+        keys = typed_cells(cells, kind, None)[0]
         keys, known = _unshared(keys.drop_null(), values.filter(keys.is_valid()))
         return pc.coalesce(known.take(pc.index_in(column, keys)), written)
 

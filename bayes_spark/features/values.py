@@ -54,12 +54,24 @@ def plain(array: pa.Array) -> pa.Array:
         return array if values.type == dtype.value_type else values.take(array.indices)
     if source == "binary":
         return _decoded(array.cast(pa.large_binary()))
+    if pa.types.is_interval(dtype):
+        return _seconds(array)
     if source:
         ticks = array.view(pa.int32() if dtype.bit_width == 32 else pa.int64())
         return pc.divide(ticks.cast(pa.float64(), safe=False), float(_A_SECOND[dtype.unit]))
     if dtype == pa.float16():
-        return pa.array(array.to_numpy(zero_copy_only=False).astype(np.float32), from_pandas=True)
+        return pa.array(
+            array.to_numpy(False).astype(np.float32), mask=array.is_null().to_numpy(False)
+        )
     return array.cast(pa.large_string()) if str(dtype) == "string_view" else array
+
+
+def _seconds(array: pa.Array) -> pa.Array:
+    """Of SQL's intervals, in which a month is 30 days."""
+    layout = np.dtype([("months", "i4"), ("days", "i4"), ("nanos", "i8")])
+    parts = np.frombuffer(array.buffers()[1] or b"", layout, len(array), 16 * array.offset)
+    seconds = (30.0 * parts["months"] + parts["days"]) * 86_400 + parts["nanos"] / 1e9
+    return pa.array(seconds, mask=array.is_null().to_numpy(False))
 
 
 def _decoded(array: pa.Array) -> pa.Array:

@@ -13,14 +13,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.parsing.conventions import FORM_OF
 from bayes_spark.features.schema import Hints
 from bayes_spark.formats.csv.convert import Converter, refusal
 from bayes_spark.formats.csv.dialect import Dialect
-from bayes_spark.formats.csv.kinds import Wanted
-from bayes_spark.formats.csv.profile import CsvProfile, profile_stretches
+from bayes_spark.formats.csv.profile import CsvProfile, Wanted, profile_stretches
 from bayes_spark.formats.csv.records import Fault, Stretch, read_dialect
-from bayes_spark.formats.csv.schema import decide_schema
-from bayes_spark.formats.csv.text import BLOCK_BYTES, is_wide, unpack
+from bayes_spark.formats.csv.schema import csv_schema
+from bayes_spark.formats.csv.text import BLOCK_BYTES, is_wide
 from bayes_spark.formats.listing import Partitions
 from bayes_spark.formats.scan import Opened, Piece, Planned, Route, Scan, naming
 from bayes_spark.formats.types import INSTANT
@@ -33,7 +33,7 @@ log = logging.getLogger("bayes_spark")
 LARGE_BYTES = 2**24
 #: Hadoop frames these codecs in its own way.
 HADOOP_ENDINGS = (".snappy", ".lz4", ".deflate")
-_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
+_CODECS = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY&SY": "bz2", rb"\x28\xb5\x2f\xfd": "zstd"}
 _HEAD_BYTES = 2**22
 _FAULTS = pa.schema(
     (name, pa.int64() if name == "row" else pa.string()) for name in Fault.__annotations__
@@ -57,7 +57,7 @@ class Csv:
     converter: Converter
 
     def read(self, piece: Piece, file: Any, wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
-        return self.converter.batches(_stretches(self.dialects, iter([(piece, file)])))
+        return self.converter.batches(stretches(self.dialects, iter([(piece, file)])))
 
 
 def plan_csv(
@@ -69,19 +69,17 @@ def plan_csv(
     rejects: Folder | None,
 ) -> Planned:
     """Where `hints` expect some columns, the others are text, but for those that `where` names."""
-    named = re.findall(r"'[^']*'|`([^`]*)`|(\w+)", options.where or "")
-    inferred = [ticked or bare for ticked, bare in named]
-    wanted = Wanted(**vars(hints), inferred=inferred, folders=tuple(parts.keys.names))
+    wanted = wanted_by(options, hints, tuple(parts.keys.names))
     chosen = parts.filled()
     # Where no partition matches, one file still has to supply the columns.
     files = chosen or parts.ends[:1]
     cut = {p.uri: d for p in files if (d := _dialect_if_cut(route, p, options, wanted.known))}
-    profile = _profile(route, files, cut, options, wanted)
+    profile = _profile(route, files, cut, wanted)
     if not profile.multiline.isdisjoint(cut):
         cut = {path: dialect for path, dialect in cut.items() if path not in profile.multiline}
-        profile = _profile(route, files, cut, options, wanted)
-    schema = decide_schema(uri, profile, options, wanted)
-    format = Csv(cut, Converter(schema, options, wanted.known, parts.zone))
+        profile = _profile(route, files, cut, wanted)
+    schema = csv_schema(uri, profile, wanted, hints)
+    format = Csv(cut, Converter(schema, wanted))
     stored = [column for column in schema.arrow if column.name not in parts.keys.names]
     scan = Scan(pa.schema([*stored, *parts.keys]), _in_parts(chosen, cut), format)
     for notice in schema.notices:
@@ -93,25 +91,33 @@ def plan_csv(
         where = redacted(options.rejects or "")
         log.info("Set aside %s unreadable row(s) in %s.", f"{rejected:,}", where)
     origin = {"rejected_rows": rejected} if rejects else {}
-    origin |= {"empty_rows": schema.skipped} if schema.skipped else {}
-    return Planned(scan, schema.gaps, origin=origin)
+    origin |= {"empty_rows": profile.empty_rows} if profile.empty_rows else {}
+    return Planned(scan, schema.gaps, origin=origin, notations=schema.notations)
+
+
+def wanted_by(options: Reading, hints: Hints, folders: tuple[str, ...] = ()) -> Wanted:
+    named = re.findall(r"'[^']*'|`([^`]*)`|(\w+)", options.where or "")
+    known = hints.expected or {}
+    typed = {name: own for name, own in hints.notations.items() if known.get(name) in FORM_OF}
+    markers = {name: own.null_values for name, own in typed.items() if own.null_values}
+    return Wanted(options, list(known), markers, hints.labels, [a or b for a, b in named], folders)
 
 
 def _dialect_if_cut(
     route: Route, piece: Piece, options: Reading, known: Sequence[str]
 ) -> Dialect | None:
-    if piece.size <= LARGE_BYTES or _codec(piece) or piece.uri.endswith(HADOOP_ENDINGS):
+    if piece.size <= LARGE_BYTES or piece.uri.endswith(HADOOP_ENDINGS):
         return None
     with naming(piece), route.open(piece) as file:
         head = file.read(min(_HEAD_BYTES, piece.size))
     head = head[: head.rfind(b"\n") + 1]
-    if not head or head.startswith((b"\x1f\x8b", b"BZh")) or is_wide(head, options.encoding):
+    if not head or _codec(head) or is_wide(head, options.encoding):
         return None
     return read_dialect(piece.uri, head, options, known)
 
 
-def _codec(piece: Piece) -> str | None:
-    return _CODECS.get(piece.uri.rpartition(".")[2].lower())
+def _codec(head: bytes) -> str | None:
+    return next((codec for start, codec in _CODECS.items() if re.match(start, head)), None)
 
 
 def _in_parts(files: Sequence[Piece], cut: Mapping[str, Dialect]) -> list[Piece]:
@@ -122,7 +128,7 @@ def _in_parts(files: Sequence[Piece], cut: Mapping[str, Dialect]) -> list[Piece]
     return [replace(piece, parts=parts(piece)) for piece in files]
 
 
-def _stretches(dialects: Mapping[str, Dialect], opened: Opened) -> Iterator[Stretch]:
+def stretches(dialects: Mapping[str, Dialect], opened: Opened) -> Iterator[Stretch]:
     for piece, file in opened:
         dialect, span = dialects.get(piece.uri), piece.span
         if isinstance(file, Lines):
@@ -132,13 +138,9 @@ def _stretches(dialects: Mapping[str, Dialect], opened: Opened) -> Iterator[Stre
             if start < stop:
                 chunks = _chunks(piece, file.get_stream(start, stop - start))
                 yield Stretch(piece.uri, chunks, dialect, start == 0, stop == piece.size)
-        elif (codec := _codec(piece)) and (piece.size > LARGE_BYTES or codec == "zstd"):
-            yield Stretch(piece.uri, _chunks(piece, pa.CompressedInputStream(file, codec)))
-        elif piece.size > LARGE_BYTES and not file.read_at(3, 0).startswith((b"\x1f\x8b", b"BZh")):
-            yield Stretch(piece.uri, _chunks(piece, file.get_stream(0, piece.size)))
         else:
-            file.seek(0)
-            yield Stretch(piece.uri, unpack(piece.uri, file.read(piece.size)))
+            stream = pa.input_stream(file.get_stream(0, piece.size), _codec(file.read_at(10, 0)))
+            yield Stretch(piece.uri, _chunks(piece, stream))
 
 
 def _line_start(piece: Piece, file: pa.NativeFile, part: int) -> int:
@@ -158,16 +160,10 @@ def _chunks(piece: Piece, stream: pa.NativeFile) -> Iterator[bytes]:
 
 
 def _profile(
-    route: Route,
-    files: Sequence[Piece],
-    cut: Mapping[str, Dialect],
-    options: Reading,
-    wanted: Wanted,
+    route: Route, files: Sequence[Piece], cut: Mapping[str, Dialect], wanted: Wanted
 ) -> CsvProfile:
-    known, labels = wanted.known, wanted.labels  # The tasks need no vocabularies.
-
     def work(opened: Opened) -> CsvProfile:
-        return profile_stretches(_stretches(cut, opened), options, known, labels)
+        return profile_stretches(stretches(cut, opened), wanted)
 
     return reduce(CsvProfile.merge, route.visit(_in_parts(files, cut), work), CsvProfile())
 
@@ -178,7 +174,7 @@ def _settle_faults(
     """Refuse the first unreadable row, or set them all aside and return their number."""
     if rejects is None:
         for fault in filter(None, route.visit(pieces, partial(_first_fault, format))):
-            raise refusal(fault, training=not format.converter.known)
+            raise refusal(fault, training=not format.converter.wanted.known)
         return 0
     work = partial(_faults_as_parquet, format, datetime.now(timezone.utc))
     found = [(count, content) for count, content in route.visit(pieces, work) if count]
@@ -188,7 +184,7 @@ def _settle_faults(
 
 
 def _faults(format: Csv, opened: Opened) -> Iterator[list[Fault]]:
-    blocks = format.converter.read(_stretches(format.dialects, opened))
+    blocks = format.converter.read(stretches(format.dialects, opened))
     return (faults for _, faults in blocks if faults)
 
 

@@ -19,7 +19,7 @@ from bayes_spark.engine.runner import Input, Work
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import rebatch
 from bayes_spark.features.frames import without_views
-from bayes_spark.features.schema import Hints, Notation, Schema, fold
+from bayes_spark.features.schema import Hints, Schema, fold
 from bayes_spark.formats.csv_scan import HADOOP_ENDINGS, check_rejects, plan_csv
 from bayes_spark.formats.detect import Located
 from bayes_spark.formats.footers import Columnar, plan_scan, read_folder
@@ -93,7 +93,7 @@ class LocalInput(Input):
         """A stream in the types that its columns would have in a file, as written scores need."""
         own = self.schema
         arrow = pa.schema(field.with_type(table_type(field.type)) for field in own.arrow)
-        return replace(self, schema=Schema(arrow, own.partition_columns, own.notation))
+        return replace(self, schema=Schema(arrow, own.partition_columns, own.notations, own.zone))
 
     def gather(self, columns: Sequence[str], work: Work[T]) -> Iterable[T]:
         return on_threads(lambda task: work(task, self._batches(task, columns)), range(self.tasks))
@@ -177,7 +177,7 @@ def open_files(found: Located, parts: Partitions, options: Reading, hints: Hints
         [partial(_read_share, scan, share) for share in share_out(scan.pieces, threads())],
         is_costly=found.format == "csv",
         doubts=scan.doubts,
-        schema=Schema(scan.schema, parts.keys.names, Notation.of(options)),
+        schema=Schema(scan.schema, parts.keys.names, planned.notations),
         origin=origin,
         locations=(found.folder.uri,),
         scope=parts.scope,
@@ -201,7 +201,7 @@ def open_stream(
     opened = LocalInput(
         [share],
         is_costly=True,
-        schema=Schema(schema, (), Notation.of(options)),
+        schema=Schema(schema),
         origin={"input": "a stream of Arrow batches", "source": "in process"},
     )
     return _narrowed(opened, options.partition)

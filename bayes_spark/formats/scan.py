@@ -15,6 +15,7 @@ from pyarrow.fs import FileSystem
 from bayes_spark.engine.runner import Gap
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import rebatch
+from bayes_spark.features.schema import Notation
 from bayes_spark.formats.types import conformed
 from bayes_spark.storage.arrow_files import arrow_path
 from bayes_spark.storage.files import redacted
@@ -100,6 +101,8 @@ class Planned:
     #: The columns that pyarrow can read from every file, and Spark may not.
     converted: frozenset[str] = frozenset()
     origin: Mapping[str, Any] = field(default_factory=dict)
+    #: How the columns are written, where the files hold text.
+    notations: Mapping[str, Notation] = field(default_factory=dict)
 
 
 def _read(format: Format, wanted: pa.Schema, opened: Opened) -> Iterator[pa.RecordBatch]:

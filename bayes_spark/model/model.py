@@ -182,8 +182,10 @@ def hints_for(model: Model, kinds: Mapping[str, Kind]) -> Hints:
     known = {name: model.labels for name in kinds if name not in roles} | _known(model)
     texts = {n: v for n, v in known.items() if kinds.get(n) == "string"}
     # What was text in training stays text in the file, and the model reads it by its own notation.
-    spelt = [c.name for c in model.columns if c.notation and c.notation.source == "text"]
-    return Hints({n: "string" if n in spelt else kind for n, kind in kinds.items()}, values=texts)
+    notations = {column.name: column.notation for column in model.columns if column.notation}
+    spelt = {name for name, notation in notations.items() if notation.source == "text"}
+    expected: dict[str, Kind] = {n: "string" if n in spelt else kind for n, kind in kinds.items()}
+    return Hints(expected, values=texts, notations=notations)
 
 
 def bind(model: Model, schema: Schema, kinds: Mapping[str, Kind] | None = None) -> Binding:

@@ -1,9 +1,24 @@
 """Which rows to read, and how."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
-from bayes_spark.options.declare import option
+from bayes_spark.options.declare import names, option
+
+
+def _by_column(value: Any) -> dict[str, tuple[str, ...]]:
+    """Null values by column, where "*" is every column."""
+    if isinstance(value, Mapping):
+        each = {str(name): [own] if isinstance(own, Real) else own for name, own in value.items()}
+        return {name: names(own) for name, own in each.items()}
+    found, column = dict[str, tuple[str, ...]](), "*"
+    for marker in names(value):
+        if "=" in marker.strip("="):
+            column, marker = map(str.strip, marker.split("=", 1))
+        found[column] = (*found.get(column, ()), marker)
+    return found or {"*": ()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +35,11 @@ class CsvOptions:
     date_order: Literal["dmy", "mdy"] | None = option(
         None, "Order of day and month in dates such as 01/02/2026. Default: detected."
     )
-    null_values: tuple[str, ...] | None = option(
-        None, "Values that mean missing, in place of ?, NA, N/A, NULL and their kin."
+    null_values: dict[str, tuple[str, ...]] | None = option(
+        None,
+        "Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those after "
+        "COLUMN= are for that column alone, as in unknown,age=-1,-9.",
+        parse=_by_column,
     )
     rejects: str | None = option(
         None, "Folder that receives unreadable CSV rows, which otherwise stop the run."

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from pyspark.sql import DataFrame, SparkSession
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import Hints, Notation, Schema
+from bayes_spark.features.schema import Hints, Schema
 from bayes_spark.formats.detect import locate
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.catalog.connectors import CONNECTORS
@@ -71,5 +71,5 @@ def _of_frame(
     if scope := scope_of(frame, options.partition):
         frame = frame.where(matches(frame, scope))
     opened = SparkInput.of(frame.where(options.where) if options.where else frame, options.reader)
-    schema = Schema(opened.schema.arrow, keys or (), Notation.of(options))
+    schema = Schema(opened.schema.arrow, keys or (), opened.schema.notations)
     return replace(opened, schema=schema, origin=origin, locations=locations, scope=scope)

@@ -16,7 +16,7 @@ from pyspark.sql.types import StructField, StructType
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.predicates import named_in
-from bayes_spark.features.schema import Hints, Notation, Schema, fold
+from bayes_spark.features.schema import Hints, Schema, fold
 from bayes_spark.formats.csv_scan import check_rejects, plan_csv
 from bayes_spark.formats.detect import Located, glob_escaped
 from bayes_spark.formats.footers import Footers, plan_scan, read_folder
@@ -89,12 +89,12 @@ def open_path(spark: SparkSession, found: Located, options: Reading, hints: Hint
             spark, found.pattern, found.format, parts, hints.expected or {}
         )
         rows = _Rows(spark, found, parts, _scope(spark, types, parts, options), options.where)
-        schema = Schema(arrow_schema(types), parts.keys.names, Notation.of(options))
+        schema = Schema(arrow_schema(types), parts.keys.names)
         frame = rows.read_by_spark(types)
         shared |= {"schema": schema, "scope": rows.scope, "gaps": gaps}
         return FrameInput(spark, types.fields, frame, str(reason), **shared)
 
-    schema = Schema(planned.scan.schema, parts.keys.names, Notation.of(options))
+    schema = Schema(planned.scan.schema, parts.keys.names, planned.notations)
     scope = _scope(spark, spark_schema(schema.arrow, known), parts, options)
     rows = _Rows(spark, found, parts, scope, options.where)
     shared["origin"] |= planned.origin

@@ -135,8 +135,8 @@ class CountForms(Request[FormCounts]):
 
 
 @dataclass(frozen=True)
-class CountRepeats(Request[ValueCounts]):
-    """The number of rows with each of one in `step` of a column's values, chosen by hash."""
+class SampleValues(Request[Profile]):
+    """The counts of one in `step` of a column's values, chosen by hash."""
 
     column: str
     step: int
@@ -145,9 +145,7 @@ class CountRepeats(Request[ValueCounts]):
     def columns(self) -> Iterable[str]:
         return (self.column,)
 
-    def measure(self, rows: Rows) -> ValueCounts:
-        column = rows.batch.column(self.column)
-        chosen = column.filter(pa.array(hash_values(column) % np.uint64(self.step) == 0))
-        values, indices = distinct(chosen.drop_null())
-        counts = np.bincount(indices, minlength=len(values)).astype(np.float64)
-        return ValueCounts(values, counts[None], np.zeros(1), len(indices))
+    def measure(self, rows: Rows) -> Profile:
+        hashes = hash_values(rows.batch.column(self.column))
+        chosen = rows.take(np.flatnonzero(hashes % np.uint64(self.step) == 0))
+        return ProfileColumns((self.column,)).measure(chosen)

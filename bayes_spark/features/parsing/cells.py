@@ -1,12 +1,13 @@
 """Every reading of a block's distinct fields, worked out once for all of its columns."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_spark.features.parsing.conventions import FORM_OF, fractions
 from bayes_spark.features.parsing.dates import MICROS_A_DAY, Dates, read_dates
 from bayes_spark.features.parsing.forms import Form, among, flag, has, matches
 from bayes_spark.features.parsing.numbers import Numbers, read_numbers
@@ -16,9 +17,6 @@ MARKERS = ("?", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", "\\N", "
 DASHES = ("-", "--", ".", "\u2013", "\u2014", "None", "none", "Null", "na", "n.a.", "N/a", "NAN")
 TRUE = ("true", "t", "yes", "y", "on", "1", "1.0", "wahr", "vrai", "verdadero")
 FALSE = ("false", "f", "no", "n", "off", "0", "0.0", "falsch", "faux", "falso")
-#: In "verbatim" text, only an empty field is missing.
-CELL_TYPES = TYPES | {"verbatim": pa.string(), "timestamp": pa.timestamp("us", "UTC")}
-_MISSING_IN_TEXT = {"verbatim": (Form.EMPTY,), "string": (Form.MISSING, Form.NA)}
 
 
 @dataclass(frozen=True)
@@ -27,6 +25,17 @@ class Readings:
     flags: np.ndarray  # a bit for each Form
     numbers: Numbers
     dates: Dates
+
+    def marked(self, null_values: tuple[str, ...] | None) -> "Readings":
+        """With these values flagged as missing, and as nothing else. None is the usual ones."""
+        markers = dict.fromkeys(missing_markers(null_values), 1 << Form.MISSING)
+        if null_values is None:
+            markers |= {"NA": 1 << Form.NA} | dict.fromkeys(DASHES, 1 << Form.DASH)
+        markers[""] = 1 << Form.MISSING | 1 << Form.EMPTY
+        which = pc.index_in(self.text, pa.array(markers, pa.string())).fill_null(-1).to_numpy()
+        flags = self.flags.copy()
+        flags[which >= 0] = np.array(list(markers.values()), np.uint32)[which[which >= 0]]
+        return replace(self, flags=flags)
 
 
 def missing_markers(null_values: tuple[str, ...] | None) -> tuple[str, ...]:
@@ -38,11 +47,12 @@ def missing_markers(null_values: tuple[str, ...] | None) -> tuple[str, ...]:
     return (*null_values, *(n + end for n in wholes for end in ("", ".0", ".00", ",0", ",00")))
 
 
-def read_cells(text: pa.Array, null_values: tuple[str, ...] | None) -> Readings:
+def read_cells(text: pa.Array) -> Readings:
     numbers = read_numbers(text)
     words = ~has(numbers.flags, Form.NUMBER)
     dates = read_dates(text, words)
     flags = numbers.flags | dates.flags
+    flags |= flag(Form.ZONED, dates.zoned) | flag(Form.OFFSET, dates.offsets != 0)
     some = text.filter(pa.array(words))
     flags[words] |= (
         flag(Form.BOOLEAN, among(pc.ascii_lower(some), ("true", "false")))
@@ -51,31 +61,18 @@ def read_cells(text: pa.Array, null_values: tuple[str, ...] | None) -> Readings:
         )
         | flag(Form.UNIT, matches(some, r"-?\d[\d.,]* ?[\pL°][\pL/²³]{0,7}"))
     )
-    markers = dict.fromkeys(missing_markers(null_values), 1 << Form.MISSING)
-    if null_values is None:
-        markers |= {"NA": 1 << Form.NA} | dict.fromkeys(DASHES, 1 << Form.DASH)
-    markers[""] = 1 << Form.MISSING | 1 << Form.EMPTY
-    which = pc.index_in(text, pa.array(markers, pa.string())).fill_null(-1).to_numpy()
-    flags[which >= 0] = np.array(list(markers.values()), np.uint32)[which[which >= 0]]
     return Readings(text, flags, numbers, dates)
 
 
-def typed_cells(
-    cells: Readings, zone: str, kind: str, spelling: str | None, spared: tuple[str, ...]
-) -> tuple[pa.Array, np.ndarray]:
-    """The distinct fields as `kind`, and where one is neither that nor missing."""
+def typed_cells(cells: Readings, kind: str, spelling: str | None) -> tuple[pa.Array, np.ndarray]:
+    """The fields as `kind`, and where one is neither that nor missing. An offset gives UTC."""
     flags = cells.flags
-    if kind in _MISSING_IN_TEXT:
-        missing = has(flags, *_MISSING_IN_TEXT[kind])
-        if spared:
-            missing &= ~among(cells.text, spared)
-        return pc.if_else(pa.array(missing), None, cells.text), np.zeros(len(flags), bool)
     missing = has(flags, Form.MISSING, Form.NA, Form.DASH)
     if kind == "boolean":
         lower = pc.ascii_lower(cells.text)
         values = among(lower, TRUE)
         valid = values | among(lower, FALSE)
-    elif kind in ("integer", "float"):
+    elif FORM_OF[kind] is Form.NUMBER:
         values, valid = _numbers(cells, kind, spelling or "point")
     else:
         values, valid = cells.dates.by_order[spelling or "dmy"], has(flags, Form.DATE)
@@ -84,26 +81,13 @@ def typed_cells(
                 (values // MICROS_A_DAY).astype(np.int32),
                 valid & ~has(flags, Form.TIME),
             )
-        else:
-            values = np.where(cells.dates.zoned, values, _to_utc(values, zone))
-    return pa.array(values, CELL_TYPES[kind], mask=missing | ~valid), ~(valid | missing)
+    return pa.array(values, TYPES[kind], mask=missing | ~valid), ~(valid | missing)
 
 
 def _numbers(cells: Readings, kind: str, mark: str) -> tuple[np.ndarray, np.ndarray]:
     values, valid = cells.numbers.by_mark[mark], has(cells.flags, Form.NUMBER)
-    if kind == "float":
+    if kind != "integer":
         return values, valid
-    fraction = Form.FRACTION_IF_POINT if mark == "point" else Form.FRACTION_IF_COMMA
-    valid &= ~has(cells.flags, fraction)
+    valid &= ~has(cells.flags, fractions(mark))
     whole = np.where(valid, values, 0).astype(np.int64)
     return np.where(cells.numbers.digits, cells.numbers.exact, whole), valid
-
-
-def _to_utc(micros: np.ndarray, zone: str) -> np.ndarray:
-    fixed = re.fullmatch(r"(?:Etc/UTC|UTC|GMT|UT|Z)?(?:([-+])(\d\d?):?(\d\d)?)?", zone)
-    if fixed:
-        minutes = int(fixed[2] or 0) * 60 + int(fixed[3] or 0)
-        return micros - (-minutes if fixed[1] == "-" else minutes) * 60_000_000
-    local = pa.array(micros, pa.timestamp("us"))
-    instants = pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest")
-    return instants.cast(pa.int64()).to_numpy()

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from bayes_spark.features.parsing.cells import Readings
 from bayes_spark.features.parsing.forms import Form, has, matches
-from bayes_spark.features.parsing.numbers import CURRENCIES
+from bayes_spark.features.parsing.numbers import UNITS
 from bayes_spark.features.schema import Kind
 
 _DECORATED, _EXPONENT = "decorated", "e"
@@ -40,14 +40,16 @@ class FormCounts:
             self.styles | other.styles,
         )
 
-    __add__ = merge
-
     def count(self, *forms: Form) -> int:
         return sum(int(self.counts[form]) for form in forms)
 
     def strays(self, form: Form) -> int:
         """The fields that are neither of this form nor missing."""
         return self.rows - self.count(form, Form.MISSING, Form.NA, Form.DASH)
+
+    @property
+    def units(self) -> list[str]:
+        return [symbol for form, symbol in UNITS.items() if self.count(form)]
 
     @property
     def holds_codes(self) -> bool:
@@ -90,7 +92,7 @@ def count_forms(
 
 def infer_kind(found: FormCounts, mixed: bool) -> Kind:
     """A column with a few strays keeps its type, so that they are reported and not learned."""
-    if mixed and (found.unsure or sum(bool(found.count(form)) for form in CURRENCIES) > 1):
+    if mixed and (found.unsure or len(found.units) > 1):
         return "string"
     kinds: dict[Form, Kind] = {
         Form.NUMBER: "integer",

@@ -38,6 +38,12 @@ class Form(IntEnum):
     MONTH_FIRST = 22
     UNSURE_SLASHES = 23  # 01/02/2026
     UNSURE_DOTS = 24  # 01.02.2026
+    PERCENT = 25
+    BARE = 26  # a number other than 0 that is no percentage
+    GROUPED = 27  # has commas, which can separate thousands
+    DIGITS = 28  # a whole number as a program writes it
+    ZONED = 29  # a time with a zone
+    OFFSET = 30  # that is not UTC
 
 
 def flag(form: Form, where: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from bayes_spark.features.parsing.forms import Form, flag, has, matches
 
-CURRENCIES = {Form.DOLLAR: "$", Form.EURO: "€", Form.POUND: "£", Form.YEN: "¥"}
+UNITS = {Form.DOLLAR: "$", Form.EURO: "€", Form.POUND: "£", Form.YEN: "¥", Form.PERCENT: "%"}
 
 #: As programs write numbers, less those with two readings: 1.234, and codes such as 007.
 _USUAL = r"-?(?:0|[1-9]\d{0,17})(?:\.(?:\d\d?|\d{4,}))?"
@@ -66,6 +66,7 @@ def _read_usual(text: pa.Array) -> Numbers:
     value = text.cast(pa.float64()).to_numpy()
     digits = pc.find_substring(text, ".").to_numpy() < 0
     flags = flag(Form.NUMBER, np.ones(len(text), bool)) | flag(Form.POINT, ~digits)
+    flags |= flag(Form.DIGITS, digits)
     return _numbers(text, flags, value, value, digits)
 
 
@@ -81,6 +82,7 @@ def _read(text: pa.Array) -> Numbers:
         Form.NUMBER: number,
         Form.CODE: number & matches(text, r"0\d.*|\d{19,}"),
         Form.POINT: as_point & ~as_comma,
+        Form.GROUPED: as_point & matches(text, ".*,.*"),
         Form.COMMA: as_comma & ~as_point,
         Form.UNSURE_POINT: unsure & (np.abs(point) < np.abs(comma)),
         Form.UNSURE_COMMA: unsure & (np.abs(point) > np.abs(comma)),
@@ -98,6 +100,7 @@ def _numbers(
     for form, value in ((Form.FRACTION_IF_POINT, point), (Form.FRACTION_IF_COMMA, comma)):
         whole = digits | ((value == np.round(value)) & (np.abs(value) < 2**53))
         flags |= flag(form, has(flags, Form.NUMBER) & ~whole)
+    flags |= flag(Form.BARE, has(flags, Form.NUMBER) & ~has(flags, Form.PERCENT) & (point != 0))
     return Numbers(flags, {"point": point, "comma": comma}, digits, exact)
 
 
@@ -108,7 +111,7 @@ def _undress(text: pa.Array, unusual: np.ndarray, flags: np.ndarray) -> pa.Array
     if not dressed.any():
         return text
     some = text.filter(pa.array(dressed))
-    for form, symbol in CURRENCIES.items():
+    for form, symbol in UNITS.items():
         flags[dressed] |= flag(form, matches(some, f".*[{symbol}].*"))
     for pattern, replacement in _UNDRESS:
         some = pc.replace_substring_regex(some, pattern, replacement)

@@ -1,77 +1,79 @@
-"""The later passes: text to typed Arrow batches, under a schema that is already decided."""
+"""The later passes: text to Arrow batches, in the kinds and notations that have been decided."""
 
 import posixpath
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.parsing.cells import CELL_TYPES, read_cells, typed_cells
-from bayes_spark.features.parsing.conventions import ruled_out
-from bayes_spark.features.parsing.forms import has
+from bayes_spark.features.notation import NOUNS
+from bayes_spark.features.parsing.cells import read_cells, typed_cells
+from bayes_spark.features.parsing.conventions import FORM_OF
+from bayes_spark.features.parsing.forms import Form, among, has
 from bayes_spark.features.schema import fold
-from bayes_spark.formats.csv.profile import field_keys
+from bayes_spark.formats.csv.profile import Wanted, field_keys
 from bayes_spark.formats.csv.records import Fault, Observed, Records, Stretch, read_records
-from bayes_spark.formats.csv.schema import FORM_OF, CsvSchema
-from bayes_spark.options.reading import CsvOptions
+from bayes_spark.formats.csv.schema import CsvSchema
 from bayes_spark.storage.partitions import folder_values
 
-_NOUNS = {
-    "boolean": "true or false",
-    "integer": "a whole number",
-    "float": "a number",
-    "date": "a date",
-    "timestamp": "a date and time",
-}
+_MISSING = {None: (Form.EMPTY,), "string": (Form.MISSING, Form.NA)}
 
 
 @dataclass(frozen=True)
 class Converter:
     schema: CsvSchema
-    options: CsvOptions
-    known: Collection[str]
-    time_zone: str = "UTC"  # of times that name none
+    wanted: Wanted
 
     def read(self, pieces: Iterable[Stretch]) -> Iterator[tuple[pa.RecordBatch, list[Fault]]]:
         """Each block's good rows, and its faults."""
         for piece in pieces:
-            for records in read_records(piece, self.options, self.known, Observed()):
+            for records in read_records(piece, self.wanted.options, self.wanted.known, Observed()):
                 yield self._convert(records)
 
     def batches(self, pieces: Iterable[Stretch]) -> Iterator[pa.RecordBatch]:
         for batch, faults in self.read(pieces):
-            if faults and not self.options.rejects:
-                raise refusal(faults[0], training=not self.known)
+            if faults and not self.wanted.options.rejects:
+                raise refusal(faults[0], training=not self.wanted.known)
             yield batch
 
     def _convert(self, records: Records) -> tuple[pa.RecordBatch, list[Fault]]:
-        cells = read_cells(records.values, self.options.null_values)
-        typed = cache(partial(typed_cells, cells, self.time_zone))
-        contrary = {
-            form: (has(cells.flags, sign), f"contradicts {option}")
-            for form, (sign, option) in ruled_out(self.options).items()
-        }
+        # The columns share their fields, so each reading of them is made once.
+        cells = cache(read_cells(records.values).marked)
+        typed = cache(lambda markers, kind, way: typed_cells(cells(markers), kind, way))
+
+        @cache
+        def text(markers: tuple[str, ...], kind: str, spared: tuple[str, ...]) -> pa.Array:
+            forms = _MISSING.get(kind, (Form.MISSING, Form.NA, Form.DASH))
+            missing = has(cells(markers).flags, *forms) & ~among(records.values, spared)
+            return pc.if_else(pa.array(missing), None, records.values)
+
         codes_of = dict(zip(field_keys(records.dialect), records.codes, strict=True))
-        rows = records.codes.shape[1]
+        given, rows = self.wanted.notations(codes_of), records.codes.shape[1]
         arrays, faults, good = [], list(records.faults), np.ones(rows, bool)
         for key, column in self.schema.columns.items():
             if (codes := codes_of.get(key)) is None:
-                arrays.append(pa.nulls(rows, CELL_TYPES[column.kind]))
+                arrays.append(pa.nulls(rows, column.type))
                 continue
-            spelling = column.spellings.get(records.dialect.separator)
-            values, wrong = typed(column.kind, spelling, column.spared)
-            arrays.append(values.take(codes))
-            checks = [(wrong, f"is not {_NOUNS.get(column.kind)}")]
-            if (form := FORM_OF.get(column.kind)) in contrary:
-                checks.append(contrary[form])
-            for unfit, problem in checks:
-                for row in np.flatnonzero(unfit[codes] & good).tolist():
-                    value = records.values[codes[row]].as_py()
-                    faults.append(records.fault(row, column.name, value, problem))
-                    good[row] = False
+            markers, kind = given[key].null_values, column.kind
+            if kind in FORM_OF:
+                notation = column.notations[records.dialect.separator]
+                values, wrong = typed(markers, kind, notation.decimal or notation.date_order)
+                checks = [(wrong[codes], f"is not {NOUNS[kind]}")]
+                checks += [
+                    (has(cells(markers).flags[codes], f), p) for f, p in column.unfit.items()
+                ]
+                for unfit, problem in checks:
+                    for row in np.flatnonzero(unfit & good).tolist():
+                        value = records.values[codes[row]].as_py()
+                        faults.append(records.fault(row, column.name, value, problem))
+                        good[row] = False
+            if column.type == pa.string():
+                values = text(markers, kind, column.spared)
+            arrays.append(values.take(codes).view(column.type))
         folders = {fold(k): v for k, v in folder_values(posixpath.dirname(records.path)).items()}
         for name in self.schema.folders:
             arrays.append(pa.repeat(pa.scalar(folders.get(fold(name)), pa.string()), rows))

@@ -11,6 +11,7 @@ from itertools import islice, pairwise
 from bayes_spark.errors import BayesError
 from bayes_spark.features.parsing.forms import PADDING
 from bayes_spark.features.schema import Names, fold
+from bayes_spark.formats.csv.text import refuse_binary
 from bayes_spark.limits import MAX_COLUMNS, MAX_FIELD_BYTES
 from bayes_spark.options.reading import CsvOptions
 
@@ -48,6 +49,7 @@ def sniff(path: str, head: bytes, options: CsvOptions, known: Collection[str]) -
 
     `known` holds column names that the header is expected to have.
     """
+    refuse_binary(path, head)
     text = b"".join(islice(io.BytesIO(head), 10 * SAMPLE_ROWS)).decode().replace("\0", "")
     given = _given_separator(options.separator)
     samples = {each: _rows(path, text, each) for each in ([given] if given else SEPARATORS)}

@@ -2,16 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.parsing.cells import read_cells
+from bayes_spark.features.parsing.cells import DASHES, missing_markers, read_cells
 from bayes_spark.features.parsing.counts import FormCounts, count_forms
-from bayes_spark.features.schema import fold
+from bayes_spark.features.schema import Names, Notation, fold, given_notations
 from bayes_spark.formats.csv.dialect import Dialect
 from bayes_spark.formats.csv.records import Observed, Records, Stretch, read_records
 from bayes_spark.options.reading import CsvOptions
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the tasks need to know of a reading."""
+
+    options: CsvOptions
+    known: Collection[str] = ()  # a model's columns
+    markers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of its typed columns
+    labels: Collection[str] = ()
+    filtered: Collection[str] = ()  # the columns that --where may name
+    folders: tuple[str, ...] = ()  # partition columns, whose values come from the path
+
+    def notations(self, names: Collection[str]) -> dict[str, Notation]:
+        """What the options say of these columns, with the null values that the model adds."""
+        given, find = given_notations(names, self.options), Names(names).find
+        for name, stored in self.markers.items():
+            if found := find(name):
+                own = given[found].null_values
+                own = (*missing_markers(None), *DASHES) if own is None else own
+                given[found] = replace(given[found], null_values=(*own, *stored))
+        return given
 
 
 @dataclass
@@ -30,7 +53,7 @@ class CsvProfile:
 
     def merge(self, other: CsvProfile) -> CsvProfile:
         for key, found in other.counts.items():
-            self.counts[key] = self.counts[key] + found if key in self.counts else found
+            self.counts[key] = self.counts[key].merge(found) if key in self.counts else found
         for names, paths in other.headers.items():
             self.headers.setdefault(names, set()).update(paths)
         self.encodings |= other.encodings
@@ -50,16 +73,14 @@ def field_names(names: Iterable[str]) -> list[str]:
     return [name or f"column_{at}" for at, name in enumerate(names, start=1)]
 
 
-def profile_stretches(
-    pieces: Iterable[Stretch], options: CsvOptions, known: Collection[str], labels: Collection[str]
-) -> CsvProfile:
+def profile_stretches(pieces: Iterable[Stretch], wanted: Wanted) -> CsvProfile:
     """A refusal is returned in the profile, since Spark would retry a task that raised it."""
     profile = CsvProfile()
     try:
         for piece in pieces:
             observed = Observed()
-            for records in read_records(piece, options, known, observed):
-                profile.merge(_profile_records(records, options, set(map(fold, labels))))
+            for records in read_records(piece, wanted.options, wanted.known, observed):
+                profile.merge(_profile_records(records, wanted))
             profile.encodings |= observed.encodings
             profile.empty_rows += observed.empty_rows
             if observed.multiline and piece.dialect:
@@ -69,11 +90,17 @@ def profile_stretches(
     return profile
 
 
-def _profile_records(records: Records, options: CsvOptions, labels: set[str]) -> CsvProfile:
-    dialect, codes = records.dialect, records.codes
-    keys, cells = field_keys(dialect), read_cells(records.values, options.null_values)
-    found = count_forms(cells, codes, [key in labels for key in keys], f" in {records.path}")
-    counts = {(dialect.separator, key): own for key, own in zip(keys, found, strict=True)}
+def _profile_records(records: Records, wanted: Wanted) -> CsvProfile:
+    dialect, cells, counts = records.dialect, read_cells(records.values), {}
+    keys = field_keys(dialect)
+    labels = set(map(Names(keys).find, wanted.labels))
+    markers = [notation.null_values for notation in wanted.notations(keys).values()]
+    for shared in dict.fromkeys(markers):
+        chosen = [own == shared for own in markers]
+        alike, codes = list(compress(keys, chosen)), compress(records.codes, chosen)
+        are_labels = [key in labels for key in alike]
+        found = count_forms(cells.marked(shared), codes, are_labels, f" in {records.path}")
+        counts |= {(dialect.separator, key): own for key, own in zip(alike, found, strict=True)}
     titled = {records.path: dialect.titles} if dialect.titles else {}
     return CsvProfile(
         counts, {dialect.names: {records.path}}, titled=titled, faults=len(records.faults)

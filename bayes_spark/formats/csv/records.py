@@ -14,7 +14,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.parsing.forms import PADDING, among, matches
 from bayes_spark.formats.csv.dialect import Dialect, sniff
 from bayes_spark.formats.csv.quoting import Grammar
-from bayes_spark.formats.csv.text import refuse_other_formats, text_blocks
+from bayes_spark.formats.csv.text import text_blocks
 from bayes_spark.limits import MAX_FIELD_BYTES
 from bayes_spark.options.reading import CsvOptions
 
@@ -83,7 +83,6 @@ def read_dialect(
     path: str, head: bytes, options: CsvOptions, known: Collection[str]
 ) -> Dialect | None:
     """The dialect of a file whose first lines are `head`."""
-    refuse_other_formats(path, head)
     text = b"".join(text_blocks(path, [head], options.encoding, set()))
     return sniff(path, text, options, known)
 
@@ -91,11 +90,7 @@ def read_dialect(
 def read_records(
     piece: Stretch, options: CsvOptions, known: Collection[str], observed: Observed
 ) -> Iterator[Records]:
-    chunks = iter(piece.chunks)
-    head = next(chunks, b"")
-    if piece.dialect is None:
-        refuse_other_formats(piece.path, head)
-    blocks = text_blocks(piece.path, chain([head], chunks), options.encoding, observed.encodings)
+    blocks = text_blocks(piece.path, piece.chunks, options.encoding, observed.encodings)
     first = next(blocks, b"")
     dialect = piece.dialect or sniff(piece.path, first, options, known)
     if dialect is None:

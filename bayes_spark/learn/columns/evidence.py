@@ -44,17 +44,30 @@ def are_codes(counts: ValueCounts, kind: Kind, notation: Notation, profile: Prof
     or that recur and show no trend.
     """
     cells = read_text(counts.values, notation)
-    values = typed_cells(cells, "UTC", "float", notation.decimal, ())[0].to_numpy(False)
+    values = typed_cells(cells, "float", notation.decimal)[0].to_numpy(False)
     ascending, places = np.unique(values, return_inverse=True)  # with one NaN, last
     by_number = add_columns(counts.counts, places, len(ascending))
     known = int((~np.isnan(ascending)).sum())
-    starts = [0, *mdl_splits(by_number[:, :known], _TREND_BINS), *range(known, len(ascending))]
-    as_bins = gain(np.add.reduceat(by_number, starts, axis=1), profile)
+    as_bins = _gain_in_bins(by_number, known, profile)
     recur = counts.rows >= _ROWS_PER_CODE * len(counts.values)
     rows = by_number[:, :known].sum(axis=0) * counts.rows / counts.totals.sum()
     if kind == "integer" and (_are_uneven(rows) or (recur and as_bins < CLEARLY)):
         return True
-    return gain(counts.counts, profile) > _BETTER_THAN_BINS * max(as_bins, 0) + CLEARLY
+    return _tell_more(counts.counts, as_bins, profile)
+
+
+def tell_more_as_codes(by_number: np.ndarray, profile: Profile) -> bool:
+    """The first of those tests alone. `by_number` is (classes, ascending numbers)."""
+    return _tell_more(by_number, _gain_in_bins(by_number, by_number.shape[1], profile), profile)
+
+
+def _tell_more(counts: np.ndarray, as_bins: float, profile: Profile) -> bool:
+    return gain(counts, profile) > _BETTER_THAN_BINS * max(as_bins, 0) + CLEARLY
+
+
+def _gain_in_bins(by_number: np.ndarray, known: int, profile: Profile) -> float:
+    starts = [0, *mdl_splits(by_number[:, :known], _TREND_BINS), *range(known, by_number.shape[1])]
+    return gain(np.add.reduceat(by_number, starts, axis=1), profile)
 
 
 def _are_uneven(rows: np.ndarray) -> bool:

@@ -10,7 +10,7 @@ from bayes_spark.features.schema import Column, Notation
 from bayes_spark.learn.columns.evidence import CLEARLY, gain
 from bayes_spark.options.training import Training
 from bayes_spark.stats.histogram import Histogram
-from bayes_spark.stats.profile import CountRepeats, Profile
+from bayes_spark.stats.profile import Profile, SampleValues
 from bayes_spark.stats.value_counts import ValueCounts
 
 ROW_INDEX = "a saved row index"
@@ -60,5 +60,6 @@ def _is_id(column: Column, counts: ValueCounts | Histogram) -> Plan[bool]:
         return len(counts.keys) == counts.rows
     if is_run:
         return True
-    sampled = yield from ask(CountRepeats(column.name, max(counts.rows // _SAMPLED_VALUES, 1)))
+    step = max(counts.rows // _SAMPLED_VALUES, 1)
+    sampled = (yield from ask(SampleValues(column.name, step))).columns[column.name]
     return len(sampled.values) > 0.9 * sampled.rows

@@ -1,10 +1,11 @@
 """What each column means, from its values: the one decision for every kind of input.
 
-Text may spell numbers or dates, or hold markers of a missing value, and any column may be an id.
+Text may spell numbers or dates, as `written.py` finds, or hold markers of a missing value. The
+label then shows which numbers are only codes, and any column may be an id.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,26 +16,27 @@ import pyarrow.compute as pc
 from bayes_spark.engine.plan import Plan, Request, ask, done, through, together
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.notation import read_text
+from bayes_spark.features.notation import forms_of, read_text
 from bayes_spark.features.parsing.cells import MARKERS, missing_markers
-from bayes_spark.features.parsing.conventions import convention_of
-from bayes_spark.features.parsing.counts import FormCounts, count_forms, infer_kind
+from bayes_spark.features.parsing.conventions import FORM_OF
+from bayes_spark.features.parsing.counts import FormCounts
 from bayes_spark.features.parsing.forms import PADDING, Form, among, has
-from bayes_spark.features.parsing.numbers import CURRENCIES
 from bayes_spark.features.schema import Column, Kind, Notation, Role, fold
 from bayes_spark.learn.columns.encode import missing_policy
-from bayes_spark.learn.columns.evidence import CLEARLY, are_codes, gain
+from bayes_spark.learn.columns.evidence import CLEARLY, are_codes, gain, tell_more_as_codes
 from bayes_spark.learn.columns.ids import unless_id
 from bayes_spark.learn.columns.roles import PROFILED, is_named, number_role, wants_numbers
+from bayes_spark.learn.columns.written import Written, kind_for
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import flag
 from bayes_spark.options.training import Training
-from bayes_spark.stats.profile import CountForms, Profile
+from bayes_spark.stats.profile import CountForms, Profile, SampleValues
 from bayes_spark.stats.value_counts import ValueCounts
 
 _FIGURE = re.compile(r"\b\d")
 #: So few whole numbers in text are codes, and lose nothing as categories.
 _FEW_CODES = 10
+_SAMPLED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ def as_in(model: Model, column: Column) -> Column:
     if notation and (notation.presence or (notation.source == "text" and column.kind == "string")):
         role: Role = "categorical" if notation.presence else "numeric"
         return Column(column.name, alike[0].kind, role, notation=notation)
+    if column.may_be_codes and alike[0].kind == "string":
+        return Column(column.name, "string", "categorical", notation=notation or Notation())
     return replace(column, notation=column.notation or notation, provisional=False)
 
 
@@ -87,11 +91,11 @@ def find_meanings(
     undecided = [c for c in columns if c.provisional and c.role in PROFILED]
     texts = [c for c in undecided if c.kind == "string" and _may_spell(c, profile, options)]
     counted = yield from together(_forms(column, profile.columns[column.name]) for column in texts)
-    forms = {column.name: found for column, found in zip(texts, counted, strict=True)}
+    written = Written({column.name: found for column, found in zip(texts, counted, strict=True)})
     names = {column.name for column in undecided}
     return (
         yield from together(
-            _meaning(c, forms, profile, options) if c.name in names else done(Meaning(c))
+            _meaning(c, written, profile, options) if c.name in names else done(Meaning(c))
             for c in columns
         )
     )
@@ -107,22 +111,11 @@ def label_notices(profile: Profile, options: Training) -> tuple[str, ...]:
     )
 
 
-def forms_of(values: pa.Array, notation: Notation | None) -> FormCounts:
-    cells = read_text(values, notation or Notation())
-    return count_forms(cells, [np.arange(len(values))], [False])[0]
-
-
-def spelt(column: Column, kind: Kind, forms: Mapping[str, FormCounts]) -> Notation:
-    """The notation of text that spells this kind. Other columns in `forms` may settle it."""
-    found, notation = forms[column.name], column.notation or Notation()
-    form = Form.DATE if kind in ("date", "timestamp") else Form.NUMBER
-    if sum(bool(found.count(currency)) for currency in CURRENCIES) > 1:
-        raise BayesError(f'Column "{column.name}" mixes currencies. Convert them to one.')
-    given = notation.date_order if form is Form.DATE else notation.decimal
-    others = [other for other in forms.values() if 2 * other.count(form) > other.rows]
-    chosen = convention_of(column.name, found, form, others, given)
-    decimal, order = (None, chosen) if form is Form.DATE else (chosen, None)
-    return Notation(notation.null_values, decimal, order, "text", lenient=bool(found.strays(form)))
+def spelt(column: Column, kind: Kind, written: Written) -> Column:
+    """The column of text as this kind, in the notation that its values and the others show."""
+    kind, notation = written.read(column.name, kind, column.notation or Notation())
+    lenient = bool(written.forms[column.name].strays(FORM_OF[kind]))
+    return replace(column, kind=kind, notation=replace(notation, source="text", lenient=lenient))
 
 
 def _may_spell(column: Column, profile: Profile, options: Training) -> bool:
@@ -132,7 +125,7 @@ def _may_spell(column: Column, profile: Profile, options: Training) -> bool:
         return False
     examples = profile.columns[column.name].examples
     figures = pa.array([text for text in examples if _FIGURE.search(text)], pa.string())
-    return bool(len(figures) and forms_of(figures, None).count(Form.NUMBER, Form.DATE))
+    return bool(len(figures) and forms_of(figures).count(Form.NUMBER, Form.DATE, Form.UNIT))
 
 
 def _forms(column: Column, counts: ValueCounts) -> Plan[FormCounts]:
@@ -142,11 +135,11 @@ def _forms(column: Column, counts: ValueCounts) -> Plan[FormCounts]:
 
 
 def _meaning(
-    column: Column, forms: Mapping[str, FormCounts], profile: Profile, options: Training
+    column: Column, written: Written, profile: Profile, options: Training
 ) -> Plan[Meaning]:
     meaning = Meaning(column)
-    if column.name in forms:
-        meaning = _of_figures(column, forms, profile, options)
+    if column.name in written.forms:
+        meaning = _of_figures(column, written, profile, options)
     if meaning.column.kind == "string":
         meaning = replace(_of_markers(column, profile, options), notice=meaning.notice)
     is_given = is_named(column.name, options) or column.name in map(
@@ -155,16 +148,34 @@ def _meaning(
     if meaning.recount or is_given:
         return meaning
     decided = yield from unless_id(meaning.column, profile, options)
+    if decided is meaning.column and (yield from _are_codes(column, profile, options)):
+        codes = replace(column, kind="string", role="categorical", may_be_codes=False)
+        notice = (
+            f'Column "{column.name}" holds whole numbers that tell more as codes, and is read as '
+            "text. To read it as numbers, name it in --numeric."
+        )
+        return Meaning(codes, True, notice)
     return Meaning(decided, bool(decided.notation and decided.notation.presence), meaning.notice)
 
 
-def _of_figures(
-    column: Column, forms: Mapping[str, FormCounts], profile: Profile, options: Training
-) -> Meaning:
-    """Text as the numbers or dates that it spells, by the CSV reader's rules."""
-    name, found, counts = column.name, forms[column.name], profile.columns[column.name]
+def _are_codes(column: Column, profile: Profile, options: Training) -> Plan[bool]:
+    """A file without types does not call its digits text, so only clear evidence makes codes."""
+    is_key = column.name in (options.time_column, *options.update_by)
+    counts = profile.columns[column.name]
+    if not column.may_be_codes or is_key or options.classifier == "network":
+        return False
+    if counts.shift:  # Its histogram has merged neighbouring numbers.
+        step = -(-counts.rows // _SAMPLED_ROWS)
+        counts = (yield from ask(SampleValues(column.name, step))).for_classes(profile.classes)
+        counts = counts.columns[column.name].restricted(counts.columns[column.name].values)
+    return counts.counts.shape[1] > _FEW_CODES and tell_more_as_codes(counts.counts, profile)
+
+
+def _of_figures(column: Column, written: Written, profile: Profile, options: Training) -> Meaning:
+    """Text as the numbers or dates that it spells."""
+    name, found, counts = column.name, written.forms[column.name], profile.columns[column.name]
     asked_by = wants_numbers(name, options)
-    kind = infer_kind(found, mixed=False)
+    kind = kind_for(found, "", Notation())
     if asked_by and kind in ("string", "boolean"):
         if not found.count(Form.NUMBER) or found.word:
             raise BayesError(
@@ -172,21 +183,19 @@ def _of_figures(
                 "expected numbers or dates. Correct such values, or name them in --null-values."
             )
         kind = "integer"
-    form = Form.NUMBER if kind == "integer" else Form.DATE
     figures = found.count(Form.NUMBER, Form.DATE)
     if kind in ("string", "boolean"):
-        is_near = found.word and figures > max(_FEW_CODES, found.rows / 2)
+        is_near = found.word and figures + found.count(Form.UNIT) > max(_FEW_CODES, found.rows / 2)
         advice = "If such values mean missing, name them in --null-values."
         notice = f'Column "{name}" is read as text, because of values like {found.word}. {advice}'
         return Meaning(column, notice=notice if is_near else "")
     try:
-        notation = spelt(column, kind, forms)
+        read = spelt(column, kind, written)
     except BayesError as error:
         if asked_by or name == options.time_column:
             raise
         return Meaning(column, notice=f"{error} Until then it is read as text.")
-    fractions = Form.FRACTION_IF_COMMA if notation.decimal == "comma" else Form.FRACTION_IF_POINT
-    kind = "float" if form is Form.NUMBER and found.count(fractions) else kind
+    kind, form, notation = read.kind, FORM_OF[kind], read.notation or Notation()
     is_open = not (asked_by or name == options.time_column or counts.dropped)
     # A network's variables tell of each other, so the label cannot show which are codes.
     may_be_codes = figures <= _FEW_CODES or options.classifier == "network"
@@ -200,8 +209,7 @@ def _of_figures(
     )
     notice += f", with values like {found.word} as missing" if notation.lenient else ""
     notice += "." if asked_by else ". To keep it as text, name it in --categorical."
-    role = number_role(name, options)
-    return Meaning(replace(column, kind=kind, role=role, notation=notation), True, notice)
+    return Meaning(replace(read, role=number_role(name, options)), True, notice)
 
 
 def _of_markers(column: Column, profile: Profile, options: Training) -> Meaning:

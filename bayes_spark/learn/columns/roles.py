@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.notation import null_values_as
+from bayes_spark.features.notation import at_width
+from bayes_spark.features.parsing.conventions import FORM_OF
+from bayes_spark.features.parsing.forms import Form
 from bayes_spark.features.schema import (
     NUMBERS,
     ORDERED,
@@ -248,11 +250,11 @@ def _as_written(column: Column, schema: Schema, options: Training) -> Column:
     """The column with what its type and the options for reading say of its values."""
     if not columns_read([column], options):
         return column
-    notation = replace(schema.notation, source=source_of(schema.fields[column.name].type))
+    dtype, form = schema.fields[column.name].type, FORM_OF.get(column.kind)
+    notation = replace(at_width(schema.notation(column.name), dtype), source=source_of(dtype))
     if column.kind != "string":
-        markers = notation.null_values if len(null_values_as(notation, column.kind)) else None
-        decimal = notation.decimal if markers else None
-        notation = Notation(
-            markers, decimal, notation.date_order if markers else None, notation.source
-        )
+        decimal = notation.decimal if form is Form.NUMBER else None
+        order = notation.date_order if form is Form.DATE else None
+        notation = replace(notation, decimal=decimal, date_order=order)
+    column = replace(column, may_be_codes=notation.digits and column.kind == "integer")
     return column if notation == Notation() else replace(column, notation=notation)

@@ -3,12 +3,12 @@ import pytest
 
 from bayes_spark.features.schema import Hints
 from bayes_spark.formats.csv.convert import Converter
-from bayes_spark.formats.csv.kinds import Wanted
 from bayes_spark.formats.csv.profile import profile_stretches
-from bayes_spark.formats.csv.records import Stretch
-from bayes_spark.formats.csv.schema import decide_schema
-from bayes_spark.formats.csv.text import unpack
-from bayes_spark.options.reading import CsvOptions
+from bayes_spark.formats.csv.schema import csv_schema
+from bayes_spark.formats.csv_scan import stretches, wanted_by
+from bayes_spark.formats.scan import Piece
+from bayes_spark.options import reading
+from bayes_spark.options.declare import build
 
 
 class Reading:
@@ -17,13 +17,13 @@ class Reading:
     `given` holds CSV options, and fields of `hints`.
     """
 
-    def __init__(self, *files, hints=None, zone="UTC", **given):
+    def __init__(self, *files, hints=None, **given):
         self.files = [file if isinstance(file, bytes) else file.encode() for file in files]
         hinted = {name: given.pop(name, v) for name, v in vars(hints or Hints()).items()}
-        options, wanted = CsvOptions(**given), Wanted(**hinted)
-        profile = profile_stretches(self.pieces(), options, wanted.known, wanted.labels)
-        schema = decide_schema("input", profile, options, wanted)
-        converter = Converter(schema, options, wanted.known, zone)
+        hints = Hints(**hinted)
+        wanted = wanted_by(build(reading.Reading, given), hints)
+        schema = csv_schema("input", profile_stretches(self.pieces(), wanted), wanted, hints)
+        converter = Converter(schema, wanted)
         self.table = pa.Table.from_batches(converter.batches(self.pieces()), schema.arrow)
         self.columns = self.table.to_pydict()
         self.gaps = schema.gaps
@@ -32,8 +32,8 @@ class Reading:
         assert schema.suspect or not self.faults, "the profile must foresee every fault"
 
     def pieces(self):
-        for number, data in enumerate(self.files, start=1):
-            yield Stretch(f"{number}.csv", unpack(f"{number}.csv", data))
+        files = enumerate(self.files, start=1)
+        return stretches({}, ((Piece(f"{n}.csv", len(d)), pa.BufferReader(d)) for n, d in files))
 
 
 @pytest.fixture(scope="session")

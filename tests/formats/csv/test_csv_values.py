@@ -47,11 +47,22 @@ def test_values_are_read_as_they_were_meant(read, written, meant):
     assert list(map(type, found)) == list(map(type, meant))
 
 
-@pytest.mark.parametrize("zone", ["Europe/Berlin", "+01:00", "GMT+1"])
-def test_a_time_without_a_zone_is_in_that_of_the_session(read, zone):
-    written = ["2026-01-31 13:00", "31/01/2026 1:00:00 PM", "2026-01-31T07:00:00.000-05:00"]
-    noon = dt.datetime(2026, 1, 31, 12, tzinfo=dt.timezone.utc)
-    assert read(column(*written), zone=zone).columns["x"] == [noon] * 3
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["2026-01-31 13:00", "31/01/2026 1:00:00 PM"], [dt.datetime(2026, 1, 31, 13)] * 2),
+        (["2026-01-31T13:00Z"], [dt.datetime(2026, 1, 31, 13, tzinfo=dt.timezone.utc)]),
+        (["2026-01-31T07:00-05:00", "-"], ["2026-01-31T07:00-05:00", None]),
+        (["2026-01-31T07:00Z", "2026-01-31 07:00"], ["2026-01-31T07:00Z", "2026-01-31 07:00"]),
+    ],
+)
+def test_a_time_keeps_what_its_clock_showed(read, written, meant):
+    assert read(column(*written)).columns["x"] == meant
+
+
+def test_times_with_offsets_are_instants_for_a_filter(read):
+    found = read(column("2026-01-31T07:00-05:00"), where="x > '2026-01-31'").columns["x"]
+    assert found == [dt.datetime(2026, 1, 31, 12, tzinfo=dt.timezone.utc)]
 
 
 @pytest.mark.parametrize(
@@ -112,12 +123,8 @@ def test_a_day_that_the_calendar_lacks_is_named(read):
         read(column("2026-02-30"), expected={"x": "date"})
 
 
-def test_numbers_with_units_are_text_and_say_so(read):
-    assert 'as text, because of values like "1 kg"' in read(column("1 kg", "2 kg")).notices
-
-
 def test_currencies_are_not_added_up(read):
-    with pytest.raises(BayesError, match=r"mixes amounts in \$ and €"):
+    with pytest.raises(BayesError, match=r"mixes currencies or units: \$ and €"):
         read(column("$5", "5 €"))
 
 
@@ -158,5 +165,5 @@ def test_a_number_that_means_missing_does_so_with_or_without_decimals(read, mark
 
 @pytest.mark.parametrize("written", ["31JAN2026:13:05:09", "31-JAN-26 01.05.09.000000 PM"])
 def test_the_timestamps_of_sas_and_oracle_are_read(read, written):
-    meant = dt.datetime(2026, 1, 31, 13, 5, 9, tzinfo=dt.timezone.utc)
+    meant = dt.datetime(2026, 1, 31, 13, 5, 9)
     assert read(column(written)).columns["x"] == [meant]

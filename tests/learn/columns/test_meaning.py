@@ -114,6 +114,7 @@ def test_a_word_among_numbers_is_missing_and_is_quoted():
         ([f"{n % 12 + 1:02}/{n % 11 + 1:02}/2026" for n in range(600)], "--date-order"),
         ([f"{'$€'[n % 2]}{n % 50}" for n in range(600)], "mixes currencies"),
         ([f"{n % 50}" if n % 5 else f"lot {n % 50}" for n in range(600)], 'like "lot 0"'),
+        ([f"{n % 50} kg" for n in range(600)], 'like "0 kg"'),
         ([f"{n % 50:03}" for n in range(600)], ""),
         ([f"{n % 5}" for n in range(600)], ""),
         ([f"{n % 50}" for n in range(600)], ""),
