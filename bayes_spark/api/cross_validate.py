@@ -54,7 +54,9 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
         target = shared_target(setups, schema, network_states(setups[0].options), kinds)
         content = tuple(target.binding.fields)
         target = replace(target, binding=target.binding.with_columns(schema, amounts, "A cost"))
-        result = opened.run(plans.cross_validate(setups, folding, judging, content), target)
+        result = opened.run(
+            plans.cross_validate(setups, folding, judging, target.binding, content), target
+        )
     return replace(result, input=opened.origin)
 
 

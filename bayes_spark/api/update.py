@@ -191,12 +191,14 @@ class _Update:
 
     def _held_out(self, opened: Input, keys: set[Any]) -> dict[Any, Losses]:
         """Partitions that were learned before, scored in one more pass by a model of the rest."""
-        options, passes = self.model.options, opened.origin["passes"]
+        passes = opened.origin["passes"]
         others = [part for part in self.model.history if part.key not in keys]
         without = None
         with suppress(BayesError):  # The rest may be too little to make a model of.
             if keys and others:
-                without = self._relearned(PartitionStatistics(options.update_by, others))
+                without = self._relearned(
+                    PartitionStatistics(steps.partitioning(self.model), others)
+                )
         if without is None:
             return {}
         found = opened.run(ask(_losses_under(without)), self._target(opened)).parts

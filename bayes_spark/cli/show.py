@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def render(console: "Console", model: dict[str, Any], most: int | None = None) -> None:
-    from bayes_spark.features.values import partition_name
+    from bayes_spark.features.keys import partition_name
 
     target = f'of "{model["label"]}"' if model["label"] else "density"
     console.print(f"Model {model['version']}: {model['classifier']} {target}", style="bold")

@@ -113,12 +113,11 @@ def as_written(column: str, batch: Batch, missing: str = MISSING) -> pa.Array:
 
 
 def _times(words: pa.Array, column: str, batch: Batch) -> pa.Array:
-    """Times or their ranges with no empty fraction, and marked UTC if the column has a zone."""
+    """Times or their ranges with no empty fraction, and with the zone of their clocks, if any."""
     words = pc.replace_substring(words, ".000000", "")
-    dtype = batch.binding.fields[column].type
-    if not getattr(getattr(dtype, "value_type", dtype), "tz", None):
+    if not (zone := batch.binding.notation(column).zone):
         return words
-    return pc.replace_substring_regex(words, r"(\d)( or later)?$", r"\1 UTC\2")
+    return pc.replace_substring_regex(words, r"(\d)( or later)?$", rf"\1 {zone}\2")
 
 
 def finest_bins(model: Model) -> dict[str, Bins]:

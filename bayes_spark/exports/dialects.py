@@ -3,7 +3,7 @@
 Beside the operations of the tree, a dialect's `syntax` has:
 
 - `*_type`, and `*_number` to make a double of a column of each kind, null where it is NaN;
-- `is_clock`, whether a column, and its text, give a time with no offset from UTC;
+- `is_instant`, whether a column, or its text, gives a time with a zone or an offset from UTC;
 - `folded`, as `spellings.folded`, and `field` for a field of a struct;
 - `numbers` and `texts` for constant arrays, and `position` of an item in one, from 1;
 - `vocabulary`, a table of each `value` of an array and its `place`, from 1;
@@ -86,7 +86,7 @@ def _subqueries(rows: str) -> dict[str, str]:
     }
 
 
-_NO_OFFSET = "substr({1}, 11) NOT LIKE '%+%' AND substr({1}, 11) NOT LIKE '%-%'"
+_HAS_OFFSET = " OR ".join(f"substr({{1}}, 11) LIKE '%{sign}%'" for sign in "+-ZU")
 _SQL = COMMON | {
     "when": "CASE WHEN {0} THEN {1} ELSE {2} END",
     "branch": "WHEN {0} THEN {1}",
@@ -110,7 +110,7 @@ _SQL = COMMON | {
     "timestamp_type": "TIMESTAMP",
     "clock_type": "TIMESTAMP",
     "instant_type": "TIMESTAMP WITH TIME ZONE",
-    "is_clock": _NO_OFFSET,
+    "is_instant": f"({_HAS_OFFSET})",
     "float_number": "nullif(CAST({0} AS {type}), CAST('NaN' AS {type}))",
     # The direct cast can be off by a bit, which at a cut is another bin.
     "decimal_number": "CAST(CAST({0} AS STRING) AS {type})",
@@ -135,7 +135,7 @@ _SPARK = {
     "date_number": "CAST(unix_date(CAST({0} AS DATE)) AS DOUBLE)",
     "clock_type": "TIMESTAMP_NTZ",
     "instant_type": "TIMESTAMP",
-    "is_clock": "typeof({0}) <> 'timestamp' AND " + _NO_OFFSET,
+    "is_instant": f"(typeof({{0}}) = 'timestamp' OR {_HAS_OFFSET})",
     # A time with no zone is taken apart, since Spark's other ways go through the session's.
     "timestamp_number": "CASE typeof({0}) WHEN 'timestamp_ntz' THEN "
     "((unix_date(CAST({0} AS DATE)) * 24L + hour({0})) * 60 + minute({0})) * 60000000 "
@@ -207,6 +207,7 @@ _TRINO = {
     "timestamp_type": "TIMESTAMP(6)",
     "clock_type": "TIMESTAMP(6)",
     "instant_type": "TIMESTAMP(6) WITH TIME ZONE",
+    "is_instant": f"(typeof({{0}}) LIKE '%with time zone' OR {_HAS_OFFSET})",
     "float_number": _UNLESS_NAN,
     "decimal_number": "CAST(CAST({0} AS VARCHAR) AS DOUBLE)",
     "date_number": "CAST(date_diff('day', DATE '1970-01-01', CAST({0} AS DATE)) AS DOUBLE)",

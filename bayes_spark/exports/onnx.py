@@ -60,7 +60,7 @@ _MOST_BYTES = 2 * 10**9
 
 
 def to_onnx(model: Model) -> bytes:
-    row = Row(len(model.classes))
+    row = Row(len(model.classes), model.columns)
     chances = posterior(model, row, log_joint(model, row))
     if not model.features:
         raise NotExact("reads no column, so that a graph would have no input to count rows by")
@@ -89,6 +89,7 @@ def cautions(model: Model) -> Iterator[str]:
         if source := read.notation.source:
             tensor = np.dtype(_DTYPES[read.kind]).name.replace("object", "string")
             form = _FORMS.get(source) or _FORMS.get(read.kind, "the number that it spells")
+            form = form if read.notation.zone else form.replace("in UTC", "on its own clock")
             yield (
                 f'Column "{name}" was {source} in training, and its input is {tensor}: {form}. '
                 "Convert it before you run the graph."
@@ -243,6 +244,9 @@ class _Graph:
         for marker in numbers(read.null_values):
             number = self.node("Where", self.node("Equal", number, marker), np.nan, number)
         return number
+
+    def print_is_instant(self, value: Expr) -> Tensor:
+        return np.array(True)
 
     def print_category(self, value: Expr) -> Tensor:
         feature: Categories = value.data

@@ -1,5 +1,9 @@
 """The leaves of the tree: a row's numbers, and each feature's code."""
 
+from collections.abc import Iterable
+
+import numpy as np
+
 from bayes_spark.exports.expressions import (
     Expr,
     NotExact,
@@ -7,6 +11,7 @@ from bayes_spark.exports.expressions import (
     call,
     constant,
     is_missing,
+    lookup,
     named,
     vector,
     when,
@@ -14,21 +19,36 @@ from bayes_spark.exports.expressions import (
 from bayes_spark.features.calendar import CalendarPart
 from bayes_spark.features.crossed import Crossed
 from bayes_spark.features.encoding import Bins, Categories, Feature, Groups
+from bayes_spark.features.schema import Column
+from bayes_spark.features.zones import UTC, offsets
 
 #: In days or seconds: beyond any date, but for the infinite ones that some engines have.
 _FARTHEST_TIME = 1e15
 
 
 class Row:
-    """As `Batch`, but of expressions. `c` is the axis of the classes."""
+    """As `Batch`, but of expressions. `c` is the axis of the classes.
 
-    def __init__(self, classes: int) -> None:
+    The instants in each of `columns` are read on the clocks of its zone.
+    """
+
+    def __init__(self, classes: int, columns: Iterable[Column] = ()) -> None:
+        self._zones = {c.name: c.notation.zone for c in columns if c.notation and c.notation.zone}
         self.c = axis("c", classes)
         self._known: dict[object, Expr] = {}
 
     def number(self, column: str) -> Expr:
         """The column as `Batch.numbers` has it."""
-        return self._known.setdefault(column, named("number", Expr("number", "real", data=column)))
+        if column not in self._known:
+            number = named("number", Expr("number", "real", data=column))
+            if (zone := self._zones.get(column, UTC)) != UTC:
+                changes, ahead = offsets(zone)
+                spell = Expr("bin", "int", (number,), changes) if changes else constant(1)
+                offset = lookup(np.append(0.0, ahead), named("spell", spell))
+                is_instant = named("instant", Expr("is_instant", "bool", data=column))
+                number = named("clock", number + when(is_instant, offset, 0))
+            self._known[column] = number
+        return self._known[column]
 
     def code(self, feature: Feature) -> Expr:
         if feature not in self._known:

@@ -27,7 +27,7 @@ def to_sql(model: Model, options: Exporting) -> str:
             f'The query would return the input\'s column "{clash}", and a score of that name. '
             "Leave it out by naming the columns to keep with --keep-columns."
         )
-    row = Row(len(model.classes))
+    row = Row(len(model.classes), model.columns)
     if options.reasons:
         chances, *reasons = with_reasons(model, row, options.reasons, options.positive)
     else:

@@ -72,6 +72,9 @@ class SqlPrinter(Printer):
     def print_number(self, value: Expr) -> str:
         return self._number(value.data)
 
+    def print_is_instant(self, value: Expr) -> str:
+        return self._is_instant(value.data)
+
     def print_written(self, value: Expr) -> str:
         return self._text(value.data)
 
@@ -143,15 +146,20 @@ class SqlPrinter(Printer):
     def _markers(self, column: str) -> list[str]:
         return [self.print(constant(x)) for x in numbers(self.inputs[column].null_values).tolist()]
 
+    def _is_instant(self, column: str) -> str:
+        value = self._column(column)
+        return self.format("is_instant", value, self.cast(value, "text"))
+
     def _number(self, column: str) -> str:
         read, value = self.inputs[column], self._column(column)
         # A column of whole numbers in training may hold fractions and NaN now.
         op = "float_number" if read.kind == "integer" else f"{read.kind}_number"
         if read.kind == "timestamp" and read.notation.source:
-            # Text with no offset is in UTC, and an engine would take the session's zone.
-            is_clock = self.format("is_clock", value, self.cast(value, "text"))
-            readings = (self.format(op, self.cast(value, type)) for type in ("clock", "instant"))
-            number = self.format("when", is_clock, *readings)
+            # An engine would take text with no offset to be in the session's zone.
+            readings = (self.format(op, self.cast(value, type)) for type in ("instant", "clock"))
+            number = self.format("when", self._is_instant(column), *readings)
+        elif read.kind == "timestamp" and not read.notation.zone:
+            number = self.format(op, self.cast(value, "clock"))
         else:
             number = self.format(op, value)
         return self._unless(number, self._markers(column), number)

@@ -8,11 +8,16 @@ import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.parsing.dates import Dates
+from bayes_spark.features.schema import ZONE
 from bayes_spark.options.times import DAY
 
 UTC = "UTC"
 #: Zones change their offsets only between these two times, as far as their rules are known.
 _FIRST, _LAST = (np.datetime64(year, "s").astype(np.int64) for year in ("1840", "2100"))
+
+
+def with_own_zone(field: pa.Field, zone: str) -> pa.Field:
+    return field.with_metadata({ZONE: zone}) if zone else field
 
 
 def wall_clock(instants: pa.Array, zone: str) -> pa.Array:
@@ -25,7 +30,7 @@ def wall_clock(instants: pa.Array, zone: str) -> pa.Array:
 
 
 def as_written(times: pa.Array, dates: Dates, zone: str) -> pa.Array:
-    """Text with an offset is read on the clocks of the zone or, with none, as it is written."""
+    """Times from text, where those with an offset are instants."""
     return pc.if_else(dates.zoned, wall_clock(times, zone or UTC), times)
 
 

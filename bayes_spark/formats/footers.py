@@ -9,7 +9,8 @@ from typing import Protocol
 import pyarrow as pa
 
 from bayes_spark.engine.runner import Gap
-from bayes_spark.features.schema import Kind, fold
+from bayes_spark.features.schema import Kind, fold, own_zone
+from bayes_spark.features.zones import with_own_zone
 from bayes_spark.formats.listing import Partitions
 from bayes_spark.formats.scan import Format, NotDirect, Opened, Piece, Planned, Route, Scan, shown
 from bayes_spark.formats.types import (
@@ -115,6 +116,9 @@ def _table_schema(
         if pa.types.is_duration(dtype) and expected and kind in (None, "integer"):
             dtype = pa.int64()  # As Spark reads it.
         fields.append(column.with_type(type_for(kind) if pa.types.is_null(dtype) else dtype))
+    # A table's instants are all in UTC, and the latest file may know their own zone.
+    zones = {fold(f.name): own_zone(f) for one in [*ends, *chosen] for f in one.schema}
+    fields = [with_own_zone(f, zones.get(fold(f.name), "")) for f in fields]
     return pa.schema(fields, next((one.schema.metadata for one in [*chosen, *ends]), None))
 
 

@@ -6,29 +6,19 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timezone, tzinfo
-from decimal import Decimal
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from pyarrow import fs
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.keys import given_value, in_order, parse, spell
 from bayes_spark.features.schema import Hints, fold
-from bayes_spark.features.values import text
 from bayes_spark.formats.scan import NotDirect, Piece, shown
 from bayes_spark.formats.types import INSTANT, type_for
 from bayes_spark.storage.arrow_files import arrow_path
 from bayes_spark.storage.files import is_hidden, scheme
-from bayes_spark.storage.partitions import NULL_FOLDER, Scope, folder_values
-
-_DAY = r"(\d{4})-(\d\d?)-(\d\d?)"
-_TIME = re.compile(_DAY + r"(?:[ T](\d\d?):(\d\d)(?::(\d\d)(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?)?")
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|Infinity)|NaN")
-_BOOLEANS = {"true": True, "t": True, "yes": True, "y": True, "1": True}
-_BOOLEANS |= {"false": False, "f": False, "no": False, "n": False, "0": False}
-_SQL_NAMES = {"int32": "int", "int64": "bigint", "date32[day]": "date", "bool": "boolean"}
+from bayes_spark.storage.partitions import Scope, folder_values
 
 
 def list_files(storage: fs.FileSystem, uri: str, is_pattern: bool) -> list[Piece]:
@@ -156,13 +146,9 @@ def partitions_of(
 
 
 def _last(files: Sequence[Piece]) -> Piece:
-    """The last file of the last folder, where `day=10` follows `day=9` and null comes first."""
-
-    def order(folder: str) -> str:
-        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), folder.replace(NULL_FOLDER, ""))
-
-    last_in = {posixpath.dirname(piece.uri): piece for piece in files}
-    return last_in[max(last_in, key=order)]
+    """The last file of the latest folder."""
+    last_in = {tuple(piece.partition.values()): piece for piece in files}
+    return last_in[in_order(last_in)[-1]]
 
 
 def _key(
@@ -189,69 +175,3 @@ def _key(
                 )
         return dtype, values
     return pa.string(), {value: value for value in texts}
-
-
-def given_value(name: str, dtype: pa.DataType, given: Any, zone: str) -> Any:
-    """What `--partition` gives for a column of this type."""
-    if given in (None, NULL_FOLDER):
-        return None
-    if (value := parse(text(given), dtype, zone)) is None:
-        is_day = pa.types.is_temporal(dtype)
-        sql_name = "timestamp" if dtype == INSTANT else _SQL_NAMES.get(str(dtype), dtype)
-        advice = " Give a whole date, such as 2026-12-01, or choose a range with --where."
-        raise BayesError(
-            f'--partition gives {name}={given}, and "{name}" is {sql_name}.{advice * is_day}'
-        )
-    return value
-
-
-def parse(spelled: str, dtype: pa.DataType, zone: str) -> Any:
-    """The value that Spark casts this text to, or None."""
-    if dtype == pa.string():
-        return spelled
-    spelled = spelled.strip()
-    if pa.types.is_boolean(dtype):
-        return _BOOLEANS.get(spelled.lower())
-    if pa.types.is_floating(dtype):
-        return float(spelled) if _NUMBER.fullmatch(spelled) else None
-    if pa.types.is_temporal(dtype):
-        return _time(spelled, dtype, zone)
-    if not re.fullmatch(r"[-+]?[0-9]{1,38}", spelled):
-        return None
-    if pa.types.is_decimal(dtype):
-        return Decimal(spelled)
-    return n if -(limit := 2 ** (dtype.bit_width - 1)) <= (n := int(spelled)) < limit else None
-
-
-def _time(spelled: str, dtype: pa.DataType, zone: str) -> date | None:
-    if not (found := _TIME.fullmatch(spelled)):
-        return None
-    *whole, fraction, offset = found.groups()
-    parts: list[Any] = [*(int(part or 0) for part in whole), round(float(fraction or 0) * 1e6)]
-    try:
-        moment = datetime(*parts)
-    except ValueError:
-        return None
-    if pa.types.is_date(dtype):
-        return None if any(parts[3:]) else moment.date()
-    return moment.replace(tzinfo=_zone(offset or zone)).astimezone(timezone.utc)
-
-
-def spell(value: Any, zone: str) -> str | None:
-    """The value as Spark casts it to text."""
-    if isinstance(value, datetime):
-        local = value.astimezone(_zone(zone)).replace(tzinfo=None)
-        return text(local).rstrip("0") if local.microsecond else text(local)
-    if isinstance(value, float) and value and not 1e-3 <= abs(value) < 1e7:
-        number = Decimal(repr(value)).normalize()
-        if not number.is_finite():
-            return str(number)
-        return f"{float(number.scaleb(-number.adjusted()))!r}E{number.adjusted()}"
-    return None if value is None else text(value)
-
-
-def _zone(name: str) -> tzinfo | None:
-    if fixed := re.fullmatch(r"(?:UTC|GMT|UT|Z)?(?:([-+])(\d\d?):?(\d\d)?)?", name):
-        offset = f"{fixed[1] or '+'}{int(fixed[2] or 0):02}{fixed[3] or '00'}"
-        return datetime.strptime(offset, "%z").tzinfo
-    return ZoneInfo(name)

@@ -8,8 +8,8 @@ from bayes_spark import codec
 from bayes_spark.engine.keyed import ByColumns, Keyed
 from bayes_spark.engine.plan import Plan, Request, ask, merged
 from bayes_spark.errors import BayesError
-from bayes_spark.features.values import by_value
-from bayes_spark.learn.subtotals import PartitionKey, Run, split, subtotal_names, with_subtotals
+from bayes_spark.features.keys import Partitioning, PartitionKey
+from bayes_spark.learn.subtotals import Run, split, subtotal_names, with_subtotals
 from bayes_spark.learn.task import Kept
 from bayes_spark.model.history import Packed, Partition
 from bayes_spark.stats.narrowing import narrowed
@@ -26,12 +26,12 @@ class PartitionStatistics:
 
     def __init__(
         self,
-        keys: tuple[str, ...],
+        partitioning: Partitioning,
         history: Iterable[Partition] = (),
         window: int | None = None,
         uses_unlabelled: bool = False,
     ) -> None:
-        self.keys = keys
+        self.partitioning, self.keys = partitioning, partitioning.names
         self.window = window
         self.uses_unlabelled = uses_unlabelled
         self._stored = {partition.key: partition for partition in history}
@@ -45,7 +45,7 @@ class PartitionStatistics:
 
     @property
     def counted(self) -> list[PartitionKey]:
-        known = sorted({*self._stored, *self._new}, key=by_value)
+        known = self.partitioning.in_order({*self._stored, *self._new}, surely=bool(self.window))
         if not self.window:
             return known
         places = [i for i, key in enumerate(known) if self.teaches(key)]
@@ -53,7 +53,7 @@ class PartitionStatistics:
 
     @property
     def arrived(self) -> list[PartitionKey]:
-        return sorted(self._new, key=by_value)
+        return self.partitioning.in_order(self._new)
 
     def teaches(self, key: PartitionKey) -> bool:
         """Whether the model learns anything from the partition's rows."""
@@ -68,6 +68,9 @@ class PartitionStatistics:
         return True
 
     def record(self, name: str, parts: Mapping[PartitionKey, Any]) -> None:
+        if parts.keys() - self._new.keys():
+            for key in self.partitioning.respelt(parts, self._stored):
+                del self._stored[key]
         for key, statistic in parts.items():
             self._new.setdefault(key, {})[name] = statistic
 

@@ -9,12 +9,11 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
+from bayes_spark.features.keys import PartitionKey
 from bayes_spark.features.values import text
 from bayes_spark.model.history import Packed, Partition
 
-PartitionKey = tuple[Any, ...]
 Run = tuple[PartitionKey, ...]
 
 #: One key in this many is higher than the rest; shorter runs are not worth a file.

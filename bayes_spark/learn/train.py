@@ -10,7 +10,8 @@ from bayes_spark.engine.classes import Classes, union
 from bayes_spark.engine.plan import Plan, ask, done, merged, through, together
 from bayes_spark.errors import BayesError
 from bayes_spark.features.encoding import Bins, Categories, Feature
-from bayes_spark.features.schema import Column, Notation
+from bayes_spark.features.keys import Partitioning
+from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn.assemble import assemble
 from bayes_spark.learn.columns.constraints import check_monotone, given_bins
@@ -20,7 +21,7 @@ from bayes_spark.learn.columns.leakage import leakage_warnings
 from bayes_spark.learn.columns.meaning import Meaning, as_in, find_meanings, label_notices, reading
 from bayes_spark.learn.columns.profile import Profiles, profile_by
 from bayes_spark.learn.columns.roles import PROFILED, column_notices, ignored_options
-from bayes_spark.learn.columns.time import with_time
+from bayes_spark.learn.columns.time import with_time, with_zone_of_text
 from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pseudo_counts
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
@@ -84,7 +85,7 @@ def _train(
         binned=tuple(binned.values()),
         limit=2 * options.max_values,
     )
-    partitions = PartitionStatistics(options.update_by)
+    partitions = PartitionStatistics(Partitioning.of(columns, options.update_by))
     plans: list[Plan[Any]] = [
         through(_first_pass(request, columns, options, True), partitions.resolve)
     ]
@@ -174,10 +175,10 @@ def _interpret(
 ) -> Plan[tuple[Training, list[Meaning]]]:
     """What the columns mean, and the options with what follows from that."""
     meanings = yield from find_meanings(columns, profile, options)
-    for i, meaning in enumerate(meanings):
-        if options.time_zone and meaning.recount and meaning.column.kind == "timestamp":
-            notation = replace(meaning.column.notation or Notation(), zone=options.time_zone)
-            meanings[i] = replace(meaning, column=replace(meaning.column, notation=notation))
+    meanings = [
+        replace(m, column=with_zone_of_text(m.column, profile, options)) if m.recount else m
+        for m in meanings
+    ]
     columns = [meaning.column for meaning in meanings]
     # That such a column has no value says something, which summing it out would lose.
     telling = [

@@ -1,16 +1,12 @@
 """Adds, replaces and removes partitions of a model that keeps statistics for each."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
-import pyarrow as pa
-
 from bayes_spark.errors import BayesError
+from bayes_spark.features.keys import Partitioning, PartitionKey, partition_name
 from bayes_spark.features.schema import Kind, Schema, fold
-from bayes_spark.features.values import TYPES, by_value, partition_name, text
 from bayes_spark.learn.partitions import PartitionStatistics
-from bayes_spark.learn.subtotals import PartitionKey
 from bayes_spark.model.model import Model
 from bayes_spark.options.updating import Updating
 
@@ -32,6 +28,10 @@ def check_keys(model: Model, given: Mapping[str, Any], named_by: str) -> None:
         )
 
 
+def partitioning(model: Model) -> Partitioning:
+    return Partitioning.of(model.columns, model.options.update_by)
+
+
 def describe(model: Model, key: PartitionKey) -> str:
     return partition_name(dict(zip(model.options.update_by, key, strict=True)))
 
@@ -50,19 +50,16 @@ def needed_columns(model: Model) -> dict[str, Kind]:
 def open_partitions(model: Model, options: Updating, window: int | None) -> PartitionStatistics:
     """The model's partitions, but for the one to drop."""
     check_keys(model, options.drop, "--drop")
-    history = list(model.history)
+    keys, history = partitioning(model), list(model.history)
     if options.drop:
-        given = {fold(name): value for name, value in options.drop.items()}
-        kinds = needed_columns(model)
-        key = tuple(_as_key(given[fold(name)], kinds[name]) for name in model.options.update_by)
-        wanted = describe(model, key)
-        history = [part for part in history if describe(model, part.key) != wanted]
+        key = keys.key(options.drop, "--drop")
+        known = [part.key for part in history]
+        gone = [key] if key in known else keys.respelt([key], known)
+        history, wanted = [part for part in history if part.key not in gone], keys.name(key)
         if len(history) == len(model.history):
             first, last = (describe(model, model.history[i].key) for i in (0, -1))
             raise BayesError(f"The model has no partition {wanted}. It has {first} to {last}.")
-    return PartitionStatistics(
-        model.options.update_by, history, window, model.options.use_unlabelled
-    )
+    return PartitionStatistics(keys, history, window, model.options.use_unlabelled)
 
 
 def changes(model: Model, updated: Model, partitions: PartitionStatistics) -> dict[str, Any]:
@@ -131,18 +128,8 @@ def left_behind(model: Model, replaced: Model) -> list[str]:
     Those before the model's first do not count: it was meant to start there.
     """
     own = {describe(model, part.key) for part in model.history if part.rows}
-    first = by_value(model.history[0].key)
-    later = [part.key for part in replaced.history if part.rows and by_value(part.key) > first]
+    first, learned = model.history[0].key, (part.key for part in replaced.history if part.rows)
+    keys = partitioning(model).in_order({first, *learned})
+    later = keys[keys.index(first) + 1 :]
     names = [*(describe(model, key) for key in later), *replaced.lineage.lacks]
     return [name for name in dict.fromkeys(names) if name not in own]
-
-
-def _as_key(value: Any, kind: Kind) -> Any:
-    """The value as a partition's key has it, or else as it was given."""
-    if kind in TYPES:
-        # A time with an offset is read in UTC, in which keys are kept.
-        zoned = [pa.timestamp("us", "UTC")] if kind == "timestamp" else []
-        for dtype in (TYPES[kind], *zoned):
-            with suppress(pa.ArrowException):
-                return pa.scalar(text(value)).cast(dtype).cast(TYPES[kind]).as_py()
-    return value

@@ -10,7 +10,7 @@ from bayes_spark.engine.keyed import ByColumns, ByKey, Keyed, assignment, member
 from bayes_spark.engine.plan import merged
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError, GuardError
-from bayes_spark.features.values import partition_name
+from bayes_spark.features.keys import partition_name
 from bayes_spark.metrics.drift import ColumnCounts, CountColumns, Drift, column_drift
 from bayes_spark.metrics.scores import ScoreSpread
 from bayes_spark.metrics.track_record import Losses, TrackRecord, Trial

@@ -13,8 +13,9 @@ from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Binding
+from bayes_spark.features.keys import partition_name
 from bayes_spark.features.spellings import Spellings
-from bayes_spark.features.values import partition_name, text
+from bayes_spark.features.values import text
 from bayes_spark.model.model import Model
 from bayes_spark.stats.profile import ProfileColumns
 

@@ -16,7 +16,8 @@ from bayes_spark.engine.classes import align
 from bayes_spark.engine.plan import Plan, Request, ask, merged, together
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.values import by_value, partition_name, text
+from bayes_spark.features.keys import in_order, partition_name
+from bayes_spark.features.values import text
 from bayes_spark.inference.planning import BudgetError
 from bayes_spark.metrics.assess import slices
 from bayes_spark.metrics.drift import growing_columns
@@ -125,7 +126,7 @@ class TrackRecord:
 def _in_order(trials: Iterable[Trial]) -> tuple[Trial, ...]:
     """The last given of each partition."""
     latest = {trial.key: trial for trial in trials}
-    return tuple(latest[key] for key in sorted(latest, key=by_value)[-MOST_TESTS:])
+    return tuple(latest[key] for key in in_order(latest)[-MOST_TESTS:])
 
 
 def _series(key: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -233,7 +234,7 @@ def monitor_table(model: Model) -> list[dict[str, Any]]:
     found = {trial.key: (trial, "tested") for trial in (*record.inherited, *record.trials)}
     found |= {trial.key: (trial, "refused") for trial in record.refused}
     found |= {p.key: (_untested(p, model), "trained") for p in model.history if p.key not in found}
-    return [described(*found[key], model) for key in sorted(found, key=by_value)]
+    return [described(*found[key], model) for key in in_order(found)]
 
 
 def described(trial: Trial, status: str, model: Model) -> dict[str, Any]:

@@ -4,20 +4,18 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from bayes_spark.errors import BayesError, suggest
+from bayes_spark.features.keys import NULL_FOLDER, given_value
 from bayes_spark.features.schema import fold
 from bayes_spark.features.values import text
-from bayes_spark.storage.partitions import NULL_FOLDER, Scope
+from bayes_spark.formats.types import INSTANT
+from bayes_spark.storage.partitions import Scope
 
-_DATE = r"[-+]?\d{4,}-\d\d?-\d\d?"
-_WHOLE_DATES = {
-    "date": _DATE + r"([ T]00:00(:00(\.0+)?)?(Z|[-+]\d\d:?\d\d)?)?",  # or its midnight
-    "timestamp": _DATE + "([ T].+)?",
-    "timestamp_ntz": _DATE + "([ T].+)?",
-}
+_TIMES = {"date": pa.date32(), "timestamp": INSTANT, "timestamp_ntz": pa.timestamp("us")}
 
 
 def quoted(name: str) -> str:
@@ -50,7 +48,9 @@ def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
                 + suggest(key, types)
             )
         given[name] = _padded(scope_value(value), frame.schema[name].metadata)
-        check_whole_date(name, given[name], types[name])
+        if types[name] in _TIMES:
+            # Spark's cast would complete a part of a date, and pass over what follows a whole one.
+            given_value(name, _TIMES[types[name]], value, "UTC")
     if not given:
         return given
     casts = [f"CAST({literal(value, types[name])} AS string)" for name, value in given.items()]
@@ -59,16 +59,6 @@ def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
         if spelled is None and value is not None:
             raise BayesError(f'--partition gives {name}={value}, and "{name}" is {types[name]}.')
     return dict(zip(given, row, strict=True))
-
-
-def check_whole_date(name: str, value: str | None, sql_type: str) -> None:
-    """Spark's cast would complete a part of a date, and pass over whatever follows a whole one."""
-    pattern = _WHOLE_DATES.get(sql_type)
-    if pattern and value is not None and not re.fullmatch(pattern, value.strip()):
-        raise BayesError(
-            f'--partition gives {name}={value}, and "{name}" is {sql_type}. '
-            "Give a whole date, such as 2026-12-01, or choose a range with --where."
-        )
 
 
 def matches(frame: DataFrame, scope: Scope) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from bayes_spark.errors import BayesError, ConflictError
-from bayes_spark.features.values import partition_name
+from bayes_spark.features.keys import partition_name
 from bayes_spark.storage.files import DiskFullError, Folder, data_files, is_hidden, redacted
 from bayes_spark.storage.log import Entry, Log, to_json
 from bayes_spark.storage.partitions import Scope, folder_values

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from operator import eq
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.values import partition_name
+from bayes_spark.features.keys import alike, partition_name
 from bayes_spark.storage.files import data_files
 from bayes_spark.storage.log import Log
-from bayes_spark.storage.partitions import Scope, alike, folder_values
+from bayes_spark.storage.partitions import Scope, folder_values
 
 
 @dataclass(frozen=True)

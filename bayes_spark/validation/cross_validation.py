@@ -13,7 +13,12 @@ import numpy as np
 from bayes_spark.engine.keyed import Key, Keyed
 from bayes_spark.engine.plan import Plan, Request, ask, merged, together
 from bayes_spark.errors import BayesError
+from bayes_spark.features.batch import Binding
+from bayes_spark.features.clock import Clock
+from bayes_spark.features.keys import Partitioning
+from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
+from bayes_spark.learn.columns.time import MAY_SPELL, TrySpellings, spelt_as, with_spelling
 from bayes_spark.learn.setup import Setup
 from bayes_spark.metrics.assess import AssessApart
 from bayes_spark.metrics.costs import unknown_amounts
@@ -27,14 +32,19 @@ from bayes_spark.stats.profile import Profile, ProfileColumns
 from bayes_spark.stats.subsets import Measured, sharing, within
 from bayes_spark.validation import comparison
 from bayes_spark.validation.comparison import Comparison, FoldSize, Result
-from bayes_spark.validation.folds import ByHash, ByTime, ByValue, Fold, folds_of, forward_in_time
+from bayes_spark.validation.folds import ByHash, ByValue, Fold, folds_of
+from bayes_spark.validation.periods import ByTime, by_clock, by_keys
 from bayes_spark.validation.repeats import COMMON, CollectDistinct, CountDistinct, deal
 
 _LABELS = ProfileColumns()
 
 
 def cross_validate(
-    candidates: Sequence[Setup], folding: Folding, judging: Judging, content: tuple[str, ...]
+    candidates: Sequence[Setup],
+    folding: Folding,
+    judging: Judging,
+    binding: Binding,
+    content: tuple[str, ...],
 ) -> Plan[Comparison]:
     """`content` names the columns that identify a row, for folds that no column decides."""
     key: Key
@@ -44,13 +54,39 @@ def cross_validate(
         key = ByHash(folding.group_column, folding.folds, folding.seed)
         method = f"by a hash of {_quoted(folding.group_column)}"
     elif folding.time_column:
-        key = yield from forward_in_time(folding.time_column, folding.folds)
+        key, candidates = yield from _forward_in_time(candidates, folding, binding)
         method = f"forward in time by {_quoted(folding.time_column)}"
     else:
         by_content = ByHash(content, folding.folds, folding.seed)
         return (yield from _by_content(candidates, by_content, judging))
     known = yield from _first_pass(candidates, key)
     return (yield from _compare(candidates, key, known, judging, method))
+
+
+def _forward_in_time(
+    candidates: Sequence[Setup], folding: Folding, binding: Binding
+) -> Plan[tuple[ByTime, Sequence[Setup]]]:
+    """The folds, and candidates that read time as they do, which a few early rows may not show."""
+    read = (
+        Column(n, binding.kinds[n], "left out", "", binding.notations[n])
+        for n in folding.time_column
+    )
+    keys = Partitioning(tuple(read))
+    column, *others = keys.columns
+    if column.kind in MAY_SPELL and not others:
+        column = spelt_as(column, (yield from ask(TrySpellings(column.name))))
+    if others or not (column.time_spelling or column.kind in ("date", "timestamp")):
+        untimed = [replace(c, options=replace(c.options, time_column=None)) for c in candidates]
+        return (yield from by_keys(keys, folding.folds)), candidates if others else untimed
+
+    def reading_so(setup: Setup) -> Setup:
+        columns = (
+            with_spelling(c, column.time_spelling) if c.name == column.name else c
+            for c in setup.columns
+        )
+        return replace(setup, columns=tuple(columns))
+
+    return (yield from by_clock(Clock.of(column), folding.folds)), [*map(reading_so, candidates)]
 
 
 def _by_content(candidates: Sequence[Setup], key: ByHash, judging: Judging) -> Plan[Comparison]:

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from made_up import customers, write_lake
 
@@ -151,10 +152,13 @@ def test_a_value_that_no_column_can_hold_is_refused_by_name(value):
         bs.explain(train(), {"age": value})
 
 
-@pytest.mark.parametrize(("zone", "mark"), [("Asia/Tokyo", " UTC"), (None, "")])
-def test_times_have_no_empty_fraction_and_say_utc_if_they_have_a_zone(zone, mark):
+@pytest.mark.parametrize(
+    ("zone", "mark"), [("Asia/Tokyo", " Asia/Tokyo"), ("UTC", " UTC"), (None, "")]
+)
+def test_times_have_no_empty_fraction_and_name_their_zone(zone, mark):
     hours = np.repeat([0, 1, 2], 40)
-    times = pa.array(hours * 3600, pa.timestamp("s", zone))
+    times = pa.array(hours * 3600, pa.timestamp("s"))
+    times = pc.assume_timezone(times, zone) if zone else times
     table = pa.table({"at": times, "label": hours % 2})
     model, cut = train(label="label", table=table), r"1970-01-01 \d\d:\d\d:\d\d"
     ranges = [f"before {cut}{mark}", f"{cut} to {cut}{mark}", f"{cut}{mark} or later"]
@@ -164,7 +168,8 @@ def test_times_have_no_empty_fraction_and_say_utc_if_they_have_a_zone(zone, mark
         assert re.fullmatch(pattern, value)
         assert f"{value} (1970-01-01 0{hour}:00:00{mark})" in repr(bs.explain(model, row))
     model = train(label="label", table=table, categorical="at")
-    assert reasons(model, table, 1)[0][0]["value"] == f"1970-01-01 00:00:00{mark}"
+    in_utc = f"{times.cast(pa.timestamp('s'))[0]}{' UTC' * bool(zone)}"
+    assert reasons(model, table, 1)[0][0]["value"] == in_utc
 
 
 def test_spark_gives_the_same_reasons_and_waterfall(spark, cli, tmp_path):

@@ -5,7 +5,8 @@ from dataclasses import fields
 from typing import Any
 
 from bayes_spark.explanations.wording import finest_bins
-from bayes_spark.features.values import partition_name, text
+from bayes_spark.features.keys import partition_name
+from bayes_spark.features.values import text
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import flag
 

@@ -1,24 +1,54 @@
 """Which column says when a row happened, how it spells that, and the zone of each timestamp."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from bayes_spark.engine.plan import Plan, ask
+from bayes_spark.engine.plan import Plan, Request, ask
+from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.clock import CALENDAR, ORDERS, SPELLINGS, UNMISTAKABLE, Clock
+from bayes_spark.features.clock import (
+    CALENDAR,
+    COUNTER,
+    ORDERS,
+    SPELLINGS,
+    UNMISTAKABLE,
+    Clock,
+    values_of,
+)
+from bayes_spark.features.notation import read_text
 from bayes_spark.features.parsing.conventions import QUESTIONS
 from bayes_spark.features.parsing.forms import Form
 from bayes_spark.features.schema import NUMBERS, Column, Notation, Schema, holds_instants
+from bayes_spark.features.time_spellings import TimeSpellings
 from bayes_spark.features.values import TYPES
 from bayes_spark.features.zones import UTC
 from bayes_spark.learn.registry import learner
 from bayes_spark.options.training import Training
-from bayes_spark.stats.times import TimeSpellings, TrySpellings
+from bayes_spark.stats.profile import Profile
+from bayes_spark.stats.value_counts import ValueCounts
 
-_MAY_SPELL = ("string", *NUMBERS)
+#: The kinds whose values must show how they spell a time.
+MAY_SPELL = ("string", *NUMBERS)
+
+
+@dataclass(frozen=True)
+class TrySpellings(Request[TimeSpellings]):
+    column: str
+
+    sees_unlabelled = True
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return (self.column,)
+
+    def measure(self, rows: Rows) -> TimeSpellings:
+        values, indices = values_of(rows.batch, self.column)
+        counts = None if indices is None else np.bincount(indices, minlength=len(values) + 1)[:-1]
+        return TimeSpellings.of(values, counts)
 
 
 def with_time(
@@ -30,15 +60,15 @@ def with_time(
     implied = options.update_by if "time_column" in takes else ()
     for name in [options.time_column] if options.time_column else implied:
         column = by_name[name]
-        if column.kind in _MAY_SPELL and not column.time_spelling:
+        if column.kind in MAY_SPELL and not column.time_spelling:
             if name in options.update_by:
                 own = [key[options.update_by.index(name)] for key in keys]
                 found = TimeSpellings.of(pa.array(own, TYPES[column.kind]))
             else:
                 found = yield from ask(TrySpellings(name))
-            column = replace(column, time_spelling=spelling_of(column, found))
+            column = spelt_as(column, found)
             if options.time_column and not column.time_spelling:
-                raise no_time(name, found)
+                raise _no_time(name, found)
         if options.time_column or column.time_spelling in UNMISTAKABLE:
             by_name[name], options = column, replace(options, time_column=name)
             break
@@ -51,23 +81,28 @@ def with_time(
     return tuple(by_name.values()), options
 
 
-def spelling_of(column: Column, found: TimeSpellings) -> str:
-    """How the column spells its times, if it does."""
-    # Any large number is a time since 1970, but most of them are not so late as to be placeholders.
-    least = {name: found.rows / 2 if name.startswith("epoch") else 0 for name in SPELLINGS}
-    fitting = [name for name in SPELLINGS if found.known.get(name, -1) > least[name]]
-    given = column.notation.date_order if column.notation else None
-    orders = [name for name in fitting if name in ORDERS]
-    if len(orders) < 2:
-        return next(iter(fitting), "" if column.kind == "string" else SPELLINGS[-1])
-    if not (given or found.unsure):
-        return CALENDAR
-    if not given and found.unsure[:3].count(".") != 1:  # With dots, the day comes first.
-        raise BayesError(f'Column "{column.name}" holds "{found.unsure}", {QUESTIONS[Form.DATE]}')
-    return next(name for name in orders if ORDERS[name] == (given or "dmy"))
+def spelt_as(column: Column, found: TimeSpellings) -> Column:
+    """The column with the way in which it spells its times, if it does."""
+    notation, orders = column.notation or Notation(), [n for n in found.fitting if n in ORDERS]
+    spelling = next(iter(found.fitting), "" if column.kind == "string" else COUNTER)
+    if len(orders) == 2 and not (notation.date_order or found.unsure):
+        spelling = CALENDAR
+    elif len(orders) == 2:
+        if not notation.date_order and "." not in found.unsure[:3]:  # Dots put the day first.
+            question = QUESTIONS[Form.DATE]
+            raise BayesError(f'Column "{column.name}" holds "{found.unsure}", {question}')
+        spelling = next(name for name in orders if ORDERS[name] == (notation.date_order or "dmy"))
+    return with_spelling(column, spelling)
 
 
-def no_time(name: str, found: TimeSpellings) -> BayesError:
+def with_spelling(column: Column, spelling: str) -> Column:
+    if spelling in ORDERS:
+        notation = replace(column.notation or Notation(), date_order=ORDERS[spelling])
+        column = replace(column, notation=notation)
+    return replace(column, time_spelling=spelling)
+
+
+def _no_time(name: str, found: TimeSpellings) -> BayesError:
     stray = f'"{found.strays[SPELLINGS[0]]}"' if SPELLINGS[0] in found.strays else "no time"
     return BayesError(
         f'--time-column names "{name}", which holds {stray}; expected dates, timestamps or '
@@ -88,3 +123,13 @@ def with_zone(column: Column, schema: Schema, options: Training) -> Column:
     if column.kind != "timestamp" or not zone:
         return column
     return replace(column, notation=replace(column.notation or Notation(), zone=zone))
+
+
+def with_zone_of_text(column: Column, profile: Profile, options: Training) -> Column:
+    """As `with_zone`, for text that has turned out to spell timestamps. An offset is no zone."""
+    counts = profile.columns.get(column.name)
+    if column.kind != "timestamp" or not (column.notation and isinstance(counts, ValueCounts)):
+        return column
+    values = pa.array(counts.examples, pa.string()) if counts.dropped else counts.values
+    zone = options.time_zone or UTC * bool(read_text(values, Notation()).dates.zoned.any())
+    return replace(column, notation=replace(column.notation, zone=zone))

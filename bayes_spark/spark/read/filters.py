@@ -14,8 +14,9 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from bayes_spark.features.keys import spell
 from bayes_spark.features.predicates import conjuncts, named_in
-from bayes_spark.formats.listing import Partitions, spell
+from bayes_spark.formats.listing import Partitions
 from bayes_spark.formats.parquet import mask_of
 from bayes_spark.formats.scan import NotDirect, Piece
 from bayes_spark.spark.sql import literal, quoted

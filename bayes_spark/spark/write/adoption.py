@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
+from bayes_spark.features.keys import NULL_FOLDER
 from bayes_spark.formats.detect import glob_escaped
 from bayes_spark.formats.file_writer import WRITES_NOTES, TaskWriter
 from bayes_spark.spark.folders import open_folder
@@ -21,7 +22,7 @@ from bayes_spark.spark.write.file_scores import CODECS, has_plain_keys
 from bayes_spark.storage.arrow_files import arrow_filesystem, arrow_path
 from bayes_spark.storage.committer import new_staging, sweep, unshared
 from bayes_spark.storage.files import Folder, data_files
-from bayes_spark.storage.partitions import NULL_FOLDER, folder_values
+from bayes_spark.storage.partitions import folder_values
 from bayes_spark.storage.replacement import Replacement
 
 #: A table with one of these properties wants its files elsewhere, or written otherwise.

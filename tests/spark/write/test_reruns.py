@@ -2,12 +2,13 @@
 
 from datetime import date, datetime
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from made_up import customers
 
 import bayes_spark as bs
-from bayes_spark.spark.sql import check_whole_date, scope_value
+from bayes_spark.features.keys import given_value
 from bayes_spark.spark.write.file_scores import FileScores
 from bayes_spark.storage.files import LocalFolder
 from bayes_spark.storage.replacement import Replacement
@@ -87,10 +88,10 @@ def test_an_output_whose_name_looks_like_a_pattern_can_be_rerun(spark, model, tm
 
 def test_a_date_key_takes_a_whole_date_and_nothing_more():
     for value in ("2026-12-01", "2026-1-2", date(2026, 12, 1), datetime(2026, 12, 1), None):
-        check_whole_date("dt", scope_value(value), "date")
-    check_whole_date("dt", "2026-12-01T10:30:00+00:00", "timestamp")
+        given_value("dt", pa.date32(), value, "UTC")
+    given_value("dt", pa.timestamp("us"), "2026-12-01T10:30:00+00:00", "UTC")
     for value in ("2026", "2026-12", "2026-12-01T99garbage", "2026-12-01 10:30:00"):
         with pytest.raises(bs.BayesError, match="whole date"):
-            check_whole_date("dt", value, "date")
+            given_value("dt", pa.date32(), value, "UTC")
     with pytest.raises(bs.BayesError, match="whole date"):
-        check_whole_date("dt", "2026-12", "timestamp")
+        given_value("dt", pa.timestamp("us"), "2026-12", "UTC")

@@ -1,15 +1,12 @@
 """Which spellings of time a column's values fit."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.engine.plan import Request
-from bayes_spark.engine.rows import Rows
-from bayes_spark.features.clock import SPELLINGS, read_times, values_of
+from bayes_spark.features.clock import SPELLINGS, read_times
 
 
 @dataclass(frozen=True)
@@ -45,25 +42,15 @@ class TimeSpellings:
         given = int(rows[values.is_valid().to_numpy(zero_copy_only=False)].sum())
         return cls(known, strays, str(values[int(unsure[0])]) if len(unsure) else "", given)
 
+    @property
+    def fitting(self) -> list[str]:
+        """Any large number is a time since 1970, but not if most are so late as to be unknown."""
+        least = {name: self.rows / 2 if name.startswith("epoch") else 0 for name in self.known}
+        return [name for name, rows in self.known.items() if rows > least[name]]
+
     def merge(self, other: "TimeSpellings") -> "TimeSpellings":
         known = {
             name: n + other.known[name] for name, n in self.known.items() if name in other.known
         }
         strays = other.strays | self.strays
         return TimeSpellings(known, strays, self.unsure or other.unsure, self.rows + other.rows)
-
-
-@dataclass(frozen=True)
-class TrySpellings(Request[TimeSpellings]):
-    column: str
-
-    sees_unlabelled = True
-
-    @property
-    def columns(self) -> Iterable[str]:
-        return (self.column,)
-
-    def measure(self, rows: Rows) -> TimeSpellings:
-        values, indices = values_of(rows.batch, self.column)
-        counts = None if indices is None else np.bincount(indices, minlength=len(values) + 1)[:-1]
-        return TimeSpellings.of(values, counts)
