@@ -109,7 +109,9 @@ class _Update:
             hints = hints_for(model, steps.needed_columns(model))
             with open_input(data, self._reading(data, lineage), hints) as opened:
                 warnings += steps.input_warnings(model, opened.schema)
-                updated, record, report = self._test_then_learn(opened, partitions, record)
+                plan = self._test_then_learn(partitions, record)
+                updated, record, report = opened.run(plan, self._target(opened))
+            report = opened.origin | report
         report |= steps.changes(model, updated, partitions)
         warnings += steps.outcome_warnings(model, updated, report)
         for warning in warnings:
@@ -143,16 +145,17 @@ class _Update:
         return replace(self.reading, where=both(where, self.reading.where), **csv)
 
     def _test_then_learn(
-        self, opened: Input, partitions: PartitionStatistics, record: TrackRecord
-    ) -> tuple[Model, TrackRecord, dict[str, Any]]:
+        self, partitions: PartitionStatistics, record: TrackRecord
+    ) -> Plan[tuple[Model, TrackRecord, dict[str, Any]]]:
+        """One plan, so that a stream is read once and every pass sees the same rows."""
         model, baseline = self.model, baseline_for(self.model, self.guards)
         plans: list[Plan[Any]] = [self._test(baseline), retrain(model, partitions)]
-        tested, updated = opened.run(together(plans), self._target(opened))
+        tested, updated = yield from together(plans)
         counted = {part.key for part in updated.history if part.rows} & tested.losses.keys()
         learned = counted & {part.key for part in model.history if part.rows}
         fresh, changed = counted - learned, set(filter(partitions.has_changed, learned))
         new = [baseline.trial(k, model, tested.columns[k], tested.losses[k]) for k in fresh]
-        for key, losses in self._held_out(opened, changed).items():
+        for key, losses in (yield from self._held_out(changed)).items():
             new.append(baseline.trial(key, model, tested.columns[key], losses))
         record = record.learning(record.with_levels(new), counted)
         # A retry finds its partition learned already, and is judged by the first run's trial.
@@ -167,7 +170,7 @@ class _Update:
             "baseline_version": baseline.model.version,
             "tests": [described(trial, "tested", model) for trial in trials],
         }
-        return updated, record, opened.origin | report
+        return updated, record, report
 
     def _test(self, baseline: Baseline) -> Plan[_Tested]:
         """In the first pass, so that a guard on the columns stops the run before the others."""
@@ -189,7 +192,7 @@ class _Update:
         check_guards(self.guards, found.rows, drifts)
         return _Tested(columns.parts, losses[0].parts if losses else {}, drifts)
 
-    def _held_out(self, opened: Input, keys: set[Any]) -> dict[Any, Losses]:
+    def _held_out(self, keys: set[Any]) -> Plan[dict[Any, Losses]]:
         """Partitions that were learned before, scored in one more pass by a model of the rest."""
         passes = opened.origin["passes"]
         others = [part for part in self.model.history if part.key not in keys]
@@ -201,8 +204,7 @@ class _Update:
                 )
         if without is None:
             return {}
-        found = opened.run(ask(_losses_under(without)), self._target(opened)).parts
-        opened.origin["passes"] += passes
+        found = (yield from ask(_losses_under(without))).parts
         return {key: found[key] for key in keys if without.classes == self.model.classes}
 
     def _check_losses(self, trials: list[Trial]) -> None:

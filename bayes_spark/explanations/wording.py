@@ -89,7 +89,7 @@ def _calendars(model: Model) -> dict[str, dict[CalendarPart | None, LookupBlock]
     found: dict[str, dict[CalendarPart | None, LookupBlock]] = {}
     for block in (block for block in model.blocks if isinstance(block, LookupBlock)):
         dated = {f.column for f in block.features if isinstance(f, CalendarPart)}
-        empty = LookupBlock(block.features, (), np.zeros_like(block.offset))
+        empty = LookupBlock(block.features, ())
         for owner, lookup in block.shares:
             if owner.column in dated:
                 own = found.setdefault(owner.column, {})

@@ -30,7 +30,7 @@ from bayes_spark.model.blocks.averaged import DEPENDENCIES, AveragedBlock
 from bayes_spark.model.blocks.discriminant import DiscriminantBlock
 from bayes_spark.model.blocks.gaussian import GaussianBlock
 from bayes_spark.model.blocks.joint import JointBlock
-from bayes_spark.model.blocks.lookup import CALIBRATION, LookupBlock
+from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.blocks.tree import MultinetBlock, TreeBlock
 from bayes_spark.model.blocks.weighted import IMPOSSIBLE, WeightedBlock
 from bayes_spark.model.model import Model
@@ -100,8 +100,6 @@ def _lookups(block: LookupBlock, row: Row) -> Terms:
     for owner, table in block.shares:
         codes = (row.code(block.features[i]) for i in table.family)
         yield owner.column, lookup(table.evidence, row.c, *codes)
-    if block.offset.any():
-        yield CALIBRATION, lookup(block.offset, row.c)
 
 
 @terms.register

@@ -16,7 +16,7 @@ from bayes_spark.features.encoding import Bins, Categories, Feature, Groups
 from bayes_spark.features.schema import NUMBERS
 from bayes_spark.formats.csv_output import guarded
 from bayes_spark.model.block import Block
-from bayes_spark.model.blocks.lookup import CALIBRATION, LookupBlock
+from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.blocks.tree import TreeBlock
 from bayes_spark.model.blocks.weighted import WeightedBlock, finite
 from bayes_spark.model.model import Model
@@ -54,13 +54,11 @@ def scorecard(
         )
     bad = model.positive_index(positive)
     assert bad is not None
-    tables = [table for block in model.blocks for table in _characteristics(block)]
-    constant = model.log_prior + sum(table.terms for table in tables if not table.features)
-    tables = _by_column([table for table in tables if table.features], model)
+    tables = _by_column([t for block in model.blocks for t in _characteristics(block)], model)
     _check(tables)
 
     factor, totals = double_odds / log(2), model.class_counts
-    base = base_points + factor * (constant[1 - bad] - constant[bad] - log(base_odds))
+    base = base_points + factor * (model.log_prior[1 - bad] - model.log_prior[bad] - log(base_odds))
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\r\n")
     writer.writerow(_HEADER)
@@ -91,7 +89,6 @@ def _unknown(feature: Feature) -> str:
 
 def _characteristics(block: Block) -> Iterator[Characteristic]:
     if isinstance(block, LookupBlock):
-        yield Characteristic((), block.offset)
         for lookup in block.lookups:
             features = tuple(block.features[i] for i in lookup.family)
             yield Characteristic(features, lookup.evidence, lookup.counts)
@@ -102,9 +99,7 @@ def _characteristics(block: Block) -> Iterator[Characteristic]:
             yield Characteristic((branch.feature,), terms + detail)
     elif isinstance(block, WeightedBlock):
         for table in _characteristics(block.block):
-            weight = block.weights.get(
-                table.features[-1].column if table.features else CALIBRATION, 1
-            )
+            weight = block.weights.get(table.features[-1].column, 1)
             yield Characteristic(table.features, weight * finite(table.terms), table.counts)
     else:
         columns = ", ".join(block.columns[:6]) + ", ..." * (len(block.columns) > 6)

@@ -20,6 +20,8 @@ from bayes_spark.stats.profile import Profile
 
 #: So few rows are a printed table of counts, and may share a factor by chance.
 _FEW_ROWS = 32
+#: Whole weights up to this mean are copies: if they are not, little evidence is made up.
+_FEW_COPIES = 5
 #: Counts have a tail of small ones, unless the rows fill most of the cells that there could be.
 _SMALL_SHARE, _FILLED_SHARE = 0.1, 0.6
 
@@ -65,7 +67,7 @@ class Weights:
         classes = self.by_class.values()
         if any(own.factor is None for own in classes):
             return "sampling"
-        if profile.rows <= _FEW_ROWS:
+        if profile.rows <= _FEW_ROWS or all(own.total <= _FEW_COPIES * own.rows for own in classes):
             return "count"
         if any(own.factor != 1 and own.rows > _FEW_ROWS / 2 for own in classes):
             return "sampling"
@@ -74,7 +76,7 @@ class Weights:
         sizes = (c.counts.shape[1] + bool(c.missing.any()) for c in profile.columns.values())
         cells = len(classes) * partitions * prod(size or 1 for size in sizes)
         is_full = profile.rows <= cells <= profile.rows / _FILLED_SHARE
-        return "count" if has_tail or is_full or small[1] == profile.rows else "sampling"
+        return "count" if has_tail or is_full else "sampling"
 
     @property
     def unit(self) -> float:

@@ -8,17 +8,21 @@ held its default is absent. A step that returns a value replaces the part by tha
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from bayes_spark import codec
 from bayes_spark.features.clock import COUNTER
 from bayes_spark.features.schema import NUMBERS, Notation
+from bayes_spark.model.block import Block
 from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.notices import notices_of
 from bayes_spark.model.priors import class_index, positive_class
 from bayes_spark.model.settled import Choices, Settled
 from bayes_spark.options.times import DAY, Duration
+from bayes_spark.stats.kernel import log_softmax
 
 FORMAT = 2
 
@@ -42,6 +46,29 @@ def lineage_of(origin: Mapping[str, Any]) -> Lineage:
 def _step(tag: str) -> Callable[[codec.Step], None]:
     """The steps of one tag run in the order of this file."""
     return _STEPS[tag].append
+
+
+@dataclass(frozen=True)
+class _WithOffset:
+    """Stands for a block with a constant term, until its model has been read."""
+
+    block: Block
+    offset: np.ndarray
+
+
+@_step("lookups")
+def _offset_set_aside(block: Members) -> _WithOffset | None:
+    offset = block.pop("offset")
+    return _WithOffset(codec.stored_class("lookups")(**block), offset) if offset.any() else None
+
+
+@_step("model")
+def _constant_terms_join_the_prior(model: Members) -> None:
+    if offsets := [block.offset for block in model["blocks"] if isinstance(block, _WithOffset)]:
+        blocks = (b.block if isinstance(b, _WithOffset) else b for b in model["blocks"])
+        model["blocks"] = tuple(block for block in blocks if block.columns)
+        model["log_prior"] = log_softmax(model["log_prior"] + sum(offsets))
+        model["offset"] = tuple(np.add(model.get("offset", 0.0), sum(offsets)).tolist())
 
 
 @_step("calibration")

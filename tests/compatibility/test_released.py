@@ -51,7 +51,7 @@ def test_every_stored_class_is_in_some_saved_model():
 def test_a_saved_model_scores_as_it_did_and_takes_an_update(folder):
     model, rows = bs.load(folder), read_rows(folder.parent)
     expected = json.loads((folder / "_expected.json").read_text())
-    np.testing.assert_allclose(model.predict_proba(rows.slice(0, 20))[:, 1], expected, atol=1e-9)
+    np.testing.assert_allclose(model.predict_proba(rows.slice(0, 20))[:, 1], expected, 0, 1e-12)
     assert bs.show(model)["rows"] == len(rows) // 2
     assert bs.update(model, second_day(rows)).rows == len(rows)
 

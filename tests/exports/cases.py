@@ -124,7 +124,7 @@ def calendar_and_pairs():
         Crossed(shop, item, known[::7]),
     )
     lookups = (Lookup((i,), rng.normal(size=(2, f.size + 1))) for i, f in enumerate(features))
-    return replace(model, blocks=(LookupBlock(features, tuple(lookups), np.zeros(2)),)), table
+    return replace(model, blocks=(LookupBlock(features, tuple(lookups)),)), table
 
 
 @cache

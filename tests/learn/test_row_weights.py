@@ -28,7 +28,7 @@ def test_equal_weights_of_any_size_give_the_unweighted_model(classifier, weight)
 @pytest.mark.parametrize(
     ("weights", "kind"),
     [
-        (1, "count"),
+        (2, "count"),
         (RANDOM.integers(1, 6, 1000), "count"),
         (RANDOM.zipf(2, 1000), "count"),
         (np.where(TABLE["y"], 1, 20), "sampling"),
@@ -36,7 +36,7 @@ def test_equal_weights_of_any_size_give_the_unweighted_model(classifier, weight)
         (RANDOM.integers(1, 300, 1000), "sampling"),
         (RANDOM.lognormal(size=1000), "sampling"),
     ],
-    ids=["ones", "small", "long tail", "by class", "strata", "survey", "fractions"],
+    ids=["twos", "small", "long tail", "by class", "strata", "survey", "fractions"],
 )
 def test_the_kind_is_inferred_and_stored_and_sampling_is_announced(weights, kind):
     model = bs.train(weighted(weights), weight="w", **NAIVE)
@@ -53,8 +53,8 @@ def test_a_grouped_table_with_large_counts_gives_the_model_of_its_rows():
 
 
 def test_a_given_kind_overrules_the_weights():
-    model = bs.train(weighted(3), weight="w", weight_kind="count", **NAIVE)
-    copied = bs.train(pa.concat_tables([TABLE] * 3), **NAIVE)
+    model = bs.train(weighted(8), weight="w", weight_kind="count", **NAIVE)
+    copied = bs.train(pa.concat_tables([TABLE] * 8), **NAIVE)
     np.testing.assert_allclose(model.predict_proba(LATER), copied.predict_proba(LATER), atol=1e-12)
 
 

@@ -164,7 +164,7 @@ def prune(store):
 
 def add_an_old_day(store):
     """Its statistics are among those that a prune removes."""
-    bs.update(store, DAYS[0])
+    bs.update(store, DAYS[0], forget="window")
 
 
 def test_a_killed_prune_loses_nothing_and_the_next_finishes(original, tmp_path, monkeypatch):

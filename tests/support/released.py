@@ -6,6 +6,7 @@ model that has no fixture in the present format. It never changes a fixture, nor
 
 import inspect
 import json
+import re
 import sys
 from dataclasses import MISSING, fields, is_dataclass
 from importlib import import_module
@@ -95,10 +96,10 @@ def read_rows(folder):
 
 
 def public_names():
-    """Functions and their arguments, classes and their members, flags, and score columns."""
+    """The functions, arguments, classes, members, flags and score columns that the docs show."""
     import bayes_spark.ml
 
-    found = {"bayes_spark.__version__"} if bs.__version__ else set()
+    found = set()
     for module in (bs, bayes_spark.ml):
         for name in module.__all__:
             found |= set(_described(f"{module.__name__}.{name}", getattr(module, name)))
@@ -118,9 +119,16 @@ def public_names():
     flags = bs.score(model, rows, keep_columns=[], top=5, positive="yes", reason_codes=codes)
     columns = [*scores.schema, *flags.schema, *bs.score(network, rows, keep_columns=[]).schema]
     found |= {f"score column {field.name}: {field.type}" for field in columns}
-    return found | set(
-        _fields("bayes_spark.Network[name]", get_type_hints(bs.Network.__getitem__)["return"])
-    )
+    variable = get_type_hints(bs.Network.__getitem__)["return"]
+    found |= set(_fields("bayes_spark.Network[name]", variable))
+    pages = [FOLDER.parents[1] / "README.md", *FOLDER.parents[1].glob("docs/*.md")]
+    shown = set(_words(" ".join(page.read_text() for page in pages)))
+    return {name for name in found if _words(name.partition(":")[0])[-1] in shown}
+
+
+def _words(text):
+    """A flag and its Python name are one word."""
+    return re.findall(r"[^\W_]\w*", text.replace("-", "_"))
 
 
 def stored_fields():

@@ -96,7 +96,9 @@ def _fit(
 def _frozen(task: Task, design: Design) -> Plan[Found]:
     totals = yield from _count(task, design)
     sides = (WeightedBlock(block, design.sides) for block in task.side_blocks)
-    return told("finding", *describe(design, task)) + Found([*design.frozen_blocks(totals), *sides])
+    offset = np.array([design.offsets.get(value, 0.0) for value in task.classes])
+    found = Found([*design.frozen_blocks(totals), *sides], offset=offset)
+    return told("finding", *describe(design, task)) + found
 
 
 def _count(task: Task, design: Design) -> Plan[Totals]:

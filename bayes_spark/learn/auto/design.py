@@ -108,10 +108,9 @@ class Design:
         return [estimate(self.scales, sums, form, weight) for form, weight in forms if weight]
 
     def frozen_blocks(self, totals: Totals) -> list[Block]:
-        """With no sample there is nothing to refit or centre on, and the offset is a term."""
+        """With no sample there is nothing to refit or centre on."""
         block = lookup_block(list(by_column(self.tables(totals))), len(totals.classes))
-        offset = np.array([self.offsets.get(value, 0.0) for value in totals.classes])
-        return [replace(block, offset=offset), *self.discriminants(totals)]
+        return [block, *self.discriminants(totals)]
 
 
 def lookup_block(
@@ -125,4 +124,4 @@ def lookup_block(
         Lookup(tuple(place[f] for f in table.features), table.values, counts(table.features))
         for table in tables
     )
-    return LookupBlock(features, tuple(lookups), np.zeros(classes))
+    return LookupBlock(features, tuple(lookups))

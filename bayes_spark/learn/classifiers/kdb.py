@@ -39,9 +39,7 @@ def learn(task: Task) -> Plan[Found]:
         if root.detail is not None:
             lookups.append(Lookup((len(features),), root.log_detail))
             features.append(root.feature)
-    return found + Found(
-        [LookupBlock(tuple(features), tuple(lookups), np.zeros(len(task.classes)))]
-    )
+    return found + Found([LookupBlock(tuple(features), tuple(lookups))])
 
 
 def _choose_families(task: Task, pairs: Counts, rules: ArcRules, k: int) -> Found:

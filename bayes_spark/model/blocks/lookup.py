@@ -13,9 +13,6 @@ from bayes_spark.features.encoding import Feature
 from bayes_spark.stats.compiled import look_up
 from bayes_spark.stats.kernel import combine
 
-#: The name of the term that is the same for every row. Only models from before centring have it.
-CALIBRATION = "(calibration)"
-
 
 @dataclass(frozen=True)
 class Lookup:
@@ -34,13 +31,12 @@ class Lookup:
 class LookupBlock:
     """Families index `features`, where a numeric column may stand at several resolutions.
 
-    `offset`, (classes,), is added to every row. If the block `is_centred`, an interaction says
-    nothing of any one feature alone, and so belongs to none of them more than to another.
+    If the block `is_centred`, an interaction says nothing of any one feature alone, and so belongs
+    to none of them more than to another.
     """
 
     features: tuple[Feature, ...]
     lookups: tuple[Lookup, ...]
-    offset: np.ndarray
     is_centred: bool = False
 
     is_density = False
@@ -77,6 +73,7 @@ class LookupBlock:
         for family, shares in groupby(self.shares, lambda share: share[1].family):
             cells = combine(codes, sizes, family)
             for owner, lookup in shares:
-                yield owner.column, look_up(lookup.evidence.reshape(len(self.offset), -1), cells)
-        if self.offset.any():
-            yield CALIBRATION, self.offset[:, None].repeat(len(batch), axis=1)
+                yield (
+                    owner.column,
+                    look_up(lookup.evidence.reshape(len(lookup.evidence), -1), cells),
+                )
