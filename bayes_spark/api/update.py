@@ -194,7 +194,6 @@ class _Update:
 
     def _held_out(self, keys: set[Any]) -> Plan[dict[Any, Losses]]:
         """Partitions that were learned before, scored in one more pass by a model of the rest."""
-        passes = opened.origin["passes"]
         others = [part for part in self.model.history if part.key not in keys]
         without = None
         with suppress(BayesError):  # The rest may be too little to make a model of.
