@@ -16,8 +16,10 @@ from bayes_spark.api.engines import open_locally
 from bayes_spark.engine.runner import Input, MemoryInput
 from bayes_spark.errors import BayesError
 from bayes_spark.features.frames import in_memory, is_pandas, to_arrow
-from bayes_spark.features.schema import ABSENT, Hints, Schema, fold, given_notations
+from bayes_spark.features.keys import given_value
+from bayes_spark.features.schema import ABSENT, Hints, Schema, fold, given_notations, value_type
 from bayes_spark.features.values import text
+from bayes_spark.features.zones import UTC
 from bayes_spark.formats.local import open_stream
 from bayes_spark.formats.scan import NotDirect
 from bayes_spark.formats.types import type_for
@@ -118,13 +120,9 @@ def _in_memory(table: pa.Table, options: Reading) -> MemoryInput:
 
 
 def _equals(column: pa.ChunkedArray, value: Any, name: str) -> pa.ChunkedArray:
-    if value is None:
-        return pc.is_null(column)
-    dtype = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    try:
-        return pc.equal(column, pa.scalar(text(value)).cast(dtype))
-    except pa.ArrowException:
-        raise BayesError(f'--partition gives {name}={value}, and "{name}" is {dtype}.') from None
+    dtype = value_type(column.type)
+    given = given_value(name, dtype, value, getattr(dtype, "tz", None) or UTC)
+    return pc.is_null(column) if given is None else pc.equal(column, pa.scalar(given, dtype))
 
 
 def _without_gaps(opened: Input, options: Reading, hints: Hints) -> Input:

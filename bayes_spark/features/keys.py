@@ -98,7 +98,9 @@ def in_order(keys: Iterable[PartitionKey], date_orders: Sequence[str] = ()) -> l
 
     Null and placeholders come first. Text sorts by the times or the numbers that it spells.
     """
-    keys, dated, others = list(keys), [], []
+    keys = list(keys)
+    dated: list[Any] = []
+    others: list[Any] = []
     for place, values in enumerate(zip(*keys, strict=True)):
         times, is_dated = _times(frozenset(values), date_orders[place] if date_orders else "dmy")
         ranks = [(times.get(value, -np.inf), _naturally(value)) for value in values]
@@ -122,7 +124,9 @@ def says_when(values: Collection[Any]) -> bool:
 @lru_cache(16)
 def _times(values: frozenset[Any], date_order: str) -> tuple[dict[Any, float], bool]:
     """The time of each value that has one, and whether they are dates and not mere numbers."""
-    given = [value for value in values if isinstance(value, str | date) or type(value) is int]
+    given: list[Any] = [
+        value for value in values if isinstance(value, str | date) or type(value) is int
+    ]
     array = pa.array(given)
     if pa.types.is_string(array.type) and all(value.isalpha() for value in given):
         array, spelling = pa.array([f"{month} 2000" for month in given]), "months"
@@ -181,7 +185,7 @@ def parse(spelled: str, dtype: pa.DataType, zone: str) -> Any:
     if kind in ("date", "timestamp"):
         return _time(spelled.strip(), dtype, zone)
     with suppress(pa.ArrowException, OverflowError):
-        if kind != "integer" and getattr(dtype, "scale", 1):
+        if kind != "integer" and (kind != "decimal" or dtype.scale):
             return pa.scalar(spelled).cast(dtype).as_py()
         if re.fullmatch(r"[-+]?[0-9]{1,38}", spelled.strip()):
             return Decimal(spelled) if kind == "decimal" else pa.scalar(int(spelled), dtype).as_py()

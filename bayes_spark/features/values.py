@@ -1,6 +1,5 @@
 """One Arrow type for each kind of column, and the conversions whose meaning is certain."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from hashlib import blake2b
 from typing import Any
@@ -193,17 +192,6 @@ def text(value: Any) -> str:
     return str(value)
 
 
-def by_value(key: tuple[Any, ...]) -> list[tuple[Any, ...]]:
-    """Sorts keys by their typed values: null first, then text of digits as numbers."""
-
-    def rank(value: Any) -> tuple[Any, ...]:
-        if isinstance(value, str) and value.isdecimal():
-            return 1, int(value), value
-        return (0,) if value is None else (2, value)
-
-    return [rank(value) for value in key]
-
-
 def _without_nan(array: pa.Array) -> pa.Array:
     nan = pc.is_nan(array)
     return pc.if_else(nan, None, array) if pc.any(nan).as_py() else array
@@ -224,8 +212,3 @@ def _cast(array: pa.Array, found: Kind, kind: Kind) -> pa.Array:
             raise pa.ArrowInvalid("it has a time of day or a time zone")
     # Nanoseconds, and integers too large for a double, round harmlessly.
     return array.cast(TYPES[kind], safe=kind not in ("timestamp", "float", "decimal"))
-
-
-def partition_name(values: Mapping[str, Any]) -> str:
-    """Such as `dt=2026-12-06,region=north`."""
-    return ",".join(f"{column}={text(value)}" for column, value in values.items())

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,11 +18,13 @@ from bayes_spark.engine.runner import Input, Work
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import rebatch
 from bayes_spark.features.frames import without_views
-from bayes_spark.features.schema import Hints, Schema, fold
+from bayes_spark.features.keys import given_value, spell
+from bayes_spark.features.schema import Hints, Schema, fold, own_zone
+from bayes_spark.features.zones import UTC, with_own_zone
 from bayes_spark.formats.csv_scan import HADOOP_ENDINGS, check_rejects, plan_csv
 from bayes_spark.formats.detect import Located
 from bayes_spark.formats.footers import Columnar, plan_scan, read_folder
-from bayes_spark.formats.listing import Partitions, given_value, list_files, partitions_of, spell
+from bayes_spark.formats.listing import Partitions, list_files, partitions_of
 from bayes_spark.formats.orc import Orc
 from bayes_spark.formats.parquet import Parquet
 from bayes_spark.formats.scan import NotDirect, Opened, Piece, Scan, open_each, share_out
@@ -92,7 +93,9 @@ class LocalInput(Input):
     def as_table(self) -> "LocalInput":
         """A stream in the types that its columns would have in a file, as written scores need."""
         own = self.schema
-        arrow = pa.schema(field.with_type(table_type(field.type)) for field in own.arrow)
+        arrow = pa.schema(
+            with_own_zone(f.with_type(table_type(f.type)), own_zone(f)) for f in own.arrow
+        )
         return replace(self, schema=Schema(arrow, own.partition_columns, own.notations, own.zone))
 
     def gather(self, columns: Sequence[str], work: Work[T]) -> Iterable[T]:
@@ -151,9 +154,7 @@ def local_partitions(found: Located, options: Reading, hints: Hints) -> Partitio
     files = list_files(LocalFileSystem(), found.address, found.is_pattern)
     if found.format == "csv" and any(piece.uri.endswith(HADOOP_ENDINGS) for piece in files):
         raise NotDirect("the input is compressed in Hadoop's way")
-    is_text = found.format == "csv"
-    zone = local_zone() if is_text else "UTC"
-    parts = partitions_of(files, options.partition, hints, zone, infers=not is_text)
+    parts = partitions_of(files, options.partition, hints, UTC, infers=found.format != "csv")
     if any(map(pa.types.is_timestamp, parts.keys.types)):
         raise NotDirect("a partition key is a timestamp")
     return parts
@@ -221,17 +222,6 @@ def _narrowed(opened: LocalInput, partition: Mapping[str, Any]) -> LocalInput:
         column = opened.schema.require(key, "--partition")
         if column.kind not in ("string", "boolean", "integer", "date") or column.path[1:]:
             raise NotDirect(f'--partition names "{column.name}", of type {column.type}')
-        equal[column.name] = given_value(column.name, table_type(column.type), given, "UTC")
-        scope[column.name] = spell(equal[column.name], "UTC")
+        equal[column.name] = given_value(column.name, table_type(column.type), given, UTC)
+        scope[column.name] = spell(equal[column.name], UTC)
     return replace(opened, equal=equal, scope=scope)
-
-
-def local_zone() -> str:
-    """This machine's time zone, which a Spark session started here would take."""
-    named = os.environ.get("TZ", "").lstrip(":") or os.path.realpath("/etc/localtime")
-    zone = named.rpartition("zoneinfo/")[2]
-    if not os.path.isabs(zone):
-        return zone
-    if time.timezone or time.daylight:
-        raise NotDirect("this machine's time zone has no name, and TZ is not set")
-    return "UTC"

@@ -7,10 +7,12 @@ from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import Hints, Schema
+from bayes_spark.features.zones import with_own_zone
 from bayes_spark.formats.detect import locate
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.catalog.connectors import CONNECTORS
@@ -61,6 +63,7 @@ def _of_frame(
     keys: Sequence[str] | None = None,
     locations: tuple[str, ...] = (),
 ) -> SparkInput:
+    is_table_format = bool(locations)
     if not locations and not frame.isStreaming:
         folders = [posixpath.dirname(unquote(file)) for file in frame.inputFiles()]
         locations = tuple(set(folders))
@@ -71,5 +74,20 @@ def _of_frame(
     if scope := scope_of(frame, options.partition):
         frame = frame.where(matches(frame, scope))
     opened = SparkInput.of(frame.where(options.where) if options.where else frame, options.reader)
-    schema = Schema(opened.schema.arrow, keys or (), opened.schema.notations)
+    own, keys = opened.schema, keys or ()
+    arrow = own.arrow
+    times = [key for key in keys if key in own.fields and own.fields[key].kind == "timestamp"]
+    if times and (is_table_format or not _are_plain_folders(frame, locations, times[0])):
+        # Such a key is an instant, where a plain folder's name is what a clock showed.
+        arrow = pa.schema(with_own_zone(f, own.zone * (f.name in times)) for f in arrow)
+    schema = Schema(arrow, keys, own.notations, own.zone)
     return replace(opened, schema=schema, origin=origin, locations=locations, scope=scope)
+
+
+def _are_plain_folders(frame: DataFrame, folders: Sequence[str], key: str) -> bool:
+    """Delta keeps a log above its folders, and Iceberg writes an offset into their names."""
+    folder = min(folders, default="")
+    if "=" not in folder or "T" in (folder_values(folder).get(key) or ""):
+        return not folder
+    root = posixpath.dirname(folder.partition("=")[0])
+    return not open_folder(root, frame.sparkSession).exists("_delta_log")

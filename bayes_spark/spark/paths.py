@@ -31,7 +31,7 @@ from bayes_spark.spark.read.inference import inferred_schema
 from bayes_spark.spark.read.query_plans import check_case, rebases_dates
 from bayes_spark.spark.read.routes import SparkRoute, route_to
 from bayes_spark.spark.runner import DECLINED, FrameInput, ScanInput, SparkInput
-from bayes_spark.spark.sql import literal, matches, quoted, scope_of
+from bayes_spark.spark.sql import literal, matches, quoted, scope_of, session_zone
 from bayes_spark.spark.types import arrow_schema, check_kept, spark_schema
 from bayes_spark.storage.arrow_files import client_filesystem
 from bayes_spark.storage.partitions import Scope, folder_values
@@ -76,7 +76,7 @@ class _Rows:
 
 
 def open_path(spark: SparkSession, found: Located, options: Reading, hints: Hints) -> SparkInput:
-    zone = spark.conf.get("spark.sql.session.timeZone") or "UTC"
+    zone = session_zone(spark)
     infers = found.format != "csv" and spark.conf.get(_INFERS_KEYS) != "false"
     parts = partitions_of(_files(spark, found), options.partition, hints, zone, infers=infers)
     parts, is_settled = prune(spark, parts, options.where) if options.where else (parts, True)
@@ -89,12 +89,12 @@ def open_path(spark: SparkSession, found: Located, options: Reading, hints: Hint
             spark, found.pattern, found.format, parts, hints.expected or {}
         )
         rows = _Rows(spark, found, parts, _scope(spark, types, parts, options), options.where)
-        schema = Schema(arrow_schema(types), parts.keys.names)
+        schema = Schema(arrow_schema(types), parts.keys.names, zone=zone)
         frame = rows.read_by_spark(types)
         shared |= {"schema": schema, "scope": rows.scope, "gaps": gaps}
         return FrameInput(spark, types.fields, frame, str(reason), **shared)
 
-    schema = Schema(planned.scan.schema, parts.keys.names, planned.notations)
+    schema = Schema(planned.scan.schema, parts.keys.names, planned.notations, zone)
     scope = _scope(spark, spark_schema(schema.arrow, known), parts, options)
     rows = _Rows(spark, found, parts, scope, options.where)
     shared["origin"] |= planned.origin

@@ -31,6 +31,7 @@ from bayes_spark.spark.read.filters import masked
 from bayes_spark.spark.read.packing import Packing
 from bayes_spark.spark.read.query_plans import files_behind
 from bayes_spark.spark.read.routes import SparkRoute, route_to
+from bayes_spark.spark.sql import session_zone
 from bayes_spark.spark.tasks import PACKED, collected, emit, in_tasks, unpack
 from bayes_spark.spark.tasks import Work as Mapper
 from bayes_spark.spark.types import arrow_schema, spark_schema
@@ -59,7 +60,8 @@ class SparkInput(Input):
     @staticmethod
     def of(frame: DataFrame, reader: str = "auto") -> "SparkInput":
         """A scan of the frame's files where Spark shows that it has some, and else its rows."""
-        spark, schema = frame.sparkSession, Schema(arrow_schema(frame.schema))
+        spark = frame.sparkSession
+        schema = Schema(arrow_schema(frame.schema), zone=session_zone(spark))
         try:
             listed = files_behind(frame)
             format, route = COLUMNAR[listed.format](), route_to(spark, listed.pieces, reader, False)

@@ -5,21 +5,31 @@ from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.keys import NULL_FOLDER, given_value
 from bayes_spark.features.schema import fold
 from bayes_spark.features.values import text
+from bayes_spark.features.zones import UTC
 from bayes_spark.formats.types import INSTANT
 from bayes_spark.storage.partitions import Scope
 
+_NAME_THE_ZONE = "SELECT date_format(TIMESTAMP '2000-01-01', 'VV') FROM VALUES (1)"
 _TIMES = {"date": pa.date32(), "timestamp": INSTANT, "timestamp_ntz": pa.timestamp("us")}
 
 
 def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
+
+
+def session_zone(spark: SparkSession) -> str:
+    """As Python and Arrow name it. Spark itself spells out a setting such as GMT+8 or PST."""
+    zone = spark.conf.get("spark.sql.session.timeZone") or UTC
+    if "/" not in zone and zone != UTC:
+        (zone,) = spark.sql(_NAME_THE_ZONE).collect()[0]
+    return UTC if zone in ("Z", "UT", "GMT", "Etc/UTC") else re.sub(r"^\w+(?=[-+]\d\d:)", "", zone)
 
 
 def sql_types(schema: StructType) -> dict[str, str]:
@@ -50,7 +60,7 @@ def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
         given[name] = _padded(scope_value(value), frame.schema[name].metadata)
         if types[name] in _TIMES:
             # Spark's cast would complete a part of a date, and pass over what follows a whole one.
-            given_value(name, _TIMES[types[name]], value, "UTC")
+            given_value(name, _TIMES[types[name]], value, UTC)
     if not given:
         return given
     casts = [f"CAST({literal(value, types[name])} AS string)" for name, value in given.items()]
