@@ -69,13 +69,6 @@ def to_onnx(model: Model) -> bytes:
             f'The model reads a column "{clash}", and ONNX needs that name for an output. '
             "Rename the column, and train again."
         )
-    for margin in model.margins:
-        if margin.missing and (spelt := _spelt_as_null(model, margin.feature.column)):
-            raise BayesError(
-                f'Column "{margin.feature.column}" has both nulls and the text "{spelt}", and ONNX '
-                "Runtime turns a null into that text. Rename the value or, if it means missing, "
-                "name it in --null-values, and train again."
-            )
     graph = _Graph(model)
     for stage in stages([chances]):
         for value in stage:
@@ -99,19 +92,6 @@ def cautions(model: Model) -> Iterator[str]:
                 f'Only the presence of "{name}" counts, so its input is a string whatever its '
                 'type: any text where it has a value, and "" where it has none.'
             )
-        elif spelt := _spelt_as_null(model, name):
-            yield (
-                f'Column "{name}" has the value "{spelt}", and ONNX Runtime turns a null into that '
-                'text. Training met no null there; if one can occur, pass it as "".'
-            )
-
-
-def _spelt_as_null(model: Model, column: str) -> str | None:
-    """A known value of the column, if it has one that the graph could not tell from a null."""
-    if model.features.get(column) != "string" or column not in model.vocabularies:
-        return None
-    known = model.vocabularies[column]
-    return next((text for text in _NULLS_AS_TEXT if pc.index(known, text).as_py() >= 0), None)
 
 
 def _plain(values: pa.Array, kind: str) -> np.ndarray:
@@ -270,13 +250,19 @@ class _Graph:
         read = self.inputs[feature.column]
         spellings = read.spellings(feature)
         known = spellings.values.drop_null()
+        if spelt := next((t for t in _NULLS_AS_TEXT if pc.index(known, t).as_py() >= 0), None):
+            raise BayesError(
+                f'Column "{feature.column}" has the value "{spelt}", and ONNX Runtime turns a null '
+                "into that text, so the two would score alike. Rename the value or, if it means "
+                "missing, name it in --null-values, and train again."
+            )
         cases = [case(known) for case in (pc.utf8_lower, pc.utf8_upper, pc.utf8_title)]
         written = pa.concat_arrays([known, *cases]).unique()
         codes = feature.lookup(spellings.respell(written).cast(pa.string()))
         found = {text: code for text, code in zip(written.to_pylist(), codes, strict=True) if code}
-        # Only the very text of a known value hides a null: "none" does not make "None" a value.
-        nulls = {"", *_NULLS_AS_TEXT} - {*known.to_pylist()}
-        found |= dict.fromkeys(sorted(nulls), feature.missing_code)
+        found.setdefault("", feature.missing_code)
+        # These are nulls even where they are another case of a known value, such as "none".
+        found |= dict.fromkeys(_NULLS_AS_TEXT, feature.missing_code)
         found |= dict.fromkeys(read.null_values.to_pylist(), feature.missing_code)
         other = feature.lookup(pa.array([PRESENT]))[0] if read.notation.presence else 0
         keys, codes = np.array(list(found), object), np.array(list(found.values()))

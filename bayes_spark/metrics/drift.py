@@ -82,14 +82,17 @@ def column_drift(
 
     def drift(margin: Margin, mix: np.ndarray) -> Drift:
         feature, now = margin.feature, found.columns[margin.feature.column]
-        before = _in_training(margin, mix / np.maximum(model.class_counts, 1e-300))
+        # A network's variable may be scored as the label. Its margins are then not by class.
+        weights = mix / np.maximum(model.class_counts, 1e-300) if model.rows else None
+        before = _in_training(margin, np.ones(len(margin.counts)) if weights is None else weights)
         missing, unseen = (now[:2] / (now.sum() or 1.0)).tolist()
         grows = _is_later(feature, before, now) if growing is None else feature.column in growing
         if grows or feature.column == model.options.time_column:
             # New rows are always later, so only its being missing can drift.
             both = np.add.reduceat([before, now], [0, 1], axis=1)
         else:
-            both = _pooled(np.array([before, now]), 2 + _own(feature), (model.rows, found.rows))
+            rows = model.rows or before.sum(), found.rows
+            both = _pooled(np.array([before, now]), 2 + _own(feature), rows)
         index = stability_index(*both)
         return Drift(feature.column, missing, unseen, index, float(before[0] / before.sum()))
 
@@ -158,7 +161,7 @@ def _is_later(feature: Feature, before: np.ndarray, now: np.ndarray) -> bool:
     return has > max(was, 0.5)
 
 
-def _pooled(both: np.ndarray, own: int, rows: tuple[int, int]) -> np.ndarray:
+def _pooled(both: np.ndarray, own: int, rows: tuple[float, float]) -> np.ndarray:
     """The cells past the first `own` as three: risen beyond chance, fallen, and the rest.
 
     One cell would hide a rare value that takes over, and one each would be mostly noise.

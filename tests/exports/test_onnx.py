@@ -122,15 +122,17 @@ def with_text(text, other):
     return bs.train(table, label="label", classifier="naive", missing="value"), table
 
 
-@pytest.mark.parametrize("text", ["None", "nan", "<NA>"])
-def test_text_that_a_null_would_become_is_refused_beside_nulls(text):
-    with pytest.raises(bs.BayesError, match=f'"kind" has both nulls and the text "{text}"'):
-        bs.export(with_text(text, None)[0], to="onnx")
+@pytest.mark.parametrize(
+    ("text", "other"), [("None", None), ("nan", None), ("<NA>", None), ("None", "a")]
+)
+def test_a_value_that_a_null_would_be_taken_for_is_refused(text, other):
+    with pytest.raises(bs.BayesError, match=f'"kind" has the value "{text}"'):
+        bs.export(with_text(text, other)[0], to="onnx")
 
 
-def test_the_text_none_is_a_value_where_training_met_no_null(caplog):
-    assert_same(*with_text("None", "a"))
-    assert 'pass it as ""' in caplog.text
+def test_the_text_none_may_be_declared_missing():
+    table = with_text("None", None)[1]
+    assert_same(bs.train(table, label="label", classifier="naive", null_values=["None"]), table)
 
 
 @pytest.mark.parametrize("text", ["none", "NONE", "NaN", "<na>"])
