@@ -131,7 +131,7 @@ def test_a_value_that_a_null_would_be_taken_for_is_refused(text, other):
 
 
 def test_the_text_none_may_be_declared_missing():
-    table = with_text("None", None)[1]
+    table = pa.concat_tables([with_text("None", other)[1] for other in (None, "a")])
     assert_same(bs.train(table, label="label", classifier="naive", null_values=["None"]), table)
 
 
