@@ -42,7 +42,7 @@ def compare(
     encoding: str | None = None,
     decimal: Literal['point', 'comma'] | None = None,
     date_order: Literal['dmy', 'mdy'] | None = None,
-    null_values: str | Sequence[str] | None = None,
+    null_values: Any = None,
     rejects: str | None = None,
 ) -> Contest:
     r"""Score several models on the same labelled rows in one pass, and say if one is the best.
@@ -52,8 +52,8 @@ def compare(
 
     Options:
         promote: Make the winner, if there is one, the current version.
-        positive: The class that the areas, calibration and lift are about. Default, of two: the
-            greater number or true, and otherwise the rarer in training.
+        positive: The class that the areas, calibration and lift are about. Default: the one
+            that training settles.
         label: The column of true classes. Default: as in training.
         weight: A column of row weights, or "" for none. Default: as in training, if it is
             there.
@@ -73,7 +73,8 @@ def compare(
         encoding: CSV text encoding, such as cp1250. Default: detected.
         decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
         date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
-        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
+            after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
     """
 
@@ -85,6 +86,7 @@ def cross_validate(
     smoothing_strength: Any = None,
     label: str | None = None,
     weight: str | None = None,
+    weight_kind: Literal['sampling', 'count'] | None = None,
     features: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None,
@@ -108,6 +110,7 @@ def cross_validate(
     update_by: str | Sequence[str] | None = None,
     time_column: str | Sequence[str] | None = None,
     half_life: Any = None,
+    time_zone: Any = None,
     monotone: Any = None,
     positive: Any = None,
     cuts: Any = None,
@@ -141,7 +144,7 @@ def cross_validate(
     encoding: str | None = None,
     decimal: Literal['point', 'comma'] | None = None,
     date_order: Literal['dmy', 'mdy'] | None = None,
-    null_values: str | Sequence[str] | None = None,
+    null_values: Any = None,
     rejects: str | None = None,
 ) -> Comparison:
     r"""Train and judge on held-out folds. The options are those of `bayes-spark cross-validate`.
@@ -154,6 +157,8 @@ def cross_validate(
         smoothing_strength: The pseudo-counts to compare, as a list.
         label: The column to predict.
         weight: A column that says how many rows each row stands for.
+        weight_kind: A count is so many observations, and a sampling weight one. Default:
+            inferred.
         features: Columns to learn from. Default: every usable one but the partition columns.
         ignore: Columns to leave out.
         categorical: Columns whose values are categories.
@@ -182,10 +187,12 @@ def cross_validate(
             its past.
         half_life: The age at which a row counts half, such as 90d, or never. Default: chosen on
             later rows.
+        time_zone: The zone of hours and weekdays, such as Europe/Berlin. Default: the column's
+            own, else Spark's session's, else UTC.
         monotone: column=increasing or decreasing: the one way that the positive class may move
             with it.
-        positive: The class that the areas, calibration and lift are about. Default, of two: the
-            greater number or true, and otherwise the rarer in training.
+        positive: The class that the areas, calibration and lift are about. Default: the one
+            that training settles.
         cuts: Your own bins for a column, such as fico=600:660:720.
         text: Columns to read as words: strings, arrays of tokens or MLlib count vectors.
         event_model: How the words of a text are modelled. Default: multinomial.
@@ -221,7 +228,8 @@ def cross_validate(
         encoding: CSV text encoding, such as cp1250. Default: detected.
         decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
         date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
-        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
+            after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
     """
 
@@ -250,7 +258,7 @@ def evaluate(
     encoding: str | None = None,
     decimal: Literal['point', 'comma'] | None = None,
     date_order: Literal['dmy', 'mdy'] | None = None,
-    null_values: str | Sequence[str] | None = None,
+    null_values: Any = None,
     rejects: str | None = None,
 ) -> Any:
     r"""Measure a model on labelled rows, in one pass. The options are those of the command.
@@ -267,8 +275,8 @@ def evaluate(
         weight: A column of row weights, or "" for none. Default: as in training, if it is
             there.
         priors: class=probability pairs, or uniform, to replace the base rate.
-        positive: The class that the areas, calibration and lift are about. Default, of two: the
-            greater number or true, and otherwise the rarer in training.
+        positive: The class that the areas, calibration and lift are about. Default: the one
+            that training settles.
         costs: A TOML file with each action's cost under each true class.
         miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
             1.
@@ -287,7 +295,8 @@ def evaluate(
         encoding: CSV text encoding, such as cp1250. Default: detected.
         decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
         date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
-        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
+            after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
     """
 
@@ -309,7 +318,7 @@ def explain(
     encoding: str | None = None,
     decimal: Literal['point', 'comma'] | None = None,
     date_order: Literal['dmy', 'mdy'] | None = None,
-    null_values: str | Sequence[str] | None = None,
+    null_values: Any = None,
     rejects: str | None = None,
 ) -> Explanation:
     r"""The waterfall from prior to posterior, for the one row that `where` or `partition` leaves.
@@ -318,7 +327,7 @@ def explain(
     column left out is missing.
 
     Options:
-        positive: The class to give evidence for. Default: the decision under costs, or the
+        positive: The class to give evidence for. Default: training's --positive, or the
             prediction.
         priors: class=probability pairs, or uniform, to replace the base rate.
         where: Read only the rows that pass this Spark SQL predicate.
@@ -336,7 +345,8 @@ def explain(
         encoding: CSV text encoding, such as cp1250. Default: detected.
         decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
         date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
-        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
+            after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
     """
 
@@ -369,8 +379,8 @@ def export(
         structs: Columns that are structs, so that the SQL reads address.city as a field of
             address.
         reasons: Give each row of the SQL the N columns that most favour its class.
-        positive: The class that reasons are for, by default the prediction; or that loses a
-            scorecard's points.
+        positive: The class that loses a scorecard's points, by default the model's positive
+            class; or that reasons are for, by default training's --positive or the prediction.
         base_points: A scorecard's score at --base-odds. Default: 600.0.
         base_odds: The odds against the positive class that score --base-points. Default: 50.0.
         double_odds: The points that a scorecard adds when those odds double. Default: 20.0.
@@ -464,7 +474,7 @@ def report(
     encoding: str | None = None,
     decimal: Literal['point', 'comma'] | None = None,
     date_order: Literal['dmy', 'mdy'] | None = None,
-    null_values: str | Sequence[str] | None = None,
+    null_values: Any = None,
     rejects: str | None = None,
 ) -> Report:
     r"""The model as one HTML page, which is also written to `output` if that is given.
@@ -480,8 +490,8 @@ def report(
         weight: A column of row weights, or "" for none. Default: as in training, if it is
             there.
         priors: class=probability pairs, or uniform, to replace the base rate.
-        positive: The class that the areas, calibration and lift are about. Default, of two: the
-            greater number or true, and otherwise the rarer in training.
+        positive: The class that the areas, calibration and lift are about. Default: the one
+            that training settles.
         costs: A TOML file with each action's cost under each true class.
         miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
             1.
@@ -500,7 +510,8 @@ def report(
         encoding: CSV text encoding, such as cp1250. Default: detected.
         decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
         date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
-        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
+            after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
     """
 
@@ -562,7 +573,7 @@ def score(
     encoding: str | None = None,
     decimal: Literal['point', 'comma'] | None = None,
     date_order: Literal['dmy', 'mdy'] | None = None,
-    null_values: str | Sequence[str] | None = None,
+    null_values: Any = None,
     rejects: str | None = None,
     overwrite: bool | None = False,
     same_version: bool | None = False,
@@ -581,8 +592,9 @@ def score(
     as the same kind of frame for pandas or Polars; and else as a pyarrow.Table.
 
     Options:
-        positive: The class to flag, and to give reasons for. Default: for a flag, the higher of
-            two numbers, true, or the rarer of two names; else the decision or the prediction.
+        positive: The class to flag, and to give reasons for. Default: the model's positive
+            class; for reasons alone, the decision under costs, training's --positive, or the
+            prediction.
         threshold: Flag the rows whose probability of --positive is at least this.
         top: Flag the rows most likely to be --positive: a share such as 0.05, or a count.
         keep_columns: Input columns to copy to the output. Default: all. Partition columns
@@ -610,7 +622,8 @@ def score(
         encoding: CSV text encoding, such as cp1250. Default: detected.
         decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
         date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
-        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
+            after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
         overwrite: Replace existing scores: those of --partition if given, else all of them.
         same_version: If these rows have scores already, use the model version that gave them.
@@ -637,6 +650,7 @@ def train(
     model: str | PathLike[str] | None = None,
     label: str | None = None,
     weight: str | None = None,
+    weight_kind: Literal['sampling', 'count'] | None = None,
     features: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None,
@@ -663,6 +677,7 @@ def train(
     update_by: str | Sequence[str] | None = None,
     time_column: str | None = None,
     half_life: Any = None,
+    time_zone: Any = None,
     monotone: Any = None,
     positive: Any = None,
     cuts: Any = None,
@@ -691,7 +706,7 @@ def train(
     encoding: str | None = None,
     decimal: Literal['point', 'comma'] | None = None,
     date_order: Literal['dmy', 'mdy'] | None = None,
-    null_values: str | Sequence[str] | None = None,
+    null_values: Any = None,
     rejects: str | None = None,
 ) -> Model:
     r"""Learn a model from a raw table, and store it at `model` if that is given.
@@ -702,6 +717,8 @@ def train(
     Options:
         label: The column to predict.
         weight: A column that says how many rows each row stands for.
+        weight_kind: A count is so many observations, and a sampling weight one. Default:
+            inferred.
         features: Columns to learn from. Default: every usable one but the partition columns.
         ignore: Columns to leave out.
         categorical: Columns whose values are categories.
@@ -733,9 +750,12 @@ def train(
         time_column: The column that says when a row happened. Default: a date in --update-by.
         half_life: The age at which a row counts half, such as 90d, or never. Default: chosen on
             later rows.
+        time_zone: The zone of hours and weekdays, such as Europe/Berlin. Default: the column's
+            own, else Spark's session's, else UTC.
         monotone: column=increasing or decreasing: the one way that the positive class may move
             with it.
-        positive: The class that --monotone speaks of. Default: the later of the two.
+        positive: The class to flag, which the model keeps. Default, of two: true, the greater
+            number, or the rarer name.
         cuts: Your own bins for a column, such as fico=600:660:720.
         text: Columns to read as words: strings, arrays of tokens or MLlib count vectors.
         event_model: How the words of a text are modelled. Default: multinomial.
@@ -765,7 +785,8 @@ def train(
         encoding: CSV text encoding, such as cp1250. Default: detected.
         decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
         date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
-        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
+            after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
     """
 
@@ -775,6 +796,7 @@ def update(
     *,
     window: int | None = None,
     drop: str | Mapping[str, Any] | None = None,
+    forget: Any = None,
     max_loss_ratio: float | None = None,
     no_promote: bool | None = False,
     max_unseen: float | None = None,
@@ -794,18 +816,20 @@ def update(
     encoding: str | None = None,
     decimal: Literal['point', 'comma'] | None = None,
     date_order: Literal['dmy', 'mdy'] | None = None,
-    null_values: str | Sequence[str] | None = None,
+    null_values: Any = None,
     rejects: str | None = None,
 ) -> Model:
     r"""The model with the partitions in `data` added or replaced, reading those rows alone.
 
     Each partition is scored before it is learned. Given an address, the result is also stored
-    there as the current version. `data` may be left out to only `drop` a partition or narrow the
-    `window`. The run's report is in `trained_on`.
+    there as the current version. The window, the CSV options and training's filter are repeated
+    unless you give others or `forget` them. `data` may be left out to only `drop` a partition,
+    narrow the `window` or `forget`. The run's report is in `trained_on`.
 
     Options:
-        window: Keep only this many partitions, the latest.
+        window: Keep only this many partitions, the latest. Default: as last given.
         drop: Remove the partition with these key=value pairs.
+        forget: Stop repeating these options: window, where, or a CSV option.
         max_loss_ratio: Stop if the log loss on a new partition is above this many times the
             recent level.
         no_promote: Store the new version, and leave the current one current.
@@ -830,7 +854,8 @@ def update(
         encoding: CSV text encoding, such as cp1250. Default: detected.
         decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
         date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
-        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
+            after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
     """
 
