@@ -25,7 +25,7 @@ from bayes_spark.learn.columns.time import with_time, with_zone_of_text
 from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pseudo_counts
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
-from bayes_spark.learn.row_weights import SumWeights, in_units, inferred_notices
+from bayes_spark.learn.row_weights import SumWeights, Weights, in_units, inferred_notices
 from bayes_spark.learn.smoothing import smoothing_for
 from bayes_spark.learn.task import Found, Kept, Task, told
 from bayes_spark.learn.weighting.calibrate import calibrated
@@ -39,10 +39,11 @@ from bayes_spark.stats.profile import Profile, ProfileColumns
 
 @dataclass(frozen=True)
 class FirstPass:
-    """The profile of each partition, the columns of sentences, and the side roles' profiles."""
+    """The profile of each partition, the columns of sentences, the weights, and the side roles."""
 
     parts: Profiles
     free_text: list[str]
+    weights: Weights | None
     sides: dict[str, Any]
 
 
@@ -86,21 +87,17 @@ def _train(
         limit=2 * options.max_values,
     )
     partitions = PartitionStatistics(Partitioning.of(columns, options.update_by))
-    plans: list[Plan[Any]] = [
-        through(_first_pass(request, columns, options, True), partitions.resolve)
-    ]
-    is_unweighed = options.weight and options.weight_kind != "count" and unit is None
-    first, weights = yield from together(
-        [*plans, ask(SumWeights()) if is_unweighed else done(None)]
+    first = yield from through(
+        _first_pass(request, columns, options, True, weighs=unit is None), partitions.resolve
     )
     partitions.record("profile", first.parts)
     profile = _total(partitions.parts("profile"), classes, options)
-    if weights and not options.weight_kind:
-        options = replace(options, weight_kind=weights.likely_kind(profile, len(first.parts)))
+    if first.weights and not options.weight_kind:
+        options = replace(options, weight_kind=first.weights.likely_kind(profile, len(first.parts)))
         notices += inferred_notices(options)
-    if weights and options.weight_kind == "sampling" and (unit := weights.unit) != 1:
-        again = _train(options, columns, label_type, classes, notices, unit)
-        return (yield from in_units(unit, again))
+    if first.weights and options.weight_kind == "sampling" and first.weights.unit != 1:
+        again = _train(options, columns, label_type, classes, notices, first.weights.unit)
+        return (yield from in_units(first.weights.unit, again))
 
     options, meanings = yield from _interpret(columns, profile, options)
     columns = tuple(meaning.column for meaning in meanings)
@@ -158,16 +155,22 @@ def _retrain(previous: Model, settled: Settled, partitions: PartitionStatistics)
 
 
 def _first_pass(
-    request: ProfileColumns, columns: Sequence[Column], options: Training, is_new: bool
+    request: ProfileColumns,
+    columns: Sequence[Column],
+    options: Training,
+    is_new: bool,
+    weighs: bool = False,
 ) -> Plan[FirstPass]:
     smoothing_for(options)  # which refuses a bad choice before any row is read
     sides = {role: own for role in SIDE_ROLES if (own := [c for c in columns if c.role == role])}
     plans: list[Plan[Any]] = [profile_by(request, options.update_by)]
     plans.append(find_free_text(columns if is_new else (), options))
+    may_be_sampling = weighs and options.weight and options.weight_kind != "count"
+    plans.append(ask(SumWeights()) if may_be_sampling else done(None))
     for role, own in sides.items():
         plans.append(ask(Kept(role, side_learner(role).profile(own, options))))
-    parts, free_text, *profiles = yield from together(plans)
-    return FirstPass(parts, free_text, dict(zip(sides, profiles, strict=True)))
+    parts, free_text, weights, *profiles = yield from together(plans)
+    return FirstPass(parts, free_text, weights, dict(zip(sides, profiles, strict=True)))
 
 
 def _interpret(
