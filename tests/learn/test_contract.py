@@ -13,7 +13,7 @@ import bayes_spark as bs
 from bayes_spark.engine import runner
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.schema import Schema
-from bayes_spark.learn import train as plans
+from bayes_spark.learn.setup import Setup
 
 TABLE = customers(900, days=3).drop_columns("id")
 NEW = customers(200, seed=1).drop_columns("id")
@@ -170,8 +170,8 @@ def test_an_update_keeps_the_structure_and_counts_a_day_once(variant, tmp_path):
 
 @every_variant
 def test_a_class_without_rows_is_unlikely(variant, monkeypatch):
-    train = plans.train
-    monkeypatch.setattr(plans, "train", lambda *given: train(*given[:3], ("maybe",)))
+    plan = Setup.plan
+    monkeypatch.setattr(Setup, "plan", lambda setup: plan(setup, ("maybe",)))
     probabilities = fit(variant, TABLE).predict_proba(NEW)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert np.median(probabilities[:, 0]) < 0.01
