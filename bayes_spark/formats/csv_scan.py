@@ -3,7 +3,7 @@
 import logging
 import re
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timezone
 from functools import partial, reduce
@@ -104,7 +104,7 @@ def wanted_by(options: Reading, hints: Hints, folders: tuple[str, ...] = ()) -> 
 
 
 def _dialect_if_cut(
-    route: Route, piece: Piece, options: Reading, known: Sequence[str]
+    route: Route, piece: Piece, options: Reading, known: Collection[str]
 ) -> Dialect | None:
     if piece.size <= LARGE_BYTES or piece.uri.endswith(HADOOP_ENDINGS):
         return None

@@ -25,9 +25,8 @@ from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.schema import Schema
-from bayes_spark.formats.csv.profile import profile_stretches
+from bayes_spark.formats.csv.profile import Wanted, profile_stretches
 from bayes_spark.formats.csv.records import Stretch
-from bayes_spark.formats.csv.text import unpack
 from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.options.reading import CsvOptions
 from bayes_spark.scoring.scorer import Scored
@@ -43,8 +42,8 @@ CSV_FILES = ["n,d\n1,2026-01-02\n", "n,d\n2.5,\n", "d;n\n03.04.2026;x\n", "n\n7\
 
 
 def csv_profile(*texts):
-    pieces = [Stretch(name := f"{len(t)}.csv", unpack(name, t.encode())) for t in texts]
-    return profile_stretches(pieces, CsvOptions(), (), ())
+    pieces = [Stretch(f"{len(t)}.csv", [t.encode()]) for t in texts]
+    return profile_stretches(pieces, Wanted(CsvOptions()))
 
 
 def train(**options):

@@ -53,6 +53,7 @@ def _arrow_makers():
         "long_binary": typed([b"\xff" * 99, b"\xfe" * 99], "binary"),
         "run_ends": lambda: pa.RunEndEncodedArray.from_arrays(range(1, 2 * PAIRS + 1), LABEL),
         "struct": lambda: pa.array([{"a": 1}, {"a": 9}] * PAIRS),
+        "interval": typed([(1, 0, 0), (9, 0, 0)], "month_day_nano_interval"),
         "uuid": extension("uuid", lambda: makers["fixed_binary"]()),
         "json": extension("json_", typed(["{}", "[]"], "string")),
         "bool8": extension("bool8", typed([0, 1], "int8")),
@@ -64,7 +65,6 @@ def _arrow_makers():
     unlearned |= {
         "fixed_list": typed([[1], [9]], "list_", pa.int8(), 1),
         "map": typed([[("a", 1)], [("a", 9)]], "map_", pa.string(), pa.int8()),
-        "interval": typed([(1, 0, 0), (9, 0, 0)], "month_day_nano_interval"),
         "union": lambda: pa.UnionArray.from_sparse(
             pa.array([0] * 2 * PAIRS, pa.int8()), [pa.array(LABEL)]
         ),

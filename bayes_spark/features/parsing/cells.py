@@ -51,8 +51,7 @@ def read_cells(text: pa.Array) -> Readings:
     numbers = read_numbers(text)
     words = ~has(numbers.flags, Form.NUMBER)
     dates = read_dates(text, words)
-    flags = numbers.flags | dates.flags
-    flags |= flag(Form.ZONED, dates.zoned) | flag(Form.OFFSET, dates.offsets != 0)
+    flags = numbers.flags | dates.flags | flag(Form.ZONED, dates.zoned)
     some = text.filter(pa.array(words))
     flags[words] |= (
         flag(Form.BOOLEAN, among(pc.ascii_lower(some), ("true", "false")))

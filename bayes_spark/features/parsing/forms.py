@@ -43,7 +43,6 @@ class Form(IntEnum):
     GROUPED = 27  # has commas, which can separate thousands
     DIGITS = 28  # a whole number as a program writes it
     ZONED = 29  # a time with a zone
-    OFFSET = 30  # that is not UTC
 
 
 def flag(form: Form, where: np.ndarray) -> np.ndarray:

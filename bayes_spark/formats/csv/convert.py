@@ -47,8 +47,7 @@ class Converter:
 
         @cache
         def text(markers: tuple[str, ...], kind: str, spared: tuple[str, ...]) -> pa.Array:
-            forms = _MISSING.get(kind, (Form.MISSING, Form.NA, Form.DASH))
-            missing = has(cells(markers).flags, *forms) & ~among(records.values, spared)
+            missing = has(cells(markers).flags, *_MISSING[kind]) & ~among(records.values, spared)
             return pc.if_else(pa.array(missing), None, records.values)
 
         codes_of = dict(zip(field_keys(records.dialect), records.codes, strict=True))
@@ -71,7 +70,7 @@ class Converter:
                         value = records.values[codes[row]].as_py()
                         faults.append(records.fault(row, column.name, value, problem))
                         good[row] = False
-            if column.type == pa.string():
+            else:
                 values = text(markers, kind, column.spared)
             arrays.append(values.take(codes).view(column.type))
         folders = {fold(k): v for k, v in folder_values(posixpath.dirname(records.path)).items()}

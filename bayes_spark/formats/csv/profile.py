@@ -91,7 +91,8 @@ def profile_stretches(pieces: Iterable[Stretch], wanted: Wanted) -> CsvProfile:
 
 
 def _profile_records(records: Records, wanted: Wanted) -> CsvProfile:
-    dialect, cells, counts = records.dialect, read_cells(records.values), {}
+    dialect, cells = records.dialect, read_cells(records.values)
+    counts: dict[tuple[str, str], FormCounts] = {}
     keys = field_keys(dialect)
     labels = set(map(Names(keys).find, wanted.labels))
     markers = [notation.null_values for notation in wanted.notations(keys).values()]

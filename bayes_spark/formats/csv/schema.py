@@ -93,7 +93,7 @@ def csv_schema(source: str, profile: CsvProfile, wanted: Wanted, hints: Hints) -
             unit = hints.notations.get(name, Notation()).unit
             unfit = ruled_out(given[name], FORM_OF[kind]) | other_units(unit)
             unfit |= {Form.TIME: "is not a date"} if kind == "date" else {}
-            dtype = _type(kind, found, hints.expected is None and name not in filtered)
+            dtype = INSTANT if kind == "timestamp" and found.count(Form.ZONED) else TYPES[kind]
             column = replace(column, type=dtype, unfit=unfit)
             suspect |= bool(found.strays(FORM_OF[kind]) or found.count(*unfit))
         elif kind and asked.get(name) != "text":
@@ -116,14 +116,6 @@ def _asked(hints: Hints, names: Collection[str]) -> dict[str | None, Asked]:
         "numbers": hints.numbers,
     }
     return {find(name): asked for asked, group in groups.items() for name in group}
-
-
-def _type(kind: Kind, found: FormCounts, keeps_clocks: bool) -> pa.DataType:
-    """An instant does not say what the clock showed, so times with offsets may stay text."""
-    if kind != "timestamp" or not found.count(Form.ZONED):
-        return TYPES[kind]
-    is_mixed = found.count(Form.ZONED) < found.count(Form.DATE)
-    return pa.string() if is_mixed or (keeps_clocks and found.count(Form.OFFSET)) else INSTANT
 
 
 def _to_keep(column: CsvColumn, found: FormCounts, given: Notation) -> Notation:

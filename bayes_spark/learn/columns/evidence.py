@@ -14,6 +14,8 @@ CLEARLY = 4.0
 _STRENGTHS = (2.0, 16.0, 128.0)
 #: Numbers stay categories if those tell this many times as much about the label as bins do.
 _BETTER_THAN_BINS = 1.25
+#: Of the label's entropy. No amount or count in 25 public tables told so much beyond that.
+_FAIR_SHARE = 0.05
 _TREND_BINS, _ROWS_PER_CODE = 8, 10
 #: The share of neighbouring numbers with unlike counts that no quantity has.
 _UNLIKE_NEIGHBOURS = 0.15
@@ -24,7 +26,7 @@ def gain(counts: np.ndarray, profile: Profile) -> float:
 
     `counts` is (classes, values), and small weights count as whole rows.
     """
-    counts = counts * max(profile.rows / profile.class_counts.sum(), 1.0)
+    counts = _as_rows(counts, profile)
     by_class = counts.sum(axis=1, keepdims=True)
     prior = (by_class + 0.5) / (by_class + 0.5).sum()
 
@@ -53,16 +55,26 @@ def are_codes(counts: ValueCounts, kind: Kind, notation: Notation, profile: Prof
     rows = by_number[:, :known].sum(axis=0) * counts.rows / counts.totals.sum()
     if kind == "integer" and (_are_uneven(rows) or (recur and as_bins < CLEARLY)):
         return True
-    return _tell_more(counts.counts, as_bins, profile)
+    return gain(counts.counts, profile) > _BETTER_THAN_BINS * max(as_bins, 0) + CLEARLY
 
 
-def tell_more_as_codes(by_number: np.ndarray, profile: Profile) -> bool:
-    """The first of those tests alone. `by_number` is (classes, ascending numbers)."""
-    return _tell_more(by_number, _gain_in_bins(by_number, by_number.shape[1], profile), profile)
+def are_surely_codes(by_number: np.ndarray, low: float, high: float, profile: Profile) -> bool:
+    """The same for digits that no type calls text. `by_number` is (classes, ascending numbers).
+
+    Amounts that recur tell a little more as categories too. So unless the numbers have one width,
+    as codes mostly do, they must tell far more than bins, and a fair share of all there is to tell.
+    """
+    as_codes = gain(by_number, profile) - CLEARLY
+    as_bins = max(_gain_in_bins(by_number, by_number.shape[1], profile), 0)
+    if len(f"{low:.0f}") == len(f"{high:.0f}") > 2:
+        return as_codes > _BETTER_THAN_BINS * as_bins
+    by_class = _as_rows(by_number, profile).sum(axis=1)
+    to_tell = -float(by_class @ np.log(np.maximum(by_class, 1) / by_class.sum()))
+    return as_codes > 2 * as_bins + _FAIR_SHARE * to_tell
 
 
-def _tell_more(counts: np.ndarray, as_bins: float, profile: Profile) -> bool:
-    return gain(counts, profile) > _BETTER_THAN_BINS * max(as_bins, 0) + CLEARLY
+def _as_rows(counts: np.ndarray, profile: Profile) -> np.ndarray:
+    return counts * max(profile.rows / profile.class_counts.sum(), 1.0)
 
 
 def _gain_in_bins(by_number: np.ndarray, known: int, profile: Profile) -> float:

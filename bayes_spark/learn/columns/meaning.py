@@ -23,7 +23,7 @@ from bayes_spark.features.parsing.counts import FormCounts
 from bayes_spark.features.parsing.forms import PADDING, Form, among, has
 from bayes_spark.features.schema import Column, Kind, Notation, Role, fold
 from bayes_spark.learn.columns.encode import missing_policy
-from bayes_spark.learn.columns.evidence import CLEARLY, are_codes, gain, tell_more_as_codes
+from bayes_spark.learn.columns.evidence import CLEARLY, are_codes, are_surely_codes, gain
 from bayes_spark.learn.columns.ids import unless_id
 from bayes_spark.learn.columns.roles import PROFILED, is_named, number_role, wants_numbers
 from bayes_spark.learn.columns.written import Written, kind_for
@@ -159,16 +159,18 @@ def _meaning(
 
 
 def _are_codes(column: Column, profile: Profile, options: Training) -> Plan[bool]:
-    """A file without types does not call its digits text, so only clear evidence makes codes."""
-    is_key = column.name in (options.time_column, *options.update_by)
-    counts = profile.columns[column.name]
-    if not column.may_be_codes or is_key or options.classifier == "network":
+    """Whether the digits of a file without types are to be text."""
+    name, found = column.name, profile.columns[column.name]
+    is_key = name in (options.time_column, *options.update_by)
+    if not column.may_be_codes or is_key or options.classifier == "network" or found.low < 0:
         return False
-    if counts.shift:  # Its histogram has merged neighbouring numbers.
-        step = -(-counts.rows // _SAMPLED_ROWS)
-        counts = (yield from ask(SampleValues(column.name, step))).for_classes(profile.classes)
-        counts = counts.columns[column.name].restricted(counts.columns[column.name].values)
-    return counts.counts.shape[1] > _FEW_CODES and tell_more_as_codes(counts.counts, profile)
+    by_number = found.counts
+    if found.shift:  # Its histogram has merged neighbouring numbers.
+        sample = yield from ask(SampleValues(name, -(-found.rows // _SAMPLED_ROWS)))
+        sampled = sample.columns[name]
+        by_number = sampled.counts[:, np.argsort(sampled.values.to_numpy())]
+    is_varied = by_number.shape[1] > _FEW_CODES
+    return is_varied and are_surely_codes(by_number, found.low, found.high, profile)
 
 
 def _of_figures(column: Column, written: Written, profile: Profile, options: Training) -> Meaning:

@@ -51,18 +51,11 @@ def test_values_are_read_as_they_were_meant(read, written, meant):
     ("written", "meant"),
     [
         (["2026-01-31 13:00", "31/01/2026 1:00:00 PM"], [dt.datetime(2026, 1, 31, 13)] * 2),
-        (["2026-01-31T13:00Z"], [dt.datetime(2026, 1, 31, 13, tzinfo=dt.timezone.utc)]),
-        (["2026-01-31T07:00-05:00", "-"], ["2026-01-31T07:00-05:00", None]),
-        (["2026-01-31T07:00Z", "2026-01-31 07:00"], ["2026-01-31T07:00Z", "2026-01-31 07:00"]),
+        (["2026-01-31T07:00-05:00"], [dt.datetime(2026, 1, 31, 12, tzinfo=dt.timezone.utc)]),
     ],
 )
-def test_a_time_keeps_what_its_clock_showed(read, written, meant):
+def test_a_time_is_an_instant_only_if_it_names_a_zone(read, written, meant):
     assert read(column(*written)).columns["x"] == meant
-
-
-def test_times_with_offsets_are_instants_for_a_filter(read):
-    found = read(column("2026-01-31T07:00-05:00"), where="x > '2026-01-31'").columns["x"]
-    assert found == [dt.datetime(2026, 1, 31, 12, tzinfo=dt.timezone.utc)]
 
 
 @pytest.mark.parametrize(
