@@ -39,6 +39,7 @@ _SCALARS: dict[str, Callable[[str], Any]] = {
 #: Each tag, and where its class lives. A class may move or be renamed; a tag never changes.
 CLASSES = {
     "calendar_part": "bayes_spark.features.calendar:CalendarPart",
+    "clock": "bayes_spark.features.clock:Clock",
     "crossed": "bayes_spark.features.crossed:Crossed",
     "sample": "bayes_spark.stats.sample:Sample",
     "auto_cross": "bayes_spark.learn.auto.crosses:Cross",

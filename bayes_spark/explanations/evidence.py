@@ -94,10 +94,12 @@ class _Probe(Batch):
         self._knows = np.array([*examples, None]).repeat([*map(len, examples.values()), 1])
 
     def derive(self, key: object, compute: Callable[[Batch], Any]) -> Any:
+        if isinstance(key, CalendarPart):
+            return np.zeros(len(self), np.uint8)
         derived = super().derive(key, compute)
         if isinstance(key, Bins | Categories):
             return derived * (self._knows == key.column)
-        return derived * 0 if isinstance(key, CalendarPart) else derived
+        return derived
 
 
 def _of_margins(

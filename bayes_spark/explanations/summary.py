@@ -44,6 +44,8 @@ def _column(column: Column, margin: Margin | None, parents: list[str]) -> dict[s
     described: dict[str, Any] = {"name": column.name, "kind": column.kind, "role": column.role}
     if column.note:
         described["note"] = column.note
+    if column.notation and column.notation.zone:
+        described["time_zone"] = column.notation.zone
     if margin is not None and column.role != "left out":
         described["states"] = margin.feature.size
         described["missing"] = margin.missing / margin.counts.sum()

@@ -13,7 +13,8 @@ from bayes_spark.features.batch import Batch
 from bayes_spark.features.calendar import CalendarPart
 from bayes_spark.features.crossed import columns_of
 from bayes_spark.features.encoding import MISSING, Bins, Categories, Feature
-from bayes_spark.features.schema import SIMPLE
+from bayes_spark.features.schema import SIMPLE, holds_instants
+from bayes_spark.features.zones import UTC
 from bayes_spark.model.block import Worded, parts
 from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.model import Model
@@ -115,7 +116,8 @@ def as_written(column: str, batch: Batch, missing: str = MISSING) -> pa.Array:
 def _times(words: pa.Array, column: str, batch: Batch) -> pa.Array:
     """Times or their ranges with no empty fraction, and with the zone of their clocks, if any."""
     words = pc.replace_substring(words, ".000000", "")
-    if not (zone := batch.binding.notation(column).zone):
+    zone = batch.binding.notation(column).zone
+    if zone in ("", UTC) and not holds_instants(batch.binding.fields[column].type):
         return words
     return pc.replace_substring_regex(words, r"(\d)( or later)?$", rf"\1 {zone}\2")
 

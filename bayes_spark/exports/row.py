@@ -17,13 +17,15 @@ from bayes_spark.exports.expressions import (
     when,
 )
 from bayes_spark.features.calendar import CalendarPart
+from bayes_spark.features.clock import A_SECOND, LATEST, ZONES_APART, Clock
 from bayes_spark.features.crossed import Crossed
 from bayes_spark.features.encoding import Bins, Categories, Feature, Groups
-from bayes_spark.features.schema import Column
+from bayes_spark.features.schema import Column, Notation
 from bayes_spark.features.zones import UTC, offsets
 
 #: In days or seconds: beyond any date, but for the infinite ones that some engines have.
 _FARTHEST_TIME = 1e15
+_SECOND_DAY_OF_1900 = -2_208_902_401.0
 
 
 class Row:
@@ -33,7 +35,7 @@ class Row:
     """
 
     def __init__(self, classes: int, columns: Iterable[Column] = ()) -> None:
-        self._zones = {c.name: c.notation.zone for c in columns if c.notation and c.notation.zone}
+        self._zones = {c.name: c.notation for c in columns if c.kind == "timestamp"}
         self.c = axis("c", classes)
         self._known: dict[object, Expr] = {}
 
@@ -41,12 +43,9 @@ class Row:
         """The column as `Batch.numbers` has it."""
         if column not in self._known:
             number = named("number", Expr("number", "real", data=column))
-            if (zone := self._zones.get(column, UTC)) != UTC:
-                changes, ahead = offsets(zone)
-                spell = Expr("bin", "int", (number,), changes) if changes else constant(1)
-                offset = lookup(np.append(0.0, ahead), named("spell", spell))
+            if (zone := (self._zones.get(column) or Notation()).zone) not in ("", UTC):
                 is_instant = named("instant", Expr("is_instant", "bool", data=column))
-                number = named("clock", number + when(is_instant, offset, 0))
+                number = named("clock", number + when(is_instant, _offset(number, zone), 0))
             self._known[column] = number
         return self._known[column]
 
@@ -69,6 +68,8 @@ class Row:
             return when(is_missing(number), feature.missing_code, found)
         if isinstance(feature, CalendarPart):
             number = self.number(feature.column)
+            if clock := feature.clock:
+                number = self._known.setdefault(clock, _seconds(number, clock))
             place = Expr("whole", "int", (_calendar(feature, number),))
             return when(call("abs", number) < _FARTHEST_TIME, place + 1, 0)
         if isinstance(feature, Crossed):
@@ -76,6 +77,29 @@ class Row:
                 "pair", "int", (self.code(feature.first), self.code(feature.second)), feature
             )
         raise NotExact(f'derives a feature from "{feature.column}" that has no formula')
+
+
+def _offset(instant: Expr, zone: str) -> Expr:
+    changes, ahead = offsets(zone)
+    spell = Expr("bin", "int", (instant,), changes) if changes else constant(1)
+    return lookup(np.append(0.0, ahead), named("spell", spell))
+
+
+def _seconds(number: Expr, clock: Clock) -> Expr:
+    """The time on the wall that a number spells, or the farthest for a placeholder."""
+    if clock.spelling in A_SECOND:
+        seconds = named("seconds", number / A_SECOND[clock.spelling])
+    else:
+        digits = number * 10.0 ** (10 - len(clock.spelling))
+        month, day, hour = (_remainder(_quotient(digits, 100**n), 100) for n in (2, 1, 0))
+        year = named("year", _quotient(digits, 10**6) - when(month < 3, 1.0, 0.0))
+        leap_days = _quotient(year, 4) - _quotient(year, 100) + _quotient(year, 400)
+        days = year * 365 + leap_days + _quotient(_remainder(month + 9, 12) * 153 + 2, 5) + day
+        seconds = named("seconds", (days - 719_469) * 86_400 + hour * 3600)
+    known = when(seconds < LATEST, seconds + _offset(seconds, clock.zone), _FARTHEST_TIME)
+    known = when(call("abs", seconds) > ZONES_APART, known, _FARTHEST_TIME)
+    least = 0.0 if clock.spelling in A_SECOND else _SECOND_DAY_OF_1900
+    return named("clock", when(seconds > least, known, _FARTHEST_TIME))
 
 
 def _calendar(feature: CalendarPart, number: Expr) -> Expr:

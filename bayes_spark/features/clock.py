@@ -14,6 +14,7 @@ from bayes_spark.features.parsing.dates import calendar_days
 from bayes_spark.features.parsing.forms import Form, has
 from bayes_spark.features.schema import Column, Notation, kind_of
 from bayes_spark.features.values import distinct, numbers, text
+from bayes_spark.features.zones import UTC
 from bayes_spark.options.times import DAY, Duration
 
 if TYPE_CHECKING:
@@ -24,8 +25,8 @@ CALENDAR = "dates"
 #: Numbers that only put rows in order, such as week 1, 2, 3.
 COUNTER = "numbers"
 ORDERS = {"dates with the day first": "dmy", "dates with the month first": "mdy"}
-_DIGITS = ("YYYYMMDD", "YYYYMMDDhh", "YYYYMMDDhhmm", "YYYYMMDDhhmmss")
-_A_SECOND = {
+DIGITS = ("YYYYMMDD", "YYYYMMDDhh", "YYYYMMDDhhmm", "YYYYMMDDhhmmss")
+A_SECOND = {
     f"epoch {prefix}seconds": 1000.0**power
     for power, prefix in enumerate(("", "milli", "micro", "nano"))
 }
@@ -35,35 +36,41 @@ _MONTHS = {
     r"^([A-Za-z]{3,9})[- ](\d{4})$": r"1 \1 \2",
 }
 #: The ways in which a column may spell its times. Its spelling is the first that fits.
-SPELLINGS = (*ORDERS, *_DIGITS, *_A_SECOND, "months", "YYYYMM", COUNTER)
+SPELLINGS = (*ORDERS, *DIGITS, *A_SECOND, "months", "YYYYMM", COUNTER)
 #: Those that could hardly be anything but times. 2026-03 may be a week, and 3 a shop.
-UNMISTAKABLE = (CALENDAR, *ORDERS, *_DIGITS, *_A_SECOND)
+UNMISTAKABLE = (CALENDAR, *ORDERS, *DIGITS, *A_SECOND)
 
 
 def _at(*days: str) -> np.ndarray:
     return np.array(days, "datetime64[s]").astype(float)
 
 
-_EARLIEST, _LATEST, _END = _at("1678-01-01", "2099-12-30", "10000-01-02")
+_EARLIEST, LATEST, _END = _at("1678-01-01", "2099-12-30", "10000-01-02")
 #: Where databases, spreadsheets and Unix start to count, which is what they write for "unknown".
 _ORIGINS = _at("1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01")
 #: The most that a zone's clocks differ from UTC.
-_ZONES_APART = 14 * 3600
+ZONES_APART = 14 * 3600
 #: Early 1973. A smaller number is no count of seconds since 1970.
 _LEAST_EPOCH = 1e8
 
 
 @dataclass(frozen=True)
 class Clock:
-    """The column that says when a row happened, and the way in which it spells that."""
+    """The column that says when a row happened, and the way in which it spells that.
+
+    `zone` is that of the hours and weekdays of a number since 1970.
+    """
 
     column: str
     spelling: str = CALENDAR
+    zone: str = UTC
 
     @classmethod
     def of(cls, column: Column) -> "Clock":
         is_calendar = column.kind in ("date", "timestamp", "string")
-        return cls(column.name, column.time_spelling or (CALENDAR if is_calendar else COUNTER))
+        spelling = column.time_spelling or (CALENDAR if is_calendar else COUNTER)
+        zone = column.notation.zone if column.notation and spelling in A_SECOND else ""
+        return cls(column.name, spelling, zone or UTC)
 
     @property
     def is_counter(self) -> bool:
@@ -130,9 +137,9 @@ def read_times(values: pa.Array, spelling: str) -> tuple[np.ndarray, np.ndarray]
         times, wrong = _of_numbers(numbers(values), spelling)
     is_known = np.isfinite(times) & ~wrong
     if spelling != COUNTER:
-        is_known &= (times > _EARLIEST) & (times < _LATEST)
-        early = np.flatnonzero(times <= _ZONES_APART)
-        is_known[early] &= (np.abs(times[early, None] - _ORIGINS) > _ZONES_APART).all(axis=1)
+        is_known &= (times > _EARLIEST) & (times < LATEST)
+        early = np.flatnonzero(times <= ZONES_APART)
+        is_known[early] &= (np.abs(times[early, None] - _ORIGINS) > ZONES_APART).all(axis=1)
     return np.where(is_known, times, np.nan), wrong
 
 
@@ -146,7 +153,7 @@ def _of_text(values: pa.Array, spelling: str) -> tuple[np.ndarray, np.ndarray]:
         contrary = contrary if spelling in ORDERS else Form.UNSURE_SLASHES
         times, wrong = cells.dates.by_order[order] / 1e6, ~has(cells.flags, Form.DATE)
         # 12/31/9999 is a placeholder among dates of either order.
-        wrong |= has(cells.flags, contrary) & (times < _LATEST)
+        wrong |= has(cells.flags, contrary) & (times < LATEST)
     else:
         times, wrong = _of_numbers(cells.numbers.by_mark["point"], spelling)
         wrong |= ~has(cells.flags, Form.NUMBER)
@@ -158,8 +165,8 @@ def _of_numbers(values: np.ndarray, spelling: str) -> tuple[np.ndarray, np.ndarr
     if spelling == COUNTER:
         return values, np.zeros(len(values), bool)
     is_given = np.isfinite(values) & (values > 0)
-    if spelling in _A_SECOND:
-        times = values / _A_SECOND[spelling]
+    if spelling in A_SECOND:
+        times = values / A_SECOND[spelling]
         fits = (times >= _LEAST_EPOCH) & (times < _END)
     elif spelling.startswith("YYYY"):
         times, fits = _of_digits(np.where(is_given, values, 0), len(spelling))

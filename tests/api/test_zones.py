@@ -148,6 +148,32 @@ def test_sql_has_the_zone(form):
             )
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda table: in_utc(table)["at"].cast(pa.int64()).to_numpy() // 1000,
+        lambda table: pc.strftime(table["at"], "%Y%m%d%H").cast(pa.int64()).to_numpy(),
+    ],
+    ids=["epoch", "digits"],
+)
+def test_a_time_column_of_numbers_has_hours_too(spell):
+    duckdb = pytest.importorskip("duckdb")
+    winter, summer = (table.set_column(0, "at", [spell(table)]) for table in (WINTER, SUMMER))
+    model = bs.train(winter, label="y", time_column="at", time_zone=NEW_YORK)
+    assert_local(model.predict_proba(summer)[:, 1])
+    rows = pa.table({"at": [*summer["at"].to_pylist(), None, 0, -1]})
+    query = bs.export(model, to="sql", dialect="duckdb", table="rows")
+    with duckdb.connect() as connection:
+        connection.register("rows", rows)
+        found = dict(
+            connection.sql(f"SELECT \"at\", probabilities['true'] FROM ({query})").fetchall()
+        )
+    expected = model.predict_proba(rows)[:, 1]
+    np.testing.assert_allclose([found[at] for at in rows["at"].to_pylist()], expected)
+    with pytest.raises(bs.BayesError, match='"at" held'):
+        model.predict_proba(pa.table({"at": [1_780_000_000]}))
+
+
 def test_onnx_has_the_zone(model):
     session = pytest.importorskip("onnxruntime").InferenceSession(bs.export(model, to="onnx"))
     (shape,) = (len(declared.shape) for declared in session.get_inputs())

@@ -31,7 +31,7 @@ def choose_resolutions(task: Task) -> tuple[Feature, ...]:
             if feature.column != task.options.time_column:
                 views += _scales(task, replace(feature, missing_is_value=keeps_missing), has_room)
             if feature.column not in (*task.options.cuts, *task.options.monotone):
-                views += calendar_parts(feature.column, feature.kind)
+                views += calendar_parts(feature.column, feature.kind, task.clock)
         else:
             values = feature if keeps_missing else _without_missing(feature)
             views += dict.fromkeys([values.grouped, values])

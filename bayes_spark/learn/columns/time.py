@@ -11,6 +11,7 @@ from bayes_spark.engine.plan import Plan, Request, ask
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.clock import (
+    A_SECOND,
     CALENDAR,
     COUNTER,
     ORDERS,
@@ -96,10 +97,13 @@ def spelt_as(column: Column, found: TimeSpellings) -> Column:
 
 
 def with_spelling(column: Column, spelling: str) -> Column:
-    if spelling in ORDERS:
-        notation = replace(column.notation or Notation(), date_order=ORDERS[spelling])
-        column = replace(column, notation=notation)
-    return replace(column, time_spelling=spelling)
+    notation = column.notation or Notation()
+    notation = replace(notation, date_order=ORDERS.get(spelling, notation.date_order))
+    if column.kind in NUMBERS and spelling not in A_SECOND:
+        notation = replace(notation, zone="")
+    return replace(
+        column, time_spelling=spelling, notation=None if notation == Notation() else notation
+    )
 
 
 def _no_time(name: str, found: TimeSpellings) -> BayesError:
@@ -120,7 +124,11 @@ def with_zone(column: Column, schema: Schema, options: Training) -> Column:
         zone = ""  # Spark reads a folder's name in the session's zone, so this gives it back.
     else:
         zone = options.time_zone or (found.zone or schema.zone) * is_instant
-    if column.kind != "timestamp" or not zone:
+    if column.name == options.time_column and column.kind in MAY_SPELL:
+        zone = (options.time_zone or schema.zone).removeprefix(UTC)  # should it hold instants
+    elif column.kind != "timestamp":
+        return column
+    if not zone:
         return column
     return replace(column, notation=replace(column.notation or Notation(), zone=zone))
 
@@ -128,8 +136,12 @@ def with_zone(column: Column, schema: Schema, options: Training) -> Column:
 def with_zone_of_text(column: Column, profile: Profile, options: Training) -> Column:
     """As `with_zone`, for text that has turned out to spell timestamps. An offset is no zone."""
     counts = profile.columns.get(column.name)
+    if column.kind == "date" and column.notation:
+        return replace(column, notation=replace(column.notation, zone=""))
     if column.kind != "timestamp" or not (column.notation and isinstance(counts, ValueCounts)):
         return column
     values = pa.array(counts.examples, pa.string()) if counts.dropped else counts.values
-    zone = options.time_zone or UTC * bool(read_text(values, Notation()).dates.zoned.any())
+    zone = options.time_zone or (column.notation.zone or UTC) * bool(
+        read_text(values, Notation()).dates.zoned.any()
+    )
     return replace(column, notation=replace(column.notation, zone=zone))
