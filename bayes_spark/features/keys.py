@@ -66,7 +66,9 @@ class Partitioning:
         """From the earliest. `surely` refuses dates whose order hangs on which part is the day."""
         keys = list(keys)
         ordered = in_order(keys, [_date_order(c) for c in self.columns])
-        if surely and ordered != in_order(keys, [_date_order(c, "mdy") for c in self.columns]):
+        # Dots put the day first.
+        other = "dmy" if any(re.match(r"\d\d?\.\d", str(v)) for k in keys[:9] for v in k) else "mdy"
+        if surely and ordered != in_order(keys, [_date_order(c, other) for c in self.columns]):
             raise BayesError(
                 f"It is unknown whether {self.name(ordered[-1])} is the latest partition, since "
                 "the day or the month may come first. Train with --date-order dmy or mdy."
@@ -145,6 +147,7 @@ def _times(values: frozenset[Any], date_order: str) -> tuple[dict[Any, float], b
     return ({}, False) if wrong.any() else (known, is_dated)
 
 
+@lru_cache(2**16, typed=True)
 def _naturally(value: Any) -> tuple[Any, ...]:
     if isinstance(value, str):
         return 1, re.sub(r"\d+", lambda digits: digits[0].zfill(40), value), value

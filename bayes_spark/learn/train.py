@@ -21,7 +21,7 @@ from bayes_spark.learn.columns.leakage import leakage_warnings
 from bayes_spark.learn.columns.meaning import Meaning, as_in, find_meanings, label_notices, reading
 from bayes_spark.learn.columns.profile import Profiles, profile_by
 from bayes_spark.learn.columns.roles import PROFILED, column_notices, ignored_options
-from bayes_spark.learn.columns.time import with_time, with_zone_of_text
+from bayes_spark.learn.columns.time import with_time
 from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pseudo_counts
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
@@ -178,10 +178,6 @@ def _interpret(
 ) -> Plan[tuple[Training, list[Meaning]]]:
     """What the columns mean, and the options with what follows from that."""
     meanings = yield from find_meanings(columns, profile, options)
-    meanings = [
-        replace(m, column=with_zone_of_text(m.column, profile, options)) if m.recount else m
-        for m in meanings
-    ]
     columns = [meaning.column for meaning in meanings]
     # That such a column has no value says something, which summing it out would lose.
     telling = [

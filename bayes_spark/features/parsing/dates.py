@@ -38,13 +38,12 @@ class Dates:
     flags: np.ndarray
     by_order: dict[str, np.ndarray]  # microseconds since 1970 under "dmy", and under "mdy"
     zoned: np.ndarray  # where those are in UTC, and not on the local clock
-    offsets: np.ndarray  # the microseconds by which the clock, as it is written, is ahead of them
 
 
 def read_dates(text: pa.Array, candidates: np.ndarray) -> Dates:
     size = len(text)
     orders = {order: np.zeros(size, np.int64) for order in ("dmy", "mdy")}
-    dates = Dates(np.zeros(size, np.uint32), orders, np.zeros(size, bool), np.zeros(size, np.int64))
+    dates = Dates(np.zeros(size, np.uint32), orders, np.zeros(size, bool))
     at = np.flatnonzero(candidates)
     at = at[matches(text.take(at), r"(?:\d{1,4}[-/. A-Za-z]|[A-Za-z]{3,9}\.? \d).{3,40}")]
     for layout, unsure in _LAYOUTS:
@@ -70,7 +69,7 @@ def _record(dates: Dates, at: np.ndarray, parts: pa.StructArray, unsure: Form | 
         month = _integers(parts.field("m"))
     written, written_valid = calendar_days(year, month, day)
     swapped, swapped_valid = calendar_days(year, day, month) if unsure else (written, written_valid)
-    clock, offsets, clock_valid = _clock(parts)
+    clock, clock_valid = _clock(parts)
     zoned = ~matches(parts.field("zone"), "")
     valid = (written_valid | swapped_valid) & clock_valid
     flags = flag(Form.DATE, valid) | flag(Form.TIME, valid & (zoned | (clock != 0)))
@@ -78,7 +77,7 @@ def _record(dates: Dates, at: np.ndarray, parts: pa.StructArray, unsure: Form | 
         flags |= flag(Form.DAY_FIRST, valid & ~swapped_valid)
         flags |= flag(Form.MONTH_FIRST, valid & ~written_valid)
         flags |= flag(unsure, valid & written_valid & swapped_valid & (day != month))
-    dates.flags[at], dates.zoned[at], dates.offsets[at] = flags, zoned, offsets
+    dates.flags[at], dates.zoned[at] = flags, zoned
     dates.by_order["dmy"][at] = np.where(written_valid, written, swapped) * MICROS_A_DAY + clock
     dates.by_order["mdy"][at] = np.where(swapped_valid, swapped, written) * MICROS_A_DAY + clock
 
@@ -93,8 +92,8 @@ def calendar_days(
     return days.astype(np.int64), valid
 
 
-def _clock(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Microseconds since midnight less the offset, that offset, and where a clock can show that."""
+def _clock(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray]:
+    """Microseconds since midnight less the zone's offset, and where a clock can show that."""
     hour, minute, second, zone_hour, zone_minute = (
         _integers(parts.field(name)) for name in ("h", "min", "s", "zh", "zm")
     )
@@ -103,11 +102,7 @@ def _clock(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     hour = np.where(twelve_hour, hour % 12 + 12 * matches(parts.field("half"), "pm"), hour)
     offset = (zone_hour * 60 + zone_minute) * np.where(matches(parts.field("sign"), "-"), -1, 1)
     micros = _integers(pc.utf8_rpad(parts.field("part"), 9, "0")) // 1000
-    return (
-        ((hour * 60 + minute - offset) * 60 + second) * 1_000_000 + micros,
-        offset * 60_000_000,
-        valid,
-    )
+    return ((hour * 60 + minute - offset) * 60 + second) * 1_000_000 + micros, valid
 
 
 def _integers(digits: pa.Array) -> np.ndarray:

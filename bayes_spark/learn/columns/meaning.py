@@ -22,6 +22,7 @@ from bayes_spark.features.parsing.conventions import FORM_OF
 from bayes_spark.features.parsing.counts import FormCounts
 from bayes_spark.features.parsing.forms import PADDING, Form, among, has
 from bayes_spark.features.schema import Column, Kind, Notation, Role, fold
+from bayes_spark.features.zones import UTC
 from bayes_spark.learn.columns.encode import missing_policy
 from bayes_spark.learn.columns.evidence import CLEARLY, are_codes, are_surely_codes, gain
 from bayes_spark.learn.columns.ids import unless_id
@@ -111,11 +112,17 @@ def label_notices(profile: Profile, options: Training) -> tuple[str, ...]:
     )
 
 
-def spelt(column: Column, kind: Kind, written: Written) -> Column:
+def _spelt(column: Column, kind: Kind, written: Written, time_zone: str | None) -> Column:
     """The column of text as this kind, in the notation that its values and the others show."""
     kind, notation = written.read(column.name, kind, column.notation or Notation())
-    lenient = bool(written.forms[column.name].strays(FORM_OF[kind]))
-    return replace(column, kind=kind, notation=replace(notation, source="text", lenient=lenient))
+    found = written.forms[column.name]
+    if kind == "timestamp":  # An offset marks an instant, and is no zone.
+        zone = time_zone or (notation.zone or UTC) * bool(found.count(Form.ZONED))
+        notation = replace(notation, zone=zone)
+    elif kind == "date":
+        notation = replace(notation, zone="")
+    notation = replace(notation, source="text", lenient=bool(found.strays(FORM_OF[kind])))
+    return replace(column, kind=kind, notation=notation)
 
 
 def _may_spell(column: Column, profile: Profile, options: Training) -> bool:
@@ -192,7 +199,7 @@ def _of_figures(column: Column, written: Written, profile: Profile, options: Tra
         notice = f'Column "{name}" is read as text, because of values like {found.word}. {advice}'
         return Meaning(column, notice=notice if is_near else "")
     try:
-        read = spelt(column, kind, written)
+        read = _spelt(column, kind, written, options.time_zone)
     except BayesError as error:
         if asked_by or name == options.time_column:
             raise

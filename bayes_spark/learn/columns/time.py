@@ -20,7 +20,6 @@ from bayes_spark.features.clock import (
     Clock,
     values_of,
 )
-from bayes_spark.features.notation import read_text
 from bayes_spark.features.parsing.conventions import QUESTIONS
 from bayes_spark.features.parsing.forms import Form
 from bayes_spark.features.schema import NUMBERS, Column, Notation, Schema, holds_instants
@@ -29,8 +28,6 @@ from bayes_spark.features.values import TYPES
 from bayes_spark.features.zones import UTC
 from bayes_spark.learn.registry import learner
 from bayes_spark.options.training import Training
-from bayes_spark.stats.profile import Profile
-from bayes_spark.stats.value_counts import ValueCounts
 
 #: The kinds whose values must show how they spell a time.
 MAY_SPELL = ("string", *NUMBERS)
@@ -131,17 +128,3 @@ def with_zone(column: Column, schema: Schema, options: Training) -> Column:
     if not zone:
         return column
     return replace(column, notation=replace(column.notation or Notation(), zone=zone))
-
-
-def with_zone_of_text(column: Column, profile: Profile, options: Training) -> Column:
-    """As `with_zone`, for text that has turned out to spell timestamps. An offset is no zone."""
-    counts = profile.columns.get(column.name)
-    if column.kind == "date" and column.notation:
-        return replace(column, notation=replace(column.notation, zone=""))
-    if column.kind != "timestamp" or not (column.notation and isinstance(counts, ValueCounts)):
-        return column
-    values = pa.array(counts.examples, pa.string()) if counts.dropped else counts.values
-    zone = options.time_zone or (column.notation.zone or UTC) * bool(
-        read_text(values, Notation()).dates.zoned.any()
-    )
-    return replace(column, notation=replace(column.notation, zone=zone))
