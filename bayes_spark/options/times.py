@@ -63,6 +63,12 @@ def parse_half_life(value: Any) -> Duration:
     return duration
 
 
+def parse_delay(value: Any) -> Duration:
+    if (duration := Duration.parse(value)).amount == math.inf:
+        raise ValueError("a length of time, such as 12h, 30d or 6mo, or 0")
+    return duration if duration.amount else Duration(0.0)
+
+
 def zone_named(name: str) -> tzinfo | None:
     """Such as Europe/Berlin, UTC or +05:30."""
     return datetime.strptime(name, "%z").tzinfo if name.startswith(("+", "-")) else ZoneInfo(name)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from bayes_spark.options.costs import parse_tables
 from bayes_spark.options.declare import names, option, pairs
 from bayes_spark.options.network import NetworkOptions
-from bayes_spark.options.times import Duration, parse_half_life, parse_zone
+from bayes_spark.options.times import Duration, parse_delay, parse_half_life, parse_zone
 
 EventModel = Literal["multinomial", "complement", "bernoulli"]
 
@@ -164,6 +164,11 @@ class Training(TextOptions, NetworkOptions):
         "The age at which a row counts half, such as 90d, or never. Default: chosen on later rows.",
         parse=parse_half_life,
     )
+    label_delay: Duration | None = option(
+        None,
+        "How long a label takes to be final, such as 30d, or 0 for at once. Younger rows wait.",
+        parse=parse_delay,
+    )
     time_zone: str | None = option(
         None,
         "The zone of hours and weekdays, such as Europe/Berlin. Default: the column's own, else "
@@ -184,3 +189,7 @@ class Training(TextOptions, NetworkOptions):
     cuts: dict[str, tuple[float, ...]] = option(
         {}, "Your own bins for a column, such as fico=600:660:720.", parse=parse_cuts
     )
+
+    @property
+    def labels_lag(self) -> bool:
+        return bool(self.label_delay and self.label_delay.amount)

@@ -134,6 +134,7 @@ def number_role(column: str, options: Training) -> Role:
 def ignored_options(options: Training) -> list[str]:
     """A notice for each option that is set, and that means nothing to this classifier."""
     takes, defaults = learner(options.classifier).takes, Training()
+    takes += ("time_column",) * bool(options.label_delay)
     return [
         f"{flag(name)} was ignored: it is for --classifier {takers(name)}."
         for name in _IGNORED
