@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bayes_spark.options.accepting import Accepting
 from bayes_spark.options.costs import CostOptions
 from bayes_spark.options.declare import names, option
 from bayes_spark.options.scoring import parse_probability, parse_top
@@ -26,12 +27,12 @@ def _positive_option() -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judging(CostOptions):
+class Judging(CostOptions, Accepting):
     positive: Any = _positive_option()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Labelling:
+class Labelling(Accepting):
     """How labelled rows are read, to measure a trained model on."""
 
     label: str | None = option(None, "The column of true classes. Default: as in training.")

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bayes_spark.options.accepting import Accepting
 from bayes_spark.options.declare import option
 from bayes_spark.options.training import parse_model
 
 
 @dataclass(frozen=True, kw_only=True)
-class Guards:
+class Guards(Accepting):
     max_unseen: float | None = option(
         None, "Stop if a column's share of unseen values is above this.", at_least=0
     )

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from bayes_spark.options.accepting import Accepting
 from bayes_spark.options.declare import option
 
 
 @dataclass(frozen=True, kw_only=True)
-class Saving:
+class Saving(Accepting):
     no_promote: bool = option(False, "Store the new version, and leave the current one current.")
 
 

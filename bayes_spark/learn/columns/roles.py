@@ -166,8 +166,8 @@ def _with_time(options: Training, schema: Schema) -> Training:
     """A date among the update keys is the time column, unless another is named."""
     if options.time_column is None:
         keys = [k for k in options.update_by if schema.fields[k].kind in ("date", "timestamp")]
-        may_imply = keys and "time_column" in learner(options.classifier).takes
-        return replace(options, time_column=keys[0]) if may_imply else options
+        is_timed = options.labels_lag or "time_column" in learner(options.classifier).takes
+        return replace(options, time_column=keys[0]) if keys and is_timed else options
     schema.fields[options.time_column].check_kind(_MAY_BE_ORDERED, "--time-column")
     if options.time_column in (options.label, options.weight):
         raise BayesError(

@@ -55,7 +55,7 @@ def with_time(
     """The time column is the one that is named, or else an update key that holds times."""
     by_name = {column.name: column for column in columns}
     takes = learner(options.classifier).takes
-    implied = options.update_by if "time_column" in takes else ()
+    implied = options.update_by if "time_column" in takes or options.labels_lag else ()
     for name in [options.time_column] if options.time_column else implied:
         column = by_name[name]
         if column.kind in MAY_SPELL and not column.time_spelling:
@@ -70,12 +70,16 @@ def with_time(
         if options.time_column or column.time_spelling in UNMISTAKABLE:
             by_name[name], options = column, replace(options, time_column=name)
             break
-    if options.half_life and "half_life" in takes:
-        if not options.time_column:
-            raise BayesError(
-                "--half-life needs to know when each row happened. Give --time-column."
-            )
-        Clock.of(by_name[options.time_column]).length(options.half_life, "--half-life")
+    for named_by, length in (
+        ("--half-life", options.half_life if "half_life" in takes else None),
+        ("--label-delay", options.label_delay),
+    ):
+        if length and length.amount:
+            if not options.time_column:
+                raise BayesError(
+                    f"{named_by} needs to know when each row happened. Give --time-column."
+                )
+            Clock.of(by_name[options.time_column]).length(length, named_by)
     return tuple(by_name.values()), options
 
 
