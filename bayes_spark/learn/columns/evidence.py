@@ -58,8 +58,14 @@ def are_codes(counts: ValueCounts, kind: Kind, notation: Notation, profile: Prof
     return gain(counts.counts, profile) > _BETTER_THAN_BINS * max(as_bins, 0) + CLEARLY
 
 
+def beats_bins(by_number: np.ndarray, profile: Profile) -> bool:
+    """`by_number` is (classes, ascending numbers)."""
+    as_codes = gain(by_number, profile) - CLEARLY
+    return as_codes > 0 and as_codes > _gain_in_bins(by_number, by_number.shape[1], profile)
+
+
 def are_surely_codes(by_number: np.ndarray, low: float, high: float, profile: Profile) -> bool:
-    """The same for digits that no type calls text. `by_number` is (classes, ascending numbers).
+    """Whether digits that no type calls text are codes.
 
     Amounts that recur tell a little more as categories too. So unless the numbers have one width,
     as codes mostly do, they must tell far more than bins, and a fair share of all there is to tell.

@@ -24,7 +24,13 @@ from bayes_spark.features.parsing.forms import PADDING, Form, among, has
 from bayes_spark.features.schema import Column, Kind, Notation, Role, fold
 from bayes_spark.features.zones import UTC
 from bayes_spark.learn.columns.encode import missing_policy
-from bayes_spark.learn.columns.evidence import CLEARLY, are_codes, are_surely_codes, gain
+from bayes_spark.learn.columns.evidence import (
+    CLEARLY,
+    are_codes,
+    are_surely_codes,
+    beats_bins,
+    gain,
+)
 from bayes_spark.learn.columns.ids import unless_id
 from bayes_spark.learn.columns.roles import PROFILED, is_named, number_role, wants_numbers
 from bayes_spark.learn.columns.written import Written, kind_for
@@ -171,13 +177,15 @@ def _are_codes(column: Column, profile: Profile, options: Training) -> Plan[bool
     is_key = name in (options.time_column, *options.update_by)
     if not column.may_be_codes or is_key or options.classifier == "network" or found.low < 0:
         return False
+    # Bins that merge neighbouring codes still differ, so only a likely column costs a pass.
+    if found.counts.shape[1] <= _FEW_CODES or not beats_bins(found.counts, profile):
+        return False
     by_number = found.counts
-    if found.shift:  # Its histogram has merged neighbouring numbers.
+    if found.shift:
         sample = yield from ask(SampleValues(name, -(-found.rows // _SAMPLED_ROWS)))
         sampled = sample.columns[name]
         by_number = sampled.counts[:, np.argsort(sampled.values.to_numpy())]
-    is_varied = by_number.shape[1] > _FEW_CODES
-    return is_varied and are_surely_codes(by_number, found.low, found.high, profile)
+    return are_surely_codes(by_number, found.low, found.high, profile)
 
 
 def _of_figures(column: Column, written: Written, profile: Profile, options: Training) -> Meaning:
