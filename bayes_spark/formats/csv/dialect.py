@@ -204,9 +204,9 @@ def _is_data(first: _Row, rows: Sequence[_Row]) -> bool:
     """Whether a row is more like those below it than like a list of names."""
     below = [r.cells for r in rows if len(r.cells) == len(first.cells) and r.cells != first.cells]
     named = [pair for pair in zip(first.cells, zip(*below, strict=True), strict=False) if pair[0]]
-    over_figures = [name for name, values in named if _are_figures(values)]
-    if not all(_are_figures([name], True) for name in over_figures):
+    if any(not _are_figures([name], True) and _are_figures(values) for name, values in named):
         return False
+    over_figures = [name for name, values in named if _are_figures(values)]
     if over_figures:  # names that count up are years, or the numbers that pandas gives columns
         counting = len(over_figures) > 2 and all(name.isdecimal() for name in over_figures)
         return not (counting and all(int(b) == int(a) + 1 for a, b in pairwise(over_figures)))

@@ -58,10 +58,10 @@ def are_codes(counts: ValueCounts, kind: Kind, notation: Notation, profile: Prof
     return gain(counts.counts, profile) > _BETTER_THAN_BINS * max(as_bins, 0) + CLEARLY
 
 
-def beats_bins(by_number: np.ndarray, profile: Profile) -> bool:
-    """`by_number` is (classes, ascending numbers)."""
-    as_codes = gain(by_number, profile) - CLEARLY
-    return as_codes > 0 and as_codes > _gain_in_bins(by_number, by_number.shape[1], profile)
+def beats_bins(by_number: np.ndarray, profile: Profile, times: float = 1, by: float = 0) -> bool:
+    """Whether categories tell clearly more than bins. `by_number` is (classes, sorted numbers)."""
+    lead = gain(by_number, profile) - CLEARLY - by
+    return lead > 0 and lead > times * _gain_in_bins(by_number, by_number.shape[1], profile)
 
 
 def are_surely_codes(by_number: np.ndarray, low: float, high: float, profile: Profile) -> bool:
@@ -70,13 +70,11 @@ def are_surely_codes(by_number: np.ndarray, low: float, high: float, profile: Pr
     Amounts that recur tell a little more as categories too. So unless the numbers have one width,
     as codes mostly do, they must tell far more than bins, and a fair share of all there is to tell.
     """
-    as_codes = gain(by_number, profile) - CLEARLY
-    as_bins = max(_gain_in_bins(by_number, by_number.shape[1], profile), 0)
     if len(f"{low:.0f}") == len(f"{high:.0f}") > 2:
-        return as_codes > _BETTER_THAN_BINS * as_bins
+        return beats_bins(by_number, profile, _BETTER_THAN_BINS)
     by_class = _as_rows(by_number, profile).sum(axis=1)
     to_tell = -float(by_class @ np.log(np.maximum(by_class, 1) / by_class.sum()))
-    return as_codes > 2 * as_bins + _FAIR_SHARE * to_tell
+    return beats_bins(by_number, profile, 2, _FAIR_SHARE * to_tell)
 
 
 def _as_rows(counts: np.ndarray, profile: Profile) -> np.ndarray:

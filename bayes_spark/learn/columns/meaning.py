@@ -177,11 +177,12 @@ def _are_codes(column: Column, profile: Profile, options: Training) -> Plan[bool
     is_key = name in (options.time_column, *options.update_by)
     if not column.may_be_codes or is_key or options.classifier == "network" or found.low < 0:
         return False
-    # Bins that merge neighbouring codes still differ, so only a likely column costs a pass.
-    if found.counts.shape[1] <= _FEW_CODES or not beats_bins(found.counts, profile):
+    if (by_number := found.counts).shape[1] <= _FEW_CODES:
         return False
-    by_number = found.counts
     if found.shift:
+        # Groups of neighbouring codes still differ, so only a likely column costs a pass.
+        if not beats_bins(by_number, profile):
+            return False
         sample = yield from ask(SampleValues(name, -(-found.rows // _SAMPLED_ROWS)))
         sampled = sample.columns[name]
         by_number = sampled.counts[:, np.argsort(sampled.values.to_numpy())]
