@@ -160,6 +160,8 @@ def plan_scan(
                     columns[name], stored = found[0].name, found[0].type
                     if spark_lacks(stored) or not holds(wanted, table_type(stored), exactly=True):
                         converted.add(name)
+        if any(map(pa.types.is_union, within(pa.struct(layout.schema)))):
+            converted.update(columns)  # Spark reads no column of such a file.
         pieces += [replace(piece, columns=columns) for piece in files]
     gaps = {name: Gap(len(own), len(pieces), shown(own[0].uri)) for name, own in lacking.items()}
     scan = Scan(schema, sorted(pieces, key=lambda piece: piece.uri), format, doubts)

@@ -15,6 +15,7 @@ from bayes_spark.formats.types import within
 _ZONE: dict[str, Any] = (
     {"timezone": "UTC"} if "timezone" in signature(to_arrow_type).parameters else {}
 )
+_ONLY_IN_ARROW = (pa.types.is_time, pa.types.is_decimal256, pa.types.is_union)
 
 
 def arrow_schema(schema: StructType) -> pa.Schema:
@@ -41,7 +42,7 @@ def spark_schema(arrow: pa.Schema, known: Iterable[StructField] = ()) -> StructT
     """Spark's own fields where they are `known`, and otherwise the nearest to Arrow's."""
 
     def nearest(field: pa.Field) -> StructField:
-        lacks = any(pa.types.is_time(t) or pa.types.is_decimal256(t) for t in within(field.type))
+        lacks = any(test(part) for test in _ONLY_IN_ARROW for part in within(field.type))
         dtype = _Lacking(str(field.type)) if lacks else spark_type(field.type)
         return StructField(field.name, dtype)
 
