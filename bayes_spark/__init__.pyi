@@ -30,6 +30,7 @@ def compare(
     label: str | None = None,
     weight: str | None = None,
     priors: Any = None,
+    accept: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
@@ -58,6 +59,7 @@ def compare(
         weight: A column of row weights, or "" for none. Default: as in training, if it is
             there.
         priors: class=probability pairs, or uniform, to replace the base rate.
+        accept: Go on past these default guards. A refusal names its own.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
         format: The input's format. Default: detected.
@@ -110,6 +112,7 @@ def cross_validate(
     update_by: str | Sequence[str] | None = None,
     time_column: str | Sequence[str] | None = None,
     half_life: Any = None,
+    label_delay: Any = None,
     time_zone: Any = None,
     monotone: Any = None,
     positive: Any = None,
@@ -132,6 +135,7 @@ def cross_validate(
     seed: int | None = 0,
     costs: Any = None,
     miss_cost: Any = None,
+    accept: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
@@ -187,6 +191,8 @@ def cross_validate(
             its past.
         half_life: The age at which a row counts half, such as 90d, or never. Default: chosen on
             later rows.
+        label_delay: How long a label takes to be final, such as 30d, or 0 for at once. Younger
+            rows wait.
         time_zone: The zone of hours and weekdays, such as Europe/Berlin. Default: the column's
             own, else Spark's session's, else UTC.
         monotone: column=increasing or decreasing: the one way that the positive class may move
@@ -213,6 +219,7 @@ def cross_validate(
         costs: A TOML file with each action's cost under each true class.
         miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
             1.
+        accept: Go on past these default guards. A refusal names its own.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
         format: The input's format. Default: detected.
@@ -246,6 +253,7 @@ def evaluate(
     positive: Any = None,
     costs: Any = None,
     miss_cost: Any = None,
+    accept: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
@@ -280,6 +288,7 @@ def evaluate(
         costs: A TOML file with each action's cost under each true class.
         miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
             1.
+        accept: Go on past these default guards. A refusal names its own.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
         format: The input's format. Default: detected.
@@ -462,6 +471,7 @@ def report(
     positive: Any = None,
     costs: Any = None,
     miss_cost: Any = None,
+    accept: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
@@ -495,6 +505,7 @@ def report(
         costs: A TOML file with each action's cost under each true class.
         miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
             1.
+        accept: Go on past these default guards. A refusal names its own.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
         format: The input's format. Default: detected.
@@ -584,6 +595,7 @@ def score(
     min_rows: int | None = None,
     max_missing: float | None = None,
     baseline: Any = None,
+    accept: Any = None,
 ) -> Any:
     r"""Score each row of `data`. The options are those of `bayes-spark score`.
 
@@ -636,6 +648,7 @@ def score(
         max_missing: Stop if a column's share of missing values has risen by more than this.
         baseline: Measure drift against this fixed version, as M@VERSION. Default: the model
             itself.
+        accept: Go on past these default guards. A refusal names its own.
     """
 
 def show(
@@ -677,6 +690,7 @@ def train(
     update_by: str | Sequence[str] | None = None,
     time_column: str | None = None,
     half_life: Any = None,
+    label_delay: Any = None,
     time_zone: Any = None,
     monotone: Any = None,
     positive: Any = None,
@@ -694,6 +708,7 @@ def train(
     fixed: str | Sequence[str] | None = None,
     hidden: str | Sequence[str] | None = None,
     no_promote: bool | None = False,
+    accept: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
@@ -750,6 +765,8 @@ def train(
         time_column: The column that says when a row happened. Default: a date in --update-by.
         half_life: The age at which a row counts half, such as 90d, or never. Default: chosen on
             later rows.
+        label_delay: How long a label takes to be final, such as 30d, or 0 for at once. Younger
+            rows wait.
         time_zone: The zone of hours and weekdays, such as Europe/Berlin. Default: the column's
             own, else Spark's session's, else UTC.
         monotone: column=increasing or decreasing: the one way that the positive class may move
@@ -770,6 +787,7 @@ def train(
         fixed: Variables that keep their tables. Default: those with one, unless all have one.
         hidden: Variables of the given network that have no column.
         no_promote: Store the new version, and leave the current one current.
+        accept: Go on past these default guards. A refusal names its own.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
         format: The input's format. Default: detected.
@@ -799,6 +817,7 @@ def update(
     forget: Any = None,
     max_loss_ratio: float | None = None,
     no_promote: bool | None = False,
+    accept: Any = None,
     max_unseen: float | None = None,
     max_drift: float | None = None,
     min_rows: int | None = None,
@@ -833,6 +852,7 @@ def update(
         max_loss_ratio: Stop if the log loss on a new partition is above this many times the
             recent level.
         no_promote: Store the new version, and leave the current one current.
+        accept: Go on past these default guards. A refusal names its own.
         max_unseen: Stop if a column's share of unseen values is above this.
         max_drift: Stop if a column's population stability index is above this.
         min_rows: Stop if there are fewer rows than this.
