@@ -1,25 +1,30 @@
 """Training."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, as_model, writable_store
 from bayes_spark.api.networks import declared_states, with_network
-from bayes_spark.engine.plan import together
-from bayes_spark.features.schema import Hints
+from bayes_spark.engine.plan import Plan, together
+from bayes_spark.errors import BayesError
+from bayes_spark.features.schema import Hints, fold
 from bayes_spark.learn.registry import learner
 from bayes_spark.learn.repeated import csv_options
-from bayes_spark.learn.setup import prepare, shared_target
+from bayes_spark.learn.ripening import on_ripe, reaching
+from bayes_spark.learn.setup import Setup, prepare, shared_target
 from bayes_spark.metrics.track_record import with_track_record
 from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.model import Model
+from bayes_spark.options.accepting import Guard
 from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
 from bayes_spark.options.versions import Saving
 from bayes_spark.spark.failures import plain_errors
+from bayes_spark.storage.store import Store
 
 
 @takes(Training, Saving, Reading)
@@ -33,6 +38,8 @@ def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     learner(training.classifier)
     with plain_errors():
         store = None if model is None else writable_store(model, reading.rejects)
+        if store and not saving.no_promote:
+            saving.guard(_other_label(store, training.label))
         (trained,) = train_together(data, [training], reading)
         if store:
             store.save(trained, promote=not saving.no_promote)
@@ -51,13 +58,38 @@ def train_together(data: Any, settings: Sequence[Training], reading: Reading) ->
     """A model for each setting, in shared passes. All have the same label and weight."""
     with open_input(data, reading, training_hints(settings[0])) as opened:
         setups = [prepare(options, opened.schema) for options in settings]
-        plans = [with_track_record(s.plan(), [column.name for column in s.read]) for s in setups]
+        plans = [setup.surveyed(_tracked) for setup in setups]
         states = network_states(setups[0].options)
         models = opened.run(together(plans), shared_target(setups, opened.schema, states))
-    lineage = Lineage(where=reading.where, csv=csv_options(reading))
+    lineages = (replace(m.lineage, where=reading.where, csv=csv_options(reading)) for m in models)
     return [
-        replace(m, trained_on=opened.origin | {"rows": m.rows}, lineage=lineage) for m in models
+        replace(m, trained_on=opened.origin | {"rows": m.rows}, lineage=lineage)
+        for m, lineage in zip(models, lineages, strict=True)
     ]
+
+
+def _tracked(setup: Setup) -> Plan[Model]:
+    """The model of the ripe rows, with what its first update will need to know of them."""
+    ripe, keys = setup.found.ripe, setup.options.update_by
+    plan = with_track_record(setup.plan(), [column.name for column in setup.read], keys)
+    model = yield from on_ripe(ripe, plan)
+    if not (ripe and keys):
+        return model
+    whole = [part.key for part in model.history if ripe.clock.column in keys]
+    lineage = reaching(Lineage(latest=setup.found.latest), ripe.until, keys, whole, [])
+    return replace(model, lineage=lineage)
+
+
+def _other_label(store: Store, label: str | None) -> Iterator[tuple[Guard, str]]:
+    with suppress(BayesError):  # There is no current version, or training is to mend it.
+        current = store.load().options.label
+        if fold(current or "") != fold(label or ""):
+            was, now = (f'"{name}"' if name else "no label" for name in (current, label))
+            yield (
+                "new-label",
+                f"The current model at {store.name} predicts {was}, and this one would take its "
+                f"place and predict {now}. Check --label and --model.",
+            )
 
 
 def network_states(options: Training) -> dict[str, Any]:

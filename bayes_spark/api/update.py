@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -11,22 +12,29 @@ import pyarrow as pa
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, baseline_for, writable_store
 from bayes_spark.engine.keyed import ByColumns, Keyed
-from bayes_spark.engine.plan import Plan, ask, merged, together
+from bayes_spark.engine.plan import Plan, Request, ask, merged, together
 from bayes_spark.engine.runner import Input, Target
 from bayes_spark.errors import BayesError, ConflictError, GuardError
+from bayes_spark.features.predicates import named_in
 from bayes_spark.learn import update as steps
+from bayes_spark.learn.guards import lost_rows, odd_labels
 from bayes_spark.learn.partitions import PartitionStatistics
+from bayes_spark.learn.periods import CountTimes
 from bayes_spark.learn.repeated import both, csv_options, next_lineage, repeated_filter
+from bayes_spark.learn.ripening import having_seen, on_ripe, ripened, time_column
 from bayes_spark.learn.train import retrain
 from bayes_spark.metrics.baseline import Baseline, check_guards
 from bayes_spark.metrics.drift import ColumnCounts, Drift, label_drift
 from bayes_spark.metrics.track_record import (
+    CountLabels,
     Losses,
     SumLosses,
+    Tallies,
     TrackRecord,
     Trial,
     described,
     loss_faults,
+    tallies,
 )
 from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.lineage import Lineage
@@ -50,7 +58,8 @@ def update(model: Model | Address, data: Any = None, **options: Any) -> Model:
     Each partition is scored before it is learned. Given an address, the result is also stored
     there as the current version. The window, the CSV options and training's filter are repeated
     unless you give others or `forget` them. `data` may be left out to only `drop` a partition,
-    narrow the `window` or `forget`. The run's report is in `trained_on`.
+    narrow the `window` or `forget`. Under a label delay, only ripe rows are learned. The run's
+    report is in `trained_on`.
     """
     updating, reading, guards = build_all([Updating, Reading, Guards], options)
     needs_rows = reading.partition or not (updating.drop or updating.window or updating.forget)
@@ -85,6 +94,8 @@ class _Tested:
     columns: dict[Any, ColumnCounts]
     losses: dict[Any, Losses]
     drifts: list[Drift]
+    labels: Tallies
+    are_odd: bool
 
 
 @dataclass(frozen=True)
@@ -107,10 +118,15 @@ class _Update:
             updated, report = self._relearned(partitions), {"rows": 0, "drift": [], "tests": []}
         else:
             hints = hints_for(model, steps.needed_columns(model))
-            with open_input(data, self._reading(data, lineage), hints) as opened:
+            reading = self._reading(data, lineage)
+            if model.options.labels_lag and self._is_named:
+                lineage = self._looking_ahead(data, reading, lineage)
+            elif model.options.labels_lag:
+                hints = replace(hints, since=lineage.since)
+            with open_input(data, reading, hints) as opened:
                 warnings += steps.input_warnings(model, opened.schema)
-                plan = self._test_then_learn(partitions, record)
-                updated, record, report = opened.run(plan, self._target(opened))
+                plan = self._learn_the_ripe(partitions, record, lineage)
+                updated, record, report, lineage = opened.run(plan, self._target(opened))
             report = opened.origin | report
         report |= steps.changes(model, updated, partitions)
         warnings += steps.outcome_warnings(model, updated, report)
@@ -144,13 +160,61 @@ class _Update:
         csv = csv_options(build(Reading, repeated))
         return replace(self.reading, where=both(where, self.reading.where), **csv)
 
+    @property
+    def _is_named(self) -> bool:
+        """Whether the run chooses its partitions, and does not just take what the table has."""
+        options = self.model.options
+        period = [*options.update_by, *filter(None, [options.time_column])]
+        return bool(self.reading.partition or named_in(self.reading.where or "", period))
+
+    def _looking_ahead(self, data: Any, reading: Reading, lineage: Lineage) -> Lineage:
+        """The table's later partitions tell whether the chosen ones are ripe."""
+        if isinstance(data, pa.RecordBatchReader | Iterator):
+            return lineage
+        column = time_column(self.model)
+        kinds = {column.name: column.kind}
+        hints = replace(hints_for(self.model, kinds), since=lineage.since)
+        whole = replace(reading, partition={}, where=None, rejects=None)
+        # A fault in another partition is no reason to stop.
+        with suppress(BayesError), open_input(data, whole, hints) as opened:
+            target = Target(bind(self.model, opened.schema, kinds), None, None)
+            if found := opened.run(ask(CountTimes(column.name, False)), target).read(column):
+                return having_seen(self.model, lineage, [found[1]])
+        return lineage
+
+    def _learn_the_ripe(
+        self, partitions: PartitionStatistics, record: TrackRecord, lineage: Lineage
+    ) -> Plan[tuple[Model, TrackRecord, dict[str, Any], Lineage]]:
+        model, ripe, left = self.model, None, {}
+        if model.options.labels_lag:
+            takes_young = "young-labels" in self.updating.accept
+            ripe, lineage, left = yield from ripened(model, lineage, self._is_named, takes_young)
+        in_order = steps.partitioning(model).in_order
+        passed = {n: [steps.describe(model, k) for k in in_order(own)] for n, own in left.items()}
+        if ripe and not ripe.partitions and any(passed.values()):
+            log.warning(
+                "No rows have ripened under --label-delay %s, so none was learned. To learn a "
+                "partition again, name it with --partition. If young rows are final, give "
+                "--accept young-labels.",
+                model.options.label_delay,
+            )
+            is_cut = self.updating.drop or self.updating.window
+            updated = self._relearned(partitions) if is_cut else model
+            return updated, record, {"rows": 0, "drift": [], "tests": []} | passed, lineage
+        updated, record, report = yield from on_ripe(
+            ripe, self._test_then_learn(partitions, record)
+        )
+        return updated, record, report | passed, lineage
+
     def _test_then_learn(
         self, partitions: PartitionStatistics, record: TrackRecord
     ) -> Plan[tuple[Model, TrackRecord, dict[str, Any]]]:
         """One plan, so that a stream is read once and every pass sees the same rows."""
         model, baseline = self.model, baseline_for(self.model, self.guards)
-        plans: list[Plan[Any]] = [self._test(baseline), retrain(model, partitions)]
+        plans: list[Plan[Any]] = [self._test(baseline, record), retrain(model, partitions)]
         tested, updated = yield from together(plans)
+        self.updating.guard(lost_rows(model, updated, partitions, bool(self.reading.partition)))
+        record = record.tallying(tested.labels, updated, tested.are_odd)
         counted = {part.key for part in updated.history if part.rows} & tested.losses.keys()
         learned = counted & {part.key for part in model.history if part.rows}
         fresh, changed = counted - learned, set(filter(partitions.has_changed, learned))
@@ -172,11 +236,13 @@ class _Update:
         }
         return updated, record, report
 
-    def _test(self, baseline: Baseline) -> Plan[_Tested]:
+    def _test(self, baseline: Baseline, record: TrackRecord) -> Plan[_Tested]:
         """In the first pass, so that a guard on the columns stops the run before the others."""
         model = self.model
-        requests = [Keyed(baseline.request(model), ByColumns(model.options.update_by))]
-        columns, *losses = yield requests + ([_losses_under(model)] if model.options.label else [])
+        asked: list[Request[Any]] = [baseline.request(model), CountLabels()]
+        requests = [Keyed(request, ByColumns(model.options.update_by)) for request in asked]
+        requests += [_losses_under(model)] if model.options.label else []
+        columns, labels, *losses = yield requests
         if not columns.parts:
             check_guards(self.guards, 0, [])
             raise BayesError(
@@ -190,7 +256,9 @@ class _Update:
             before = baseline if is_alike else Baseline.of(model, model)
             drifts.append(label_drift(before.model, found, before.mixes))
         check_guards(self.guards, found.rows, drifts)
-        return _Tested(columns.parts, losses[0].parts if losses else {}, drifts)
+        labels = tallies(labels, model)
+        self.updating.guard(odd := [*odd_labels(model, record, labels)])
+        return _Tested(columns.parts, losses[0].parts if losses else {}, drifts, labels, bool(odd))
 
     def _held_out(self, keys: set[Any]) -> Plan[dict[Any, Losses]]:
         """Partitions that were learned before, scored in one more pass by a model of the rest."""

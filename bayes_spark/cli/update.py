@@ -19,6 +19,7 @@ _CHANGES = {
     "replaced": "Replaced",
     "dropped": "Dropped",
     "too_old": "Older than the window, and not counted",
+    "young": "Younger than --label-delay, and left for later",
     "unlabelled": "No labels, so nothing learned and no place in the window",
 }
 
@@ -41,7 +42,7 @@ def render(console: "Console", model: dict[str, Any]) -> None:
     ]
     report = report | {"replaced": replaced}
     for key, title in _CHANGES.items():
-        if report[key]:
+        if report.get(key):
             console.print(f"{title}: {some(report[key])}")
     for notice in model["notices"]:
         console.print(notice)

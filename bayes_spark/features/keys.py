@@ -24,6 +24,8 @@ from bayes_spark.options.times import zone_named
 PartitionKey = tuple[Any, ...]
 #: What a partition's folder has in place of a null value.
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+#: Days that sort as their text does.
+SORTS_AS_TEXT = "[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{8}"
 
 _TIME = re.compile(
     r"(\d{4})-(\d\d?)-(\d\d?)"
@@ -74,6 +76,14 @@ class Partitioning:
                 "the day or the month may come first. Train with --date-order dmy or mdy."
             )
         return ordered
+
+    def times(self, keys: Collection[PartitionKey]) -> tuple[dict[PartitionKey, float], bool]:
+        """The time of each key that has one, and whether these are dates or a lone counter."""
+        for place, column in enumerate(self.columns):
+            times, is_dated = _times(frozenset(key[place] for key in keys), _date_order(column))
+            if is_dated or len(self.columns) == 1:
+                return {key: times[key[place]] for key in keys if key[place] in times}, is_dated
+        return {}, False
 
     def respelt(
         self, keys: Collection[PartitionKey], among: Collection[PartitionKey]

@@ -319,3 +319,5 @@ class Hints:
     notations: Mapping[str, Notation] = dataclasses.field(default_factory=dict)
     #: Whether only the schema is wanted, so that unreadable rows are left for a later reading.
     schema_only: bool = False
+    #: By key, the first day that is wanted. A reader may pass over the partitions before it.
+    since: Mapping[str, str] = dataclasses.field(default_factory=dict)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.keys import given_value, in_order, parse, spell
+from bayes_spark.features.keys import SORTS_AS_TEXT, given_value, in_order, parse, spell
 from bayes_spark.features.schema import Hints, fold
 from bayes_spark.formats.scan import NotDirect, Piece, shown
 from bayes_spark.formats.types import INSTANT, type_for
@@ -141,6 +141,12 @@ def partitions_of(
             shared[texts] = values if is_chosen else None
         if (own := shared[texts]) is not None:
             chosen.append(Piece(piece.uri, piece.size, own))
+    for name in hints.since.keys() & set(names):
+        days = {value: spell(value, zone) or "" for value in typed[name].values()}
+        sure = {value: day for value, day in days.items() if re.fullmatch(SORTS_AS_TEXT, day)}
+        first = hints.since[name]
+        past = {value for value, day in sure.items() if len(day) == len(first) and day < first}
+        chosen = [piece for piece in chosen if piece.partition[name] not in past] or chosen[-1:]
     ends = [filled[0], _last(filled)]
     return Partitions(pa.schema(types), scope, chosen, ends, zone, len(chosen) < len(files))
 

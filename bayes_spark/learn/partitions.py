@@ -52,6 +52,11 @@ class PartitionStatistics:
         return known[places[-self.window] :] if len(places) >= self.window else known
 
     @property
+    def known(self) -> list[PartitionKey]:
+        """Those that teach something, in the window or not."""
+        return self.partitioning.in_order(filter(self.teaches, {*self._stored, *self._new}))
+
+    @property
     def arrived(self) -> list[PartitionKey]:
         return self.partitioning.in_order(self._new)
 

@@ -1,6 +1,7 @@
 """What an update repeats of earlier runs: the window, the CSV options and training's filter."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -22,7 +23,9 @@ def next_lineage(model: Model, updating: Updating, reading: Reading) -> Lineage:
     """The model's, less what this update forgets, with what it gives."""
     last, forgotten = model.lineage, updating.forget
     kept = {name: value for name, value in last.csv.items() if name not in forgotten}
-    return Lineage(
+    return replace(
+        last,
+        lacks=(),
         window=updating.window or (None if "window" in forgotten else last.window),
         where=None if "where" in forgotten else last.where,
         csv=kept | csv_options(reading),

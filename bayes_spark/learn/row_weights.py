@@ -123,7 +123,7 @@ class InUnits(Request[Any]):
 
 def in_own_units(options: Training) -> Training:
     """For a model that a learner trains within its plan, whose weights are divided already."""
-    return replace(options, weight_kind="count") if options.weight else options
+    return replace(options, weight_kind="count" if options.weight else None)
 
 
 def in_units(unit: float, plan: Plan[T]) -> Plan[T]:

@@ -52,15 +52,19 @@ def train(
     columns: tuple[Column, ...],
     label_type: pa.DataType | None,
     classes: Classes = (),
+    copies: float = 1.0,
 ) -> Plan[Model]:
-    """A new model. `classes` are listed in it even if no row has them."""
+    """A new model. `classes` are listed in it even if no row has them.
+
+    So many rows are `copies` of one observation.
+    """
     if options.weight_kind and not options.weight:
         raise BayesError("--weight-kind says what a weight means. Give --weight too.")
     if isinstance(prior := cast(Any, options.prior_model), Model):
         columns = tuple(as_in(prior, column) for column in columns)
         read = [column for column in columns if column.notation]
-        return reading(read, _train(options, columns, label_type, classes, ()))
-    return _train(options, columns, label_type, classes, ())
+        return reading(read, _train(options, columns, label_type, classes, (), copies=copies))
+    return _train(options, columns, label_type, classes, (), copies=copies)
 
 
 def _train(
@@ -70,10 +74,11 @@ def _train(
     classes: Classes,
     notices: tuple[Notice, ...],
     unit: float | None = None,
+    copies: float = 1.0,
 ) -> Plan[Model]:
     """Where the profile shows that a column must be read otherwise, this starts again.
 
-    So it does for sampling weights, which from then on arrive divided by `unit`.
+    So it does for sampling weights and `copies`, which from then on arrive divided by `unit`.
     """
     knowledge = from_model(options, columns) if options.prior_model else None
     binned = given_bins(
@@ -95,9 +100,11 @@ def _train(
     if first.weights and not options.weight_kind:
         options = replace(options, weight_kind=first.weights.likely_kind(profile, len(first.parts)))
         notices += inferred_notices(options)
-    if first.weights and options.weight_kind == "sampling" and first.weights.unit != 1:
-        again = _train(options, columns, label_type, classes, notices, first.weights.unit)
-        return (yield from in_units(first.weights.unit, again))
+    own = first.weights.unit if first.weights and options.weight_kind == "sampling" else 1.0
+    if own * copies != 1:
+        options = replace(options, weight_kind=options.weight_kind or "count")
+        again = _train(options, columns, label_type, classes, notices, own * copies)
+        return (yield from in_units(own * copies, again))
 
     options, meanings = yield from _interpret(columns, profile, options)
     columns = tuple(meaning.column for meaning in meanings)
@@ -129,8 +136,10 @@ def _train(
 
 def retrain(previous: Model, partitions: PartitionStatistics) -> Plan[Model]:
     """The model of the partitions that count, under the roles, bins and groups of `previous`."""
-    assert previous.settled
-    return in_units(previous.settled.weight_unit, _retrain(previous, previous.settled, partitions))
+    settled = previous.settled
+    assert settled
+    unit = settled.weight_unit * settled.later_copies
+    return in_units(unit, _retrain(previous, settled, partitions))
 
 
 def _retrain(previous: Model, settled: Settled, partitions: PartitionStatistics) -> Plan[Model]:

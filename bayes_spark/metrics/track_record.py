@@ -4,16 +4,18 @@ The record travels with a model and is no part of its version, so a retry change
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
 import numpy as np
 
 from bayes_spark.engine.classes import align
-from bayes_spark.engine.plan import Plan, Request, ask, merged, together
+from bayes_spark.engine.keyed import ByColumns, ByKey, Keyed
+from bayes_spark.engine.plan import Plan, Request, ask, done, merged, together
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.keys import in_order, partition_name
@@ -34,13 +36,21 @@ log = logging.getLogger("bayes_spark")
 #: The tests that make the recent level, and those that a record holds.
 RECENT, MOST_TESTS = 14, 2000
 _RANKING_KEYS = 2048
+#: The partitions whose labels a record holds.
+_TALLIED = 120
+#: A loss is beyond chance if its root is this many standard errors above that of the level.
+_BEYOND_CHANCE = 4
+
+#: For each partition, the rows of each class.
+Tallies = Mapping[tuple[Any, ...], Mapping[Any, float]]
 
 
 @dataclass(frozen=True)
 class Trial:
     """One partition's labelled rows, scored by a version that had not learned them.
 
-    `base_rate` and `mean_score` are those of the class named `positive`.
+    `base_rate` and `mean_score` are those of the class named `positive`. The loss is like a sum of
+    rare events, each of which adds `grain`. Chance alone might have taken it to `chance_log_loss`.
     """
 
     key: tuple[Any, ...]
@@ -55,6 +65,8 @@ class Trial:
     drift_column: str | None = None
     score_drift: float | None = None
     positive: str | None = None
+    chance_log_loss: float | None = None
+    grain: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -63,7 +75,8 @@ class TrackRecord:
 
     `refused` trials stopped an update. `inherited` ones were made by the models that this one
     replaced: they are shown, but its own loss is not held against them. `growing` are the
-    columns that moved on with time in training, where that could be told.
+    columns that moved on with time in training, where that could be told. `labels` are those of
+    the latest partitions, of which the last `unproven` came by updates, and were not vouched for.
     """
 
     scores: ScoreSpread | None = None
@@ -71,6 +84,8 @@ class TrackRecord:
     refused: tuple[Trial, ...] = ()
     inherited: tuple[Trial, ...] = ()
     growing: tuple[str, ...] | None = None
+    labels: Tallies = field(default_factory=dict)
+    unproven: int = 0
 
     @classmethod
     def of(cls, model: Model) -> "TrackRecord":
@@ -97,8 +112,11 @@ class TrackRecord:
             earlier = [t for t in known[: places[trial.key]] if t.log_loss is not None]
             recent = [t for t in earlier if _series(t.key) == series][-RECENT:]
             total = sum((t.log_loss or 0) * t.rows for t in recent)
-            level = total / sum(t.rows for t in recent) if recent else None
-            levelled.append(replace(trial, recent_log_loss=level))
+            if rows := sum(t.rows for t in recent):
+                error = (trial.grain * (1 + trial.rows / rows)) ** 0.5 / 2
+                chance = ((total / rows) ** 0.5 + _BEYOND_CHANCE * error) ** 2
+                trial = replace(trial, recent_log_loss=total / rows, chance_log_loss=chance)
+            levelled.append(trial)
         return levelled
 
     def learning(self, trials: Sequence[Trial], keys: Iterable[Any]) -> "TrackRecord":
@@ -106,6 +124,13 @@ class TrackRecord:
         learned = set(keys)
         refused = tuple(trial for trial in self.refused if trial.key not in learned)
         return replace(self, trials=_in_order([*self.trials, *trials]), refused=refused)
+
+    def tallying(self, new: Tallies, model: Model, are_proven: bool) -> "TrackRecord":
+        """With the labels of partitions that `model` has now learned."""
+        every = {**self.labels, **new}
+        keys = [part.key for part in model.history if every.get(part.key)][-_TALLIED:]
+        unproven = 0 if are_proven else self.unproven + len(new.keys() - self.labels.keys())
+        return replace(self, labels={key: every[key] for key in keys}, unproven=unproven)
 
     def adding(self, new: ScoreSpread, total: float) -> "TrackRecord":
         """With the scores of new rows, among rows of this `total` weight."""
@@ -143,7 +168,7 @@ def loss_faults(trials: Iterable[Trial], ratio: float | None, model: Model) -> d
         f"--max-loss-ratio is {ratio:g}."
         for trial in trials
         if (loss := trial.log_loss) is not None and (level := trial.recent_log_loss) is not None
-        if ratio is not None and loss > ratio * level
+        if ratio is not None and loss > max(ratio * level, trial.chance_log_loss or 0)
     }
 
 
@@ -153,6 +178,7 @@ class Losses:
 
     weight: float
     log_loss: float
+    squares: float
     expected: np.ndarray
     observed: np.ndarray
     rankings: tuple[Ranking, ...]
@@ -162,6 +188,7 @@ class Losses:
         return Losses(
             self.weight + other.weight,
             self.log_loss + other.log_loss,
+            self.squares + other.squares,
             self.expected + other.expected,
             self.observed + other.observed,
             tuple(a.merge(b) for a, b in zip(self.rankings, other.rankings, strict=True)),
@@ -174,6 +201,7 @@ class Losses:
         areas = [area for ranking in self.rankings if (area := ranking.auc) is not None]
         figures: dict[str, Any] = {
             "log_loss": self.log_loss / self.weight,
+            "grain": self.squares / (self.log_loss or 1.0) / self.weight,
             "auc": float(np.mean(areas)) if areas else None,
         }
         if (positive := model.positive_index()) is not None:
@@ -207,9 +235,13 @@ class SumLosses(Request[Losses]):
         limit = max(_RANKING_KEYS // classes, 64)
         positive = self.model.positive_index()
         ranked = range(classes) if positive is None else [positive]
+        losses = -weights * np.log(np.maximum(own, FLOOR))
+        # A count is so many rows, and a sampling weight is one row that counts for more.
+        copies = weights if self.model.options.weight_kind == "count" else 1
         return Losses(
             float(weights.sum()),
-            float(-weights @ np.log(np.maximum(own, FLOOR))),
+            float(losses.sum()),
+            float(losses @ (losses / copies)),
             posterior @ weights,
             np.bincount(actual, weights, classes).astype(np.float64),
             tuple(Ranking.rounded(posterior[c], actual == c, rows.weights, limit) for c in ranked),
@@ -217,11 +249,40 @@ class SumLosses(Request[Losses]):
         )
 
 
-def with_track_record(training: Plan[Model], columns: Iterable[str]) -> Plan[Model]:
+@dataclass(frozen=True)
+class Labels:
+    """The rows of each class, and their weight."""
+
+    rows: Counter[Any]
+    weights: Counter[Any]
+
+    def merge(self, other: "Labels") -> "Labels":
+        return Labels(self.rows + other.rows, self.weights + other.weights)
+
+
+@dataclass(frozen=True)
+class CountLabels(Request[Labels]):
+    columns = ()
+
+    def measure(self, rows: Rows) -> Labels:
+        counts = np.bincount(rows.labels), np.bincount(rows.labels, rows.weights)
+        return Labels(*(Counter(dict(zip(rows.classes, n.tolist(), strict=True))) for n in counts))
+
+
+def tallies(found: ByKey[Labels], model: Model) -> Tallies:
+    are_counts = model.options.weight_kind == "count"
+    return {key: dict(own.weights if are_counts else own.rows) for key, own in found.parts.items()}
+
+
+def with_track_record(
+    training: Plan[Model], columns: Iterable[str], keys: tuple[str, ...] = ()
+) -> Plan[Model]:
     """The trained model, with what some rows that its first pass set aside show of it."""
     plans: list[Plan[Any]] = [training, ask(DrawRows(tuple(columns)))]
-    model, drawn = yield from together(plans)
+    plans.append(ask(Keyed(CountLabels(), ByColumns(keys))) if keys else done(ByKey({})))
+    model, drawn, labels = yield from together(plans)
     record = TrackRecord(growing=growing_columns(model, drawn.read_by(model)))
+    record = record.tallying(tallies(labels, model), model, are_proven=True)
     # A network may be learned that is too dense to score with.
     with suppress(BudgetError):
         record = replace(record, scores=drawn.spread(through_blanket(model)))
@@ -238,7 +299,7 @@ def monitor_table(model: Model) -> list[dict[str, Any]]:
 
 
 def described(trial: Trial, status: str, model: Model) -> dict[str, Any]:
-    figures = dict(vars(trial))
+    figures = {name: value for name, value in vars(trial).items() if name != "grain"}
     name = partition_name(dict(zip(model.options.update_by, figures.pop("key"), strict=True)))
     figures["model_version"] = trial.model_version or None
     figures["positive"] = positive = None if model.positive is None else text(model.positive)

@@ -41,7 +41,8 @@ class Settled:
     """`columns` have their roles from before the learner chose among them, and `features` names
     those with two states or more. `notices` are repeated by every update. `knowledge` is the
     imaginary rows of --pseudo-counts or --prior-model, and `log_priors` is --priors by class.
-    Every statistic is of the weights divided by `weight_unit`."""
+    Every statistic is of the weights divided by `weight_unit`, and those of the rows that an
+    update brings also by `later_copies`."""
 
     columns: tuple[Column, ...]
     features: tuple[str, ...]
@@ -49,4 +50,5 @@ class Settled:
     knowledge: Any = None
     log_priors: Mapping[Any, float] | None = None
     weight_unit: float = 1.0
+    later_copies: float = 1.0
     choices: Choices = field(default_factory=Choices)

@@ -169,6 +169,9 @@ class Training(TextOptions, NetworkOptions):
         "How long a label takes to be final, such as 30d, or 0 for at once. Younger rows wait.",
         parse=parse_delay,
     )
+    entity: str | None = option(
+        None, 'The id of whom a row is about, or "" for none. Default: found in snapshots.'
+    )
     time_zone: str | None = option(
         None,
         "The zone of hours and weekdays, such as Europe/Berlin. Default: the column's own, else "

@@ -1,6 +1,7 @@
 """Opens an input on Spark: a path, a catalog table, a query or a DataFrame."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,7 +21,7 @@ from bayes_spark.spark.catalog.metadata import Described, look_up
 from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.paths import open_path
 from bayes_spark.spark.runner import SparkInput
-from bayes_spark.spark.sql import matches, scope_of
+from bayes_spark.spark.sql import literal, matches, quoted, scope_of
 from bayes_spark.storage.files import redacted
 from bayes_spark.storage.partitions import folder_values
 
@@ -29,15 +30,16 @@ def open_on_spark(
     spark: SparkSession, data: str | DataFrame, options: Reading, hints: Hints
 ) -> SparkInput:
     if not isinstance(data, str):
-        return _of_frame(data, options, {"input": "a DataFrame"})
+        return _of_frame(_since(data, hints), options, {"input": "a DataFrame"})
     if data.startswith("sql:"):
-        return _of_frame(spark.sql(data.removeprefix("sql:")), options, {"input": redacted(data)})
+        frame = _since(spark.sql(data.removeprefix("sql:")), hints)
+        return _of_frame(frame, options, {"input": redacted(data)})
     if data.startswith("table:"):
         table = look_up(spark, name := data.removeprefix("table:"))
         if table and table.provider in CONNECTORS:
-            return _of_snapshot(spark, table, options, data)
+            return _of_snapshot(spark, table, options, hints, data)
         keys = table.partition_columns if table else ()
-        return _of_frame(spark.table(name), options, {"input": data}, keys or None)
+        return _of_frame(_since(spark.table(name), hints), options, {"input": data}, keys or None)
     found = locate(data, options.format, partial(open_folder, spark=spark))
     if found.format not in CONNECTORS:
         return open_path(spark, found, options, hints)
@@ -47,13 +49,27 @@ def open_on_spark(
             f"{redacted(data)} cannot be read as {found.format} by its path. If the table belongs "
             "to a catalog, give it as table:NAME. Choose rows with --partition, not by a pattern."
         )
-    return _of_snapshot(spark, table, options, found.origin["input"])
+    return _of_snapshot(spark, table, options, hints, found.origin["input"])
 
 
-def _of_snapshot(spark: SparkSession, table: Described, options: Reading, name: str) -> SparkInput:
+def _of_snapshot(
+    spark: SparkSession, table: Described, options: Reading, hints: Hints, name: str
+) -> SparkInput:
     frame, snapshot = CONNECTORS[table.provider].read(spark, table)
     origin = {"input": name, "format": table.provider, "snapshot": snapshot}
+    frame = _since(frame, hints)
     return _of_frame(frame, options, origin, table.partition_columns, (table.location,))
+
+
+def _since(frame: DataFrame, hints: Hints) -> DataFrame:
+    """Without the days that are not wanted, by a filter that a table can prune its files with."""
+    for name, kind in frame.dtypes:
+        if (first := hints.since.get(name)) and kind in ("date", "int", "bigint", "string"):
+            later = f"{quoted(name)} >= {literal(first, kind)}"
+            if kind == "string":
+                later += f" OR {quoted(name)} NOT RLIKE '^{re.sub('[0-9]', '[0-9]', first)}$'"
+            frame = frame.where(later)
+    return frame
 
 
 def _of_frame(

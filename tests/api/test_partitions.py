@@ -105,7 +105,7 @@ def store(tmp_path):
 
 def test_late_rows_that_replace_a_partition_are_warned_of(store, caplog):
     assert bs.update(store, day(2)[:590]).trained_on["warnings"] == []
-    report = bs.update(store, day(2)[:50]).trained_on
+    report = bs.update(store, day(2)[:50], accept="fewer-rows").trained_on
     assert report["replaced_rows"] == [{"partition": "dt=2026-01-02", "before": 590, "after": 50}]
     assert "dt=2026-01-02 had 590 labelled rows, and now has 50" in caplog.text
 

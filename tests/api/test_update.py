@@ -190,7 +190,8 @@ def test_a_day_with_no_labels_has_its_place_where_the_model_learns_from_it():
 def test_stated_priors_keep_their_ratios_as_classes_come_and_go(priors, tmp_path):
     first = bs.train(days(1, 2, 3, 4), update_by="dt", priors=priors, **DISCRETE)
     bs.save(first, tmp_path)
-    joined = bs.update(tmp_path, days(5).set_column(6, "churn", [["paused", "yes"] * 300]))
+    paused = days(5).set_column(6, "churn", [["paused", "yes"] * 300])
+    joined = bs.update(tmp_path, paused, accept="odd-labels")
     assert np.exp(joined.log_prior) == pytest.approx([0.98 * 0.9, 0.1, 0.02 * 0.9])
     assert '"paused" is new' in joined.notices[-1]
     assert bs.update(joined, drop={"dt": "2026-01-05"}).version == first.version

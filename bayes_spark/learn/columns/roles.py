@@ -72,6 +72,10 @@ def resolve(options: Training, schema: Schema) -> Training:
     for name in ("label", "weight", "root", "time_column"):
         if (given := getattr(options, name)) is not None:
             resolved[name] = schema.require(given, flag(name)).name
+    if options.entity:
+        (resolved["entity"],) = schema.names_of([options.entity], "--entity")
+        if resolved["entity"] in (resolved.get("label"), resolved.get("weight")):
+            raise BayesError("--entity names the label or the weight. Name a column of ids.")
     resolved["missing"] = {
         name if name == "*" else schema.require(name, "--missing").name: policy
         for name, policy in options.missing.items()

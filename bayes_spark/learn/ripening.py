@@ -1,0 +1,144 @@
+"""Labels that take time to be final: which rows are ripe, and whether the latest look unfinished.
+
+A row is ripe once it is --label-delay older than the table's latest. The calendar on the wall has
+no say, since a copy of a table knows no more than it did when it was made.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayes_spark.engine.keyed import ByColumns, Keyed, assignment
+from bayes_spark.engine.plan import Plan, Request, T, ask, merged, through
+from bayes_spark.engine.rows import Rows
+from bayes_spark.errors import GuardError
+from bayes_spark.features.clock import Clock
+from bayes_spark.features.keys import SORTS_AS_TEXT
+from bayes_spark.features.schema import Column
+from bayes_spark.features.values import text
+from bayes_spark.learn.periods import CountTimes, first_stray, latest
+from bayes_spark.metrics.lost_class import MOST_CLASSES, lost_tail
+from bayes_spark.model.lineage import Lineage
+from bayes_spark.model.model import Model
+from bayes_spark.stats.histogram import Histogram
+
+#: The log odds from which training is refused. Chance gives them under once in 10,000 tables.
+_UNFINISHED_ODDS = 10
+
+
+@dataclass(frozen=True)
+class Ripe:
+    """The rows that are no later than `until`, or have no time, and are in these `partitions`."""
+
+    clock: Clock
+    until: float
+    keys: tuple[str, ...] = ()
+    partitions: frozenset[Any] = frozenset()
+
+    def among(self, rows: Rows) -> Rows:
+        if self not in rows.splits:
+            is_ripe = ~(self.clock.times(rows.batch) > self.until)
+            if self.keys:
+                keys, indices = assignment(rows, ByColumns(self.keys))
+                is_ripe &= np.array([key in self.partitions for key in keys], bool)[indices]
+            rows.splits[self] = {"ripe": rows.take(np.flatnonzero(is_ripe))}
+        return rows.splits[self]["ripe"]
+
+
+@dataclass(frozen=True)
+class _OnRipe(Request[Any]):
+    request: Request[Any]
+    ripe: Ripe
+
+    sees_unlabelled = True
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return (*self.request.columns, self.ripe.clock.column, *self.ripe.keys)
+
+    def measure(self, rows: Rows) -> Any:
+        return self.request.answer(self.ripe.among(rows))
+
+
+def on_ripe(ripe: Ripe | None, plan: Plan[T]) -> Plan[T]:
+    return through(plan, lambda request: ask(_OnRipe(request, ripe))) if ripe else plan
+
+
+def check_finished(
+    clock: Clock, times: np.ndarray, counts: np.ndarray, units: dict[Any, float]
+) -> None:
+    """Refuses if the latest periods lose a class. `units` has one observation's weight by class."""
+    sizes = counts.sum(axis=0)
+    for own, (value, unit) in zip(counts, units.items(), strict=True):
+        if len(units) <= MOST_CLASSES and (tail := lost_tail(own / unit, sizes, _UNFINISHED_ODDS)):
+            before, after = (own[s].sum() / sizes[s].sum() for s in np.s_[:-tail, -tail:])
+            delay = times[-1] - times[-tail - 1]
+            raise GuardError(
+                f'The class "{text(value)}" is {before:.2%} of the labelled rows until '
+                f'"{clock.column}" reaches {clock.in_words(times[-tail])}, and then {after:.2%}, '
+                f"falling toward none. The last {clock.length_in_words(delay)} seem to have "
+                "unfinished labels, which would move every score, so nothing was learned. Say how "
+                "long a label takes to be final with --label-delay, or give --label-delay 0 if "
+                "these are final."
+            )
+
+
+def ripened(
+    model: Model, lineage: Lineage, is_named: bool, takes_young: bool
+) -> Plan[tuple[Ripe, Lineage, dict[str, list[Any]]]]:
+    """The rows for an update to learn, the lineage after it, and the partitions that it leaves.
+
+    Unless they are named, those are left too that an earlier run found ripe as a whole.
+    """
+    column = time_column(model)
+    clock, keys = Clock.of(column), model.options.update_by
+    parts = (yield from ask(Keyed(CountTimes(column.name, False), ByColumns(keys)))).parts
+    spans = {key: found[1] for key, part in parts.items() if (found := part.read(column))}
+    lineage = having_seen(model, lineage, [*spans.values()])
+    assert model.options.label_delay
+    until = (lineage.latest or 0.0) - clock.length(model.options.label_delay, "--label-delay")
+    until = np.inf if takes_young else until
+    done = -np.inf if is_named or lineage.ripe_until is None else lineage.ripe_until
+    young = {key for key, span in spans.items() if span.low > until}
+    old = {key for key, span in spans.items() if not done < min(span.high, until)} - young
+    wanted = frozenset((parts if is_named else spans).keys() - young - old)
+    if wanted and not is_named:
+        reached = min(until, max(spans[key].high for key in wanted))
+        waiting = [key for key, span in spans.items() if span.high > until]
+        lineage = reaching(lineage, reached, keys, [*wanted], waiting)
+    return Ripe(clock, until, keys, wanted), lineage, {"young": [*young], "not_read": [*old]}
+
+
+def time_column(model: Model) -> Column:
+    return next(column for column in model.columns if column.name == model.options.time_column)
+
+
+def having_seen(model: Model, lineage: Lineage, spans: Sequence[Histogram]) -> Lineage:
+    """With the latest of these times, unless that is a stray beside those seen before."""
+    if not spans:
+        return lineage
+    clock, found = Clock.of(time_column(model)), merged(spans)
+    now = latest(found, clock)
+    if (before := lineage.latest) is not None:
+        rows = model.rows / len(model.history), found.counts[0, found.values > before].sum()
+        if now <= before or now == first_stray(np.r_[before, now], np.r_[rows], clock.is_counter):
+            return lineage
+    return replace(lineage, latest=now)
+
+
+def reaching(
+    lineage: Lineage, until: float, keys: tuple[str, ...], ripe: list[Any], waiting: list[Any]
+) -> Lineage:
+    """Once the rows up to a time are learned, from `ripe` keys. Those `waiting` have later rows."""
+    since = {}
+    for place, name in enumerate(keys):
+        days = [
+            [day for key in some if re.fullmatch(SORTS_AS_TEXT, day := text(key[place]))]
+            for some in (ripe, waiting)
+        ]
+        if days[0]:
+            since = {name: min([max(days[0]), *days[1]])}
+    return replace(lineage, ripe_until=until, since=since)

@@ -1,0 +1,157 @@
+"""What must be known of the rows before they are learned: which are ripe, and which are copies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayes_spark.engine.plan import Plan, ask, done, together
+from bayes_spark.errors import BayesError
+from bayes_spark.features.clock import UNMISTAKABLE, Clock
+from bayes_spark.features.schema import Column, Schema
+from bayes_spark.learn.columns.time import with_time
+from bayes_spark.learn.periods import CountTimes, latest, periods_of, words_of
+from bayes_spark.learn.ripening import Ripe, check_finished
+from bayes_spark.learn.row_weights import SumWeights
+from bayes_spark.learn.snapshots import SampleEntities, Snapshots, snapshots_in
+from bayes_spark.options.training import Training
+
+_MOST_CLOCKS, _MOST_IDS = 3, 4
+_MAY_BE_ID = ("string", "integer")
+_MAY_BE_TIME = ("date", "timestamp", *_MAY_BE_ID)
+_TIME = words_of("dt ds date day week month period time ts timestamp snapshot asof year")
+#: A date with such a name is a fact about the entity, and not the time of the row.
+_FACT = words_of(
+    "last first prev previous next birth born dob since start end signup sign join joined open "
+    "opened close closed due expiry expires hire earliest latest"
+)
+_ENTITY = words_of(
+    "entity customer cust client user account acct member subscriber patient employee person "
+    "borrower loan policy contract card device machine msisdn"
+)
+_ID = words_of("id key uuid guid no nbr num number code ref")
+
+
+@dataclass(frozen=True)
+class Watched:
+    """The columns that may say when a row happened, and whom it is about, the likeliest first.
+
+    They are looked at even if they are not learned from.
+    """
+
+    clocks: tuple[Column, ...] = ()
+    ids: tuple[Column, ...] = ()
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], options: Training, schema: Schema) -> "Watched":
+        if not options.label:
+            return cls()
+        keys = (options.time_column, *options.update_by, *schema.partition_columns)
+        usable = [
+            (column, words_of(column.name))
+            for column in columns
+            if column.role not in ("label", "weight", "text", "sequence")
+            and not schema.fields[column.name].fault
+        ]
+        clocks = [c for key in dict.fromkeys(keys) for c, _ in usable if c.name == key]
+        clocks = [c for c in clocks if c.kind in _MAY_BE_TIME or c.name == options.time_column]
+        if not options.time_column:
+            dated = [(c, words) for c, words in usable if c not in clocks and not words & _FACT]
+            clocks += [c for c, _ in dated if c.kind in ("date", "timestamp")]
+            clocks += [c for c, words in dated if c.kind in _MAY_BE_ID and words & _TIME]
+
+        def likelihood(column: Column, words: set[str]) -> int:
+            is_apart = column.name in options.ignore or column is columns[0]
+            return 2 * bool(words & _ENTITY) + 2 * bool(words & _ID) + is_apart
+
+        taken = {*keys, *options.categorical, *options.numeric, *options.gaussian}
+        ids = [(c, likelihood(c, words)) for c, words in usable if c.kind in _MAY_BE_ID]
+        ranked = [c for c, n in sorted(ids, key=lambda each: -each[1]) if n and c.name not in taken]
+        if options.entity is not None or not clocks:
+            ranked = [column for column in columns if column.name == options.entity]
+        return cls(tuple(clocks[:_MOST_CLOCKS]), tuple(ranked[:_MOST_IDS]))
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """`periods` are when those of the time column start. `young` rows are not ripe."""
+
+    ripe: Ripe | None = None
+    latest: float | None = None
+    young: int = 0
+    snapshots: Snapshots | None = None
+    periods: Sequence[float] = ()
+
+    @property
+    def notices(self) -> list[str]:
+        if not (self.ripe and self.young):
+            return []
+        clock = self.ripe.clock
+        return [
+            f'{self.young:,} rows with "{clock.column}" after {clock.in_words(self.ripe.until)} '
+            "are younger than --label-delay, and were left out."
+        ]
+
+    def before(self, start: float) -> "Survey | None":
+        """For a model that is trained at this time, if it has any rows."""
+        ripe = self.ripe
+        if ripe and self.latest is not None:
+            ripe = replace(ripe, until=start - (self.latest - ripe.until))
+        known = sum(time < start and not (ripe and time > ripe.until) for time in self.periods)
+        if snapshots := self.snapshots:
+            snapshots = replace(snapshots, copies=min(snapshots.copies, known or np.inf))
+        return None if ripe and not known else replace(self, ripe=ripe, snapshots=snapshots)
+
+
+def survey(watched: Watched, columns: Sequence[Column], options: Training) -> Plan[Survey]:
+    """In one pass. Refuses labels that look unfinished, unless their delay is stated."""
+    if options.label_delay and not options.labels_lag and not watched.ids:
+        return Survey()
+    names = tuple(column.name for column in watched.clocks)
+    is_sampled = names and options.weight and options.weight_kind != "count"
+    plans: list[Plan[Any]] = [
+        together(ask(CountTimes(name, not options.labels_lag)) for name in names),
+        together(ask(SampleEntities(c.name, str(options.label), names)) for c in watched.ids),
+        ask(SumWeights()) if is_sampled else done(None),
+    ]
+    counted, samples, weights = yield from together(plans)
+    read = [(t.read(c), t.profile.classes) for c, t in zip(watched.clocks, counted, strict=True)]
+    timed = [(*found, classes) for found, classes in read if found]
+    clocks: list[Clock | None] = [clock for clock, _, _ in timed]
+    each = (
+        snapshots_in(sample, column.name, clock, bool(options.entity))
+        for column, sample in zip(watched.ids, samples, strict=True)
+        for clock in clocks or [None]
+    )
+    found = Survey(snapshots=next(filter(None, each), None))
+    timed = [one for one in timed if _is_rows_time(one[0], options)]
+    if timed:
+        clock, histogram, classes = timed[0]
+        times, counts = periods_of(histogram, clock)
+        found = replace(found, periods=times.tolist())
+        if options.label_delay is None:
+            own = weights.by_class if weights else {}
+            units = {c: own[c].squares / own[c].total if own else 1.0 for c in classes}
+            check_finished(clock, times, counts, units)
+    if not (options.labels_lag and options.label_delay):
+        return found
+    if not timed or (timed[1:] and clock.column not in options.update_by):
+        yield from with_time(columns, [], replace(options, update_by=()))  # which names the cause
+        raise BayesError("No row has a time, so --label-delay cannot tell which are ripe.")
+    now = latest(histogram, clock)
+    until = now - clock.length(options.label_delay, "--label-delay")
+    if histogram.low > until:
+        raise BayesError(
+            f'No label is final yet: "{clock.column}" runs from {clock.in_words(histogram.low)} to '
+            f"{clock.in_words(now)}, and --label-delay is {options.label_delay}. Read older rows."
+        )
+    young = int(histogram.counts[0, histogram.values > until].sum())
+    return replace(found, ripe=Ripe(clock, until), latest=now, young=young)
+
+
+def _is_rows_time(clock: Clock, options: Training) -> bool:
+    """Plain numbers are times only if they are named so, or are a key that sounds so."""
+    is_key = clock.column in options.update_by and words_of(clock.column) & _TIME
+    is_time = clock.spelling in (*UNMISTAKABLE, "months", "YYYYMM") or bool(is_key)
+    return clock.column == options.time_column if options.time_column else is_time

@@ -1,0 +1,110 @@
+"""The guards that need no flag: each exits 3, changes nothing, and names its --accept."""
+
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from late_labels import dated, payments, with_column
+
+import bayes_spark as bs
+from bayes_spark.cli.main import run
+
+NAIVE = {"label": "fraud", "classifier": "naive", "update_by": "dt"}
+
+
+def in_words(table, yes="yes", no="no"):
+    return with_column(table, "fraud", [yes if y else no for y in table["fraud"].to_pylist()])
+
+
+def keyed(table, day):
+    return with_column(table, "dt", pa.array([day] * len(table), pa.date32()))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return bs.train(in_words(payments(*range(1, 8))), **NAIVE)
+
+
+@pytest.fixture
+def store(model, tmp_path):
+    bs.save(model, tmp_path / "model")
+    return tmp_path / "model"
+
+
+def refused(name, store, job):
+    """`job` takes options. Returns its result once the guard is accepted."""
+    before = bs.versions(store)
+    with pytest.raises(bs.GuardError, match=f"--accept {name}"):
+        job()
+    assert bs.versions(store) == before
+    return job(accept=name)
+
+
+@pytest.mark.parametrize(
+    "words", [("no", "no"), ("yes", "yes"), ("yes", None), ("Y", "N"), ("Y", "no")], ids=str
+)
+def test_odd_labels(store, words):
+    rows = in_words(payments(8), *words)
+    assert len(refused("odd-labels", store, lambda **o: bs.update(store, rows, **o)).history) == 8
+    assert len(bs.update(store, in_words(payments(9))).history) == 9
+
+
+def test_a_rare_class_that_stays_away_is_noticed_in_a_few_nights():
+    model = bs.train(payments(*range(1, 21), rate=0.005), **NAIVE)
+    model = bs.update(model, payments(21, known=0))
+    with pytest.raises(bs.GuardError, match=r"dt=2026-01-21 to dt=2026-01-2[2-4]"):
+        for day in (22, 23, 24):
+            model = bs.update(model, payments(day, known=0))
+
+
+def test_ordinary_nights_trip_no_guard():
+    def night(day):
+        rows = (600, 600, 600, 600, 600, 40, 5)[day % 7]
+        return payments(day, rows=rows, rate=0.006 * (1 + 0.5 * np.sin(day * 2 * np.pi / 7)))
+
+    model = bs.train(pa.concat_tables(map(night, range(1, 15))), **NAIVE)
+    for day in range(15, 50):
+        model = bs.update(model, night(day), window=21, max_loss_ratio=1.5)
+    tests = [row for row in bs.monitor(model) if row["recent_log_loss"]]
+    assert any(row["log_loss"] > 1.5 * row["recent_log_loss"] for row in tests)
+
+
+def test_a_few_corrected_rows_do_not_replace_a_day(store, tmp_path, capsys):
+    pq.write_table(in_words(payments(3))[:5], file := tmp_path / "corrected.parquet")
+    command = ["update", "--input", str(file), "--model", str(store)]
+    assert run(command) == 3 and bs.load(store).rows == 7000
+    assert "--accept fewer-rows" in capsys.readouterr().err
+    assert run([*command, "--accept", "fewer_rows"]) == 0 and bs.load(store).rows == 6005
+    assert run([*command, "--accept", "everything"]) == 2
+
+
+@pytest.mark.parametrize(("day", "rows"), [(dated(60), 3), (date(2062, 1, 8), 1000)])
+def test_a_key_far_ahead_pushes_no_day_out(store, day, rows):
+    both = in_words(pa.concat_tables([payments(8), keyed(payments(9, rows=rows), day)]))
+    refused("stray-keys", store, lambda **o: bs.update(store, both, window=7, **o))
+    with pytest.raises(bs.GuardError, match="--drop"):
+        bs.update(store, in_words(payments(9)))
+    assert len(bs.update(store, in_words(payments(9)), drop={"dt": day}).history) == 7
+
+
+def test_a_whole_day_after_a_pause_is_no_stray(model):
+    assert bs.update(model, in_words(payments(60)), window=7).history[-1].key == (dated(60),)
+
+
+@pytest.mark.parametrize("key", [None, date(9999, 12, 31), date(2062, 1, 1)])
+def test_strays_do_not_replace_one_another(store, key):
+    def night(day):
+        return in_words(pa.concat_tables([payments(day), keyed(payments(day, rows=9), key)]))
+
+    assert bs.update(store, night(8)).version == bs.update(store, night(8)).version
+    refused("stray-keys", store, lambda **o: bs.update(store, night(9), **o))
+
+
+def test_training_does_not_put_another_label_in_a_models_place(store):
+    rows, other = payments(1, 2), NAIVE | {"label": "channel"}
+    bs.train(rows, model=store, **other, no_promote=True)
+    bs.train(rows, model=store, **NAIVE | {"label": "FRAUD"})
+    refused("new-label", store, lambda **o: bs.train(rows, model=store, **other, **o))
+    assert bs.load(store).options.label == "channel"
