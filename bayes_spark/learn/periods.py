@@ -68,6 +68,7 @@ class CountTimes(Request[Times]):
 
     def measure(self, rows: Rows) -> Times:
         alike = Rows(rows.batch, (0,), np.zeros(len(rows), np.intp), None)
+        profile = ProfileColumns().measure(rows if self.by_class else alike)
         rows = rows.labelled if self.by_class else alike
         values, indices = values_of(rows.batch, self.column)
         spellings, names = None, [CALENDAR]
@@ -77,7 +78,7 @@ class CountTimes(Request[Times]):
             spellings = TimeSpellings.of(values, np.bincount(indices, None, len(values) + 1)[:-1])
             names = list(spellings.known)
         found = {name: Histogram.of(rows, times_at(values, indices, name)) for name in names}
-        return Times(replace(ProfileColumns().measure(rows), columns=found), spellings)
+        return Times(replace(profile, columns=found), spellings)
 
 
 def times_at(values: pa.Array, indices: np.ndarray | None, spelling: str) -> np.ndarray:

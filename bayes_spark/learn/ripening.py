@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_spark.engine.classes import Classes
 from bayes_spark.engine.keyed import ByColumns, Keyed, assignment
 from bayes_spark.engine.plan import Plan, Request, T, ask, merged, through
 from bayes_spark.engine.rows import Rows
@@ -20,7 +21,7 @@ from bayes_spark.features.keys import SORTS_AS_TEXT
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn.periods import CountTimes, first_stray, latest
-from bayes_spark.metrics.lost_class import MOST_CLASSES, lost_tail
+from bayes_spark.metrics.lost_class import lost_tail
 from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.model import Model
 from bayes_spark.stats.histogram import Histogram
@@ -68,12 +69,15 @@ def on_ripe(ripe: Ripe | None, plan: Plan[T]) -> Plan[T]:
 
 
 def check_finished(
-    clock: Clock, times: np.ndarray, counts: np.ndarray, units: dict[Any, float]
+    clock: Clock, times: np.ndarray, counts: np.ndarray, units: dict[Any, float], classes: Classes
 ) -> None:
-    """Refuses if the latest periods lose a class. `units` has one observation's weight by class."""
+    """Refuses if the latest periods lose one of these `classes`.
+
+    `counts` is (classes, periods), and `units` has one observation's weight for every class.
+    """
     sizes = counts.sum(axis=0)
     for own, (value, unit) in zip(counts, units.items(), strict=True):
-        if len(units) <= MOST_CLASSES and (tail := lost_tail(own / unit, sizes, _UNFINISHED_ODDS)):
+        if value in classes and (tail := lost_tail(own / unit, sizes, _UNFINISHED_ODDS)):
             before, after = (own[s].sum() / sizes[s].sum() for s in np.s_[:-tail, -tail:])
             delay = times[-1] - times[-tail - 1]
             raise GuardError(

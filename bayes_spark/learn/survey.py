@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from bayes_spark.engine.classes import Classes
 from bayes_spark.engine.plan import Plan, ask, done, together
 from bayes_spark.errors import BayesError
 from bayes_spark.features.clock import UNMISTAKABLE, Clock
@@ -15,7 +17,9 @@ from bayes_spark.learn.periods import CountTimes, latest, periods_of, words_of
 from bayes_spark.learn.ripening import Ripe, check_finished
 from bayes_spark.learn.row_weights import SumWeights
 from bayes_spark.learn.snapshots import SampleEntities, Snapshots, snapshots_in
+from bayes_spark.metrics.lost_class import MOST_CLASSES
 from bayes_spark.options.training import Training
+from bayes_spark.stats.profile import Profile
 
 _MOST_CLOCKS, _MOST_IDS = 3, 4
 _MAY_BE_ID = ("string", "integer")
@@ -37,11 +41,12 @@ _ID = words_of("id key uuid guid no nbr num number code ref")
 class Watched:
     """The columns that may say when a row happened, and whom it is about, the likeliest first.
 
-    They are looked at even if they are not learned from.
+    They are looked at even if they are not learned from. `keys` are the time column and the keys.
     """
 
     clocks: tuple[Column, ...] = ()
     ids: tuple[Column, ...] = ()
+    keys: tuple[str | None, ...] = ()
 
     @classmethod
     def of(cls, columns: Sequence[Column], options: Training, schema: Schema) -> "Watched":
@@ -70,7 +75,7 @@ class Watched:
         ranked = [c for c, n in sorted(ids, key=lambda each: -each[1]) if n and c.name not in taken]
         if options.entity is not None or not clocks:
             ranked = [column for column in columns if column.name == options.entity]
-        return cls(tuple(clocks[:_MOST_CLOCKS]), tuple(ranked[:_MOST_IDS]))
+        return cls(tuple(clocks[:_MOST_CLOCKS]), tuple(ranked[:_MOST_IDS]), keys)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +121,8 @@ def survey(watched: Watched, columns: Sequence[Column], options: Training) -> Pl
         ask(SumWeights()) if is_sampled else done(None),
     ]
     counted, samples, weights = yield from together(plans)
-    read = [(t.read(c), t.profile.classes) for c, t in zip(watched.clocks, counted, strict=True)]
-    timed = [(*found, classes) for found, classes in read if found]
+    read = [(t.read(c), t.profile) for c, t in zip(watched.clocks, counted, strict=True)]
+    timed = [(*found, profile) for found, profile in read if found]
     clocks: list[Clock | None] = [clock for clock, _, _ in timed]
     each = (
         snapshots_in(sample, column.name, clock, bool(options.entity))
@@ -127,13 +132,15 @@ def survey(watched: Watched, columns: Sequence[Column], options: Training) -> Pl
     found = Survey(snapshots=next(filter(None, each), None))
     timed = [one for one in timed if _is_rows_time(one[0], options)]
     if timed:
-        clock, histogram, classes = timed[0]
+        clock, histogram, profile = timed[0]
         times, counts = periods_of(histogram, clock)
         found = replace(found, periods=times.tolist())
-        if options.label_delay is None:
+        if options.label_delay is None and len(profile.classes) <= MOST_CLASSES:
             own = weights.by_class if weights else {}
-            units = {c: own[c].squares / own[c].total if own else 1.0 for c in classes}
-            check_finished(clock, times, counts, units)
+            units = {c: own[c].squares / own[c].total if own else 1.0 for c in profile.classes}
+            is_sure = clock.column in watched.keys
+            suspects = profile.classes if is_sure else _suspects(counts, profile)
+            check_finished(clock, times, counts, units, suspects)
     if not (options.labels_lag and options.label_delay):
         return found
     if not timed or (timed[1:] and clock.column not in options.update_by):
@@ -148,6 +155,20 @@ def survey(watched: Watched, columns: Sequence[Column], options: Training) -> Pl
         )
     young = int(histogram.counts[0, histogram.values > until].sum())
     return replace(found, ripe=Ripe(clock, until), latest=now, young=young)
+
+
+def _suspects(counts: np.ndarray, profile: Profile) -> Classes:
+    """The classes that may be unfinished, by a date that may be no more than a telling feature.
+
+    Rows go on arriving until a table ends, and an outcome that is awaited is a rare one or null.
+    """
+    sizes, waiting = counts.sum(axis=0), profile.unlabelled * counts.sum() / profile.rows
+    last = sizes[-max(len(sizes) // 10, 3) :]
+    if (last.sum() + waiting) / len(last) < sizes @ sizes / sizes.sum() / 4:
+        return ()
+    early = counts[:, : len(sizes) // 3 + 1].sum(axis=1)
+    is_suspect = (early < 0.6 * early.sum()) | (waiting > last.sum())
+    return tuple(compress(profile.classes, is_suspect))
 
 
 def _is_rows_time(clock: Clock, options: Training) -> bool:
