@@ -23,9 +23,12 @@ def as_the_model_sees(frame, reader):
     opened = SparkInput.of(frame, reader)
     binding = Binding.of(opened.schema)
 
+    def read(batch, name):
+        return batch.instants(name) if binding.kinds[name] == "timestamp" else batch.column(name)
+
     def show(_, batches):
         columns = (
-            [Batch(b, binding).column(n).to_pylist() for n in binding.fields] for b in batches
+            [read(Batch(b, binding), n).to_pylist() for n in binding.fields] for b in batches
         )
         return [repr(row) for own in columns for row in zip(*own, strict=True)]
 
