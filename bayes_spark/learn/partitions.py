@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from bayes_spark import codec
-from bayes_spark.engine.keyed import ByColumns, Keyed
+from bayes_spark.engine.keyed import ByColumns, Keyed, assignment
 from bayes_spark.engine.plan import Plan, Request, ask, merged
+from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.keys import Partitioning, PartitionKey
 from bayes_spark.learn.subtotals import Run, split, subtotal_names, with_subtotals
@@ -14,6 +18,28 @@ from bayes_spark.learn.task import Kept
 from bayes_spark.model.history import Packed, Partition
 from bayes_spark.stats.narrowing import narrowed
 from bayes_spark.stats.profile import ProfileColumns
+
+FINGERPRINT = "fingerprint"
+
+
+@dataclass(frozen=True)
+class _Outside(Request[Any]):
+    """A request on the rows of all partitions but these."""
+
+    request: Request[Any]
+    key: ByColumns
+    left: frozenset[PartitionKey]
+
+    sees_unlabelled = True
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return (*self.request.columns, *self.key.columns)
+
+    def measure(self, rows: Rows) -> Any:
+        keys, places = assignment(rows, self.key)
+        counts = np.array([key not in self.left for key in keys], bool)[places]
+        return self.request.answer(rows.take(np.flatnonzero(counts)))
 
 
 class PartitionStatistics:
@@ -72,6 +98,17 @@ class PartitionStatistics:
             return codec.digest(old) != codec.digest(narrowed(self._new[key]["profile"]))
         return True
 
+    def only_repeat(self, history: Iterable[Partition]) -> bool:
+        """Whether the partitions that count are those of `history`, with the very same rows."""
+        if FINGERPRINT not in self._adopt or self.counted != [part.key for part in history]:
+            return False
+        with suppress(BayesError, KeyError):
+            return all(
+                self._stored[key].statistics()[FINGERPRINT] == self._new[key][FINGERPRINT]
+                for key in self._new.keys() & set(self.counted)
+            )
+        return False
+
     def record(self, name: str, parts: Mapping[PartitionKey, Any]) -> None:
         if parts.keys() - self._new.keys():
             for key in self.partitioning.respelt(parts, self._stored):
@@ -86,6 +123,8 @@ class PartitionStatistics:
 
     def resolve(self, request: Request[Any]) -> Plan[Any]:
         if not isinstance(request, Kept):
+            if self.window and (too_old := frozenset(self._new.keys() - set(self.counted))):
+                request = _Outside(request, ByColumns(self.keys), too_old)
             return (yield from ask(request))
         if not self.keys:
             return (yield from ask(request.request))

@@ -163,6 +163,8 @@ class Learner:
     rescales_weights: bool = False
     #: Whether `learn` returns `task.side_blocks` in some form; otherwise they join its blocks.
     takes_side_blocks: bool = False
+    #: Whether what it keeps of a partition depends on those that it had learned before.
+    learns_in_order: bool = False
     #: Adjusts the resolved options to the input, before roles are assigned.
     prepare: Callable[[Training, Schema], Training] | None = None
 

@@ -23,7 +23,7 @@ from bayes_spark.learn.columns.profile import Profiles, profile_by
 from bayes_spark.learn.columns.roles import PROFILED, column_notices, ignored_options
 from bayes_spark.learn.columns.time import with_time
 from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pseudo_counts
-from bayes_spark.learn.partitions import PartitionStatistics
+from bayes_spark.learn.partitions import FINGERPRINT, PartitionStatistics
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
 from bayes_spark.learn.row_weights import SumWeights, Weights, in_units, inferred_notices
 from bayes_spark.learn.smoothing import smoothing_for
@@ -34,6 +34,7 @@ from bayes_spark.model.notices import Notice, notices_of
 from bayes_spark.model.priors import log_priors, positive_class
 from bayes_spark.model.settled import Settled
 from bayes_spark.options.training import Training
+from bayes_spark.stats.fingerprint import TakeFingerprint
 from bayes_spark.stats.profile import Profile, ProfileColumns
 
 
@@ -160,7 +161,8 @@ def _retrain(previous: Model, settled: Settled, partitions: PartitionStatistics)
     features = [grow(feature, profile.columns[feature.column], options) for feature in features]
     label_type = previous.labels.type
     plan = _fit(options, settled, features, profile, positive, first, label_type, partitions)
-    return (yield from through(plan, partitions.resolve))
+    updated = yield from through(plan, partitions.resolve)
+    return previous if partitions.only_repeat(previous.history) else updated
 
 
 def _first_pass(
@@ -213,7 +215,12 @@ def _fit(
     found = told("ignored", *ignored_options(options))
     found += told("column", *column_notices(task.columns))
     found += told("leak", *leakage_warnings(profile, (f.column for f in features)))
-    found += Found(notices=settled.notices) + (yield from _learn(task, first.sides))
+    plans: list[Plan[Any]] = [_learn(task, first.sides)]
+    if options.update_by and learner(options.classifier).learns_in_order:
+        read = [c.name for c in task.columns if c.role not in ("label", "weight", "left out")]
+        names = dict.fromkeys([*read, *filter(None, [options.time_column])])
+        plans.append(ask(Kept(FINGERPRINT, TakeFingerprint(tuple(names)))))
+    found += Found(notices=settled.notices) + (yield from together(plans))[0]
     return assemble(task, found, features, label_type, partitions)
 
 
