@@ -4,7 +4,6 @@ A count adds evidence, and a sampling weight only moves it between rows. So samp
 divided by a unit, under which the rows weigh about as much as they tell.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from math import gcd, prod
@@ -34,13 +33,13 @@ class ClassWeights:
     total: float
     squares: float
     factor: int | None
-    small: Counter[int]
+    small: np.ndarray
 
     @classmethod
     def of(cls, weights: np.ndarray) -> "ClassWeights":
         is_whole = not (weights % 1).any() and weights.max() < 2**53
         factor = int(np.gcd.reduce(weights.astype(np.int64))) if is_whole else None
-        small = Counter({n: int((weights == n).sum()) for n in (1, 2, 3)})
+        small = np.array([(weights == n).sum() for n in (1, 2, 3)])
         return cls(len(weights), float(weights.sum()), float(weights @ weights), factor, small)
 
     def merge(self, other: "ClassWeights") -> "ClassWeights":
@@ -71,8 +70,8 @@ class Weights:
             return "count"
         if any(own.factor != 1 and own.rows > _FEW_ROWS / 2 for own in classes):
             return "sampling"
-        small = sum((own.small for own in classes), Counter[int]())
-        has_tail = small[1] and small[2] and small.total() >= _SMALL_SHARE * profile.rows
+        small = np.sum([own.small for own in classes], axis=0)
+        has_tail = small[0] and small[1] and small.sum() >= _SMALL_SHARE * profile.rows
         sizes = (c.counts.shape[1] + bool(c.missing.any()) for c in profile.columns.values())
         cells = len(classes) * partitions * prod(size or 1 for size in sizes)
         is_full = profile.rows <= cells <= profile.rows / _FILLED_SHARE
