@@ -15,7 +15,14 @@ from bayes_spark.model.model import Model
 from bayes_spark.scoring.decisions import Costs
 from bayes_spark.scoring.scorer import Scored
 
-_MEMBERS = [("feature", pa.string()), ("value", pa.string()), ("evidence", pa.float64())]
+_MEMBERS = [
+    ("feature", pa.string()),
+    ("value", pa.string()),
+    ("evidence", pa.float64()),
+    ("own_value", pa.string()),
+]
+#: Less evidence than this is rounding, and no reason.
+LEAST_EVIDENCE = 1e-9
 _HUGE = 1e300
 #: Reasons to give where codes come without a count: the most that a lender's letter usually has.
 _IN_A_LETTER = 4
@@ -74,22 +81,25 @@ class Reasons:
         for _, terms, part in scored.parts():
             sides.append(contrast(part, self.positive, self.costs))
             names, evidence = weigh(model, terms, *sides[-1])
-            others = sum(name not in model.features for name in names)
+            names = [name for name in names if name in model.features]
+            evidence = evidence[: len(names)]
             if self.codes:
                 strongest, evidence = self.codes.pooled(names, evidence)
-            best = _leaders(evidence, self.count, len(evidence) - others)
+            best = _leaders(evidence, self.count)
             cells = best.astype(np.intp) * len(part.batch) + np.arange(len(part.batch))
             places.append((strongest.take(cells) if self.codes else best).T)
             weights.append(evidence.take(cells).T)
-        favoured, against = np.hstack(sides)
-        chosen = np.ascontiguousarray(np.concatenate(places))
+        speaks = (evidence := np.concatenate(weights)) > LEAST_EVIDENCE
+        chosen, rows = np.concatenate(places)[speaks], speaks.nonzero()[0]
+        values, own_values = self._values(names, chosen, rows, scored.batch, np.hstack(sides))
         members = [
-            pa.array(names, pa.string()).take(chosen.ravel()),
-            self._values(names, chosen, scored.batch, favoured, against),
-            pa.array(np.concatenate(weights).ravel()),
-            *(own.take(chosen.ravel()) for own in (self.codes.arrays(names) if self.codes else ())),
+            pa.array(names, pa.string()).take(chosen),
+            values,
+            pa.array(evidence[speaks]),
+            own_values,
+            *(own.take(chosen) for own in (self.codes.arrays(names) if self.codes else ())),
         ]
-        offsets = np.arange(len(chosen) + 1, dtype=np.int32) * chosen.shape[1]
+        offsets = np.append(0, speaks.sum(axis=1).cumsum()).astype(np.int32)
         reasons = pa.StructArray.from_arrays(members, fields=list(self.fields[0].type.value_type))
         return [pa.ListArray.from_arrays(offsets, reasons)]
 
@@ -97,21 +107,22 @@ class Reasons:
         self,
         names: Sequence[str],
         chosen: np.ndarray,
+        rows: np.ndarray,
         batch: Batch,
-        favoured: np.ndarray,
-        against: np.ndarray,
-    ) -> pa.Array:
-        """The value of each of `chosen`, (rows, reasons). A column words only its own rows."""
-        order = np.argsort(chosen.ravel(), kind="stable")
-        ends = np.cumsum(np.bincount(chosen.ravel(), minlength=len(names)))
-        words = [pa.array([], pa.string())]
-        for name, rows in zip(names, np.split(order // chosen.shape[1], ends), strict=False):
-            if len(rows):
-                own = batch.take(rows)
-                words.append(self.wording.values(name, own, favoured[rows], against[rows]))
+        sides: np.ndarray,
+    ) -> list[pa.Array]:
+        """Each reason's value in words and as written. A column words only its own rows."""
+        order = np.argsort(chosen, kind="stable")
+        ends = np.cumsum(np.bincount(chosen, minlength=len(names)))
+        words, written = [pa.array([], pa.string())], [pa.array([], pa.string())]
+        for name, among in zip(names, np.split(rows[order], ends), strict=False):
+            if len(among):
+                own = batch.take(among)
+                words.append(self.wording.values(name, own, *sides[:, among]))
+                written.append(self.wording.own_values(name, own))
         back = np.empty_like(order)
         back[order] = np.arange(len(order))
-        return pa.concat_arrays(words).take(back)
+        return [pa.concat_arrays(parts).take(back) for parts in (words, written)]
 
 
 def explained_class(model: Model, named: Any, has_costs: bool = False) -> int | None:
@@ -184,18 +195,17 @@ def weigh(
     return names, evidence
 
 
-def _leaders(evidence: np.ndarray, count: int, columns: int) -> np.ndarray:
-    """The strongest of the first `columns` terms, in order, then the others: (count, rows)."""
-    names, size = evidence.shape
-    best = np.empty((min(count, names), size), np.min_scalar_type(names))
-    best[columns:] = np.arange(columns, len(best))[:, None]
+def _leaders(evidence: np.ndarray, count: int) -> np.ndarray:
+    """The strongest terms, in order: (count, rows)."""
+    columns, size = evidence.shape
+    best = np.empty((min(count, columns), size), np.min_scalar_type(columns))
     # Each weight carries its column in its lowest bits, since `max` is far quicker than `argmax`.
     mask = (1 << columns.bit_length()) - 1
-    keys = np.clip(evidence[:columns], -_HUGE, _HUGE)
+    keys = np.clip(evidence, -_HUGE, _HUGE)
     bits, rows = keys.view(np.int64), np.arange(size)
     bits &= ~mask
     bits |= mask - np.arange(columns)[:, None]
-    for rank in range(min(count, columns)):
+    for rank in range(len(best)):
         best[rank] = leader = mask - (keys.max(axis=0).view(np.int64) & mask)
         keys.ravel()[leader * size + rows] = -np.inf
     return best

@@ -64,6 +64,12 @@ class Wording:
             )
         return pc.choose(np.argmax(pushes, axis=0), *named)
 
+    def own_values(self, column: str, batch: Batch) -> pa.Array:
+        """The rows' values as text: null where missing, and for a text, which may be long."""
+        if column in self.worded:
+            return pa.nulls(len(batch), pa.string())
+        return as_written(column, batch, None)
+
 
 def quoted_ranges(model: Model) -> dict[str, tuple[Bins, pa.Array]]:
     """For each numeric column, the bins that `show` counts, and each of their codes in words."""
@@ -99,7 +105,7 @@ def _calendars(model: Model) -> dict[str, dict[CalendarPart | None, LookupBlock]
     return found
 
 
-def as_written(column: str, batch: Batch, missing: str = MISSING) -> pa.Array:
+def as_written(column: str, batch: Batch, missing: str | None = MISSING) -> pa.Array:
     """The values themselves. A term that belongs to no column has the empty string."""
     if column not in batch.binding.kinds:
         return pa.repeat("", len(batch))
@@ -108,8 +114,8 @@ def as_written(column: str, batch: Batch, missing: str = MISSING) -> pa.Array:
     except BayesError:  # a number that was whole in training may be a fraction, or huge
         values = pa.array(batch.numbers(column), from_pandas=True)
     if batch.binding.kinds[column] not in SIMPLE:
-        return pc.if_else(values.is_valid(), "present", MISSING)
-    words = values.cast(pa.string()).fill_null(missing)
+        return pc.if_else(values.is_valid(), "present", pa.scalar(missing, pa.string()))
+    words = values.cast(pa.string()).fill_null(pa.scalar(missing, pa.string()))
     return _times(words, column, batch) if batch.binding.kinds[column] == "timestamp" else words
 
 

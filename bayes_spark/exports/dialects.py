@@ -10,7 +10,7 @@ Beside the operations of the tree, a dialect's `syntax` has:
 - `stage`, which adds named values to every row without letting the optimiser copy them into each
   place that uses them. It is joined to the input, unless `first` says how to start a chain of CTEs;
 - `unique`, which makes a query fail if its table has a column that is named like a score;
-- `map`, for the probabilities, and `reason`.
+- `map`, for the probabilities, `reason`, and `speaking` for the reasons above some evidence.
 """
 
 import json
@@ -147,7 +147,8 @@ _SPARK = {
     "kept": "kept",
     "stage": "inline(array(struct(\n{aliased}\n  )))",
     "map": "map_from_arrays({0}, {1})",
-    "reason": "named_struct('feature', {0}, 'value', {1}, 'evidence', {2})",
+    "reason": "named_struct('feature', {0}, 'value', {1}, 'evidence', {2}, 'own_value', {3})",
+    "speaking": "filter({0}, r -> r.evidence > {1})",
 }
 
 _DUCKDB = {
@@ -170,7 +171,8 @@ _DUCKDB = {
     "kept": "kept",
     "stage": "\n{aliased}",
     "map": "map({0}, {1})",
-    "reason": "{{'feature': {0}, 'value': {1}, 'evidence': {2}}}",
+    "reason": "{{'feature': {0}, 'value': {1}, 'evidence': {2}, 'own_value': {3}}}",
+    "speaking": "list_filter({0}, lambda r: r.evidence > {1})",
 }
 
 _POSTGRES = {
@@ -192,7 +194,9 @@ _POSTGRES = {
     "reference": "{stage}.{name}",
     "stage": "CROSS JOIN LATERAL (SELECT\n{aliased}\n  OFFSET 0\n) AS {stage}",
     "map": "(SELECT jsonb_object_agg(key, value) FROM unnest({0}, {1}) AS pair(key, value))",
-    "reason": "jsonb_build_object('feature', {0}, 'value', {1}, 'evidence', {2})",
+    "reason": "jsonb_build_object('feature', {0}, 'value', {1}, 'evidence', {2}, 'own_value', {3})",
+    "speaking": "ARRAY(SELECT r FROM unnest({0}) WITH ORDINALITY AS item(r, i) "
+    "WHERE CAST(r ->> 'evidence' AS FLOAT8) > {1} ORDER BY i)",
 }
 
 _TRINO = {
@@ -217,7 +221,9 @@ _TRINO = {
     "reference": "{stage}.{name}",
     "stage": "CROSS JOIN UNNEST(ARRAY[ROW(\n{values}\n)]) AS {stage}({names})",
     "map": "map({0}, {1})",
-    "reason": "CAST(ROW({0}, {1}, {2}) AS ROW(feature VARCHAR, value VARCHAR, evidence DOUBLE))",
+    "reason": "CAST(ROW({0}, {1}, {2}, {3}) "
+    "AS ROW(feature VARCHAR, value VARCHAR, evidence DOUBLE, own_value VARCHAR))",
+    "speaking": "filter({0}, r -> r.evidence > {1})",
 }
 
 _BIGQUERY = {
@@ -242,7 +248,9 @@ _BIGQUERY = {
     "stage": "CROSS JOIN UNNEST([STRUCT(\n{aliased}\n)]) AS {stage}",
     "map": "ARRAY(SELECT AS STRUCT key, {1}[OFFSET(i)] AS value "
     "FROM UNNEST({0}) AS key WITH OFFSET AS i ORDER BY i)",
-    "reason": "STRUCT({0} AS feature, {1} AS value, {2} AS evidence)",
+    "reason": "STRUCT({0} AS feature, {1} AS value, {2} AS evidence, {3} AS own_value)",
+    "speaking": "ARRAY(SELECT r FROM UNNEST({0}) AS r WITH OFFSET AS i "
+    "WHERE r.evidence > {1} ORDER BY i)",
 }
 
 _SNOWFLAKE = {
@@ -266,7 +274,8 @@ _SNOWFLAKE = {
     "first": "{0}.*",
     "stage": "\n{aliased}",
     "map": "OBJECT_CONSTRUCT({pairs})",
-    "reason": "OBJECT_CONSTRUCT('feature', {0}, 'value', {1}, 'evidence', {2})",
+    "reason": "OBJECT_CONSTRUCT('feature', {0}, 'value', {1}, 'evidence', {2}, 'own_value', {3})",
+    "speaking": "FILTER({0}, r -> CAST(GET(r, 'evidence') AS DOUBLE) > {1})",
 }
 
 DIALECTS = {

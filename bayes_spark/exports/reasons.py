@@ -43,6 +43,7 @@ def with_reasons(model: Model, row: Row, count: int, positive: Any) -> tuple[Exp
     columns = [name for name in model.features if name in found]
     names = columns + [name for name in found if name not in columns]
     by_name = [row.by_class("term", total(found[name])) for name in names]
+    count = min(count, len(columns))
     joint = log_joint(model, row, (term[row.c] for term in by_name))
     chances = posterior(model, row, joint)
 
@@ -51,20 +52,23 @@ def with_reasons(model: Model, row: Row, count: int, positive: Any) -> tuple[Exp
     # Classes that are ruled out tie, however many of their terms say so.
     rivals = when(row.c.equals(favoured), -1e300, call("greatest", joint[row.c], RULED_OUT))
     against = named("against", _first_highest(row.by_class("rivals", rivals)))
-    weights = named("weights", array([_weight(t[favoured], t[against]) for t in by_name]))
+    weights = named(
+        "weights", array([_weight(t[favoured], t[against]) for t in by_name[: len(columns)]])
+    )
 
-    places = _ranked(weights, len(columns), min(count, len(names)))
+    places = _ranked(weights, count)
     wording = Wording.of(model)
-    values = [_value(model, row, name, wording) for name in names]
-    for i, name in enumerate(names):
+    values = [_value(model, row, name, wording) for name in columns]
+    for i, name in enumerate(columns):
         if name in wording.calendars:
             values[i] = _strongest_part(wording.calendars[name], values[i], row, favoured, against)
-    k = axis("k", min(count, len(names)))
+    k = axis("k", count)
     weight, infinity = weights[places[k]], Expr("infinity", "real")
     members = (
-        lookup(np.array(names, object), places[k]),
+        lookup(np.array(columns, object), places[k]),
         named("values", array(values))[places[k]],
         when(call("abs", weight) > -RULED_OUT, weight * infinity, weight),
+        named("own", array([Expr("own", "text", data=name) for name in columns]))[places[k]],
     )
     return chances, vector(k, Expr("reason", "reason", members))
 
@@ -79,15 +83,15 @@ def _weight(ours: Expr, theirs: Expr) -> Expr:
     return ours - theirs
 
 
-def _ranked(weights: Expr, columns: int, count: int) -> Expr:
-    """The places of the strongest of the first `columns` weights, in order, then the others."""
+def _ranked(weights: Expr, count: int) -> Expr:
+    """The places of the strongest weights, in order."""
     assert weights.size is not None
-    k, s, first = axis("k", weights.size), axis("s", columns), axis("k", count)
+    k, s, first = axis("k", weights.size), axis("s", weights.size), axis("k", count)
     is_ahead = when(
         weights[s].equals(weights[k]), when(s < k, 1.0, 0), when(weights[s] > weights[k], 1.0, 0)
     )
     numbers = np.arange(weights.size, dtype=float)
-    ranks = when(k < columns, fold("sum", vector(s, is_ahead)), lookup(numbers, k))
+    ranks = fold("sum", vector(s, is_ahead))
     place = Expr("index", "int", (named("ranks", vector(k, ranks)), lookup(numbers, first)))
     return named("places", vector(first, place))
 
@@ -111,8 +115,6 @@ def _strongest_part(
 
 def _value(model: Model, row: Row, column: str, wording: Wording) -> Expr:
     """As `Wording.values`. The engine spells a value that training did not list."""
-    if column not in model.features:
-        return text("")
     if column in wording.ranges:
         bins, ranges = wording.ranges[column]
         return lookup(ranges.to_numpy(zero_copy_only=False), row.code(bins))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from bayes_spark.errors import BayesError
+from bayes_spark.explanations.reasons import LEAST_EVIDENCE
 from bayes_spark.exports.dialects import DIALECTS
 from bayes_spark.exports.expressions import Expr, fold, named
 from bayes_spark.exports.formulas import log_joint, posterior
@@ -35,7 +36,10 @@ def to_sql(model: Model, options: Exporting) -> str:
     top = named("top", fold("max", chances))
     sql = SqlPrinter(model, options, [top, *reasons])
     scores = _scores(sql, chances, top)
-    scores[3:3] = [f"{sql.print(value)} AS reasons" for value in reasons]
+    scores[3:3] = [
+        f"{sql.format('speaking', sql.print(value), str(LEAST_EVIDENCE))} AS reasons"
+        for value in reasons
+    ]
     query = sql.select(scores)
     if keep is None:
         names = "".join(sql.format("unique_name", name) for name in _added(options))

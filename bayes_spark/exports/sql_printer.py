@@ -78,6 +78,13 @@ class SqlPrinter(Printer):
     def print_written(self, value: Expr) -> str:
         return self._text(value.data)
 
+    def print_own(self, value: Expr) -> str:
+        """As written, but null for NaN and for a number that stands for none."""
+        text = self._text(value.data)
+        if self.inputs[value.data].kind not in NUMBERS:
+            return text
+        return self.format("when", f"{self._number(value.data)} IS NULL", "NULL", text)
+
     def print_category(self, value: Expr) -> str:
         feature: Categories = value.data
         read, key = self.inputs[feature.column], self._key(feature.column)

@@ -29,7 +29,7 @@ def favours_debt(model, table, **named):
         scores = bs.score(model, table, reasons=1, **{name: value}, **named)
         flagged = scores["flagged"].to_numpy()
         found[name] = debt[flagged].mean() > debt[~flagged].mean()
-        found[f"{name} reasons"] = scores["reasons"][debt.argmax()][0]["evidence"].as_py() > 0
+        found[f"{name} reasons"] = len(scores["reasons"][debt.argmax()]) > 0
     return set(found.values())
 
 

@@ -25,13 +25,24 @@ def reasons(model, table, count, **options):
 
 @pytest.mark.parametrize("classifier", ["naive", "tan", "auto"])
 @pytest.mark.parametrize("label", ["churn", "region"])
-def test_prior_and_reasons_add_up_to_the_log_odds_over_the_runner_up(classifier, label):
+def test_the_reasons_are_the_steps_of_the_waterfall_that_speak_for_the_class(classifier, label):
     model = train(classifier, label)
-    probabilities = model.predict_proba(TABLE)
-    for row, chances in zip(reasons(model, TABLE, 99), probabilities, strict=True):
-        first, second = np.argsort(-chances, kind="stable")[:2]
-        total = model.log_prior[first] - model.log_prior[second] + sum(r["evidence"] for r in row)
-        assert total == pytest.approx(np.log(chances[first] / chances[second]), abs=1e-12)
+    for i, row in enumerate(reasons(model, TABLE[:12], 99)):
+        steps = bs.explain(model, TABLE.slice(i, 1)).steps
+        expected = {s.feature: s.evidence for s in steps if s.evidence > 1e-9}
+        assert {r["feature"]: r["evidence"] for r in row} == pytest.approx(expected)
+
+
+def test_a_declined_row_gets_no_reason_in_its_favour_and_each_has_its_own_value():
+    scores = bs.score(train(), TABLE, reasons=4, threshold=0.3).to_pylist()
+    assert {len(row["reasons"]) for row in scores} == {0, 1, 2, 3, 4}
+    for row in scores:
+        for reason in row["reasons"]:
+            own = row[reason["feature"]]
+            assert reason["evidence"] > 0
+            assert own == (
+                reason["own_value"] if isinstance(own, str) else json.loads(reason["own_value"])
+            )
 
 
 def test_the_reasons_are_the_strongest_columns_in_order():
@@ -44,9 +55,10 @@ def test_the_reasons_are_the_strongest_columns_in_order():
 def test_a_reason_is_the_weight_of_evidence_for_the_positive_class():
     table = pa.table({"colour": ["red"] * 4 + ["blue"] * 4, "label": [1, 1, 1, 5, 5, 5, 5, 5]})
     model = train(label="label", table=table, smoothing="laplace")
-    weight = pytest.approx(np.log((2 / 7) / (4 / 5)))
-    assert reasons(model, table, 3, positive=5)[0] == [
-        {"feature": "colour", "value": "red", "evidence": weight}
+    weight = pytest.approx(np.log((5 / 7) / (1 / 5)))
+    assert reasons(model, table, 3, positive=5)[3:5] == [
+        [],
+        [{"feature": "colour", "value": "blue", "evidence": weight, "own_value": "blue"}],
     ]
 
 
@@ -54,8 +66,7 @@ def test_values_are_in_the_users_words():
     model = train()
     ages = next(m.feature for m in model.margins if m.feature.column == "age")
     row = {"plan": "gold", "region": None, "autopay": True, "age": 99, "spend": float("nan")}
-    (found,) = reasons(model, pa.Table.from_pylist([row]), 5)
-    assert {r["feature"]: r["value"] for r in found} == {
+    assert {step.feature: step.value for step in bs.explain(model, row).steps} == {
         "plan": "gold",
         "region": "missing",
         "autopay": "true",
@@ -74,7 +85,7 @@ def test_a_value_that_rules_a_class_out_is_infinite_evidence_and_never_nan():
     table = pa.table({"a": list("xxyy"), "b": list("ppqq"), "label": list("mmnn")})
     model = train(label="label", table=table, smoothing="none")
     (found,) = reasons(model, pa.table({"a": ["y"], "b": ["p"]}), 2)
-    assert [(r["feature"], r["evidence"]) for r in found] == [("b", np.inf), ("a", -np.inf)]
+    assert [(r["feature"], r["evidence"]) for r in found] == [("b", np.inf)]
     explanation = bs.explain(model, {"a": "y", "b": "p"})
     assert explanation.impossible and "gets the prior" in repr(explanation)
     assert "nan" not in repr(explanation)
@@ -143,7 +154,7 @@ def test_an_integer_beyond_64_bits_is_a_number():
 def test_a_fraction_is_explained_where_training_had_whole_numbers():
     assert "(33.5)" in repr(bs.explain(train(), {"age": 33.5}))
     model = train(features="age", gaussian="age")
-    assert reasons(model, pa.table({"age": [33.5]}), 1)[0][0]["value"] == "33.5"
+    assert reasons(model, pa.table({"age": [33.5]}), 1, positive="yes")[0][0]["value"] == "33.5"
 
 
 @pytest.mark.parametrize("value", [object(), 10**400], ids=["object", "huge"])
@@ -222,16 +233,14 @@ def test_a_code_has_the_evidence_of_its_columns_and_quotes_the_strongest(tmp_pat
     )
     model = train()
     coded = bs.score(model, TABLE, reason_codes=file, positive="yes")["reasons"].to_pylist()
-    for found, plain in zip(coded, reasons(model, TABLE, 9, positive="yes"), strict=True):
-        first, second = (r for r in plain if r["feature"] in ("plan", "autopay"))
-        total = {"evidence": first["evidence"] + second["evidence"], "code": "R1", "text": "Terms"}
-        age = {"code": "R2", "text": "Age"}
-        expected = [first | total] + [
-            r | (age if r["feature"] == "age" else dict.fromkeys(age))
-            for r in plain
-            if r not in (first, second)
-        ]
-        assert sorted(found, key=str) == sorted(expected, key=str)
+    for i, found in enumerate(coded[:40]):
+        steps = bs.explain(model, TABLE.slice(i, 1), positive="yes").steps
+        alone = {step.feature: step.evidence for step in steps}
+        terms = {name: alone.pop(name) for name in ("plan", "autopay")}
+        expected = {(n, "R2" if n == "age" else None): e for n, e in alone.items()}
+        expected[max(terms, key=terms.get), "R1"] = sum(terms.values())
+        speaking = {key: evidence for key, evidence in expected.items() if evidence > 1e-9}
+        assert {(r["feature"], r["code"]): r["evidence"] for r in found} == pytest.approx(speaking)
         assert [r["evidence"] for r in found] == sorted(
             (r["evidence"] for r in found), reverse=True
         )

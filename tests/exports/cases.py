@@ -217,6 +217,10 @@ def assert_same_reasons(rows, model, table, **options):
             own = by_feature[reason["feature"]]
             assert weight == pytest.approx(own["evidence"], abs=1e-9)
             assert reason["value"] == own["value"] or _is_same_number(reason["value"], own["value"])
+            if (exact := own["own_value"]) is None or model.features[own["feature"]] == "timestamp":
+                assert (reason["own_value"] is None) == (exact is None)
+            else:
+                assert reason["own_value"] == exact or _is_same_number(reason["own_value"], exact)
 
 
 def _is_same_number(ours, theirs):

@@ -76,7 +76,8 @@ def test_csv_is_flat_and_holds_no_formula(models, tmp_path):
     assert scores["note"].to_pylist()[:6] == [*NOTES[:3], "'=1+1", *NOTES[4:]]
     assert scores["p_yes"].to_pylist() == pytest.approx(models[0].predict_proba(TABLE)[:, 1])
     assert json.loads(scores["tags"][0].as_py()) == [{"a": 1}]
-    assert json.loads(scores["reasons"][0].as_py())[0].keys() == {"feature", "value", "evidence"}
+    named = {key for row in scores["reasons"] for r in json.loads(row.as_py()) for key in r}
+    assert named == {"feature", "value", "evidence", "own_value"}
     assert scores["at"].cast(TIMED["at"].type) == TIMED["at"]
 
 
