@@ -24,6 +24,7 @@ _PUBLIC = {
     "evaluate": "api.evaluate",
     "explain": "api.explain",
     "export": "api.export",
+    "features": "api.features",
     "load": "api.models",
     "monitor": "api.models",
     "promote": "api.models",
@@ -39,6 +40,10 @@ _PUBLIC = {
     "versions": "api.models",
 }
 __all__ = list(_PUBLIC)
+
+# `features` is also a package, whose first import would take the function's place here.
+import_module(f"{__name__}.features")
+del globals()["features"]
 
 
 def __getattr__(name: str) -> Any:

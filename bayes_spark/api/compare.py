@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from bayes_spark.api.evaluate import expected_kinds, judged_target, label_of
-from bayes_spark.api.inputs import open_input
+from bayes_spark.api.history import open_for_each
 from bayes_spark.api.models import Address, as_model, open_store
 from bayes_spark.engine.plan import Plan, together
 from bayes_spark.errors import BayesError
 from bayes_spark.features.values import text
 from bayes_spark.metrics.labels import learned_notices
 from bayes_spark.model.blocks.network import through_blanket
-from bayes_spark.model.model import Model, bind, hints_for
+from bayes_spark.model.model import Model, hints_for
 from bayes_spark.options.declare import build_all, names, takes
 from bayes_spark.options.evaluating import Comparing
 from bayes_spark.options.reading import Reading
@@ -44,12 +44,13 @@ def compare(models: str | Sequence[Model | Address], data: Any, **options: Any) 
         values={name: values for one in every for name, values in one.values.items()},
         notations={name: own for one in every for name, own in one.notations.items()},
     )
-    with open_input(data, reading, hints) as opened:
+    with open_for_each(loaded, data, reading, hints) as (opened, bindings):
+        positives = _positive_in_each(loaded, comparing.positive)
         entrants = [
-            Entrant(through_blanket(m.for_scoring(comparing.priors)), bind(m, opened.schema), index)
-            for m, index in zip(loaded, _positive_in_each(loaded, comparing.positive), strict=True)
+            Entrant(through_blanket(m.for_scoring(comparing.priors)), binding, index)
+            for m, binding, index in zip(loaded, bindings, positives, strict=True)
         ]
-        others = [name for m in loaded for name in m.features]
+        others = [found.name for binding in bindings for found in binding.fields.values()]
         target, notices = judged_target(first, comparing, opened.schema, loaded, others)
         plans: list[Plan[Any]] = [hold_contest(entrants, next(iter(label)))]
         plans += [learned_notices(model, target.binding) for model in loaded]

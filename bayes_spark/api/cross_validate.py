@@ -7,14 +7,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from bayes_spark.api.inputs import open_input
+from bayes_spark.api.history import open_tables
+from bayes_spark.api.recipes import Drafter
 from bayes_spark.api.train import network_states, training_hints, with_sources_read
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Schema
+from bayes_spark.history.selection import SelectingSetup
 from bayes_spark.learn.registry import learner
 from bayes_spark.learn.setup import Setup, prepare, shared_target
 from bayes_spark.options.declare import build, build_all, flag, takes
 from bayes_spark.options.evaluating import GRID, Candidates, Folding, Judging
+from bayes_spark.options.history import Deriving
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
 from bayes_spark.scoring.decisions import Costs
@@ -25,7 +28,7 @@ from bayes_spark.validation.folds import check_fold_count
 _WAYS = ("fold_column", "group_column", "time_column")
 
 
-@takes(Candidates, Folding, Judging, Reading)
+@takes(Candidates, Deriving, Folding, Judging, Reading)
 def cross_validate(data: Any, **options: Any) -> Comparison:
     """Train and judge on held-out folds. The options are those of `bayes-spark cross-validate`.
 
@@ -34,7 +37,8 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
     options = with_sources_read(options)
     # Training's `time_column` is one name, and that of the folds may be several.
     times = {"time_column": options.pop("time_column", None)}
-    grid, folding, judging, reading = build_all([Candidates, Folding, Judging, Reading], options)
+    groups: list[type] = [Candidates, Deriving, Folding, Judging, Reading]
+    grid, deriving, folding, judging, reading = build_all(groups, options)
     folding = replace(folding, time_column=build(Folding, times).time_column)
     _check(grid, folding, options)
     trainings = _trainings(grid, options)
@@ -42,12 +46,21 @@ def cross_validate(data: Any, **options: Any) -> Comparison:
     given = training_hints(trainings[0])
     categories = [*given.categories, *_split_by(folding)]
     hints = replace(given, categories=categories, numbers=[*given.numbers, *amounts])
-    with open_input(data, reading, hints) as opened:
+    with open_tables(data, reading, hints) as tables:
+        folding = _resolved(folding, tables.main.schema)
+        timed = replace(trainings[0], time_column=next(iter(folding.time_column), None))
+        drafter = Drafter.of(tables, timed, deriving)
+        recipe = drafter and drafter.candidates()
+        opened = tables.derive(recipe) if recipe and recipe.links else tables.main
         schema = opened.schema
-        folding = _resolved(folding, schema)
+        if drafter and recipe:
+            trainings = [drafter.options_for(training, recipe) for training in trainings]
         setups = [_setup(training, folding, schema) for training in trainings]
         others = [*schema.names_of(amounts, "A cost", NUMBERS)]
-        others += _split_by(folding) or _identifying(schema)
+        others += _split_by(folding) or _identifying(tables.main.schema)
+        if recipe and recipe.links:
+            setups = [SelectingSetup(**vars(setup), recipe=recipe) for setup in setups]
+            others += [column.name for column in recipe.columns]
         kinds = {name: schema.fields[name].kind for name in others}
         kinds |= {c.name: c.kind for c in setups[0].columns if c.name in kinds}
         kinds |= schema.whole_decimals(filter(None, [folding.fold_column, *folding.time_column]))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bayes_spark.api.inputs import open_input
+from bayes_spark.api.history import open_for
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.engine.plan import Plan, together
 from bayes_spark.engine.runner import Target
@@ -41,7 +41,7 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
     costs = Costs.of(evaluating, model.classes)
     amounts: dict[str, Kind] = dict.fromkeys(costs.columns if costs else (), "float")
     hints = hints_for(model, amounts | expected_kinds(model, evaluating))
-    with open_input(data, reading, hints) as opened:
+    with open_for(model, data, reading, hints) as opened:
         by = opened.schema.names_of(evaluating.by, "--by")
         target, notices = judged_target(model, evaluating, opened.schema, [whole], by)
         binding = target.binding.with_columns(opened.schema, amounts, "A cost")

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from bayes_spark.api.inputs import open_input
+from bayes_spark.api.history import open_for
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.engine.plan import ask
 from bayes_spark.engine.runner import Target
@@ -34,7 +34,7 @@ def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
         data = _one_row(model, data)
     elif is_pandas(data, "Series"):
         data = _of_series(model, data)
-    with open_input(data, reading, hints_for(model, model.features)) as opened:
+    with open_for(model, data, reading, hints_for(model, model.features)) as opened:
         target = Target(bind(model, opened.schema), None, None)
         # A second row is enough to show that there are too many.
         found = opened.head(2).run(ask(request), target).rows
@@ -51,12 +51,15 @@ def _one_row(model: Model, values: Mapping[str, Any]) -> pa.Table:
     for name in values:
         if name not in known:
             raise BayesError(f'The model has no column "{name}". {suggest(name, known)}')
-    return pa.table({name: as_column(name, values.get(name)) for name in known})
+    derived = model.recipe.derived if model.recipe else {}
+    given = [name for name in known if name in values or name not in derived]
+    return pa.table({name: as_column(name, values.get(name)) for name in given})
 
 
 def _of_series(model: Model, row: Any) -> pa.Table:
     """Columns that the model cannot be reading may hold anything."""
-    read = {fold(part) for name in model.features for part in (name, name.split(".")[0])}
+    keys = [column.name for column in model.recipe.columns] if model.recipe else []
+    read = {fold(part) for name in (*model.features, *keys) for part in (name, name.split(".")[0])}
     names = list(map(str, row.index))
     values = zip(names, row, strict=True)
     return pa.table(

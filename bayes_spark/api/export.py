@@ -75,6 +75,12 @@ def _of_model(model: Model, form: str, options: Exporting) -> str | bytes:
             "Score it with `bayes-spark score`, or train naive, tan, kdb, aode or auto on "
             "columns of categories, numbers and dates, each cast to its type."
         ) from None
+    if model.derived:
+        log.warning(
+            'The export takes the derived columns, such as "%s", as inputs, and cannot compute '
+            "them. Add them to its table with `bayes-spark features`.",
+            model.derived[0],
+        )
     for warning in warnings:
         log.warning("%s", warning)
     return content

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.api.addresses import keep_rejects_apart
-from bayes_spark.api.inputs import open_input
+from bayes_spark.api.history import address_of, open_for
 from bayes_spark.api.models import Address, baseline_for, open_store
 from bayes_spark.api.networks import Source, model_to_score
 from bayes_spark.api.score_columns import outputs_for
@@ -32,7 +32,7 @@ from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.guards import ScoreGuards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.scoring import Scoring
-from bayes_spark.options.writing import Writing
+from bayes_spark.options.writing import Replacing, Writing
 from bayes_spark.scoring.flags import check_flagged, flag_of, with_top
 from bayes_spark.scoring.scorer import Scorer, TaskResult
 from bayes_spark.storage.files import local_folder, redacted, room_in, scheme
@@ -60,7 +60,7 @@ def score(model: Source, data: Any, *, output: Address | None = None, **options:
         if options.get("engine") == "local":
             raise
         if not isinstance(data, str | os.PathLike):
-            raise _cannot_write("only Spark can write these scores there") from None
+            raise cannot_write("only Spark can write these scores there") from None
     log.info("Starting again on Spark, since the local engine cannot write this output.")
     return _score(model, data, output, options | {"engine": "spark"})
 
@@ -85,14 +85,14 @@ def _score(model: Source, data: Any, output: Address | None, options: dict[str, 
     outputs = outputs_for(chosen, scoring)
     extras: dict[str, Kind] = {name: "float" for part in outputs for name in part.columns}
     hints = hints_for(chosen, extras | chosen.features)
-    why = _needs_spark(uri, writing, reading.engine == "local")
+    why = why_spark(uri, writing, reading.engine == "local")
     with ExitStack() as reading_input:
         opened = reading_input.enter_context(
-            open_input(data, reading, hints, needs_spark=why if is_address else "")
+            open_for(chosen, data, reading, hints, needs_spark=why if is_address else "")
         )
         if uri is not None and opened.engine != "spark" and not is_address:
             if why or not isinstance(opened, LocalInput):
-                raise _cannot_write(why or "it is a table in memory")
+                raise cannot_write(why or "it is a table in memory")
             opened = opened.as_table()
         named = [opened.schema.require(key, "--partition").name for key in reading.partition]
         keys = tuple(dict.fromkeys([*opened.schema.partition_columns, *named]))
@@ -100,17 +100,21 @@ def _score(model: Source, data: Any, output: Address | None, options: dict[str, 
         if kept is None and isinstance(opened, MemoryInput):
             absent = {field.name for field in opened.schema.fields.values() if field.absent}
             kept = [name for name in opened.schema.arrow.names if name not in absent]
+        if scoring.keep_columns is None and opened.derived:
+            kept = [n for n in kept or opened.schema.arrow.names if n not in opened.derived]
         scorer = Scorer.of(chosen, opened.schema, outputs, kept, keys)
         if uri is None and opened.engine == "spark":
-            return _lazily(scorer, cast("SparkInput", opened), scoring.top, guards)
+            return lazily(scorer, cast("SparkInput", opened), scoring.top, guards)
         if uri is None:
             table = _in_process(scorer, opened, scoring.top, baseline, guards)
-            return _like(data, opened, table, scorer)
-        destination = _open(opened, uri, writing)
+            return like(data, opened, table, scorer)
+        destination = open_output(opened, uri, writing)
         if store and (earlier := _scored_with(destination, store, chosen)):
             reading_input.close()
             return _score(earlier, data, output, options)
         given = {name: value for name, value in options.items() if value is not None}
+        if reading.related:
+            given["related"] = {name: address_of(t.input) for name, t in reading.related.items()}
         if isinstance(guards.baseline, Model):
             given["baseline"] = guards.baseline.version
         run = {"model_version": chosen.version, "options": given, "input": opened.origin}
@@ -119,7 +123,7 @@ def _score(model: Source, data: Any, output: Address | None, options: dict[str, 
         scorer = replace(scorer, count=partial(baseline.count, keys=keys))
         try:
             with room_in(uri):
-                tasks = _stage(scorer, opened, scoring.top, destination)
+                tasks = stage(scorer, opened, scoring.top, destination)
                 summary, by_partition = _check(scorer, tasks, baseline, guards, keys)
                 if not by_partition:
                     raise BayesError(
@@ -133,14 +137,14 @@ def _score(model: Source, data: Any, output: Address | None, options: dict[str, 
     return run | summary | {"partitions": partitions, "output": redacted(uri)}
 
 
-def _cannot_write(reason: str) -> BayesError:
+def cannot_write(reason: str) -> BayesError:
     return BayesError(
         f"`output` needs an address or a Spark DataFrame as the data, since {reason}. Leave it "
         "out, and write the result yourself."
     )
 
 
-def _needs_spark(uri: str | None, writing: Writing, asks_for_local: bool) -> str:
+def why_spark(uri: str | None, writing: Replacing, asks_for_local: bool) -> str:
     """Why the scores cannot be delivered without Spark, if they cannot."""
     if uri is None:
         return "" if asks_for_local else "a lazy DataFrame is returned"
@@ -150,7 +154,7 @@ def _needs_spark(uri: str | None, writing: Writing, asks_for_local: bool) -> str
     return f"the output is in {format} format" if format in ("delta", "iceberg") else ""
 
 
-def _lazily(scorer: Scorer, opened: "SparkInput", top: float | None, guards: ScoreGuards) -> Any:
+def lazily(scorer: Scorer, opened: "SparkInput", top: float | None, guards: ScoreGuards) -> Any:
     from bayes_spark.spark.write.scoring import score_lazily
 
     if guards != ScoreGuards():
@@ -179,7 +183,7 @@ def _in_process(
     return pa.Table.from_batches([part for _, parts in results for part in parts], scorer.schema)
 
 
-def _like(data: Any, opened: Input, scores: pa.Table, scorer: Scorer) -> Any:
+def like(data: Any, opened: Input, scores: pa.Table, scorer: Scorer) -> Any:
     """The scores as the caller's kind of frame, with kept columns and any index as they were."""
     if is_pandas(data) and isinstance(opened, MemoryInput):
         kept = [name for name in scorer.kept.names if name in map(str, data.columns)]
@@ -189,13 +193,15 @@ def _like(data: Any, opened: Input, scores: pa.Table, scorer: Scorer) -> Any:
         return frame.assign(**{name: column.array for name, column in added.items()})
     if type(data).__module__.partition(".")[0] != "polars":
         return scores
+    if not scorer.outputs:
+        return sys.modules["polars"].from_arrow(scores)
     names, place = scorer.model.class_names, scores.schema.get_field_index("probabilities")
     by_class = [pc.map_lookup(scores[place], pa.scalar(name), "first") for name in names]
     scores = scores.set_column(place, "probabilities", pc.make_struct(*by_class, field_names=names))
     return sys.modules["polars"].from_arrow(scores)
 
 
-def _open(opened: Input, uri: str, writing: Writing) -> "Destination | LocalScores":
+def open_output(opened: Input, uri: str, writing: Replacing) -> "Destination | LocalScores":
     may_replace = writing.overwrite or bool(opened.scope and "where" not in opened.origin)
     replacing = partial(Replacement, opened.schema.partition_columns, opened.scope, may_replace)
     if opened.engine == "spark":
@@ -211,7 +217,7 @@ def _open(opened: Input, uri: str, writing: Writing) -> "Destination | LocalScor
     return LocalScores(folder, writing.output_format, replacement, columns)
 
 
-def _stage(
+def stage(
     scorer: Scorer, opened: Input, top: float | None, destination: "Destination | LocalScores"
 ) -> list[TaskResult]:
     selected = opened.select(scorer.roots)

@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from bayes_spark.api.inputs import open_input
+from bayes_spark.api.history import open_tables
 from bayes_spark.api.models import Address, as_model, writable_store
 from bayes_spark.api.networks import declared_states, with_network
+from bayes_spark.api.recipes import Drafter
 from bayes_spark.engine.plan import Plan, together
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import Hints, fold
@@ -20,6 +21,7 @@ from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.model import Model
 from bayes_spark.options.accepting import Guard
 from bayes_spark.options.declare import build_all, takes
+from bayes_spark.options.history import Deriving
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.training import Training
 from bayes_spark.options.versions import Saving
@@ -27,20 +29,21 @@ from bayes_spark.spark.failures import plain_errors
 from bayes_spark.storage.store import Store
 
 
-@takes(Training, Saving, Reading)
+@takes(Training, Deriving, Saving, Reading)
 def train(data: Any, *, model: Address | None = None, **options: Any) -> Model:
     """Learn a model from a raw table, and store it at `model` if that is given.
 
     `data` is a Spark DataFrame, a path, `table:NAME` or `sql:QUERY`; a table of pyarrow, pandas,
     Polars or DuckDB is learned in process. The options are those of `bayes-spark train`.
     """
-    training, saving, reading = build_all([Training, Saving, Reading], with_sources_read(options))
+    groups: list[type] = [Training, Deriving, Saving, Reading]
+    training, deriving, saving, reading = build_all(groups, with_sources_read(options))
     learner(training.classifier)
     with plain_errors():
         store = None if model is None else writable_store(model, reading.rejects)
         if store and not saving.no_promote:
             saving.guard(_other_label(store, training.label))
-        (trained,) = train_together(data, [training], reading)
+        (trained,) = train_together(data, [training], reading, deriving)
         if store:
             store.save(trained, promote=not saving.no_promote)
     return trained
@@ -54,13 +57,20 @@ def with_sources_read(options: Mapping[str, Any]) -> dict[str, Any]:
     return options
 
 
-def train_together(data: Any, settings: Sequence[Training], reading: Reading) -> list[Model]:
+def train_together(
+    data: Any, settings: Sequence[Training], reading: Reading, deriving: Deriving | None = None
+) -> list[Model]:
     """A model for each setting, in shared passes. All have the same label and weight."""
-    with open_input(data, reading, training_hints(settings[0])) as opened:
+    with open_tables(data, reading, training_hints(settings[0])) as tables:
+        if drafter := Drafter.of(tables, settings[0], deriving or Deriving()):
+            recipe = drafter.selected()
+            settings = [drafter.options_for(options, recipe) for options in settings]
+        opened = tables.derive(recipe) if drafter and recipe.links else tables.main
         setups = [prepare(options, opened.schema) for options in settings]
         plans = [setup.surveyed(_tracked) for setup in setups]
         states = network_states(setups[0].options)
         models = opened.run(together(plans), shared_target(setups, opened.schema, states))
+    models = [drafter.attached(model, recipe) for model in models] if drafter else models
     lineages = (replace(m.lineage, where=reading.where, csv=csv_options(reading)) for m in models)
     return [
         replace(m, trained_on=opened.origin | {"rows": m.rows}, lineage=lineage)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from bayes_spark.api.history import open_for
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, baseline_for, writable_store
 from bayes_spark.engine.keyed import ByColumns, Keyed
@@ -123,11 +124,13 @@ class _Update:
                 lineage = self._looking_ahead(data, reading, lineage)
             elif model.options.labels_lag:
                 hints = replace(hints, since=lineage.since)
-            with open_input(data, reading, hints) as opened:
+            with open_for(model, data, reading, hints) as opened:
                 warnings += steps.input_warnings(model, opened.schema)
                 plan = self._learn_the_ripe(partitions, record, lineage)
                 updated, record, report, lineage = opened.run(plan, self._target(opened))
             report = opened.origin | report
+        if model.recipe:
+            updated = replace(updated, recipe=model.recipe).sealed()
         report |= steps.changes(model, updated, partitions)
         warnings += steps.outcome_warnings(model, updated, report)
         for warning in warnings:

@@ -7,6 +7,7 @@ from bayes_spark.cli.command import INPUT, Command
 from bayes_spark.cli.display import print_table
 from bayes_spark.cli.evaluate import areas_note, metrics_shown, written
 from bayes_spark.options.evaluating import Candidates, Folding, Judging
+from bayes_spark.options.history import Deriving
 from bayes_spark.options.reading import Reading
 
 if TYPE_CHECKING:
@@ -50,5 +51,5 @@ def _name(result: dict[str, Any], results: list[dict[str, Any]]) -> str:
 
 
 COMMAND = Command(
-    run, render, required={"input": INPUT}, groups=(Folding, Candidates, Judging, Reading)
+    run, render, required={"input": INPUT}, groups=(Folding, Candidates, Deriving, Judging, Reading)
 )

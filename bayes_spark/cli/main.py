@@ -25,6 +25,7 @@ COMMANDS = {
     "promote": "Make a version the current one, or give it a name.",
     "prune": "Remove old versions, and the statistics that only they need.",
     "explain": "Show how one row got its score.",
+    "features": "Write a table with the columns that a model derives from history.",
     "report": "Write a model's evidence as one HTML file.",
     "export": "Write a model as SQL, ONNX, a scorecard, BIF or DOT.",
     "query": "Ask a network for a posterior.",

@@ -90,6 +90,8 @@ class Input(ABC):
     locations: tuple[str, ...] = ()
     scope: dict[str, str | None] = field(default_factory=dict)
     gaps: dict[str, Gap] = field(default_factory=dict)
+    #: The columns of `schema` that this run derives from other rows.
+    derived: tuple[str, ...] = ()
 
     engine: ClassVar[str] = "local"
 
@@ -118,8 +120,11 @@ class Input(ABC):
         partials = self.gather(one_pass.roots, lambda _, batches: one_pass.measure(batches))
         return Pass.merge(filter(None, partials))
 
-    def run(self, plan: Plan[T], target: Target) -> T:
-        """Run a plan on the columns that the target binds. Every pass sees the same rows."""
+    def run(self, plan: Plan[T], target: Target, *, pins: bool = True) -> T:
+        """Run a plan on the columns that the target binds. Every pass sees the same rows.
+
+        A plan of one pass need not have them pinned.
+        """
         columns = target.binding.roots()
         self.origin["passes"] = 0
 
@@ -133,7 +138,8 @@ class Input(ABC):
                 results = one_pass.measure([pa.RecordBatch.from_pylist([], self.schema.arrow)])
             return done(results or [])
 
-        with self.select(columns).pinned(columns) as rows:
+        selected = self.select(columns)
+        with selected.pinned(columns) if pins else nullcontext(selected) as rows:
             try:
                 next(answering(plan, answer))
             except StopIteration as stop:

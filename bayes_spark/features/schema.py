@@ -3,9 +3,9 @@
 import dataclasses
 import json
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -321,3 +321,5 @@ class Hints:
     schema_only: bool = False
     #: By key, the first day that is wanted. A reader may pass over the partitions before it.
     since: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    #: Given the values of a folder's keys, whether a reader may pass over it.
+    skips: Callable[[Mapping[str, Any]], bool] | None = None

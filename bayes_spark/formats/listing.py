@@ -147,6 +147,9 @@ def partitions_of(
         first = hints.since[name]
         past = {value for value, day in sure.items() if len(day) == len(first) and day < first}
         chosen = [piece for piece in chosen if piece.partition[name] not in past] or chosen[-1:]
+    if hints.skips:
+        skipped = {id(own) for own in shared.values() if own and hints.skips(own)}
+        chosen = [piece for piece in chosen if id(piece.partition) not in skipped] or chosen[-1:]
     ends = [filled[0], _last(filled)]
     return Partitions(pa.schema(types), scope, chosen, ends, zone, len(chosen) < len(files))
 

@@ -99,9 +99,9 @@ class LocalInput(Input):
         return replace(self, schema=Schema(arrow, own.partition_columns, own.notations, own.zone))
 
     def gather(self, columns: Sequence[str], work: Work[T]) -> Iterable[T]:
-        return on_threads(lambda task: work(task, self._batches(task, columns)), range(self.tasks))
+        return on_threads(lambda task: work(task, self.batches(task, columns)), range(self.tasks))
 
-    def _batches(self, task: int, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def batches(self, task: int, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         wanted = pa.schema(map(self.schema.arrow.field, dict.fromkeys([*columns, *self.equal])))
         batches = self.shares[task](wanted)
         return rebatch(map(self._chosen, batches)) if self.equal else batches
@@ -117,7 +117,7 @@ class LocalInput(Input):
         def first(wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
             left = rows
             for batch in (
-                b for task in range(self.tasks) for b in self._batches(task, wanted.names)
+                b for task in range(self.tasks) for b in self.batches(task, wanted.names)
             ):
                 yield batch.slice(0, left)
                 if (left := left - len(batch)) <= 0:

@@ -11,9 +11,11 @@ import pyarrow as pa
 
 from bayes_spark import codec
 from bayes_spark.engine.classes import Classes
+from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch, Binding, rebatch
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.frames import to_arrow
+from bayes_spark.features.recipe import Recipe
 from bayes_spark.features.schema import Column, Hints, Kind, Schema
 from bayes_spark.features.values import text
 from bayes_spark.model.block import Block
@@ -61,6 +63,8 @@ class Model:
     positive: Any = None
     #: Only a model that can be updated has it.
     settled: Settled | None = None
+    #: How some of the columns are derived from earlier rows and related tables.
+    recipe: Recipe | None = None
     version: str = ""
     #: The hash of a migrated model, which keeps the version that it had.
     seal: str = ""
@@ -104,6 +108,13 @@ class Model:
         """The columns that scoring reads, and their kinds in training."""
         read = {name for block in self.blocks for name in block.columns}
         return {column.name: column.kind for column in self.columns if column.name in read}
+
+    @property
+    def derived(self) -> list[str]:
+        """The features that are derived from other rows."""
+        return (
+            [name for name in self.recipe.derived if name in self.features] if self.recipe else []
+        )
 
     @cached_property
     def vocabularies(self) -> dict[str, pa.Array]:
@@ -191,6 +202,11 @@ def hints_for(model: Model, kinds: Mapping[str, Kind]) -> Hints:
 def bind(model: Model, schema: Schema, kinds: Mapping[str, Kind] | None = None) -> Binding:
     """Find `kinds`, by default the model's features, in an input."""
     kinds = model.features if kinds is None else kinds
+    if absent := [name for name in model.derived if name in kinds and not schema.find(name)]:
+        raise BayesError(
+            f'The model derives {len(absent)} of its columns, such as "{absent[0]}", from other '
+            "rows, and the input lacks them. Add them with `features`, or use `score`."
+        )
     return Binding.of(schema, kinds, model.columns, _known(model))
 
 

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from bayes_spark.options.declare import names, option
+from bayes_spark.options.history import Related, parse_related
 
 
 def _by_column(value: Any) -> dict[str, tuple[str, ...]]:
@@ -50,6 +51,12 @@ class CsvOptions:
 class Reading(CsvOptions):
     where: str | None = option(None, "Read only the rows that pass this Spark SQL predicate.")
     partition: dict[str, Any] = option({}, "Read only the rows with these key=value pairs.")
+    related: dict[str, Related] = option(
+        {},
+        "A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME. After "
+        "training, NAME=INPUT says where it is now.",
+        parse=parse_related,
+    )
     format: Literal["parquet", "orc", "json", "csv", "delta", "iceberg"] | None = option(
         None, "The input's format. Default: detected."
     )

@@ -16,10 +16,14 @@ class Formatting:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Writing(Formatting):
+class Replacing(Formatting):
     overwrite: bool = option(
-        False, "Replace existing scores: those of --partition if given, else all of them."
+        False, "Replace the output's rows: those of --partition if given, else all of them."
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing(Replacing):
     same_version: bool = option(
         False, "If these rows have scores already, use the model version that gave them."
     )

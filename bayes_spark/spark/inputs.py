@@ -64,8 +64,11 @@ def _of_snapshot(
 def _since(frame: DataFrame, hints: Hints) -> DataFrame:
     """Without the days that are not wanted, by a filter that a table can prune its files with."""
     for name, kind in frame.dtypes:
-        if (first := hints.since.get(name)) and kind in ("date", "int", "bigint", "string"):
+        first, is_whole = hints.since.get(name), kind in ("int", "bigint")
+        if first and (is_whole or kind.startswith(("date", "timestamp", "string"))):
+            first = first.replace("-", "") if is_whole else first
             later = f"{quoted(name)} >= {literal(first, kind)}"
+            later += f" OR {quoted(name)} < {10 ** (len(first) - 1)}" * is_whole
             if kind == "string":
                 later += f" OR {quoted(name)} NOT RLIKE '^{re.sub('[0-9]', '[0-9]', first)}$'"
             frame = frame.where(later)

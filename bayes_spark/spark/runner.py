@@ -144,10 +144,10 @@ class FrameInput(SparkInput):
         self.origin["source"] = "DataFrame"
         return self
 
-    def run(self, plan: Plan[T], target: Target) -> T:
+    def run(self, plan: Plan[T], target: Target, *, pins: bool = True) -> T:
         if self.frame.isStreaming:
             raise BayesError("Only `score` takes a streaming DataFrame. Use foreachBatch.")
-        return super().run(plan, target)
+        return super().run(plan, target, pins=pins)
 
     def head(self, rows: int) -> "FrameInput":
         return replace(self, frame=self.frame.limit(rows))

@@ -80,7 +80,8 @@ class Entrant:
     def posterior(self, batch: Batch) -> np.ndarray:
         """Under its own kinds and spellings, whatever those of the batch."""
         fields = {name: replace(f, path=(name,)) for name, f in self.binding.fields.items()}
-        columns = {name: batch.raw(name) for name in fields} or {"": pa.nulls(len(batch))}
+        columns = {name: batch.raw(f.name) for name, f in fields.items()}
+        columns = columns or {"": pa.nulls(len(batch))}
         own = Batch(pa.RecordBatch.from_pydict(columns), replace(self.binding, fields=fields))
         return self.model.posterior(self.model.log_joint(own))
 
@@ -108,7 +109,7 @@ class SumPairs(Request[PairedSums]):
 
     @property
     def columns(self) -> Iterable[str]:
-        return [name for entrant in self.entrants for name in entrant.binding.fields]
+        return [f.name for entrant in self.entrants for f in entrant.binding.fields.values()]
 
     def measure(self, rows: Rows) -> PairedSums:
         classes = max(len(entrant.model.classes) for entrant in self.entrants)
