@@ -59,7 +59,10 @@ def with_reasons(model: Model, row: Row, count: int, positive: Any) -> tuple[Exp
     places = _ranked(weights, count)
     wording = Wording.of(model)
     values = [_value(model, row, name, wording) for name in columns]
+    own = [named("exact", Expr("own", "text", data=name)) for name in columns]
     for i, name in enumerate(columns):
+        if name in model.vocabularies:  # in training's spelling
+            own[i] = when(is_missing(own[i]), own[i], values[i])
         if name in wording.calendars:
             values[i] = _strongest_part(wording.calendars[name], values[i], row, favoured, against)
     k = axis("k", count)
@@ -68,7 +71,7 @@ def with_reasons(model: Model, row: Row, count: int, positive: Any) -> tuple[Exp
         lookup(np.array(columns, object), places[k]),
         named("values", array(values))[places[k]],
         when(call("abs", weight) > -RULED_OUT, weight * infinity, weight),
-        named("own", array([Expr("own", "text", data=name) for name in columns]))[places[k]],
+        named("own", array(own))[places[k]],
     )
     return chances, vector(k, Expr("reason", "reason", members))
 

@@ -9,7 +9,6 @@ import numpy as np
 from bayes_spark.engine.keyed import ByKey
 from bayes_spark.engine.plan import Plan, S
 from bayes_spark.errors import BayesError
-from bayes_spark.features.values import text
 from bayes_spark.metrics import figures
 from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.baseline import Baseline
@@ -22,6 +21,7 @@ from bayes_spark.metrics.costs import (
 )
 from bayes_spark.metrics.drift import Drift
 from bayes_spark.metrics.figures import CalibrationBin, ClassMetrics, Curves, LiftBand, Metrics
+from bayes_spark.metrics.impact import Fairness, group_name
 from bayes_spark.metrics.intervals import Interval
 from bayes_spark.metrics.labels import label_notices
 from bayes_spark.metrics.likelihood import LogSum, SumLogDensity
@@ -64,9 +64,18 @@ class Evaluation(Metrics):
     gini: float | None = None
     intervals: Mapping[str, Interval] = field(default_factory=dict, repr=False)
     flagged: Flagged | None = field(default=None, repr=False)
+    fairness: Fairness | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def with_fairness(self, fairness: Fairness) -> "Evaluation":
+        ratios, groups = {own.group: own.ratio for own in fairness.impact}, dict(self.groups)
+        for name, group in self.groups.items():
+            assert group.flagged
+            flagged = replace(group.flagged, adverse_impact_ratio=ratios[name])
+            groups[name] = replace(group, flagged=flagged)
+        return replace(self, fairness=fairness, groups=groups)
 
 
 @dataclass(frozen=True)
@@ -161,14 +170,5 @@ def evaluate_density(model: Model, baseline: Baseline, by: tuple[str, ...]) -> P
 
 def _named(groups: ByKey[S], by: tuple[str, ...], describe: Callable[[S], T]) -> dict[str, T]:
     """In order of value, each under a name such as `region=north`."""
-
-    def written(value: Any) -> str:
-        return '"null"' if value == "null" else text(value)
-
     ordered = sorted(groups.parts, key=lambda key: [(value is None, value) for value in key])
-    return {
-        ",".join(f"{c}={written(v)}" for c, v in zip(by, key, strict=True)): describe(
-            groups.parts[key]
-        )
-        for key in ordered
-    }
+    return {group_name(by, key): describe(groups.parts[key]) for key in ordered}

@@ -18,6 +18,8 @@ Guard = Literal[
     "lost-column",
     "new-label",
     "learned-rows",
+    "protected-column",
+    "dropped-constraint",
 ]
 
 

@@ -104,6 +104,9 @@ class Training(TextOptions, NetworkOptions):
         (), "Columns to learn from. Default: every usable one but the partition columns."
     )
     ignore: tuple[str, ...] = option((), "Columns to leave out.")
+    protected: tuple[str, ...] = option(
+        (), "Columns that are never features, such as sex,age. `evaluate` compares their groups."
+    )
     categorical: tuple[str, ...] = option((), "Columns whose values are categories.")
     numeric: tuple[str, ...] = option((), "Columns to cut into bins.")
     gaussian: tuple[str, ...] = option((), "Columns to model as normal within each class.")

@@ -65,7 +65,7 @@ def resolve(options: Training, schema: Schema) -> Training:
     """The options with each column named as the input names it, and structs expanded."""
     _check_combination(options)
     resolved: dict = {}
-    for name in ("features", "ignore", "update_by", *_KINDS_FOR_ROLE):
+    for name in ("features", "ignore", "protected", "update_by", *_KINDS_FOR_ROLE):
         if given := getattr(options, name):
             resolved[name] = tuple(field.name for field in schema.expand(given, flag(name)))
     schema.names_of(resolved.get("update_by", ()), "--update-by")
@@ -92,6 +92,7 @@ def assign_roles(options: Training, schema: Schema) -> tuple[Column, ...]:
     """Every column of the input with its role, under options that are resolved."""
     if options.label is None and learner(options.classifier).needs_label:
         raise BayesError(f"The {options.classifier} classifier needs a label. Give --label.")
+    _check_protected(options)
     given: dict[str, Role] = {}
 
     def give(name: str | None, role: Role, kinds: tuple[str, ...]) -> None:
@@ -181,10 +182,23 @@ def _with_time(options: Training, schema: Schema) -> Training:
     return options
 
 
+def _check_protected(options: Training) -> None:
+    """--cuts and --categorical may name a protected column, to say what its groups are."""
+    uses = "features", "numeric", "gaussian", "text", "sequence", "monotone", "root", "time_column"
+    for option in ("label", *uses):
+        named = getattr(options, option) or ()
+        for name in options.protected:
+            if name in ([named] if isinstance(named, str) else named):
+                raise BayesError(
+                    f'{flag(option)} names "{name}", which is --protected, and so is never learned '
+                    "from. Take it out of one of them."
+                )
+
+
 def _check_constraints(columns: Iterable[Column], options: Training) -> None:
     for column in columns:
         for option in ("cuts", "monotone"):
-            if column.name not in getattr(options, option):
+            if column.name not in getattr(options, option) or column.name in options.protected:
                 continue
             is_text = (
                 column.kind == "string"
@@ -227,6 +241,8 @@ def _column(field: Field, given: dict[str, Role], options: Training, schema: Sch
         kind = exact_kind(field.type)
     if is_unsigned_64(field.type) and name not in (options.label, *options.update_by):
         kind = "string" if given.get(name) == "categorical" or field.is_category else "decimal"
+    if name in options.protected and given.get(name) != "weight":
+        return Column(name, kind, "left out", "protected")
     if name in options.ignore and given.get(name) not in ("label", "weight"):
         return Column(name, kind, "left out", "named in --ignore")
     if name in given:
