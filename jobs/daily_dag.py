@@ -161,8 +161,9 @@ with DAG(
         "--output={{ params.output }}",
         "--same-version",
         *guards,
+        trigger_rule="all_done",  # If the update is refused, yesterday's model scores the day.
     )
     prune = submit("prune", model, "--keep={{ params.keep }}", trigger_rule="none_failed")
 
     challenge_is_due(days()) >> train >> compare >> update >> score >> prune
-    compare >> prune
+    [compare, update] >> prune  # As the last task, it fails the run if either has failed.

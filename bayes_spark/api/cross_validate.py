@@ -122,7 +122,8 @@ def _setup(options: Training, folding: Folding, schema: Schema) -> Setup:
     """As `train` would with this time column. A fold's or group's name is no evidence."""
     if schema.require(str(options.label), "--label").name in _split_by(folding):
         raise BayesError(f'The label "{options.label}" cannot decide the folds. Name another.')
-    if len(folding.time_column) == 1 and "time_column" in learner(options.classifier).takes:
+    is_timed = options.labels_lag or "time_column" in learner(options.classifier).takes
+    if len(folding.time_column) == 1 and is_timed:
         options = replace(options, time_column=folding.time_column[0])
     return prepare(options, schema, () if folding.time_column else _split_by(folding))
 

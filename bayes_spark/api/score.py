@@ -125,11 +125,14 @@ def _score(model: Source, data: Any, output: Address | None, options: dict[str, 
             with room_in(uri):
                 tasks = stage(scorer, opened, scoring.top, destination)
                 summary, by_partition = _check(scorer, tasks, baseline, guards, keys)
+                allowed = opened.origin.get("absent_columns", ())
+                counted = [task.counts for task in tasks if task.counts is not None]
                 if not by_partition:
                     raise BayesError(
                         "There are no rows to score, so nothing was changed. "
                         "Check the input, --where and --partition."
                     )
+                guards.guard(baseline.lost_columns(merged(counted), keys, allowed))
                 destination.publish({name: run | seen for name, seen in by_partition.items()})
         finally:
             destination.discard()
@@ -157,7 +160,7 @@ def why_spark(uri: str | None, writing: Replacing, asks_for_local: bool) -> str:
 def lazily(scorer: Scorer, opened: "SparkInput", top: float | None, guards: ScoreGuards) -> Any:
     from bayes_spark.spark.write.scoring import score_lazily
 
-    if guards != ScoreGuards():
+    if guards.are_given:
         raise BayesError("A lazy DataFrame has no guards. Give `output`, or leave them out.")
     rows = opened.select(scorer.roots)
     scorer = with_top(scorer, rows, top)
@@ -172,7 +175,7 @@ def _in_process(
     def work(number: int, batches: Any) -> tuple[TaskResult, list[pa.RecordBatch]]:
         return (task := TaskResult(number)), list(scorer.decoded(batches, task))
 
-    if guards != ScoreGuards():
+    if guards.are_given:
         scorer = replace(scorer, count=partial(baseline.count, keys=()))
     selected = opened.select(scorer.roots)
     with selected.pinned(scorer.roots) if top else nullcontext(selected) as rows:

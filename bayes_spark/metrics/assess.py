@@ -16,6 +16,7 @@ from bayes_spark.features.batch import Batch
 from bayes_spark.features.schema import Schema
 from bayes_spark.limits import MAX_EVALUATED_GROUPS
 from bayes_spark.metrics.costs import Priced
+from bayes_spark.metrics.intervals import clusters_of
 from bayes_spark.metrics.labels import NO_CLASS, label_counts, match_labels
 from bayes_spark.metrics.outcomes import Outcomes
 from bayes_spark.model.model import Model, bind, impossible_rows
@@ -53,12 +54,14 @@ class Assess(Request[Assessment]):
     costs: Costs | None = None
     by: tuple[str, ...] = ()
     threshold: float | None = None
+    entity: str | None = None
 
     sees_unlabelled = True
 
     @property
     def columns(self) -> Iterable[str]:
-        return (*self.model.features, *self.by, *(self.costs.columns if self.costs else ()))
+        others = (*self.by, *filter(None, [self.entity]))
+        return (*self.model.features, *others, *(self.costs.columns if self.costs else ()))
 
     def measure(self, rows: Rows) -> Assessment:
         return merged(map(self._measure, slices(rows, len(self.model.classes))))
@@ -71,13 +74,15 @@ class Assess(Request[Assessment]):
         log_joint = self.model.log_joint(rows.batch)
         posterior = self.model.posterior(log_joint)
         prior, priced = np.exp(self.model.log_prior), None
+        clusters = clusters_of(rows.batch, self.entity)
         if self.costs:
             priced = Priced.of(self.costs, rows, posterior, prior, actual, self.positive)
 
         def outcomes(among: np.ndarray | slice) -> Outcomes:
             weights = None if rows.weights is None else rows.weights[among]
+            own = None if clusters is None else clusters[among]
             found = Outcomes.of(
-                posterior[:, among], actual[among], weights, self.positive, self.threshold
+                posterior[:, among], actual[among], weights, self.positive, self.threshold, own
             )
             return replace(found, cost_sums=priced.summed(among)) if priced else found
 

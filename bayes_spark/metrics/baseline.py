@@ -1,6 +1,6 @@
 """The version that new rows are held against, and the guards that stop a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -14,13 +14,19 @@ from bayes_spark.features.keys import partition_name
 from bayes_spark.metrics.drift import ColumnCounts, CountColumns, Drift, column_drift
 from bayes_spark.metrics.scores import ScoreSpread
 from bayes_spark.metrics.track_record import Losses, TrackRecord, Trial
-from bayes_spark.model.model import Model, impossible_rows
+from bayes_spark.model.model import Margin, Model, impossible_rows
 from bayes_spark.model.priors import log_priors
+from bayes_spark.options.accepting import Guard
 from bayes_spark.options.guards import Guards, ScoreGuards
 from bayes_spark.scoring.scorer import Scored
+from bayes_spark.stats.counts import mutual_information
 from bayes_spark.stats.kernel import softmax
 
 ADVICE = "Nothing was published. Check the input, or relax the guard."
+#: A model leans on a column that tells at least this share of what its best column does.
+_LEANED_ON = 0.1
+#: A column is lost if it is missing or unseen in this share of the rows, and chance cannot say why.
+_LOST, _BY_CHANCE = 0.9, 1e-6
 
 
 @dataclass(frozen=True)
@@ -131,6 +137,36 @@ class Baseline:
         columns = Keyed(self.request(model), key).measure(rows)
         return Seen(columns, ByKey(spreads), int(impossible_rows(scored.log_joint).sum()))
 
+    def lost_columns(
+        self, seen: Seen, keys: tuple[str, ...], allowed: Sequence[str]
+    ) -> Iterator[tuple[Guard, str]]:
+        """Those that the model leans on, and that nearly all rows lack, or those of a partition."""
+        parts = seen.columns.parts
+        whole, model = merged(parts.values()), self.model
+        margins = [m for m in model.margins if m.feature.column in whole.columns]
+        told = [_information(margin, model.rows) for margin in margins]
+        for margin, own in zip(margins, told, strict=True):
+            name, totals = margin.feature.column, margin.counts.sum(axis=0)
+            if own <= _LEANED_ON * max(told) or name in allowed:
+                continue
+            # Values that training saw once show how often a new one comes (Good, 1953).
+            once = totals[1:][totals[1:] <= totals.sum() / max(model.rows, 1) * 1.001].sum()
+            usual = min((max(margin.missing, totals[0]) + once) / totals.sum(), 1)
+            moves_on = name in (model.options.time_column, *model.options.update_by)
+            for key, part in (((), whole), *parts.items()):
+                counts = part.columns[name]
+                lost = counts[: 1 if moves_on else 2].sum() / (counts.sum() or 1.0)
+                is_rare = max(usual, 0.05) ** (part.rows * lost) < _BY_CHANCE
+                # A partition, such as a region, may be the very one that lacked it in training.
+                if lost >= _LOST and is_rare and part.rows > 2 * usual * whole.rows:
+                    rows = partition_name(dict(zip(keys, key, strict=False))) or "the input"
+                    yield (
+                        "lost-column",
+                        f'The model leans on "{name}", which is missing or unseen in {lost:.0%} of '
+                        f"the rows of {rows}, and was in {usual:.0%} in training.",
+                    )
+                    break
+
     def check(
         self, seen: Seen | None, guards: ScoreGuards, keys: tuple[str, ...] = ()
     ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
@@ -159,6 +195,12 @@ class Baseline:
             partition_name(dict(zip(keys, key, strict=True))): summary([key])
             for key in seen.columns.parts
         }
+
+
+def _information(margin: Margin, rows: int) -> float:
+    """What a column tells of the label, less what so many values would seem to by chance."""
+    cells = np.count_nonzero(margin.counts) - np.count_nonzero(margin.counts.sum(axis=0))
+    return max(mutual_information(margin.counts) - cells / (2 * max(rows, 1)), 0.0)
 
 
 def check_guards(

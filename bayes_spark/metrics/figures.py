@@ -107,14 +107,15 @@ def intervals_of(outcomes: Outcomes, positive: int | None) -> dict[str, Interval
     """Those that these rows are enough for. The AUC has one where a class is positive."""
     means, found = outcomes.means, {}
     log_loss, squared_error, accuracy = np.eye(len(ROW_METRICS))
-    found["accuracy"] = share_interval(min(means.mean(accuracy), 1), means.effective_rows)
+    observations = means.effective_rows / means.design_effect(accuracy)
+    found["accuracy"] = share_interval(min(means.mean(accuracy), 1), observations)
     for name, mixture in (("log_loss", log_loss), ("brier", squared_error)):
         if interval := means.interval(mixture):
             found[name] = max(interval[0], 0.0), interval[1]
     if positive is not None and (ranking := outcomes.rankings[positive]).auc is not None:
         is_member = np.arange(len(outcomes.rankings)) == positive
         rows = ranking.counts.sum(axis=1) ** 2 / np.bincount(is_member, outcomes.squared_weights)
-        if interval := auc_interval(ranking, rows):
+        if interval := auc_interval(ranking, rows / means.design_effect(log_loss)):
             found |= {"auc": interval, "gini": (2 * interval[0] - 1, 2 * interval[1] - 1)}
     return found
 

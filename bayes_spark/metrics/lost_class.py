@@ -13,7 +13,8 @@ MOST_CLASSES = 5
 #: Until the past shows otherwise, a rate wanders by this share. That belief is worth two periods.
 _WANDER, _WANDER_PERIODS = 0.35, 2
 #: What is left of a rate that is lost, and of one that has only fallen.
-_LOST, _FALLEN = (0.001, 0.05, 0.12), (0.25, 0.35, 0.5, 0.7)
+#: Each has the number of ways to get there that count, of which the first is at once.
+_LOST, _FALLEN = {0.001: 4, 0.05: 4, 0.12: 4}, {0.2: 1, 0.27: 1, 0.35: 2, 0.5: 4, 0.7: 4}
 _LEAST_PAST = 3
 
 
@@ -34,26 +35,27 @@ def lost_tail(counts: np.ndarray, sizes: np.ndarray, odds: float, most: float = 
     stops short of none.
     """
     most = min(most, len(counts) - max(len(counts) // 3, _LEAST_PAST))
-    best, found = odds, 0
-    if most < 1:
+    lengths = np.unique(np.geomspace(1, max(most, 1), 24).round().astype(int)).tolist()
+    pasts = {n: (counts[:-n], sizes[:-n]) for n in lengths if n <= most and counts[:-n].any()}
+
+    def gain(length: int, floors: dict[float, int], shape: float) -> float:
+        """Of the best way to fall to one of these floors, over a steady rate."""
+        ripe = np.minimum((np.arange(len(counts))[::-1] + 0.5) / length, 1)
+        ways = np.array([ripe == 1, ripe, 1 - (1 - ripe) ** 3, ripe**2])
+        falls = [floor + (1 - floor) * ways[:count] for floor, count in floors.items()]
+        shares = np.vstack([*falls, np.ones(len(counts))])
+        means = shares * sizes * (counts.sum() / (shares @ sizes))[:, None]
+        *fits, steady = _log_likelihood(counts, means, shape)
+        return float(max(fits) - steady)
+
+    gains = {n: gain(n, _LOST, _shape(*past)) for n, past in pasts.items()}
+    if max(gains.values(), default=0) <= odds:
         return 0
-    ages = np.arange(len(counts))[::-1] + 0.5
-    floors = np.array([*_LOST, *_FALLEN])[:, None, None]
-    for length in np.unique(np.geomspace(1, most, 24).round().astype(int)).tolist():
-        past = counts[:-length], sizes[:-length]
-        if not past[0].any():
-            break
-        ripe = np.minimum(ages / length, 1)
-        shares = floors + (1 - floors) * np.array([ripe == 1, ripe, 1 - (1 - ripe) ** 3, ripe**2])
-        exposures = np.vstack([shares.reshape(-1, len(counts)), np.ones(len(counts))]) * sizes
-        means = exposures * counts.sum() / exposures.sum(axis=1, keepdims=True)
-        fits = _log_likelihood(counts, means, _shape(*past))
-        lost, fallen = np.split(fits[:-1], [len(_LOST) * shares.shape[1]])
-        if lost.max() - fits[-1] > best and lost.max() > fallen.max() - 1:
-            ends = {length, math.ceil(length / 2), math.ceil(length / 4)}
-            if any(_is_lowest(counts[-n:].sum(), sizes[-n:].sum(), *past, n) for n in ends):
-                best, found = lost.max() - fits[-1], length
-    return found
+    best = max(gains, key=gains.__getitem__)
+    past, ends = pasts[best], {best, math.ceil(best / 2), math.ceil(best / 4)}
+    lost, fallen = (max(gain(n, own, _shape(*past)) for n in pasts) for own in (_LOST, _FALLEN))
+    is_new = any(_is_lowest(counts[-n:].sum(), sizes[-n:].sum(), *past, n) for n in ends)
+    return best if is_new and lost > fallen - 1 else 0
 
 
 def _is_lowest(count: float, size: float, counts: np.ndarray, sizes: np.ndarray, run: int) -> bool:

@@ -62,6 +62,7 @@ class Outcomes:
         weights: np.ndarray | None,
         positive: int | None,
         threshold: float | None = None,
+        clusters: np.ndarray | None = None,
     ) -> "Outcomes":
         """`posterior` is (classes, rows), and `actual` indexes its classes."""
         classes, rows = posterior.shape
@@ -81,7 +82,7 @@ class Outcomes:
         return cls(
             rows,
             confusion.astype(np.float64).reshape(classes, classes),
-            Means.of(row_metrics(posterior, actual), weight),
+            Means.of(row_metrics(posterior, actual), weight, clusters),
             np.bincount(actual, weight**2, classes).astype(np.float64),
             flagged,
             calibration,

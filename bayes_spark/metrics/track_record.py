@@ -38,7 +38,8 @@ RECENT, MOST_TESTS = 14, 2000
 _RANKING_KEYS = 2048
 #: The partitions whose labels a record holds.
 _TALLIED = 120
-#: A loss is beyond chance if its root is this many standard errors above that of the level.
+#: A loss is beyond chance if its root is above that of the level by this many standard errors:
+#: of its own rows, or of the recent tests if those scatter more.
 _BEYOND_CHANCE = 4
 
 #: For each partition, the rows of each class.
@@ -114,7 +115,9 @@ class TrackRecord:
             total = sum((t.log_loss or 0) * t.rows for t in recent)
             if rows := sum(t.rows for t in recent):
                 error = (trial.grain * (1 + trial.rows / rows)) ** 0.5 / 2
-                chance = ((total / rows) ** 0.5 + _BEYOND_CHANCE * error) ** 2
+                root = (total / rows) ** 0.5
+                squares = sum(((t.log_loss or 0) ** 0.5 - root) ** 2 * t.rows for t in recent)
+                chance = (root + _BEYOND_CHANCE * max(error, (squares / rows) ** 0.5)) ** 2
                 trial = replace(trial, recent_log_loss=total / rows, chance_log_loss=chance)
             levelled.append(trial)
         return levelled

@@ -39,6 +39,9 @@ class Labelling(Accepting):
     weight: str | None = option(
         None, 'A column of row weights, or "" for none. Default: as in training, if it is there.'
     )
+    entity: str | None = option(
+        None, 'Rows with one such id are not independent; "" for none. Default: as in training.'
+    )
     priors: str | dict[Any, float] | None = priors_option()
 
 

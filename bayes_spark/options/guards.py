@@ -32,3 +32,7 @@ class ScoreGuards(Guards):
     max_score_drift: float | None = option(
         None, "Stop if the population stability index of the scores is above this.", at_least=0
     )
+
+    @property
+    def are_given(self) -> bool:
+        return self != ScoreGuards(accept=self.accept)

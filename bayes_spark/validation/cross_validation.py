@@ -19,7 +19,9 @@ from bayes_spark.features.keys import Partitioning
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn.columns.time import MAY_SPELL, TrySpellings, spelt_as, with_spelling
+from bayes_spark.learn.ripening import on_ripe
 from bayes_spark.learn.setup import Setup
+from bayes_spark.learn.survey import Survey
 from bayes_spark.metrics.assess import AssessApart
 from bayes_spark.metrics.costs import unknown_amounts
 from bayes_spark.metrics.figures import Metrics, baseline_of, metrics_of
@@ -33,7 +35,7 @@ from bayes_spark.stats.subsets import Measured, sharing, within
 from bayes_spark.validation import comparison
 from bayes_spark.validation.comparison import Comparison, FoldSize, Result
 from bayes_spark.validation.folds import ByHash, ByValue, Fold, folds_of
-from bayes_spark.validation.periods import ByTime, by_clock, by_keys
+from bayes_spark.validation.periods import ByTime, Ticks, by_clock, by_keys
 from bayes_spark.validation.repeats import COMMON, CollectDistinct, CountDistinct, deal
 
 _LABELS = ProfileColumns()
@@ -47,7 +49,28 @@ def cross_validate(
     content: tuple[str, ...],
 ) -> Plan[Comparison]:
     """`content` names the columns that identify a row, for folds that no column decides."""
+
+    def start(first: Setup) -> Plan[Comparison]:
+        found = first.found
+        setups = [candidate.after(found) for candidate in candidates]
+        result = yield from on_ripe(
+            found.ripe, _validate(setups, folding, judging, binding, content)
+        )
+        return replace(result, notices=(*found.notices, *result.notices))
+
+    return candidates[0].surveyed(start)
+
+
+def _validate(
+    candidates: Sequence[Setup],
+    folding: Folding,
+    judging: Judging,
+    binding: Binding,
+    content: tuple[str, ...],
+) -> Plan[Comparison]:
     key: Key
+    if (entity := candidates[0].options.entity) and not folding.time_column:
+        folding = replace(folding, group_column=folding.group_column or (entity,))
     if folding.fold_column:
         key, method = ByValue(folding.fold_column), f'by "{folding.fold_column}"'
     elif folding.group_column:
@@ -142,8 +165,13 @@ def _compare(
     if positive is not None:  # A fold's own rows might choose the other class.
         name = text(total.classes[positive])
         candidates = [replace(c, options=replace(c.options, positive=name)) for c in candidates]
-    pairs = [(candidate, fold) for candidate in candidates for fold in folds]
-    training = together(within(c.plan(total.classes), key, fold.training) for c, fold in pairs)
+    surveys = _surveys(candidates[0].found, key, folds)
+    folds = [fold for fold in folds if fold in surveys]
+    pairs = [(replace(c, found=surveys[fold]), fold) for c in candidates for fold in folds]
+    training = together(
+        within(on_ripe(c.found.ripe, c.plan(total.classes)), key, fold.training)
+        for c, fold in pairs
+    )
     models = yield from sharing(training, key, known, len(total.classes))
     assessments = yield from together(
         within(ask(AssessApart(model.for_scoring(), positive, costs)), key, (fold.held_out,))
@@ -175,6 +203,23 @@ def _compare(
         positive=None if positive is None else text(total.classes[positive]),
         notices=notices,
     )
+
+
+def _surveys(found: Survey, key: Key, folds: Sequence[Fold]) -> dict[Fold, Survey]:
+    """For each fold that has any, the rows whose labels would be final when it began."""
+    if not isinstance(key, ByTime):
+        return dict.fromkeys(folds, replace(found, ripe=None))
+    if not isinstance(key.periods, Ticks):
+        if found.ripe:
+            raise BayesError("--label-delay needs one --time-column of dates, times or numbers.")
+        return dict.fromkeys(folds, found)
+    surveys = {fold: own for fold in folds if (own := found.before(key.cuts[fold.held_out - 1]))}
+    if not surveys:
+        raise BayesError(
+            "No fold has earlier rows whose labels would be final by then, under --label-delay. "
+            "Read more of the past, or give more --folds."
+        )
+    return surveys
 
 
 def _size(fold: Fold, labels: Profile) -> FoldSize:

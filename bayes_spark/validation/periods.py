@@ -20,7 +20,7 @@ from bayes_spark.stats.histogram import Histogram
 
 
 @dataclass(frozen=True)
-class _Ticks:
+class Ticks:
     """A period is a `step` of the clock, or with none each of its values."""
 
     clock: Clock
@@ -58,7 +58,7 @@ class _Listed:
 class ByTime:
     """The parts are the runs of periods that `cuts` divide, numbered from 0."""
 
-    periods: _Ticks | _Listed
+    periods: Ticks | _Listed
     cuts: tuple[float, ...]
     names: tuple[str, ...]
 
@@ -74,7 +74,7 @@ class ByTime:
 
 @dataclass(frozen=True)
 class _CountPeriods(Request[Histogram]):
-    periods: _Ticks | _Listed
+    periods: Ticks | _Listed
 
     @property
     def columns(self) -> Iterable[str]:
@@ -118,7 +118,7 @@ class _ListKeys(Request[_Keys]):
 def by_clock(clock: Clock, folds: int) -> Plan[ByTime]:
     """A day in UTC is one period, unless there are too few days."""
     steps = [None] if clock.is_counter else [DAY, 1]
-    return _runs([_Ticks(clock, step) for step in steps], folds)
+    return _runs([Ticks(clock, step) for step in steps], folds)
 
 
 def by_keys(keys: Partitioning, folds: int) -> Plan[ByTime]:
@@ -133,7 +133,7 @@ def by_keys(keys: Partitioning, folds: int) -> Plan[ByTime]:
     return (yield from _runs([listed], folds))
 
 
-def _runs(choices: Sequence[_Ticks | _Listed], folds: int) -> Plan[ByTime]:
+def _runs(choices: Sequence[Ticks | _Listed], folds: int) -> Plan[ByTime]:
     """One more run than folds, since the first is only trained on, of the first choice that can."""
     counted = yield [_CountPeriods(periods) for periods in choices]
     for periods, found in zip(choices, counted, strict=True):

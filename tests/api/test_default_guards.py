@@ -108,3 +108,28 @@ def test_training_does_not_put_another_label_in_a_models_place(store):
     bs.train(rows, model=store, **NAIVE | {"label": "FRAUD"})
     refused("new-label", store, lambda **o: bs.train(rows, model=store, **other, **o))
     assert bs.load(store).options.label == "channel"
+
+
+@pytest.mark.parametrize(("name", "value"), [("amount", None), ("size", "huge"), ("size", None)])
+@pytest.mark.parametrize("days", [[9], [8, 9, 10]])
+def test_scores_are_not_written_without_a_column_that_matters(tmp_path, name, value, days):
+    def sized(*days):
+        table = payments(*days, rate=0.2)
+        return table.append_column(
+            "size", [np.where(table["amount"].to_numpy() > 0, "big", "small")]
+        )
+
+    def write(lake, day, name, value):
+        rows = sized(day)
+        lost = pa.array([value] * len(rows), rows[name].type)
+        pq.write_to_dataset(with_column(rows, name, lost) if day == 9 else rows, lake, ["dt"])
+
+    model, output = bs.train(sized(1, 2, 3), **NAIVE), tmp_path / "scores"
+    for day in days:
+        write(tmp_path / "bad", day, name, value)
+        write(tmp_path / "harmless", day, "channel", None)
+    with pytest.raises(bs.GuardError, match=rf'(?s)leans on "{name}".*--accept lost-column'):
+        bs.score(model, tmp_path / "bad", output=output)
+    assert not list(output.glob("dt=*"))
+    assert bs.score(model, tmp_path / "bad", output=output, accept="lost-column")["rows"]
+    assert bs.score(model, tmp_path / "harmless", output=tmp_path / "other")["rows"]

@@ -148,3 +148,13 @@ def test_a_partition_that_ripens_by_parts_is_learned_whole_in_the_end():
         model = bs.update(model, monthly(today))
         assert [part.rows for part in model.history] == rows
     assert model.trained_on["not_read"] == ["month=1"]
+
+
+def test_folds_leave_the_delay_between_training_and_judging():
+    table, given = as_of(30, rows=300), NAIVE | {"time_column": "dt", "ignore": "dt"}
+    found = bs.cross_validate(table, **given, folds=3, label_delay="10d")
+    assert [fold.name[:10] for fold in found.folds] == ["2026-01-11", "2026-01-16"]
+    judged = bs.evaluate(bs.train(table[: 6 * 300], **given), table[15 * 300 : 20 * 300])
+    assert found.results[0].folds[-1].log_loss == pytest.approx(judged.log_loss)
+    with pytest.raises(bs.GuardError, match="--label-delay"):
+        bs.cross_validate(table, **given)

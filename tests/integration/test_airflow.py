@@ -98,7 +98,24 @@ def test_a_guard_that_trips_fails_the_run_though_spark_submit_exits_with_0(
 
     assert "--min-rows" in said.partition("Error: ")[2] and "left no summary" in said
     assert bs.load(tmp_path / "model").version == first.version
-    assert not (tmp_path / "scores").exists()
+    assert not list(tmp_path.glob("scores/dt=*"))
+
+
+def test_after_a_refused_update_the_day_is_scored_and_the_run_fails(
+    run_dag, without_spark, tmp_path
+):
+    retained = TABLE.set_column(
+        TABLE.schema.get_field_index("churn"), "churn", [["no"] * len(TABLE)]
+    )
+    write_lake(retained, tmp_path / "customers")
+    first = bs.train(TABLE, **TRAINING, update_by=["dt"], partition={"dt": "2026-01-01"})
+    bs.save(first, tmp_path / "model")
+
+    said = run_dag(without_spark, "2026-01-04", expect=1, max_drift=100)
+
+    assert "--accept odd-labels" in said
+    assert bs.load(tmp_path / "model").version == first.version
+    assert list(tmp_path.glob("scores/dt=2026-01-04"))
 
 
 def test_a_worse_challenger_is_passed_over_and_drifted_scores_are_not_published(

@@ -1,0 +1,74 @@
+"""Rows that repeat an entity and its label count as far as they are separate observations."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from late_labels import dated, snapshots, with_column
+
+import bayes_spark as bs
+
+NAIVE, SIZE = {"label": "churn", "classifier": "naive"}, 1500
+WHOLE = snapshots([*range(1, 15), 44], SIZE)
+TABLE, LAST, LATER = WHOLE[:-SIZE], WHOLE[-2 * SIZE : -SIZE], WHOLE[-SIZE:]
+
+
+def loss(model):
+    return bs.evaluate(model, LATER).log_loss
+
+
+@pytest.fixture(scope="module")
+def one_row_each():
+    return bs.train(LAST, **NAIVE, ignore="customer_id")
+
+
+@pytest.mark.parametrize("options", [{}, {"ignore": "customer_id"}, {"update_by": "dt"}])
+def test_no_one_is_memorised(one_row_each, options):
+    model = bs.train(TABLE, **NAIVE, **options)
+    assert model.options.entity == "customer_id" and "customer_id" not in model.features
+    assert "The rows are snapshots" in model.notices[0]
+    assert model.rows == len(TABLE) and model.class_counts.sum() == pytest.approx(len(TABLE))
+    assert loss(model) < 1.03 * loss(one_row_each)
+    assert loss(bs.train(TABLE, **NAIVE, **options, entity="")) > 1.2 * loss(one_row_each)
+
+
+def test_nor_by_updates(one_row_each):
+    model = bs.train(TABLE[: 3 * SIZE], **NAIVE, update_by="dt")
+    model = bs.update(model, TABLE[3 * SIZE :])
+    assert loss(model) < 1.03 * loss(one_row_each) and "snapshots" in model.notices[0]
+
+
+def test_the_finding_does_not_depend_on_order_spelling_or_weights():
+    expected = bs.train(TABLE, **NAIVE).notices[0]
+    days = [f"{day:%d/%m/%Y}" for day in TABLE["dt"].to_pylist()]
+    shuffled = with_column(TABLE, "dt", days).take(np.random.default_rng(0).permutation(len(TABLE)))
+    assert bs.train(shuffled, **NAIVE).notices[0] == expected
+    weighted = bs.train(TABLE.append_column("w", [np.full(len(TABLE), 2.5)]), **NAIVE, weight="w")
+    assert loss(weighted) == pytest.approx(loss(bs.train(TABLE, **NAIVE)))
+
+
+def test_an_entity_may_be_named_where_nothing_shows_it(one_row_each):
+    table = TABLE.drop_columns("dt")
+    model = bs.train(table, **NAIVE, entity="CUSTOMER_ID")
+    assert loss(model) < 1.03 * loss(one_row_each)
+    with pytest.raises(bs.BayesError, match="--entity"):
+        bs.train(table, **NAIVE, entity="client")
+
+
+@pytest.mark.parametrize(("days_apart", "stays"), [(365, 0.93), (1, 0.7)])
+def test_a_panel_keeps_each_persons_past(days_apart, stays):
+    rng = np.random.default_rng(0)
+    habit = rng.random(500) < 0.3
+    waves = [
+        {"person_id": np.char.add("p", np.arange(500).astype(str))}
+        | {"churn": np.where(rng.random(500) < stays, habit, rng.random(500) < 0.3)}
+        | {"dt": [dated(days_apart * wave)] * 500}
+        for wave in range(6)
+    ]
+    model = bs.train(pa.concat_tables(map(pa.table, waves)), **NAIVE)
+    assert "person_id" in model.features and model.options.entity is None
+
+
+def test_folds_keep_an_entity_together(one_row_each):
+    found = bs.cross_validate(TABLE, **NAIVE, folds=3)
+    assert found.method == 'by a hash of "customer_id"'
+    assert found.log_loss == pytest.approx(loss(one_row_each), rel=0.15)
