@@ -11,7 +11,7 @@ from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.encoding import Categories, Feature, Groups
 from bayes_spark.features.frames import as_column
-from bayes_spark.features.schema import Kind, Schema, kind_of
+from bayes_spark.features.schema import Kind, Notation, Schema, kind_of
 from bayes_spark.features.spellings import Spellings
 from bayes_spark.features.values import TYPES
 from bayes_spark.network.variables import Variable, state_name
@@ -59,7 +59,7 @@ def code_of(variable: Variable, value: Any) -> int:
     raise BayesError(f'"{name}" has no state "{state}". {suggest(state, states)}')
 
 
-def code_in(feature: Feature, kind: Kind, value: pa.Array) -> int:
+def code_in(feature: Feature, kind: Kind, value: pa.Array, zone: str = "") -> int:
     """The code that scoring gives a one-row column, or 0 if it is unseen or of another kind."""
     name = feature.column
     known = feature.categories if isinstance(feature, Groups) else feature
@@ -70,7 +70,8 @@ def code_in(feature: Feature, kind: Kind, value: pa.Array) -> int:
         value = _parsed(value, kind)
     records = pa.record_batch([value], [name])
     try:
-        binding = replace(Binding.of(Schema(records.schema), {name: kind}), spellings=spellings)
+        binding = Binding.of(Schema(records.schema), {name: kind})
+        binding = replace(binding, spellings=spellings, notations={name: Notation(zone=zone)})
         return int(Batch(records, binding).codes(feature)[0])
     except BayesError:
         return 0

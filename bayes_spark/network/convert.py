@@ -79,12 +79,13 @@ def states_for(model: Model, nodes: Sequence[Node], given: Mapping[str, Any]) ->
     """Each value as the state that scoring gives it. Any other, such as a bin's name, stays."""
     by_name = {node.name: node for node in nodes}
     kinds = {column.name: column.kind for column in model.columns}
+    zones = {column.name: column.notation.zone for column in model.columns if column.notation}
     states = dict(given)
     for written, value in given.items():
         name = find_name(written, by_name)
         if name is not None and name in kinds:
-            node = by_name[name]
-            if code := code_in(node.feature, kinds[name], as_column(name, value)):
+            node, zone = by_name[name], zones.get(name, "")
+            if code := code_in(node.feature, kinds[name], as_column(name, value), zone):
                 states[written] = node.states[code - 1]
     return states
 

@@ -234,7 +234,7 @@ def test_a_query_reads_text_in_the_column_s_type(of_every_kind):
     written = f"dose=1,ward=2.0,paid=Yes,seen={seen.isoformat()}"
     answers = [bs.query(of_every_kind, "label", given=given) for given in (typed, written)]
     assert answers[0] == answers[1]
-    in_minutes = typed | {"seen": np.datetime64("2025-01-01T03:00")}
+    in_minutes = typed | {"seen": np.datetime64("2025-01-01T12:00")}
     assert bs.query(of_every_kind, "label", given=in_minutes) == answers[0]
 
 

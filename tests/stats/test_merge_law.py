@@ -34,7 +34,7 @@ from bayes_spark.stats.gradients import SumGradients
 from bayes_spark.stats.value_counts import ValueCounts
 
 TABLE = training_rows().drop_columns(["id", "dt"])[:240]
-TABLE = TABLE.append_column("dt", pa.array(np.arange(len(TABLE), dtype="i4") % 4, pa.date32()))
+TABLE = TABLE.append_column("dt", pa.array(np.arange(len(TABLE), dtype="i4") % 4 + 1, pa.date32()))
 TABLE = TABLE.append_column("w", pa.array(np.arange(len(TABLE)) % 3 + 0.5))
 TABLE = TABLE.append_column("twin", [np.random.default_rng(0).normal(TABLE["age"].to_numpy(), 2)])
 FEW = {"label": "churn", "classifier": "naive", "features": ["plan", "age"]}
@@ -57,7 +57,7 @@ RUNS = {kind: partial(train, **options) for kind, options in KINDS.items()} | {
     "density": lambda: bs.evaluate(train(**FEW | {"label": None}), TABLE, by="region"),
     "folds": lambda: bs.cross_validate(TABLE, folds=2, **FEW),
     "periods": lambda: bs.cross_validate(TABLE, folds=2, time_column="dt", **FEW),
-    "update": lambda: bs.update(train(**FEW, partition={"dt": "1970-01-01"}), TABLE),
+    "update": lambda: bs.update(train(**FEW, partition={"dt": "1970-01-02"}), TABLE),
     "compare": lambda: bs.compare([train(**FEW), train(classifier="tan")], TABLE),
     "explain": lambda: bs.explain(train(**FEW), TABLE[:1]),
     "sentences": lambda: train(classifier="naive", features=None),
