@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bayes_spark.api.evaluate import expected_kinds, judged_target, label_of
+from bayes_spark.api.evaluate import check_flags, expected_kinds, judged_target, label_of
 from bayes_spark.api.history import open_for_each
 from bayes_spark.api.models import Address, as_model, open_store
 from bayes_spark.engine.plan import Plan, together
 from bayes_spark.errors import BayesError
-from bayes_spark.features.values import text
+from bayes_spark.features.schema import NUMBERS, Kind
 from bayes_spark.metrics.labels import learned_notices
 from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.model import Model, hints_for
@@ -19,25 +19,38 @@ from bayes_spark.options.evaluating import Comparing
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.storage.store import Store
-from bayes_spark.validation.contest import Contest, Entrant, hold_contest
+from bayes_spark.validation.contest import Contest, hold_contest
+from bayes_spark.validation.entrants import Entrant, ModelEntrant, ScoreColumn
+from bayes_spark.validation.promotion import promotion_faults
 
 
 @takes(Comparing, Reading)
 def compare(models: str | Sequence[Model | Address], data: Any, **options: Any) -> Contest:
     """Score several models on the same labelled rows in one pass, and say if one is the best.
 
-    The result's `winner` is the version whose log loss is below every other's beyond noise, or
-    None. With `promote`, the models are versions at one address, and a winner becomes current.
+    The result's `winner` is the version, or the one of `score_columns`, whose log loss is below
+    every other's beyond noise, or None. With `promote`, the models are versions at one address,
+    and one that wins becomes current.
     """
     comparing, reading = build_all([Comparing, Reading], options)
     given = names(models) if isinstance(models, str) else models
-    if not isinstance(given, Sequence) or len(given) < 2:
-        raise BayesError("Give --models two or more, such as M,M@latest. `evaluate` measures one.")
+    given = given if isinstance(given, Sequence) else [given]
+    if not given or len(given) + len(comparing.score_columns) < 2:
+        raise BayesError(
+            "Give --models two or more, such as M,M@latest, or one and --score-columns. "
+            "`evaluate` measures one."
+        )
     store = _shared_store(given) if comparing.promote else None
     loaded = list({model.version: model for model in map(as_model, given)}.values())
     _check_labels(loaded, comparing)
     first, label = loaded[0], label_of(loaded[0], comparing)
-    every = [hints_for(m, expected_kinds(first, comparing) | m.features) for m in reversed(loaded)]
+    positives = _positive_in_each(loaded, comparing.positive)
+    check_flags(first, comparing, positives[0])
+    if comparing.score_columns and any({*m.classes} != {*first.classes[:2]} for m in loaded):
+        raise BayesError("--score-columns gives one probability, so the models need two classes.")
+    scores: dict[str, Kind] = dict.fromkeys(comparing.score_columns, "float")
+    wanted = scores | expected_kinds(first, comparing)
+    every = [hints_for(m, wanted | m.features) for m in reversed(loaded)]
     hints = replace(
         every[-1],
         expected={name: kind for one in every for name, kind in (one.expected or {}).items()},
@@ -45,26 +58,30 @@ def compare(models: str | Sequence[Model | Address], data: Any, **options: Any) 
         notations={name: own for one in every for name, own in one.notations.items()},
     )
     with open_for_each(loaded, data, reading, hints) as (opened, bindings):
-        positives = _positive_in_each(loaded, comparing.positive)
-        entrants = [
-            Entrant(through_blanket(m.for_scoring(comparing.priors)), binding, index)
+        columns = opened.schema.names_of(comparing.score_columns, "--score-columns", NUMBERS)
+        entrants: list[Entrant] = [
+            ScoreColumn(name, first.classes, positives[0] or 0) for name in dict.fromkeys(columns)
+        ]
+        entrants += [
+            ModelEntrant(through_blanket(m.for_scoring(comparing.priors)), binding, index)
             for m, binding, index in zip(loaded, bindings, positives, strict=True)
         ]
-        others = [found.name for binding in bindings for found in binding.fields.values()]
+        others = [name for entrant in entrants for name in entrant.columns]
         target, notices = judged_target(first, comparing, opened.schema, loaded, others)
-        plans: list[Plan[Any]] = [hold_contest(entrants, next(iter(label)))]
+        plans: list[Plan[Any]] = [
+            hold_contest(entrants, next(iter(label)), comparing.threshold, comparing.top)
+        ]
         plans += [learned_notices(model, target.binding) for model in loaded]
         result, *learned = opened.run(together(plans), target)
     notices += [notice for some in learned for notice in some]
-    if len(loaded) == 1:
+    if len(entrants) == 1:
         notices.append(f"Every model given is version {first.version}, so none can win.")
     result = replace(result, notices=(*result.notices, *notices), input=opened.origin)
     with plain_errors():
-        if store and result.winner not in (None, store.versions().current):
-            _check_same_positive(
-                store.load(), next(m for m in loaded if m.version == result.winner)
-            )
-            store.promote(result.winner)
+        winner = next((model for model in loaded if model.version == result.winner), None)
+        if store and winner and winner.version != (current := store.versions().current):
+            comparing.guard(promotion_faults(store.load(), winner) if current else ())
+            store.promote(winner.version)
             return replace(result, promoted=True)
     return result
 
@@ -75,15 +92,6 @@ def _positive_in_each(models: Sequence[Model], named: Any) -> list[int | None]:
     if named is None and not all(positive in model.classes for model in models):
         return [None] * len(models)
     return [model.positive_index(positive) for model in models]
-
-
-def _check_same_positive(current: Model, winner: Model) -> None:
-    if current.positive in winner.classes and winner.positive != current.positive:
-        raise BayesError(
-            f"Version {winner.version} wins, but its positive class is not the current version's, "
-            f'"{text(current.positive)}", so other rows would be flagged. Nothing was promoted. '
-            f"Train it again with --positive {text(current.positive)}, or use `promote`."
-        )
 
 
 def _check_labels(models: Sequence[Model], options: Comparing) -> None:

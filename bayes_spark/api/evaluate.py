@@ -6,17 +6,19 @@ from typing import Any
 
 from bayes_spark.api.history import open_for
 from bayes_spark.api.models import Address, as_model
-from bayes_spark.engine.plan import Plan, together
+from bayes_spark.engine.plan import Plan, done, together
 from bayes_spark.engine.runner import Target
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Kind, Schema
 from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.baseline import Baseline
-from bayes_spark.metrics.evaluation import evaluate_classifier, evaluate_density
+from bayes_spark.metrics.evaluation import NO_ROWS, evaluate_classifier, evaluate_density
+from bayes_spark.metrics.impact import RankGroups, columns_of, groupings, measure_impact
 from bayes_spark.metrics.labels import learned_notices
 from bayes_spark.model.model import Model, bind, hints_for
+from bayes_spark.model.priors import class_index
 from bayes_spark.options.declare import build_all, takes
-from bayes_spark.options.evaluating import Evaluating, Labelling
+from bayes_spark.options.evaluating import Evaluating, Flagging, Labelling
 from bayes_spark.options.reading import Reading
 from bayes_spark.scoring.decisions import Costs
 
@@ -26,7 +28,8 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
     """Measure a model on labelled rows, in one pass. The options are those of the command.
 
     The result is an `Evaluation`, with `accuracy`, `log_loss`, `auc` and more. For a model that
-    has no label it is a `Likelihood`, with `log_likelihood`.
+    has no label it is a `Likelihood`, with `log_likelihood`. For an input that has none, a
+    `threshold` or `top` with groups gives a `Fairness`, with each group's `impact`.
     """
     evaluating, reading = build_all([Evaluating, Reading], options)
     whole = as_model(model)
@@ -37,13 +40,27 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
     )
     _check(model, evaluating)
     positive = model.positive_index(evaluating.positive)
+    has_flags = check_flags(model, evaluating, positive)
     baseline = Baseline.of(whole, whole, evaluating.priors)
     costs = Costs.of(evaluating, model.classes)
     amounts: dict[str, Kind] = dict.fromkeys(costs.columns if costs else (), "float")
-    hints = hints_for(model, amounts | expected_kinds(model, evaluating))
+    protected = model.kinds(*model.options.protected) if has_flags else {}
+    hints = hints_for(model, protected | amounts | expected_kinds(model, evaluating))
     with open_for(model, data, reading, hints) as opened:
         by = opened.schema.names_of(evaluating.by, "--by")
-        target, notices = judged_target(model, evaluating, opened.schema, [whole], by)
+        groups = groupings(model, by, opened.schema) if has_flags else ()
+        others = [*by, *(name for own in groups for name in columns_of(own))]
+        target, notices = judged_target(
+            model, evaluating, opened.schema, [whole], others, may_lack_label=bool(groups)
+        )
+        impact: Plan[Any] = done(None)
+        if groups and positive is not None:
+            ranked = RankGroups(model, positive, groups, threshold)
+            impact = measure_impact(ranked, top, _is_favourable(model, positive, evaluating))
+        if groups and not target.label:
+            if not (fairness := opened.run(impact, target)):
+                raise BayesError(NO_ROWS)
+            return replace(fairness, notices=tuple(notices), input=opened.origin)
         binding = target.binding.with_columns(opened.schema, amounts, "A cost")
         request = Assess(model, positive, costs, by, threshold)
         plans: list[Plan[Any]] = [
@@ -52,7 +69,9 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
             else evaluate_density(model, baseline, by),
             learned_notices(whole, binding),
         ]
-        result, learned = opened.run(together(plans), replace(target, binding=binding))
+        plans.append(impact)
+        result, learned, fairness = opened.run(together(plans), replace(target, binding=binding))
+    result = result.with_fairness(fairness) if fairness else result
     return replace(result, notices=(*result.notices, *notices, *learned), input=opened.origin)
 
 
@@ -68,7 +87,12 @@ def expected_kinds(model: Model, options: Labelling) -> dict[str, Kind]:
 
 
 def judged_target(
-    model: Model, options: Labelling, schema: Schema, keyed: Sequence[Model], others: Sequence[str]
+    model: Model,
+    options: Labelling,
+    schema: Schema,
+    keyed: Sequence[Model],
+    others: Sequence[str],
+    may_lack_label: bool = False,
 ) -> tuple[Target, list[str]]:
     """How to read labelled rows, and notices of it.
 
@@ -82,7 +106,10 @@ def judged_target(
         (weight,) = schema.names_of([weight], "--weight", NUMBERS)
         notices.append(f'Rows are weighted by "{weight}".')
     for name in label:
-        if not schema.find(name):
+        if not schema.find(name) and may_lack_label and not options.label:
+            notices.append(f'The input lacks the label "{name}", so only impact is measured.')
+            label = {}
+        elif not schema.find(name):
             raise BayesError(
                 f'The input lacks the label "{name}", so there is nothing to compare the '
                 "predictions with. Name the column of true classes with --label."
@@ -110,9 +137,22 @@ def _check(model: Model, options: Evaluating) -> None:
             "This model has no label. Leave out --label, --positive, --threshold, --top and any "
             "costs."
         )
+
+
+def check_flags(model: Model, options: Flagging, positive: int | None) -> bool:
+    """Whether any rows are to be flagged."""
+    flags = options.threshold is not None, options.top is not None
     if all(flags):
         raise BayesError("--threshold and --top each decide which rows are flagged. Give one.")
-    if any(flags) and model.positive_index(options.positive) is None:
+    if any(flags) and positive is None:
         raise BayesError(
             f"The model has {len(model.classes):,} classes. Name the one to flag with --positive."
         )
+    return any(flags)
+
+
+def _is_favourable(model: Model, flagged: int, options: Evaluating) -> bool:
+    """Whether a flag is good for the row. That of the model's own positive class is adverse."""
+    if options.favourable is not None:
+        return flagged == class_index(options.favourable, model.classes, "--favourable")
+    return len(model.classes) == 2 and flagged != model.positive_index()

@@ -20,7 +20,11 @@ def run(input: str, models: Any, **options: Any) -> dict[str, Any]:
 def render(console: "Console", result: dict[str, Any]) -> None:
     verdict = "No model is better beyond noise"
     if result["winner"]:
-        verdict = f"Version {result['winner']} wins" + ", and is now current" * result["promoted"]
+        is_column = result["standings"][0]["classifier"] == "score column"
+        verdict = (
+            f"{'Column' if is_column else 'Version'} {result['winner']} wins"
+            + ", and is now current" * result["promoted"]
+        )
     console.print(f"{verdict}, on {result['rows']:,} rows", style="bold")
     for notice in result["notices"]:
         console.print(notice)
@@ -44,11 +48,25 @@ def render(console: "Console", result: dict[str, Any]) -> None:
     if rows:
         headers = ["Version", "", "Less the first", f"{result['confidence']:.1%} interval"]
         print_table(console, headers, rows, right=[2, 3])
+    if swaps := result["swaps"]:
+        rate = f"Observed {result['positive']}"
+        headers = [f"Against {swaps[0]['against']}", "Newly flagged", rate, "Newly cleared", rate]
+        print_table(console, headers, list(map(_swap, swaps)), right=range(1, 5))
+
+
+def _swap(swap: dict[str, Any]) -> list[str]:
+    cells = [swap["version"]]
+    for key in ("newly_flagged", "newly_cleared"):
+        cells += [written(swap[key], "weight"), written(swap[f"{key}_rate"], ".1%")]
+    return cells
 
 
 COMMAND = Command(
     run,
     render,
-    required={"input": INPUT, "models": "Two or more, such as M,M@latest or M@champion,M@VERSION."},
+    required={
+        "input": INPUT,
+        "models": "Such as M,M@latest. One is enough beside --score-columns.",
+    },
     groups=(Comparing, Reading),
 )

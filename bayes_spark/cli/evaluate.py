@@ -29,8 +29,13 @@ _FLAGGED: Layout = {
     "precision": ("Precision", ".1%"),
     "recall": ("Recall", ".1%"),
 }
-_IMPACT: Layout = {"adverse_impact_ratio": ("Adverse-impact ratio", ".3f")}
 _ROWS: Layout = {"rows": ("Rows", ",")}
+_IMPACT: Layout = {
+    "favourable_rate": ("Rate", ".2%"),
+    "ratio": ("Adverse-impact ratio", ".3f"),
+    "low": ("95% from", ".3f"),
+    "high": ("to", ".3f"),
+}
 _CLASSES: Layout = {
     "support": ("Rows", "weight"),
     "share": ("Share", ".1%"),
@@ -67,6 +72,9 @@ def render(console: "Console", result: dict[str, Any]) -> None:
     console.print(f"Model {result['model_version']} on {result['rows']:,} rows", style="bold")
     for notice in result["notices"]:
         console.print(notice)
+    if "impact" in result:
+        _print_impact(console, result)
+        return
     if "log_likelihood" in result:
         _print(console, "", {"All rows": result, **result["groups"]}, {**_ROWS, **_LIKELIHOOD})
     else:
@@ -103,8 +111,9 @@ def _print_classifier(console: "Console", result: dict[str, Any]) -> None:
     if flagged := result["flagged"]:
         groups = {name: group["flagged"] for name, group in result["groups"].items()}
         heading = f"Flagged from P({positive}) = {flagged['threshold']:.4g}"
-        layout = {**_FLAGGED, **(_IMPACT if groups else {})}
-        _print(console, heading, {"All rows": flagged, **groups}, layout)
+        _print(console, heading, {"All rows": flagged, **groups}, _FLAGGED)
+    if result["fairness"]:
+        _print_impact(console, result["fairness"])
     _print(console, "Decision", {entry["name"]: entry for entry in result["actions"]}, _ACTIONS)
     _print(console, "Class", {entry["name"]: entry for entry in result["classes"]}, _CLASSES)
     _print_confusion(console, [entry["name"] for entry in result["classes"]], result["confusion"])
@@ -112,6 +121,14 @@ def _print_classifier(console: "Console", result: dict[str, Any]) -> None:
     heading = "Confidence" if positive is None else f"P({positive})"
     _print(console, heading, bins, {"weight": ("Rows", "weight"), **_RATES})
     _print(console, "Top", {f"{band['top']:.0%}": band for band in result["lift"]}, _LIFT)
+
+
+def _print_impact(console: "Console", fairness: dict[str, Any]) -> None:
+    groups = {
+        own["group"]: own | dict(zip(("low", "high"), own["interval"] or (), strict=False))
+        for own in fairness["impact"]
+    }
+    _print(console, f"Favourable: {fairness['favourable']}", groups, {**_ROWS, **_IMPACT})
 
 
 def _print_confusion(console: "Console", names: list[str], confusion: list[list[float]]) -> None:

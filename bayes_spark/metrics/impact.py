@@ -160,11 +160,13 @@ def measure_impact(
         impact += _ratios(groups)
     threshold = cut.threshold if request.threshold is None else request.threshold
     favourable = "flagged" if flag_is_good else "not flagged"
-    return Fairness(int(whole.sums[0]), threshold, favourable, tuple(impact))
+    return Fairness(
+        int(whole.sums[0]), threshold, favourable, tuple(impact), (), request.model.version
+    )
 
 
 def _ratios(groups: Mapping[str, tuple[bool, float, np.ndarray]]) -> Iterator[Impact]:
-    """The interval joins the two rates' Wilson intervals on the log scale (Zou and Donner, 2008)."""
+    """The interval joins the two rates' Wilson intervals on the log scale."""
     against = max(groups, key=lambda name: groups[name][:2])
     ends = {name: share_interval(rate, s[1] ** 2 / s[2]) for name, (_, rate, s) in groups.items()}
     best, (least, most) = groups[against][1], ends[against]

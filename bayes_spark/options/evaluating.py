@@ -5,9 +5,9 @@ from typing import Any
 
 from bayes_spark.options.accepting import Accepting
 from bayes_spark.options.costs import CostOptions
-from bayes_spark.options.declare import names, option
+from bayes_spark.options.declare import names, option, pairs
 from bayes_spark.options.scoring import parse_probability, parse_top
-from bayes_spark.options.training import Training, priors_option
+from bayes_spark.options.training import Training, parse_model, priors_option
 
 #: The training options of which a cross-validation tries several values.
 GRID = ("classifier", "smoothing", "smoothing_strength")
@@ -15,6 +15,17 @@ GRID = ("classifier", "smoothing", "smoothing_strength")
 
 def _several(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names([value] if isinstance(value, int | float) else value)))
+
+
+def _parse_card(value: Any) -> dict[str, str]:
+    listed = {key: v if isinstance(v, list | tuple) else [v] for key, v in pairs(value).items()}
+    if any(isinstance(line, dict) for lines in listed.values() for line in lines):
+        raise ValueError("a text or a list of texts under each name")
+    return {str(key): "\n".join(map(str, lines)) for key, lines in listed.items()}
+
+
+def _score_columns_option() -> Any:
+    return option((), "Columns with a rival's probability of the positive class, to compare with.")
 
 
 def _positive_option() -> Any:
@@ -46,8 +57,7 @@ class Labelling(Accepting):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluating(Labelling, Judging):
-    by: tuple[str, ...] = option((), "Also measure each value of these columns apart.")
+class Flagging:
     threshold: float | None = option(
         None,
         "Also measure the rows whose probability of --positive is at least this.",
@@ -61,7 +71,27 @@ class Evaluating(Labelling, Judging):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparing(Labelling):
+class Evaluating(Flagging, Labelling, Judging):
+    by: tuple[str, ...] = option((), "Also measure each value of these columns apart.")
+    favourable: Any = option(
+        None,
+        "The class that people hope for, in adverse impact. Default: not the positive one.",
+        parse=lambda value: value,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reporting(Evaluating):
+    score_columns: tuple[str, ...] = _score_columns_option()
+    incumbent: Any = option(None, "A model to compare this one with.", parse=parse_model)
+    card: dict[str, str] = option(
+        {}, "Your own text for the model card, such as purpose=...,owner=...", parse=_parse_card
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparing(Flagging, Labelling):
+    score_columns: tuple[str, ...] = _score_columns_option()
     promote: bool = option(False, "Make the winner, if there is one, the current version.")
     positive: Any = _positive_option()
 

@@ -1,4 +1,4 @@
-"""Several trained models on the same rows, and whether one is better beyond noise.
+"""Several models or columns of scores on the same rows, and whether one is better beyond noise.
 
 Each row's losses are paired, so what makes a row hard for every model cancels.
 """
@@ -9,19 +9,19 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from bayes_spark.engine.plan import Plan, Request, ask, merged
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.batch import Batch, Binding
+from bayes_spark.features.values import text
 from bayes_spark.metrics.assess import slices
 from bayes_spark.metrics.evaluation import NO_ROWS
 from bayes_spark.metrics.figures import Metrics, metrics_of
 from bayes_spark.metrics.intervals import Means
 from bayes_spark.metrics.labels import NO_CLASS, label_counts, label_notices, match_labels
 from bayes_spark.metrics.outcomes import ROW_METRICS, Outcomes, row_metrics
-from bayes_spark.model.model import Model
+from bayes_spark.metrics.selection import Cut
+from bayes_spark.validation.entrants import Entrant, ScoreColumn
 
 #: The chance of naming a winner among models that are equally good.
 _FALSE_WINS = 0.05
@@ -48,8 +48,23 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Swap:
+    """The rows that `version` flags and the incumbent, `against`, does not, and the reverse.
+
+    Each rate is the share of those rows that are of the positive class.
+    """
+
+    version: str
+    against: str
+    newly_flagged: float
+    newly_flagged_rate: float | None
+    newly_cleared: float
+    newly_cleared_rate: float | None
+
+
+@dataclass(frozen=True)
 class Contest:
-    """`standings` are ranked by log loss. The `winner` is a version, or None within noise.
+    """`standings` are ranked by log loss. The `winner` is a version or a column, or None.
 
     `confidence` is that of each interval. `promoted` says that the winner was made current.
     The areas are those of the `positive` class.
@@ -63,83 +78,118 @@ class Contest:
     notices: tuple[str, ...] = ()
     positive: str | None = None
     promoted: bool = False
+    swaps: tuple[Swap, ...] = ()
     input: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
-@dataclass(frozen=True, eq=False)
-class Entrant:
-    """A model, how it reads the input, and the index of its positive class."""
-
-    model: Model
-    binding: Binding
-    positive: int | None
-
-    def posterior(self, batch: Batch) -> np.ndarray:
-        """Under its own kinds and spellings, whatever those of the batch."""
-        fields = {name: replace(f, path=(name,)) for name, f in self.binding.fields.items()}
-        columns = {name: batch.raw(f.name) for name, f in fields.items()}
-        columns = columns or {"": pa.nulls(len(batch))}
-        own = Batch(pa.RecordBatch.from_pydict(columns), replace(self.binding, fields=fields))
-        return self.model.posterior(self.model.log_joint(own))
-
-
 @dataclass(frozen=True)
 class PairedSums:
-    """`means` are of every model's row metrics, side by side."""
+    """`means` are of every model's row metrics, side by side. `unscored` rows lack a score.
+
+    `swapped` is (entrants, newly flagged and newly cleared, weight of all and of the positive).
+    """
 
     outcomes: tuple[Outcomes, ...]
     means: Means
     labels: Counter[Any]
+    unscored: int
+    swapped: np.ndarray
 
     def merge(self, other: "PairedSums") -> "PairedSums":
         outcomes = tuple(a.merge(b) for a, b in zip(self.outcomes, other.outcomes, strict=True))
-        return PairedSums(outcomes, self.means.merge(other.means), self.labels + other.labels)
+        return PairedSums(
+            outcomes,
+            self.means.merge(other.means),
+            self.labels + other.labels,
+            self.unscored + other.unscored,
+            self.swapped + other.swapped,
+        )
 
 
 @dataclass(frozen=True)
 class SumPairs(Request[PairedSums]):
-    """Over the rows whose label every model knows."""
+    """Over the rows whose label every model knows. The first entrant is the incumbent."""
 
     entrants: tuple[Entrant, ...]
+    cuts: tuple[Cut, ...] = ()
 
     sees_unlabelled = True
 
     @property
     def columns(self) -> Iterable[str]:
-        return [f.name for entrant in self.entrants for f in entrant.binding.fields.values()]
+        return [name for entrant in self.entrants for name in entrant.columns]
 
     def measure(self, rows: Rows) -> PairedSums:
-        classes = max(len(entrant.model.classes) for entrant in self.entrants)
+        classes = max(len(entrant.classes) for entrant in self.entrants)
         return merged(map(self._measure, slices(rows, classes)))
 
     def _measure(self, rows: Rows) -> PairedSums:
-        matches = [match_labels(rows.classes, e.model.classes) for e in self.entrants]
+        matches = [match_labels(rows.classes, e.classes) for e in self.entrants]
         actuals = np.array([np.append(match, NO_CLASS)[rows.labels] for match in matches])
-        known = np.flatnonzero((actuals != NO_CLASS).all(axis=0))
-        judged, outcomes, quantities = rows.take(known), [], []
+        is_known, is_scored = (actuals != NO_CLASS).all(axis=0), np.ones(len(rows), bool)
+        for column in (e.name for e in self.entrants if isinstance(e, ScoreColumn)):
+            is_scored &= ~np.isnan(rows.batch.numbers(column))
+        known = np.flatnonzero(is_known & is_scored)
+        judged, outcomes, quantities, scores = rows.take(known), [], [], []
         for entrant, actual in zip(self.entrants, actuals[:, known], strict=True):
             posterior = entrant.posterior(judged.batch)
             outcomes.append(Outcomes.of(posterior, actual, judged.weights, entrant.positive))
             quantities.append(row_metrics(posterior, actual))
+            scores.append(posterior[entrant.positive or 0])
+        is_positive = actuals[0, known] == self.entrants[0].positive
+        weights = judged.weights_or_ones * np.array([np.ones(len(known)), is_positive])
+        flags = [cut.shares(own) for cut, own in zip(self.cuts, scores, strict=False)]
+        swapped = [np.maximum([own - flags[0], flags[0] - own], 0) @ weights.T for own in flags]
         means = Means.of(np.vstack(quantities), judged.weights_or_ones)
-        return PairedSums(tuple(outcomes), means, label_counts(rows))
+        return PairedSums(
+            tuple(outcomes),
+            means,
+            label_counts(rows),
+            int((is_known & ~is_scored).sum()),
+            np.array(swapped),
+        )
 
 
-def hold_contest(entrants: Sequence[Entrant], label: str) -> Plan[Contest]:
-    sums = yield from ask(SumPairs(tuple(entrants)))
+def hold_contest(
+    entrants: Sequence[Entrant],
+    label: str,
+    threshold: float | None = None,
+    top: float | None = None,
+) -> Plan[Contest]:
+    """Under `top`, a second pass counts the swaps, once each entrant's own cut is known."""
+    cuts = () if threshold is None else (Cut(threshold),) * len(entrants)
+    request = SumPairs(tuple(entrants), cuts)
+    sums = yield from ask(request)
     if not sums.labels:
         raise BayesError(NO_ROWS)
-    notices = [n for e in entrants for n in label_notices(label, sums.labels, e.model.classes)]
+    notices = [n for e in entrants for n in label_notices(label, sums.labels, e.classes)]
+    if sums.unscored:
+        notices.append(
+            f"{sums.unscored:,} rows lack a score in --score-columns, and were left out."
+        )
     if not sums.outcomes[0].rows:
-        raise BayesError(f'No row has a class in "{label}" that all the models know.')
+        raise BayesError(
+            f'No row has a class in "{label}" that all the models know'
+            + ", and a score in --score-columns" * bool(sums.unscored)
+            + "."
+        )
+    first, swapped = entrants[0], sums.swapped
+    if top:
+        pairs = zip(entrants, sums.outcomes, strict=True)
+        cuts = tuple(Cut.at_budget(o.rankings[e.positive or 0], top, o.rows) for e, o in pairs)
+        swapped = (yield from ask(replace(request, cuts=cuts))).swapped
+    swaps = [
+        Swap(entrant.name, first.name, *_with_rate(*flagged), *_with_rate(*cleared))
+        for entrant, (flagged, cleared) in zip(entrants[1:], swapped[1:].tolist(), strict=False)
+    ]
     standings = [
         Standing(
             **asdict(metrics_of(outcomes, e.positive)),
-            version=e.model.version,
-            classifier=e.model.options.classifier,
+            version=e.name,
+            classifier=e.kind,
         )
         for e, outcomes in zip(entrants, sums.outcomes, strict=True)
     ]
@@ -159,7 +209,6 @@ def hold_contest(entrants: Sequence[Entrant], label: str) -> Plan[Contest]:
         for metric, mixture in zip(ROW_METRICS, units[i] - units[best], strict=True)
     ]
     leads = [d.low or 0 for d in differences if d.metric == "log_loss"]
-    first = entrants[0]
     return Contest(
         standings[best].version if min(leads, default=0) > _LEAST_LEAD else None,
         sums.outcomes[0].rows,
@@ -167,5 +216,10 @@ def hold_contest(entrants: Sequence[Entrant], label: str) -> Plan[Contest]:
         tuple(differences),
         confidence,
         tuple(dict.fromkeys(notices)),
-        None if first.positive is None else first.model.class_names[first.positive],
+        None if first.positive is None else text(first.classes[first.positive]),
+        swaps=tuple(swaps),
     )
+
+
+def _with_rate(weight: float, positive: float) -> tuple[float, float | None]:
+    return weight, positive / weight if weight else None

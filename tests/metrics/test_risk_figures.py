@@ -64,7 +64,7 @@ def test_a_threshold_gives_each_groups_selection_rate_and_impact_ratio(model):
     for name, group in result.groups.items():
         assert group.flagged.selection_rate == pytest.approx(rates[name])
         assert group.flagged.adverse_impact_ratio == pytest.approx(
-            rates[name] / max(rates.values())
+            (1 - rates[name]) / (1 - min(rates.values()))
         )
     console = Console(width=120, markup=False)
     with console.capture() as capture:
@@ -89,7 +89,7 @@ def test_a_budget_beyond_the_rows_or_a_threshold_beyond_the_scores(model):
     assert bs.evaluate(model, TEST, top=10**6).flagged.recall == pytest.approx(1)
     none = bs.evaluate(model, TEST[:50], threshold=1, by="plan")
     assert (none.flagged.precision, none.flagged.recall) == (None, 0)
-    assert none.groups["plan=pro"].flagged.adverse_impact_ratio is None
+    assert none.groups["plan=pro"].flagged.adverse_impact_ratio == 1
 
 
 def test_a_flag_that_could_mean_two_things_is_refused(model):
