@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bayes_spark.api.evaluate import check_flags, expected_kinds, judged_target, label_of
+from bayes_spark.api.evaluate import check_flags, entity_of, expected_kinds, judged_target, label_of
 from bayes_spark.api.history import open_for_each
 from bayes_spark.api.models import Address, as_model, open_store
 from bayes_spark.engine.plan import Plan, together
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, Kind
-from bayes_spark.metrics.labels import learned_notices
 from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.model import Model, hints_for
 from bayes_spark.options.declare import build_all, names, takes
@@ -21,7 +20,7 @@ from bayes_spark.spark.failures import plain_errors
 from bayes_spark.storage.store import Store
 from bayes_spark.validation.contest import Contest, hold_contest
 from bayes_spark.validation.entrants import Entrant, ModelEntrant, ScoreColumn
-from bayes_spark.validation.promotion import promotion_faults
+from bayes_spark.validation.promotion import learned_rows, promotion_faults
 
 
 @takes(Comparing, Reading)
@@ -66,14 +65,17 @@ def compare(models: str | Sequence[Model | Address], data: Any, **options: Any) 
             ModelEntrant(through_blanket(m.for_scoring(comparing.priors)), binding, index)
             for m, binding, index in zip(loaded, bindings, positives, strict=True)
         ]
-        others = [name for entrant in entrants for name in entrant.columns]
+        entity = entity_of(loaded, comparing, opened.schema)
+        others = [*filter(None, [entity]), *(n for entrant in entrants for n in entrant.columns)]
         target, notices = judged_target(first, comparing, opened.schema, loaded, others)
         plans: list[Plan[Any]] = [
-            hold_contest(entrants, next(iter(label)), comparing.threshold, comparing.top)
+            hold_contest(entrants, next(iter(label)), comparing.threshold, comparing.top, entity)
         ]
-        plans += [learned_notices(model, target.binding) for model in loaded]
+        plans += [learned_rows(model, target.binding, opened.origin) for model in loaded]
         result, *learned = opened.run(together(plans), target)
-    notices += [notice for some in learned for notice in some]
+    notices += (learned := [notice for some in learned for notice in some])
+    if store:
+        comparing.guard(("learned-rows", notice.removeprefix("Warning: ")) for notice in learned)
     if len(entrants) == 1:
         notices.append(f"Every model given is version {first.version}, so none can win.")
     result = replace(result, notices=(*result.notices, *notices), input=opened.origin)

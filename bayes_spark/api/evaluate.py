@@ -49,7 +49,8 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
     with open_for(model, data, reading, hints) as opened:
         by = opened.schema.names_of(evaluating.by, "--by")
         groups = groupings(model, by, opened.schema) if has_flags else ()
-        others = [*by, *(name for own in groups for name in columns_of(own))]
+        entity = entity_of([model], evaluating, opened.schema)
+        others = [*by, *filter(None, [entity]), *(n for own in groups for n in columns_of(own))]
         target, notices = judged_target(
             model, evaluating, opened.schema, [whole], others, may_lack_label=bool(groups)
         )
@@ -62,7 +63,7 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
                 raise BayesError(NO_ROWS)
             return replace(fairness, notices=tuple(notices), input=opened.origin)
         binding = target.binding.with_columns(opened.schema, amounts, "A cost")
-        request = Assess(model, positive, costs, by, threshold)
+        request = Assess(model, positive, costs, by, threshold, entity)
         plans: list[Plan[Any]] = [
             evaluate_classifier(request, baseline, target.label, top)
             if target.label
@@ -79,6 +80,14 @@ def label_of(model: Model, options: Labelling) -> dict[str, Kind]:
     """The column of true classes and its kind, if the model has a label."""
     trained = model.options.label
     return {} if trained is None else {options.label or trained: model.kinds(trained)[trained]}
+
+
+def entity_of(models: Sequence[Model], options: Labelling, schema: Schema) -> str | None:
+    """The column whose rows are not independent: one that is named, or training's if it is here."""
+    if options.entity is not None:
+        return schema.names_of([options.entity], "--entity")[0] if options.entity else None
+    found = (schema.find(model.options.entity) for model in models if model.options.entity)
+    return next((f.name for f in found if f and f.kind in SIMPLE and not f.fault), None)
 
 
 def expected_kinds(model: Model, options: Labelling) -> dict[str, Kind]:

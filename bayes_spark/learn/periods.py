@@ -19,7 +19,7 @@ from bayes_spark.features.values import distinct
 from bayes_spark.learn.columns.time import MAY_SPELL, spelt_as
 from bayes_spark.options.times import DAY
 from bayes_spark.stats.histogram import Histogram
-from bayes_spark.stats.profile import Profile, ProfileColumns
+from bayes_spark.stats.profile import Profile
 
 _MOST_PERIODS = 400
 #: Times are strays if they come after a gap of so many steps, with this share of the usual rows.
@@ -67,23 +67,33 @@ class CountTimes(Request[Times]):
         return (self.column,)
 
     def measure(self, rows: Rows) -> Times:
-        alike = Rows(rows.batch, (0,), np.zeros(len(rows), np.intp), None)
-        profile = ProfileColumns().measure(rows if self.by_class else alike)
-        rows = rows.labelled if self.by_class else alike
+        if not self.by_class:
+            rows = Rows(rows.batch, (0,), np.zeros(len(rows), np.intp), None)
+        unlabelled, rows = len(rows) - len(rows.labelled), rows.labelled
         values, indices = values_of(rows.batch, self.column)
+        if indices is None:
+            values, indices = _distinct(values)
         spellings, names = None, [CALENDAR]
         if rows.batch.binding.kinds[self.column] in MAY_SPELL:
-            if indices is None:
-                values, indices = distinct(values)
             spellings = TimeSpellings.of(values, np.bincount(indices, None, len(values) + 1)[:-1])
             names = list(spellings.known)
-        found = {name: Histogram.of(rows, times_at(values, indices, name)) for name in names}
-        return Times(replace(profile, columns=found), spellings)
+        cells, size = rows, len(values) + 1
+        if size * len(rows.classes) < len(rows):  # Each value of a class is then one heavy row.
+            counts = rows.count(indices, size)
+            labels, indices = counts.nonzero()
+            cells = Rows(rows.batch, rows.classes, labels, counts[labels, indices])
+        times = {name: np.append(read_times(values, name)[0], np.nan) for name in names}
+        found = {name: Histogram.of(cells, own[indices]) for name, own in times.items()}
+        profile = Profile(rows.classes, cells.count(0, 1)[:, 0], len(rows), unlabelled, found)
+        return Times(profile, spellings)
 
 
-def times_at(values: pa.Array, indices: np.ndarray | None, spelling: str) -> np.ndarray:
-    times, _ = read_times(values, spelling)
-    return times if indices is None else np.append(times, np.nan)[indices]
+def _distinct(values: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """As `distinct`, without hashing a partition's one day, or timestamps that hardly repeat."""
+    if len(values) and values.equals(pa.repeat(values[0], len(values))):
+        return values[:1], np.zeros(len(values), np.intp)
+    is_fine = len(values[:1000].unique()) > 900
+    return (values, np.arange(len(values))) if is_fine else distinct(values)
 
 
 def periods_of(found: Histogram, clock: Clock) -> tuple[np.ndarray, np.ndarray]:

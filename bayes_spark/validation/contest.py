@@ -17,7 +17,7 @@ from bayes_spark.features.values import text
 from bayes_spark.metrics.assess import slices
 from bayes_spark.metrics.evaluation import NO_ROWS
 from bayes_spark.metrics.figures import Metrics, metrics_of
-from bayes_spark.metrics.intervals import Means
+from bayes_spark.metrics.intervals import Means, clusters_of
 from bayes_spark.metrics.labels import NO_CLASS, label_counts, label_notices, match_labels
 from bayes_spark.metrics.outcomes import ROW_METRICS, Outcomes, row_metrics
 from bayes_spark.metrics.selection import Cut
@@ -115,12 +115,14 @@ class SumPairs(Request[PairedSums]):
 
     entrants: tuple[Entrant, ...]
     cuts: tuple[Cut, ...] = ()
+    entity: str | None = None
 
     sees_unlabelled = True
 
     @property
     def columns(self) -> Iterable[str]:
-        return [name for entrant in self.entrants for name in entrant.columns]
+        own = (name for entrant in self.entrants for name in entrant.columns)
+        return [*own, *filter(None, [self.entity])]
 
     def measure(self, rows: Rows) -> PairedSums:
         classes = max(len(entrant.classes) for entrant in self.entrants)
@@ -143,7 +145,8 @@ class SumPairs(Request[PairedSums]):
         weights = judged.weights_or_ones * np.array([np.ones(len(known)), is_positive])
         flags = [cut.shares(own) for cut, own in zip(self.cuts, scores, strict=False)]
         swapped = [np.maximum([own - flags[0], flags[0] - own], 0) @ weights.T for own in flags]
-        means = Means.of(np.vstack(quantities), judged.weights_or_ones)
+        clusters = clusters_of(judged.batch, self.entity)
+        means = Means.of(np.vstack(quantities), judged.weights_or_ones, clusters)
         return PairedSums(
             tuple(outcomes),
             means,
@@ -158,10 +161,11 @@ def hold_contest(
     label: str,
     threshold: float | None = None,
     top: float | None = None,
+    entity: str | None = None,
 ) -> Plan[Contest]:
     """Under `top`, a second pass counts the swaps, once each entrant's own cut is known."""
     cuts = () if threshold is None else (Cut(threshold),) * len(entrants)
-    request = SumPairs(tuple(entrants), cuts)
+    request = SumPairs(tuple(entrants), cuts, entity)
     sums = yield from ask(request)
     if not sums.labels:
         raise BayesError(NO_ROWS)

@@ -1,10 +1,16 @@
 """What a winner must keep of the current version, to take its place."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
+from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.errors import BayesError
+from bayes_spark.features.batch import Binding
 from bayes_spark.features.schema import fold
 from bayes_spark.features.values import text
+from bayes_spark.metrics.baseline import Baseline
+from bayes_spark.metrics.labels import learned_notices
 from bayes_spark.model.model import Model
 from bayes_spark.options.accepting import Guard
 
@@ -28,3 +34,29 @@ def promotion_faults(current: Model, winner: Model) -> Iterator[tuple[Guard, str
     for name, way in ours.monotone.items():
         if fold(name) in read and ways.get(fold(name)) != way:
             yield "dropped-constraint", f"{wins} it lacks the current --monotone {name}={way}."
+
+
+def learned_rows(model: Model, binding: Binding, origin: Mapping[str, Any]) -> Plan[list[str]]:
+    """A warning if the model has learned some of the rows from this `origin`.
+
+    Without keys, that shows only if they are those of training, or the same table has grown.
+    """
+    if model.history and binding.fields.keys() >= set(model.options.update_by):
+        return (yield from learned_notices(model, binding))
+    baseline, trained = Baseline.of(model, model), model.trained_on
+    request = baseline.request(model)
+    alike = (f for f in request.features if binding.kinds.get(f.column) == model.features[f.column])
+    found = yield from ask(replace(request, features=tuple(alike)))
+    drifts = [drift.psi for drift in baseline.column_drift(found)]
+    are_same = found.rows == model.rows and max(drifts, default=1) < 1e-12
+    is_address = not origin["input"].startswith("a ") and origin["input"] == trained.get("input")
+    is_as_wide = all(
+        origin.get(name) in (None, trained.get(name)) for name in ("where", "partition")
+    )
+    if not (are_same or (is_address and is_as_wide and found.rows >= model.rows)):
+        return []
+    source = "these rows" if are_same else "this table"
+    return [
+        f"Warning: version {model.version} was trained on {source}, "
+        "so its figures may be too good. Measure it on later rows."
+    ]

@@ -133,3 +133,20 @@ def test_scores_are_not_written_without_a_column_that_matters(tmp_path, name, va
     assert not list(output.glob("dt=*"))
     assert bs.score(model, tmp_path / "bad", output=output, accept="lost-column")["rows"]
     assert bs.score(model, tmp_path / "harmless", output=tmp_path / "other")["rows"]
+
+
+@pytest.mark.parametrize("form", ["keys", "the same rows", "a table that grew"])
+def test_no_one_is_promoted_on_rows_that_it_has_learned(tmp_path, form):
+    store, lake, rows = tmp_path / "model", tmp_path / "lake", payments(1, 2)
+    given = NAIVE if form == "keys" else NAIVE | {"update_by": None, "ignore": "dt"}
+    pq.write_to_dataset(rows, lake, ["dt"])
+    bs.train(payments(0), model=store, **given, features="channel")
+    bs.train(lake, model=store, **given, no_promote=True)
+    pq.write_to_dataset(payments(3), lake, ["dt"])
+    both = [store, f"{store}@latest"]
+    data = {"keys": payments(2, 3), "the same rows": rows, "a table that grew": lake}[form]
+    assert "too good" in bs.compare(both, data).notices[-1]
+    assert not bs.compare(both, lake, partition={"dt": dated(3)}).notices
+    assert refused(
+        "learned-rows", store, lambda **o: bs.compare(both, data, promote=True, **o)
+    ).promoted

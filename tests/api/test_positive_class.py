@@ -86,7 +86,7 @@ def test_one_of_three_classes_needs_naming_only_once():
         bs.score(model, later, top=5)["flagged"]
         == (bs.score(model, later, top=5, positive="fair")["flagged"])
     )
-    tested = bs.monitor(bs.update(model, later))[-1]
+    tested = bs.monitor(bs.update(model, later, accept="odd-labels"))[-1]
     assert (tested["base_rate"], tested["auc"]) == pytest.approx((0.7, result.auc), abs=1e-3)
     assert (
         bs.cross_validate(table, label="y", classifier="naive", positive="fair").positive == "fair"

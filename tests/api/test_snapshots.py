@@ -72,3 +72,15 @@ def test_folds_keep_an_entity_together(one_row_each):
     found = bs.cross_validate(TABLE, **NAIVE, folds=3)
     assert found.method == 'by a hash of "customer_id"'
     assert found.log_loss == pytest.approx(loss(one_row_each), rel=0.15)
+
+
+def test_copies_of_an_entity_do_not_narrow_an_interval(one_row_each):
+    def widths(rows, **options):
+        found = bs.evaluate(model, rows, **options).intervals
+        (lead, *_) = bs.compare([model, one_row_each], rows, **options).differences
+        return np.diff([found["log_loss"], found["accuracy"], found["auc"], (lead.low, lead.high)])
+
+    model, copies = bs.train(TABLE, **NAIVE, features="spend"), pa.concat_tables([LATER] * 9)
+    np.testing.assert_allclose(widths(copies), widths(LATER), rtol=0.15)
+    np.testing.assert_allclose(3 * widths(copies, entity=""), widths(LATER, entity=""), rtol=0.05)
+    assert bs.evaluate(model, LATER.drop_columns("customer_id")).rows == SIZE
