@@ -5,13 +5,13 @@ from typing import Any
 import bayes_spark as bs
 from bayes_spark.cli.command import MODEL, Command
 from bayes_spark.cli.documents import OUTPUT, render, written
-from bayes_spark.options.evaluating import Evaluating
+from bayes_spark.options.evaluating import Reporting
 from bayes_spark.options.reading import Reading
 
 
 def run(model: str, output: str, input: str | None = None, **options: Any) -> dict[str, Any]:
-    loaded = bs.load(model)
-    return written(loaded.version, output, bs.report(loaded, input, output=output, **options).html)
+    page = bs.report(model, input, output=output, **options)
+    return written(page.version, output, page.html)
 
 
 COMMAND = Command(
@@ -19,5 +19,5 @@ COMMAND = Command(
     render,
     required={"model": MODEL, "output": OUTPUT},
     optional={"input": "Labelled rows, to add curves and drift: a path, table:NAME or sql:QUERY."},
-    groups=(Evaluating, Reading),
+    groups=(Reporting, Reading),
 )

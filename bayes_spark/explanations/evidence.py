@@ -30,7 +30,7 @@ class Evidence:
 
     `examples` are the values as an input would hold them, with a typical number for a range;
     words and parts of the calendar have none. `weights` are ln P(value | class) / P(value | any
-    other class).
+    other class), and a range has the mean over its training rows.
     """
 
     column: str
@@ -116,26 +116,51 @@ def _of_margins(
     pieces = np.hsplit(weights, np.cumsum([len(states) for states, _ in candidates]))
     for margin, (states, values), piece in zip(margins, candidates, pieces, strict=False):
         feature, names = margin.feature, value_names(margin.feature)
-        kept = (
-            _nearest_the_mean(states, piece)
-            if isinstance(feature, Bins)
-            else np.arange(len(states))
-        )
+        kept = np.arange(len(states))
+        if isinstance(feature, Bins):
+            rows = _rows_between(model, margin, _edges(feature, finest))
+            kept, piece = _means(states, piece, rows)
         words, counts = [names[i] for i in states[kept]], margin.counts[:, 1 + states[kept]]
-        yield Evidence(
-            feature.column, feature.size, words, values.take(kept), counts, piece[:, kept]
-        )
+        yield Evidence(feature.column, feature.size, words, values.take(kept), counts, piece)
 
 
-def _nearest_the_mean(states: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each state, the position of the candidate whose weights best stand for them all."""
-    runs = np.split(np.arange(len(states)), np.flatnonzero(np.diff(states)) + 1)
-    return np.array(
-        [
-            run[((weights[:, run].T - weights[:, run].mean(axis=1)) ** 2).sum(axis=1).argmin()]
-            for run in runs
-        ]
-    )
+def _means(
+    states: np.ndarray, weights: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each state, the candidate with rows that best stands for it, and its mean weights."""
+    nearest, means = [], []
+    for run in np.split(np.arange(len(states)), np.flatnonzero(np.diff(states)) + 1):
+        shares = rows[run] if rows[run].any() else np.ones(len(run))
+        means.append(mean := weights[:, run] @ shares / shares.sum())
+        gaps = ((weights[:, run].T - mean) ** 2).sum(axis=1)
+        nearest.append(run[np.where(shares > 1e-9, gaps, np.inf).argmin()])
+    return np.array(nearest), np.array(means).T
+
+
+def _rows_between(model: Model, margin: Margin, edges: list[float]) -> np.ndarray:
+    """The share of the training rows between each two edges, and then 1 for missing values.
+
+    The column's margin and its own tables each say how many rows lie below their cuts.
+    """
+    counted = [
+        (block.features[table.family[0]], table.counts)
+        for block in model.blocks
+        if isinstance(block, LookupBlock)
+        for table in block.lookups
+        if len(table.family) == 1 and table.counts is not None
+    ]
+    below = {-np.inf: 0.0, np.inf: 1.0}
+    for bins, counts in [*counted, (margin.feature, margin.counts)]:
+        if isinstance(bins, Bins) and bins.column == margin.feature.column:
+            reached = counts.sum(axis=0)[1 : len(bins.cuts) + 2].cumsum()
+            below |= zip(bins.cuts, reached / max(reached[-1], 1e-300), strict=False)
+    known = [place for place, edge in enumerate(edges) if edge in below]
+    shares = np.interp(range(len(edges)), known, [below[edges[place]] for place in known])
+    return np.append(np.diff(shares).clip(0), 1)
+
+
+def _edges(bins: Bins, finest: dict[str, Bins]) -> list[float]:
+    return [-np.inf, *sorted({*bins.cuts, *finest.get(bins.column, bins).cuts}), np.inf]
 
 
 def _of_calendars(model: Model) -> Iterator[Evidence]:
@@ -198,7 +223,7 @@ def _candidates(margin: Margin, finest: dict[str, Bins], most: int) -> tuple[np.
     if not isinstance(bins, Bins):
         assert isinstance(bins, Categories)
         return (listed := _listed(margin, most)), bins.values.take(listed)
-    edges = [-np.inf, *sorted({*bins.cuts, *finest.get(bins.column, bins).cuts}), np.inf]
+    edges = _edges(bins, finest)
     is_whole = bins.kind in ("integer", "date", "timestamp")
     typical = [_typical(edges, i, is_whole) for i in range(len(edges) - 1)]
     numbers = np.array(typical + [np.nan] * bins.missing_is_value)

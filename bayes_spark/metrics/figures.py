@@ -12,6 +12,8 @@ from bayes_spark.metrics.ranking import Ranking
 #: The shares of the rows, best first, at which the lift table is cut.
 LIFT_CUTS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 _CURVE_STEPS = 150
+#: The thresholds and shares that people type: those of two digits, down to 0.01%.
+_TYPED = np.concatenate([np.arange(10, 100) / 10**power for power in (2, 3, 4, 5)])
 
 
 @dataclass(frozen=True)
@@ -195,9 +197,11 @@ def curves_of(ranking: Ranking) -> Curves | None:
     rates = wrong / wrong[-1], right / right[-1]
     steps = np.linspace(0, 1, _CURVE_STEPS + 1)
     reaching = np.concatenate([np.searchsorted(rate, steps) for rate in rates])
+    flagged = (wrong + right) / (wrong[-1] + right[-1])
+    reaching = np.append(reaching, np.searchsorted(flagged, _TYPED[_TYPED < 0.1]))
     # The point before each step too, or a line would cut the corner of a large tie.
-    at_percents = np.searchsorted(-thresholds, -np.arange(1, 100) / 100, "right") - 1
-    kept = np.unique(np.maximum(np.concatenate([reaching, reaching - 1, at_percents]), 0))
+    typed = np.searchsorted(-thresholds, -_TYPED, "right") - 1
+    kept = np.unique(np.maximum(np.concatenate([reaching, reaching - 1, typed]), 0))
     columns = (thresholds, *rates, right / (right + wrong))
     return Curves(*(tuple(column[kept].tolist()) for column in columns))
 

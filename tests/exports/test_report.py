@@ -4,13 +4,18 @@ import shutil
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from made_up import customers
-from scipy.special import logit
 
 import bayes_spark as bs
 from bayes_spark.explanations.evidence import evidence_of
+from bayes_spark.explanations.reasons import weigh
+from bayes_spark.explanations.wording import value_names
 from bayes_spark.exports.report import page as report_page
+from bayes_spark.features.batch import Batch
+from bayes_spark.features.schema import Schema
+from bayes_spark.model.model import bind
 
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
@@ -80,7 +85,7 @@ def test_a_typed_number_counts_and_one_click_then_removes_it(opened, trained):
     model = trained("gaussian", features="x,y")
     page = opened(model, positive="it's")
     row_of(page, "x").locator(".slot").first.press("Enter")
-    assert page.locator(".slot[aria-pressed=true]:focus").count() == 1
+    assert page.locator("#columns .slot[aria-pressed=true]:focus").count() == 1
     page.locator("#steps input").fill("-2.25")
     assert_shows(page, model, {"x": -2.25}, model.classes.index("it's"))
     page.get_by_role("button", name="Remove x").click()
@@ -118,18 +123,21 @@ def shops():
 
 def test_the_strongest_value_shows_first_and_search_reaches_every_value(opened):
     page = opened(shops())
-    assert page.locator(".slot").first.inner_text().startswith("s3999")
+    assert page.locator("#columns .slot").first.inner_text().startswith("s3999")
     page.get_by_role("button", name="3,990 weaker values").press("Enter")
-    assert (page.locator(".slot").count(), page.locator(".slot:focus").count()) == (60, 1)
+    assert (
+        page.locator("#columns .slot").count(),
+        page.locator("#columns .slot:focus").count(),
+    ) == (60, 1)
     page.fill("#search", "s998")
-    assert (page.locator(".slot").count(), page.inner_text("#found")) == (1, "")
+    assert (page.locator("#columns .slot").count(), page.inner_text("#found")) == (1, "")
 
 
 def test_a_search_of_some_of_the_values_says_so(opened, monkeypatch):
     monkeypatch.setattr(report_page, "_LISTED_CELLS", 200)
     page = opened(shops())
     page.fill("#search", "s3999")
-    assert page.locator(".slot").count() == 1
+    assert page.locator("#columns .slot").count() == 1
     assert "100 of the 4,000 values of shop" in page.inner_text("#found")
 
 
@@ -137,7 +145,7 @@ def test_the_readers_threshold_gives_precision_recall_and_the_share_flagged(open
     table = customers().drop_columns(["id", "dt"])
     model = bs.train(table, label="churn", classifier="naive")
     page, bad = opened(model, table), table["churn"].to_numpy() == "yes"
-    for percent in (7, 31, 80):
+    for percent in (4.3, 7, 31, 80):
         page.fill("#threshold", str(percent))
         flagged = model.predict_proba(table)[:, 1] >= percent / 100
         expected = {"flagged": flagged, "precision": bad[flagged], "recall": flagged[bad]}
@@ -219,7 +227,7 @@ def test_the_page_ends_in_a_model_card_and_tells_an_update_in_words():
         "A large shift from training, by stability index: age",
         f"has {share:.1%} of these rows",
         "95% interval",
-        "Threshold 30.0%",
+        "Threshold 30.00%",
         "not calibrated",
     ):
         assert fact in card
@@ -272,17 +280,112 @@ def test_a_model_shows_itself_in_a_notebook_as_plain_text(trained):
     assert shown.count("<tr>") == 1 + len(trained("tan").features)
 
 
-def test_a_ranges_bar_stands_for_the_whole_range_and_is_what_a_click_gives():
+@pytest.mark.parametrize("name", ["adult-train", "bank-marketing"])
+@pytest.mark.parametrize("classifier", ["naive", "auto"])
+def test_every_figure_is_the_mean_of_what_the_model_adds_to_its_own_rows(shared, name, classifier):
+    from public_data import uci
+
+    table = uci(name).take(np.arange(0, 32_000, 4))
+    additive = {"max_parents": 0} if classifier == "auto" else {}
+    model = bs.train(table, label="class", classifier=classifier, **additive)
+    batch = Batch(table.combine_chunks().to_batches()[0], bind(model, Schema(table.schema)))
+    sides = np.ones(len(table), int), np.zeros(len(table), int)
+    added = dict(zip(*weigh(model, model.terms(batch), *sides), strict=True))
+    features = {margin.feature.column: margin.feature for margin in model.margins}
+    shown = [found for found in evidence_of(model, 100, 100) if found.column in added]
+    assert len(shown) == len(added)
+    for found in shown:
+        feature = features[found.column]
+        words = np.array(["", *value_names(feature)])[batch.codes(feature)]
+        means = [added[found.column][words == value].mean() for value in found.values]
+        np.testing.assert_allclose(found.weights[1], means, atol=1e-4, err_msg=found.column)
+
+
+def rare_fraud():
     rng = np.random.default_rng(0)
-    x = rng.random(20_000)
-    table = pa.table(
-        {"x": x, "bad": rng.random(len(x)) < np.where(abs(x - 0.55) < 0.008, 0.9, 0.2)}
+    age, plan = rng.integers(18, 80, 20_000), rng.choice(["basic", "plus", "pro"], 20_000)
+    chance = 0.002 * np.exp((age > 45) * 1.5 + (plan == "pro") * 1.2 - (age > 60))
+    return pa.table({"age": age, "plan": plan, "fraud": rng.random(20_000) < chance, "p": chance})
+
+
+@pytest.fixture(scope="module")
+def fraud():
+    table = rare_fraud()
+    return bs.train(
+        table, label="fraud", classifier="naive", cuts="age=30:46:51:61", ignore="p"
+    ), table
+
+
+def test_a_rare_class_takes_a_fine_threshold_or_a_share_and_back_keeps_the_boxes(opened, fraud):
+    page, expected = opened(*fraud, top=0.05), bs.evaluate(*fraud, top=0.05).flagged
+    assert (page.input_value("#share"), page.inner_text("#at-flagged")) == ("5", "5.0%")
+    assert float(page.input_value("#threshold")) == pytest.approx(100 * expected.threshold, 1e-3)
+    assert page.inner_text("#at-recall") == f"{expected.recall:.1%}"
+    page.fill("#threshold", "0.4")
+    assert (
+        page.inner_text("#at-flagged")
+        == f"{(fraud[0].predict_proba(fraud[1])[:, 1] >= 0.004).mean():.1%}"
     )
-    model = bs.train(table, label="bad")
-    (found,) = evidence_of(model, 1, 10)
-    clicked = logit(model.predict_proba(pa.table({"x": found.examples}))[:, 1])
-    np.testing.assert_allclose(found.weights[1], clicked - np.diff(model.log_prior), atol=1e-9)
-    assert len(found.values) == 10 and clicked.max() < 0  # The spike is mid-range, and narrow.
+    page.fill("#search", "47")
+    assert page.locator(".slot span:first-child").all_inner_texts() == ["46 to 50"]
+    assert page.locator(":is(input, select):not([autocomplete=off])").count() == 0
+
+
+#: Whether the focused control is in the window, with nothing over its middle.
+IN_VIEW = """() => {
+  const own = document.activeElement, box = own.getBoundingClientRect();
+  const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
+  const top = document.elementFromPoint(box.left + box.width / 2, y);
+  return own === document.body || own.contains(top);
+}"""
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_strongest_values_open_the_page_and_the_focus_stays_in_view(opened, fraud, width):
+    page = opened(*fraud, by="plan")
+    page.set_viewport_size({"width": width, "height": 600})
+    first = page.locator("#strongest .slot").first
+    assert first.inner_text().startswith(("age: ", "plan: pro")) and first.bounding_box()["y"] < 400
+    assert "other columns" not in page.inner_text("#evidence")
+    for key in ["Tab"] * 32 + ["Shift+Tab"] * 32:
+        page.keyboard.press(key)
+        assert page.evaluate(IN_VIEW), page.evaluate("document.activeElement.outerHTML")
+    page.get_by_role("button", name="Performance").press("Enter")
+    page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.id") == "threshold"
+    assert page.locator(".scroll").evaluate_all(
+        "all => all.every(e => e.scrollWidth <= e.clientWidth)"
+    )
+
+
+def test_the_card_has_the_owners_text_the_priors_the_dates_and_the_incumbent(fraud, cli, tmp_path):
+    bs.save(fraud[0], tmp_path / "model")
+    pq.write_table(fraud[1], tmp_path / "rows.parquet")
+    (tmp_path / "job.toml").write_text(
+        '[report.card]\npurpose = "<b>Stop</b> fraud"\napproved_by = ["Risk", 2026-03-01]\n'
+    )
+    given = [
+        "--model",
+        tmp_path / "model",
+        "--input",
+        tmp_path / "rows.parquet",
+        "--engine",
+        "local",
+    ]
+    given += ["--config", tmp_path / "job.toml", "--score-columns", "p", "--top", "0.05"]
+    assert cli("report", *given, "--priors", "uniform", "--output", tmp_path / "r.html")[0] == 0
+    card = section((tmp_path / "r.html").read_text(), "card")
+    for fact in (
+        "Purpose &lt;b&gt;Stop&lt;/b&gt; fraud Approved by Risk 2026-03-01",
+        "for the priors uniform",
+        f"Version stored {bs.versions(tmp_path / 'model')[0]['time'][:10]}",
+        "Read age, plan Left out p (named in --ignore)",
+        f"and {fraud[1]['fraud'].to_numpy().mean():.2%} was observed",
+        "The winner is p",
+        "this model newly flags",
+    ):
+        assert fact in card
+    assert "stay as common" not in card
 
 
 def test_each_updates_test_is_charted(opened):
@@ -291,6 +394,8 @@ def test_each_updates_test_is_charted(opened):
     model = bs.train(table, partition={"dt": "2026-01-01"}, **options)
     for day in "234":
         model = bs.update(model, table, partition={"dt": f"2026-01-0{day}"})
+        if day == "2":  # One point makes no chart.
+            assert 'data-chart="ROC AUC"' not in bs.report(model).html
     page, losses = opened(model), [row["log_loss"] for row in bs.monitor(model)]
     assert page.locator("[data-chart='Log loss']").evaluate("plot => plot.data[0].y") == losses
     assert page.locator("#monitoring .js-plotly-plot").count() == 4

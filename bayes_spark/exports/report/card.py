@@ -1,14 +1,17 @@
 """The model in plain sentences: how it was trained, and its model card."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
+from datetime import datetime, timezone
 from typing import Any
 
 from bayes_spark.explanations.wording import finest_bins
+from bayes_spark.features.clock import Clock
 from bayes_spark.features.keys import partition_name
 from bayes_spark.features.values import text
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import flag
+from bayes_spark.validation.contest import Contest
 
 #: What the page says of `trained_on`, and under which heading.
 _RUN = {
@@ -26,10 +29,21 @@ _RUN = {
     "dropped": "Partitions dropped",
     "too_old": "Partitions too old",
 }
-_CONSTRAINTS = ("monotone", "cuts", "structure", "order", "max_parents")
+_CONSTRAINTS = ("protected", "monotone", "cuts", "structure", "order", "max_parents")
 #: Fewer training rows than this say little about a class.
 _FEW_ROWS = 100
 _SOME_SHIFT, _LARGE_SHIFT = 0.1, 0.25
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """What a report is told beside the model: the owner's `texts`, the `priors` that it is under,
+    when the version was `stored`, and its `contest` with the incumbent."""
+
+    texts: Mapping[str, str]
+    priors: Any = None
+    stored: str | None = None
+    contest: Contest | None = None
 
 
 def training_facts(model: Model) -> dict[str, str]:
@@ -43,27 +57,37 @@ def training_facts(model: Model) -> dict[str, str]:
 
 
 def model_card(
-    model: Model, measured: Mapping[str, Any] | None, record: Sequence[Mapping[str, Any]]
+    model: Model,
+    measured: Mapping[str, Any] | None,
+    record: Sequence[Mapping[str, Any]],
+    occasion: Occasion,
 ) -> dict[str, Any]:
     """Under each heading, named facts or a list of sentences. `record` is the monitor's table."""
     unmeasured = ["Not measured. Make the report with --input and later rows that have labels."]
-    return {
-        "Data and period": _data(model),
+    texts = {key[:1].upper() + key[1:].replace("_", " "): v for key, v in occasion.texts.items()}
+    sections = {
+        "From the owner": texts,
+        "Data and period": _data(model) | _dates(model, occasion.stored),
+        "Columns": _columns(model),
         "Options and constraints": _options(model),
         "Performance": _performance(measured) if measured else unmeasured,
+        "Against the incumbent": occasion.contest and [*_contest(occasion.contest, model)],
+        "Adverse impact": measured and measured["impact"],
         "Stability": [*(_stability(measured) if measured else ()), *_over_time(record)]
         or unmeasured,
-        "Limits": [*_limits(model), *model.notices],
+        "Limits": [*_limits(model, occasion.priors), *model.notices],
     }
+    return {heading: listed for heading, listed in sections.items() if listed}
 
 
 def _data(model: Model) -> dict[str, str]:
     shares = model.class_counts / model.class_counts.sum()
     classes = [f"{name} {p:.1%}" for name, p in zip(model.class_names, shares, strict=True)]
-    left_out = sum(column.role == "left out" for column in model.columns)
     facts = {"Version": model.version}
     if model.options.label is not None:
-        facts["Predicts"] = f"{model.options.label}, whose classes are {_some(classes, 30)}"
+        facts["Predicts"] = (
+            f"{model.options.label}, whose classes in training were {_some(classes, 30)}"
+        )
     if model.positive is not None:
         facts["Positive class"] = text(model.positive)
     source = model.trained_on.get("input", "an input that is not recorded")
@@ -79,7 +103,52 @@ def _data(model: Model) -> dict[str, str]:
     else:
         chosen = [_plain(x) for key in ("partition", "where") if (x := model.trained_on.get(key))]
         facts["Period"] = " and ".join(chosen) or "Not recorded: the model keeps no partitions."
-    return facts | {"Columns": f"{len(model.features):,} read, and {left_out:,} left out"}
+    return facts
+
+
+def _dates(model: Model, stored: str | None) -> dict[str, str]:
+    facts, lineage = {}, model.lineage
+    clock = next((Clock.of(c) for c in model.columns if c.name == model.options.time_column), None)
+    if clock and lineage.ripe_until is not None:
+        facts["Rows learned up to"] = clock.in_words(lineage.ripe_until)
+    if stored:
+        facts["Version stored"] = f"{datetime.fromisoformat(stored):%Y-%m-%d %H:%M} UTC"
+    return facts | {"Report made": f"{datetime.now(timezone.utc):%Y-%m-%d}"}
+
+
+def _columns(model: Model) -> dict[str, str]:
+    left_out = [f"{c.name} ({c.note})" for c in model.columns if c.role == "left out"]
+    lists = {"Read": list(model.features), "Left out": left_out}
+    return {name: _some(names, 200) or "None" for name, names in lists.items()}
+
+
+def _contest(contest: Contest, model: Model) -> Iterator[str]:
+    def named(version: str) -> str:
+        return "this model" if version == model.version else version
+
+    verdict = (
+        f"The winner is {named(contest.winner)}" if contest.winner else "None wins beyond noise"
+    )
+    yield f"{verdict}, on {contest.rows:,} rows."
+    for one in contest.standings:
+        area = "" if one.auc is None else f", and the ROC AUC {one.auc:.3f}"
+        yield f"The log loss of {named(one.version)} is {one.log_loss:.4f}{area}."
+    for gap in (d for d in contest.differences if d.metric == "log_loss" and d.low is not None):
+        yield (
+            f"That of {named(gap.version)} less that of {named(gap.against)} is "
+            f"{gap.difference:+.4f} ({contest.confidence:.0%} interval {gap.low:+.4f} to "
+            f"{gap.high:+.4f})."
+        )
+    for swap in contest.swaps:
+        flags, clears = (
+            f"{rows:,.0f} rows" + (f" ({rate:.1%} “{contest.positive}”)" if rows else "")
+            for rows, rate in (
+                (swap.newly_flagged, swap.newly_flagged_rate),
+                (swap.newly_cleared, swap.newly_cleared_rate),
+            )
+        )
+        rival = named(swap.version)
+        yield f"Beside {swap.against}, {rival} newly flags {flags} and clears {clears}."
 
 
 def _options(model: Model) -> dict[str, str]:
@@ -104,7 +173,7 @@ def _performance(measured: Mapping[str, Any]) -> dict[str, str]:
         interval, baseline = measured["intervals"].get(name), measured["baseline"].get(name)
         facts[name] = figure + (f" (95% interval {interval})" if interval else "")
         facts[name] += f", against {baseline} with the prior alone" if baseline else ""
-    return facts | measured["flagged"]
+    return facts | measured["calibration"] | measured["flagged"]
 
 
 def _stability(measured: Mapping[str, Any]) -> list[str]:
@@ -135,11 +204,16 @@ def _over_time(record: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         yield f"A guard refused the updates with {_some(refused)}."
 
 
-def _limits(model: Model) -> Iterator[str]:
+def _limits(model: Model, priors: Any) -> Iterator[str]:
     options = model.options
     if options.label is not None:
         yield "Evidence says what goes with a class in the training rows, and not what causes it."
-        if options.priors is not None:
+        if priors is not None:
+            yield (
+                f"Probabilities in this report are for the priors {_plain(priors)}. The model "
+                "itself gives them only when it is scored with the same --priors."
+            )
+        elif options.priors is not None:
             yield f"Probabilities are for the stated priors, {_plain(options.priors)}."
         else:
             yield "Probabilities assume that the classes stay as common as they were in training."

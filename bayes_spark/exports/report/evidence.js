@@ -3,11 +3,21 @@
 const FIRST_COLUMNS = 16, MORE_COLUMNS = 40, FIRST_VALUES = 10, MORE_VALUES = 50;
 // Below this many rows an observed rate is drawn faintly.
 const FEW_ROWS = 30;
+// The page opens with so many values for the class and against it, and so many from one column.
+const STRONGEST = 5, FROM_A_COLUMN = 2;
+const CAUSES = {
+  "‡": "The rows are too few to trust their rate.",
+  "¶": "The model gives one figure to this value and others.",
+  "§": "The model is held to one direction in this column.",
+  "*": "The model takes the number to be normal in each class, and its figure is for the middle of the range.",
+  "†": `The model allows for ${data.adjusts.join(" and ")}.`,
+};
 
 for (const [place, column] of data.columns.entries()) {
   column.place = place;
   column.rows = column.values.map((_, i) => sum(column.counts.map(counts => counts[i])));
   column.labels = column.values.map(value => value === "" ? "(empty)" : value);
+  column.pooled = new Set(column.pooled);
   column.unit = column.kind === "words" ? "words" : "values";
 }
 
@@ -31,7 +41,11 @@ function showEvidence() {
   const matches = text => text.toLowerCase().includes(wanted);
   const found = data.columns.map(column => {
     const all = [...column.values.keys()];
-    return {column, values: matches(column.name) ? all : all.filter(i => matches(column.values[i]))};
+    if (matches(column.name)) return {column, values: all};
+    // A value may follow its column's name, as in "age 47".
+    const name = `${column.name.toLowerCase()} `, sought = wanted.startsWith(name) ? wanted.slice(name.length) : wanted;
+    const holder = rangeOf(column, sought);
+    return {column, values: all.filter(i => i === holder || column.values[i].toLowerCase().includes(sought))};
   }).filter(({values}) => values.length).sort((a, b) => b.column.information - a.column.information);
 
   const limit = barLimit(), add = count => {
@@ -43,6 +57,7 @@ function showEvidence() {
     return cards;
   };
   $("columns").replaceChildren();
+  $("strongest").replaceChildren(...wanted ? [] : [1, -1].flatMap(side => strongestCard(side, limit)));
   const cut = data.columns.filter(column => column.values.length < column.size);
   $("found").textContent = [
     add(FIRST_COLUMNS).length ? "" : wanted ? "No column or listed value matches." : "The model counted no column.",
@@ -51,6 +66,34 @@ function showEvidence() {
     wanted && cut.length > 5 ? `${whole(cut.length - 5)} more columns are listed in part.` : "",
   ].join(" ").trim();
   $("more").onclick = () => add(MORE_COLUMNS)[0].querySelector(".slot").focus();
+}
+
+// The range that holds a typed number or date.
+function rangeOf(column, typed) {
+  if (column.kind !== "ranges" || !/\d/.test(typed)) return -1;
+  const moment = () => Date.parse(`${typed.replace(/[ t]/, "T")}${typed.length > 10 ? "Z" : ""}`);
+  const number = !column.milliseconds ? Number(typed.replace("−", "-").replace(/,(?=\d{3}\b)/g, ""))
+    : /^\d{4}-\d\d-\d\d/.test(typed) ? moment() / column.milliseconds : NaN;
+  return Number.isNaN(number) ? -1 : column.cuts.filter(cut => number >= cut).length;
+}
+
+function strongestCard(side, limit) {
+  const byStrength = (a, b) => b.push - a.push || 0;
+  const found = data.columns.filter(column => column.used).flatMap(column => column.added
+    .map((added, value) => ({column, value, push: side * added}))
+    .filter(({value, push}) => push >= 0.005 && column.rows[value] >= FEW_ROWS)
+    .sort(byStrength).slice(0, FROM_A_COLUMN)).sort(byStrength).slice(0, STRONGEST);
+  if (!found.length) return [];
+  const marks = found.map(({column, value}) => markOf(column, value));
+  return element("div", {className: "lead"},
+    element("div", {className: "about"}, element("h3", {}, side > 0 ? "Strongest for" : "Strongest against")),
+    headingsOf("Rows"), ...found.map(({column, value}) => valueRow(column, value, limit, `${column.name}: `)),
+    element("p", {className: "note"}, footnotes(marks).join(" ")));
+}
+
+function headingsOf(counted) {
+  const headings = ["Value", counted, "Observed alone", "Adds in the model"];
+  return element("div", {className: "headings", ariaHidden: true}, ...headings.map(words => element("span", {}, words)));
 }
 
 // All bars share one scale. Rare values do not set it, and their bars are broken.
@@ -93,21 +136,28 @@ function columnCard(column, values, limit) {
 
   const title = "The mean evidence in this class's rows, less the mean in all other rows";
   const inModel = column.used ? `${Math.max(column.power[state.chosen], 0).toFixed(2)} in the model` : "not in the model";
-  const headings = ["Value", column.kind === "words" ? "Times" : "Rows", "Observed alone", "Adds in the model"];
   const card = element("div", {className: "column"},
     element("div", {className: "about"}, element("h3", {}, column.name),
       element("span", {title}, `information ${Math.max(column.information, 0).toFixed(2)} alone, ${inModel}`)),
-    element("div", {className: "headings", ariaHidden: true}, ...headings.map(words => element("span", {}, words))),
-    list, why, more);
+    headingsOf(column.kind === "words" ? "Times" : "Rows"), list, why, more);
   card.dataset.column = column.name;
   return card;
 }
 
 // A footnote's mark, where a reader would take the model's figure to deny the observed rate.
-function markOf(column, i) {
-  const alone = column.alone[i], added = column.added[i], ratio = added / alone;
-  if (!column.used || Math.abs(alone - added) < 0.25 || ratio > 0.33 && ratio < 3) return "";
-  return column.sure[i] / alone < 0.6 ? "‡" : "†";
+// It names only a cause that this model has.
+function markOf(column, i, least = 0.25) {
+  const alone = column.alone[i], added = column.added[i], gap = Math.abs(alone - added), ratio = added / alone;
+  if (!column.used || gap <= least || least && ratio > 0.33 && ratio < 3) return "";
+  if (column.normal) return "*";
+  const own = column.counts[state.chosen][i], error = Math.sqrt(1 / (own + 0.5) + 1 / (column.rows[i] - own + 0.5));
+  if (gap < 2 * error || column.sure[i] / alone < 0.6) return gap > 0.05 ? "‡" : "";
+  if (column.pooled.has(i)) return column.monotone ? "§" : "¶";
+  return data.adjusts.length ? "†" : column.monotone ? "§" : "";
+}
+
+function footnotes(marks) {
+  return Object.keys(CAUSES).filter(mark => marks.includes(mark)).map(mark => `${mark} ${CAUSES[mark]}`);
 }
 
 function remarks(column, shown) {
@@ -115,17 +165,16 @@ function remarks(column, shown) {
   return [
     column.used ? "" : "The model did not select this column, so its values cannot be clicked.",
     column.kind === "calendar" ? "This cannot be clicked. A clicked date or time brings its own, which the model adds." : "",
-    marks.includes("†") ? "† The model allows for other columns that go with this one." : "",
-    marks.includes("‡") ? "‡ The rows are too few to trust their rate." : "",
+    ...footnotes(marks),
     column.values.length < column.size
       ? `The page holds the ${whole(column.values.length)} commonest or most telling of ${whole(column.size)} ${column.unit}.` : "",
   ].filter(Boolean);
 }
 
-function valueRow(column, value, limit) {
+function valueRow(column, value, limit, prefix = "") {
   const rows = column.rows[value], rate = rows ? percent(column.counts[state.chosen][value] / rows) : "";
   const added = column.used ? signed(column.added[value], 2) : "";
-  const at = column.examples?.[value] ? ` at ${column.examples[value]}` : "";
+  const at = !column.examples?.[value] ? "" : column.normal ? ` at ${column.examples[value]}` : " on average";
   const said = `${column.name}: ${column.labels[value]}. ${whole(rows)} in training` +
     (rows ? `, ${rate} of them ${data.classes[state.chosen]}.` : ".") + (added && ` The model adds ${added}${at}.`);
   const row = element("button", {
@@ -135,7 +184,7 @@ function valueRow(column, value, limit) {
     title: said,
     ariaLabel: said,
   },
-    element("span", {}, shorten(column.labels[value], 120)),
+    element("span", {}, shorten(prefix, 60) + shorten(column.labels[value], 120)),
     element("small", {className: "number"}, compact(rows)),
     element("b", {className: "number"}, rate),
     bar(column.alone[value], limit, "alone"),
@@ -152,7 +201,7 @@ function bar(weight, limit, kind) {
 }
 
 function markPicks() {
-  for (const slot of $("columns").querySelectorAll(".slot:enabled")) {
+  for (const slot of $("evidence").querySelectorAll(".slot:enabled")) {
     const picked = state.picks.get(Number(slot.dataset.place));
     slot.setAttribute("aria-pressed", picked?.value === Number(slot.dataset.value));
   }

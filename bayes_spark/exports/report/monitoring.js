@@ -7,7 +7,7 @@ function showMonitoring(figure) {
   const names = rows.map(row => literally(row.partition));
   const {lines, format} = data.monitoring.charts[figure.dataset.chart];
   const series = (key, name, look) => ({
-    name, y: rows.map(row => row[key]), text: names, mode: "lines+markers", marker: {size: 4},
+    name, y: rows.map(row => row[key]), text: names, mode: "lines+markers", marker: {size: rows.length < 12 ? 8 : 4}, cliponaxis: false,
     hovertemplate: `%{text}<br>${name} %{y:${format}}<extra></extra>`, ...look,
   });
   const traces = Object.entries(lines).map(([key, name], i) =>
@@ -25,6 +25,6 @@ function showMonitoring(figure) {
     showlegend: true,
     legend: {orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false},
     xaxis: axis("", {tickvals, ticktext, tickangle: 0, zeroline: false, range: [-0.5, rows.length - 0.5]}),
-    yaxis: axis("", {tickformat: format}),
+    yaxis: axis("", {tickformat: format, autorangeoptions: {clipmin: 0, clipmax: "auc" in lines || "base_rate" in lines ? 1 : null}}),
   });
 }

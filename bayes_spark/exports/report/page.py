@@ -14,13 +14,15 @@ from bayes_spark.explanations.evidence import Evidence, evidence_of
 from bayes_spark.explanations.summary import summarise
 from bayes_spark.explanations.wording import finest_bins
 from bayes_spark.exports.report.calculator import calculator_for
-from bayes_spark.exports.report.card import model_card, training_facts
+from bayes_spark.exports.report.card import Occasion, model_card, training_facts
 from bayes_spark.exports.report.diagram import diagram
 from bayes_spark.exports.report.performance import monitoring_of
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.features.schema import NUMBERS
 from bayes_spark.features.values import numbers
+from bayes_spark.learn.registry import learner
 from bayes_spark.model.block import Worded, parts
+from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.model import Model
 
 _MOST_COLUMNS = 1000
@@ -42,6 +44,7 @@ class Report:
     """The page. In a notebook it shows itself."""
 
     html: str
+    version: str
 
     def __repr__(self) -> str:
         return f"<bayes_spark report, {len(self.html) / 1e6:.1f} MB of HTML>"
@@ -51,7 +54,9 @@ class Report:
         return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
 
 
-def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) -> Report:
+def build_report(
+    model: Model, chosen: int, performance: dict[str, Any] | None, occasion: Occasion
+) -> Report:
     """`chosen` is the class that the page opens with."""
     evidence = []
     if model.options.label is not None:
@@ -64,6 +69,7 @@ def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) 
         "shares": (model.class_counts / model.class_counts.sum()).tolist(),
         "chosen": chosen,
         "columns": _columns(model, evidence),
+        "adjusts": _adjusts_for(model),
         "calculator": calculator.data,
         "diagram": diagram(model, evidence),
         "performance": performance and performance["charts"],
@@ -76,7 +82,7 @@ def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) 
         unlisted=len(model.features.keys() - {found.column for found in evidence}),
         weight=model.options.weight,
         training=training_facts(model),
-        card=model_card(model, performance, monitoring["rows"] if monitoring else []),
+        card=model_card(model, performance, monitoring["rows"] if monitoring else [], occasion),
         monitoring=monitoring,
         shown=data,
         measured=performance,
@@ -87,7 +93,7 @@ def build_report(model: Model, chosen: int, performance: dict[str, Any] | None) 
         formula=calculator.script,
         script="\n".join(map(_own, _SCRIPTS)),
     )
-    return Report(html)
+    return Report(html, model.version)
 
 
 def _most_values(model: Model) -> int:
@@ -106,15 +112,27 @@ def _most_values(model: Model) -> int:
 def _columns(model: Model, evidence: list[Evidence]) -> list[dict[str, Any]]:
     margins = {margin.feature.column: margin.feature for margin in model.margins}
     finest = finest_bins(model)
+    normal = {column.name for column in model.columns if column.role == "gaussian"}
     return [
         _column(e, margins.get(e.column), finest.get(e.column))
         | {"used": e.column in model.features or e.is_calendar}
+        | {"monotone": e.column in model.options.monotone, "normal": e.column in normal}
         for e in evidence
     ]
 
 
+def _adjusts_for(model: Model) -> list[str]:
+    """What sets a value's evidence apart from its own rate. Counted tables allow for nothing."""
+    options, is_fitted = model.options, learner(model.options.classifier).is_calibrated
+    has_parents = any(isinstance(block, LookupBlock) for block in model.blocks)
+    shares = len(model.features) > 1 and (is_fitted or options.calibrate or has_parents)
+    causes = {"other columns": shares, "change over time": is_fitted and options.time_column}
+    return [cause for cause, holds in causes.items() if holds]
+
+
 def _column(found: Evidence, feature: Feature | None, finest: Bins | None) -> dict[str, Any]:
     examples = found.examples
+    _, alike, sizes = np.unique(found.weights[0].round(9), return_inverse=True, return_counts=True)
     column = {
         "name": found.column,
         "kind": "calendar" if found.is_calendar else "words" if examples is None else "values",
@@ -122,6 +140,7 @@ def _column(found: Evidence, feature: Feature | None, finest: Bins | None) -> di
         "values": found.values,
         "counts": [[_short(n) for n in row] for row in found.counts.round(3).tolist()],
         "weights": found.weights.round(3).tolist(),
+        "pooled": np.flatnonzero(sizes[alike] > 1).tolist(),
         "power": found.power.round(4).tolist(),
     }
     if examples is None or not isinstance(feature, Bins):
@@ -131,6 +150,7 @@ def _column(found: Evidence, feature: Feature | None, finest: Bins | None) -> di
     return column | {
         "kind": "ranges",
         "cuts": feature.cuts,
+        "milliseconds": {"date": 86_400_000, "timestamp": 1000}.get(feature.kind),
         "numbers": [None if np.isnan(x) else x for x in numbers(examples).tolist()],
         "examples": examples.cast("string").to_pylist() if is_finer else None,
         "exact": is_finer and feature.kind in NUMBERS,

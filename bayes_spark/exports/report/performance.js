@@ -1,6 +1,9 @@
 // The curves of an evaluation, and its figures at the reader's threshold.
 
 const measured = data.performance;
+// What the reader has set: a threshold, or else a share of the rows.
+const flagging = {byShare: Boolean(measured?.byShare), value: measured?.flagged?.[measured.byShare ? "selection_rate" : "threshold"] ?? 0.5};
+const typed = chance => Number.isNaN(chance) ? "" : Number((100 * chance).toPrecision(4));
 const guide = (x, y) => ({x, y, mode: "lines", line: {color: "#a9b2bd", width: 1, dash: "4px,4px"}, hoverinfo: "skip"});
 const stroke = () => ({mode: "lines", line: {color: colour("for"), width: 2.2}});
 const axis = (text, more) => ({
@@ -36,7 +39,10 @@ function showRanking() {
     from + "recall %{y:.1%}, false alarms %{x:.1%}<extra></extra>");
   const recalled = curve && trace(curve.recall, curve.precision, curve.thresholds,
     from + "recall %{x:.1%}, precision %{y:.1%}<extra></extra>");
-  const at = atThreshold(curve, rate);
+  const {threshold, ...at} = atCut(curve, rate);
+  for (const [id, figure] of Object.entries({threshold, share: at.flagged, slider: at.flagged})) {
+    if (id !== flagging.source) $(id).value = typed(figure);
+  }
   const dot = (x, y) => ({x: [x], y: [y], mode: "markers", marker: {size: 10, color: colour("against")}, hoverinfo: "skip"});
   for (const [name, figure] of Object.entries(at)) $(`at-${name}`).textContent = Number.isNaN(figure) ? "–" : percent(figure);
   chart("roc", [guide([0, 1], [0, 1]), roc ?? {}, dot(at.alarms, at.recall)], share("False positive rate"), share("Recall"),
@@ -49,13 +55,20 @@ function showRanking() {
     share("Share of rows, likeliest first"), share("Recall"));
 }
 
-// The curve has a point for the last row at or above each whole percent.
-function atThreshold(curve, rate) {
-  const threshold = Math.round($("threshold").valueAsNumber) / 100;
-  if (!curve || Number.isNaN(threshold)) return {flagged: NaN, precision: NaN, recall: NaN, alarms: NaN};
-  const i = curve.thresholds.findLastIndex(own => own >= threshold);
-  const recall = curve.recall[i] ?? 0, alarms = curve.false_positive_rate[i] ?? 0;
-  return {flagged: rate * recall + (1 - rate) * alarms, precision: curve.precision[i] ?? NaN, recall, alarms};
+// The curve has a point at each threshold of two digits. Under a share, tied rows count in part.
+function atCut(curve, rate) {
+  const {byShare, value} = flagging;
+  if (!curve || !(value >= 0 && value <= 1)) return {threshold: NaN, flagged: NaN, precision: NaN, recall: NaN, alarms: NaN};
+  const point = i => [curve.recall[i] ?? 0, curve.false_positive_rate[i] ?? 0];
+  const shareOf = ([recall, alarms]) => rate * recall + (1 - rate) * alarms;
+  const i = byShare
+    ? curve.recall.findIndex((_, k) => shareOf(point(k)) >= value * (1 - 1e-6))
+    : curve.thresholds.findLastIndex(own => own >= value * (1 - 1e-7));
+  const before = point(i - 1), after = point(i);
+  const part = byShare ? (value - shareOf(before)) / (shareOf(after) - shareOf(before)) : 1;
+  const [recall, alarms] = after.map((own, k) => before[k] + part * (own - before[k]));
+  const flagged = shareOf([recall, alarms]);
+  return {threshold: byShare ? curve.thresholds[i] : value, flagged, precision: rate * recall / flagged, recall, alarms};
 }
 
 // The bands are those of the positive class or, without one, of each row's prediction.

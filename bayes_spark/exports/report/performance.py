@@ -8,6 +8,7 @@ import numpy as np
 
 from bayes_spark.metrics.drift import stability_index
 from bayes_spark.metrics.evaluation import Evaluation, Likelihood
+from bayes_spark.metrics.impact import Fairness
 from bayes_spark.metrics.track_record import monitor_table
 from bayes_spark.model.model import Model
 
@@ -23,7 +24,7 @@ _FIGURES = {
     "cost": ("Cost for each row", ",.4g"),
 }
 _FLAGGED = {
-    "threshold": ("Threshold", ".1%"),
+    "threshold": ("Threshold", ".2%"),
     "selection_rate": ("Flagged", ".1%"),
     "precision": ("Precision", ".1%"),
     "recall": ("Recall", ".1%"),
@@ -51,9 +52,16 @@ class Printed:
 
 
 def performance_of(
-    model: Model, result: Evaluation | Likelihood, source: str, mixes: Sequence[np.ndarray]
+    model: Model,
+    result: Evaluation | Likelihood,
+    source: str,
+    mixes: Sequence[np.ndarray],
+    by_share: bool,
 ) -> dict[str, Any]:
-    """`charts` go to the page's script, and the rest to its template. `mixes` are `Baseline`'s."""
+    """`charts` go to the page's script, and the rest to its template. `mixes` are `Baseline`'s.
+
+    With `by_share`, rows were flagged by a budget.
+    """
     figures = _figures(result)
     by_group = {name: _figures(part) | _flagged(part) for name, part in result.groups.items()}
     headings = list(dict.fromkeys(heading for own in by_group.values() for heading in own))
@@ -69,6 +77,7 @@ def performance_of(
     shown = {
         "about": " ".join([f"On {result.rows:,} rows of {source}.", *notices]),
         "figures": figures,
+        "impact": _impact(getattr(result, "fairness", None)),
         "groups": Printed(["Group", "Rows", *headings], groups),
         "drift": sorted(result.drift, key=lambda column: -column.psi),
     }
@@ -77,9 +86,11 @@ def performance_of(
             "baseline": {},
             "intervals": {},
             "flagged": {},
+            "calibration": {},
             "label_drift": "",
             "charts": None,
         }
+    flagged = result.flagged and asdict(result.flagged)
     return shown | {
         "baseline": _figures(result.baseline),
         "intervals": {
@@ -88,17 +99,17 @@ def performance_of(
             if name in result.intervals
         },
         "flagged": _flagged(result),
-        "threshold": round(100 * result.flagged.threshold) if result.flagged else 50,
+        "calibration": _calibration(result),
         "label_drift": _label_drift(model, result, mixes),
         "classes": _by_class(model, result),
         "confused": _most_confused(result),
         "confusion": _confusion(result),
-        "charts": _charts(result),
+        "charts": _charts(result) | {"flagged": flagged, "byShare": by_share},
     }
 
 
 def monitoring_of(model: Model) -> dict[str, Any] | None:
-    """`rows` and `charts` go to the page's script too. A chart without a figure is left out."""
+    """`rows` and `charts` go to the page's script too. A chart needs two points."""
     rows = monitor_table(model)
     charts: dict[str, Any] = {}
     for title, (form, lines) in _TRACKED.items():
@@ -118,7 +129,11 @@ def monitoring_of(model: Model) -> dict[str, Any] | None:
     ]
     return {
         "rows": rows,
-        "charts": charts,
+        "charts": {
+            title: chart
+            for title, chart in charts.items()
+            if any(sum(row[key] is not None for row in rows) > 1 for key in chart["lines"])
+        },
         "table": Printed(
             ["Partition", "Status", "Rows", *(name for _, name, _ in shown)], cells, 2
         ),
@@ -141,6 +156,39 @@ def _figures(result: Any, forms: dict[str, tuple[str, str]] = _FIGURES) -> dict[
 
 def _flagged(result: Any) -> dict[str, str]:
     return _figures(getattr(result, "flagged", None), _FLAGGED)
+
+
+def _calibration(result: Evaluation) -> dict[str, str]:
+    if not (bins := result.calibration):
+        return {}
+    weights, *rates = np.array([(b.weight, b.predicted, b.observed) for b in bins]).T
+    predicted, observed = (np.average(own, weights=weights) for own in rates)
+    subject = "being right" if result.positive is None else f"“{result.positive}”"
+    said = f"The mean chance of {subject} is {predicted:.2%}, and {observed:.2%} was observed."
+    if bands := [band for band in result.lift if band.top > 0.1]:
+        worst = max(bands, key=lambda band: abs(band.predicted - band.observed))
+        top = next(band for band in result.lift if band.top == 0.1).precision
+        widths = np.diff([0, *(band.top for band in result.lift)])[: -len(bands)]
+        expected = np.average([band.predicted for band in result.lift[: -len(bands)]], None, widths)
+        said += (
+            f" The likeliest tenth of the rows has {expected:.2%} and {top:.2%}. Of the other "
+            f"tenths, the furthest out has {worst.predicted:.2%} and {worst.observed:.2%}."
+        )
+    return {"Calibration": said}
+
+
+def _impact(fairness: Fairness | None) -> dict[str, str]:
+    return {
+        own.group: f"{own.favourable_rate:.1%} of {own.rows:,} rows are {fairness.favourable}"
+        + (
+            f", a ratio of {own.ratio:.2f} ({own.interval[0]:.2f} to {own.interval[1]:.2f}) to "
+            f"{own.against}"
+            if own.interval
+            else ""
+        )
+        for own in (fairness.impact if fairness else ())
+        if fairness
+    }
 
 
 def _label_drift(model: Model, result: Evaluation, mixes: Sequence[np.ndarray]) -> str:
@@ -202,7 +250,10 @@ def _charts(result: Evaluation) -> dict[str, Any]:
     names = [own.name for own in result.classes]
     step = 1 + sum(len(curve.recall) for curve in result.curves.values()) // _MOST_POINTS
     curves = {
-        name: {key: [round(x, 7) for x in axis[::-step][::-1]] for key, axis in asdict(own).items()}
+        name: {
+            key: [float(f"{x:.7g}") for x in axis[::-step][::-1]]
+            for key, axis in asdict(own).items()
+        }
         for name, own in result.curves.items()
     }
     return {

@@ -72,10 +72,9 @@ function hint(picks, chances) {
   const [[place, {value}]] = picks, column = data.columns[place], rows = column.rows[value];
   const rate = column.counts[state.chosen][value] / rows;
   if (!rows) return "Every other column is unknown.";
-  const why = Math.abs(rate - chances[state.chosen]) < 0.02 ? "" : " The chance above differs because it " +
-    "lacks what the other columns said of those rows, and trusts a rate less where rows are few.";
+  const why = Math.abs(rate - chances[state.chosen]) < 0.02 ? "" : " " + (CAUSES[markOf(column, value, 0)] ?? "");
   return `Every other column is unknown. In training, ${percent(rate)} of the ${whole(rows)} rows with ` +
-    `${column.name} ${shorten(column.labels[value], 40)} were ${data.classes[state.chosen]}.${why}`;
+    `${column.name} ${shorten(column.labels[value], 40)} were ${data.classes[state.chosen]}.${why}`.trim();
 }
 
 // The most probable classes, and always the chosen one.
@@ -100,7 +99,7 @@ function pickStep(place, picked) {
   const column = data.columns[place], {value, number} = picked;
   const remove = () => {
     const neighbour = picked.step.nextElementSibling ?? picked.step.previousElementSibling;
-    const slot = document.querySelector(`.slot[data-place="${place}"][aria-pressed=true]`);
+    const slot = document.querySelector(`#columns .slot[data-place="${place}"][aria-pressed=true]`);
     (neighbour.querySelector("button") ?? slot ?? $("search")).focus({preventScroll: true});
     forget(place);
     showPosterior();
@@ -112,7 +111,7 @@ function pickStep(place, picked) {
   };
   const example = column.examples?.[value], at = example && example !== column.labels[value] ? ` (${example})` : "";
   const shown = combines && column.exact && number !== null
-    ? element("input", {type: "number", step: "any", value: number, ariaLabel: column.name, oninput: retype})
+    ? element("input", {type: "number", step: "any", autocomplete: "off", value: number, ariaLabel: column.name, oninput: retype})
     : shorten(column.labels[value], 80) + at;
   return element("div", {className: "step"},
     element("div", {}, element("small", {}, column.name), shown),

@@ -22,8 +22,19 @@ function listen() {
     showPosterior();
   };
   if ($("miss")) $("miss").oninput = showCost;
-  for (const [one, other] of measured ? [["threshold", "slider"], ["slider", "threshold"]] : []) {
-    $(one).oninput = () => { $(other).value = $(one).value; showRanking(); };
+  for (const source of measured ? ["threshold", "share", "slider"] : []) {
+    $(source).oninput = () => {
+      Object.assign(flagging, {source, byShare: source !== "threshold", value: $(source).valueAsNumber / 100});
+      showRanking();
+    };
+  }
+}
+
+// On a phone each row of a table is a block, in which every figure has its heading beside it.
+function labelCells() {
+  for (const table of document.querySelectorAll(".scroll:not([data-matrix]) table")) {
+    const headings = [...table.tHead.rows[0].cells].map(cell => cell.textContent);
+    for (const cell of table.querySelectorAll("td")) cell.dataset.label = headings[cell.cellIndex];
   }
 }
 
@@ -36,8 +47,17 @@ function showCharts() {
 unpackTables().then(() => {
   // Links to fragments would leave the page when it is inside a notebook's frame.
   for (const link of document.querySelectorAll("nav button")) {
-    link.onclick = () => $(link.dataset.to).scrollIntoView({behavior: "smooth"});
+    link.onclick = () => {
+      const section = $(link.dataset.to);
+      Object.assign(section.querySelector("h2"), {tabIndex: -1}).focus({preventScroll: true});
+      section.scrollIntoView();
+    };
   }
+  // A browser takes what lies under a sticky bar to be in view.
+  $("evidence")?.firstElementChild.addEventListener("focusin", ({target}) => {
+    if (target.matches(":focus-visible:not(h2)")) target.scrollIntoView({block: "nearest"});
+  });
+  labelCells();
   if (data.label !== null) {
     listen();
     showClass();
