@@ -58,7 +58,7 @@ def tables():
     return {
         "lake/customers": people.append_column("last_ticket", [words]),
         "lake/payments": payments,
-        "lake/orders": payments,
+        "lake/orders": payments.append_column("old_p", [np.where(leaning, 0.7, 0.2)]),
         "tickets": pa.table({"subject": words, "body": words, "team": teams, "label": 1.0 * churn}),
         "proteins": pa.table({"residues": np.where(leaning, "GAVL", "GGAA"), "family": teams}),
         "flights": flights().take(np.arange(0, 336_776, 1000)),
