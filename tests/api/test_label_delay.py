@@ -158,3 +158,13 @@ def test_folds_leave_the_delay_between_training_and_judging():
     assert found.results[0].folds[-1].log_loss == pytest.approx(judged.log_loss)
     with pytest.raises(bs.GuardError, match="--label-delay"):
         bs.cross_validate(table, **given)
+
+
+@pytest.mark.spark
+@pytest.mark.parametrize("spell", [lambda day: day, str])
+def test_spark_reads_only_the_days_that_may_have_ripened(spark, spell):
+    model, table = bs.train(spelt(as_of(14, rows=100), spell), **DELAYED), as_of(16, rows=100)
+    frame = spark.createDataFrame(spelt(table, spell).to_pandas())
+    updated = bs.update(model, frame)
+    assert updated.version == bs.update(model, spelt(table, spell)).version
+    assert (updated.rows, updated.trained_on["not_read"]) == (600, ["dt=2026-01-04"])

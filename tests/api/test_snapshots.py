@@ -84,3 +84,10 @@ def test_copies_of_an_entity_do_not_narrow_an_interval(one_row_each):
     np.testing.assert_allclose(widths(copies), widths(LATER), rtol=0.15)
     np.testing.assert_allclose(3 * widths(copies, entity=""), widths(LATER, entity=""), rtol=0.05)
     assert bs.evaluate(model, LATER.drop_columns("customer_id")).rows == SIZE
+
+
+@pytest.mark.spark
+def test_spark_finds_the_same(spark):
+    frame = spark.createDataFrame(TABLE.to_pandas()).repartition(3)
+    found, expected = (bs.train(rows, **NAIVE, ignore="customer_id") for rows in (frame, TABLE))
+    assert found.notices == expected.notices and loss(found) == pytest.approx(loss(expected))
