@@ -1,34 +1,39 @@
-"""Two many-valued columns as one feature, whose values are some of the pairs of theirs."""
+"""Several features as one, whose values are some of the combinations of theirs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from bayes_spark.features.batch import Batch
-from bayes_spark.features.encoding import Categories, Feature, code_type
+from bayes_spark.features.encoding import Feature, code_type
+
+#: Up to so many possible pairs, each has a slot, which is quicker than a search.
+_SLOTS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
 class Crossed:
     """`keys` ascend, and each is first's code * (second.size + 1) + second's code.
 
-    Any other pair has code 0. The feature's evidence is named after `second`.
+    Any other pair has code 0. `first` may be crossed itself.
     """
 
-    first: Categories
-    second: Categories
+    first: Feature
+    second: Feature
     keys: np.ndarray
 
     missing_code = 0
 
     @classmethod
-    def of(cls, first: Categories, second: Categories, batch: Batch) -> "Crossed":
-        """The pairs of known values that these rows hold."""
-        known = (batch.codes(first) > 0) & (batch.codes(second) > 0)
-        return cls(first, second, np.unique(_keys(first, second, batch)[known]))
+    def of(cls, features: Sequence[Feature], codes: np.ndarray) -> Feature:
+        """The combinations in `codes`, (features, combinations), which ascend."""
+        crossed, own = features[0], codes[0]
+        for feature, more in zip(features[1:], codes[1:], strict=True):
+            keys, places = np.unique(own * (feature.size + 1) + more, return_inverse=True)
+            crossed, own = cls(crossed, feature, keys), places + 1
+        return crossed
 
     @property
     def column(self) -> str:
@@ -48,9 +53,16 @@ class Crossed:
         return np.divmod(self.keys, self.second.size + 1)
 
     def encode(self, batch: Batch) -> np.ndarray:
-        keys = pa.array(_keys(self.first, self.second, batch))
-        places = pc.index_in(keys, value_set=pa.array(self.keys)).fill_null(-1).to_numpy()
-        return (places + 1).astype(code_type(self.size))
+        span = (self.first.size + 1) * (self.second.size + 1)
+        keys = batch.codes(self.first).astype(np.uint32 if span <= _SLOTS else np.int64)
+        keys *= self.second.size + 1
+        keys += batch.codes(self.second)
+        if span > min(_SLOTS, 64 * len(keys)):
+            places = np.searchsorted(self.keys, keys)
+            return ((places + 1) * (np.append(self.keys, -1)[places] == keys)).astype(np.uint32)
+        slots = np.zeros(span, code_type(self.size))
+        slots[self.keys] = np.arange(1, self.size + 1)
+        return slots.take(keys)
 
     def states(self) -> list[str]:
         firsts, seconds = self.first.states(), self.second.states()
@@ -61,11 +73,11 @@ class Crossed:
         return np.arange(self.size + 1)
 
 
+def parts_of(feature: Feature) -> tuple[Feature, ...]:
+    return (
+        (*parts_of(feature.first), feature.second) if isinstance(feature, Crossed) else (feature,)
+    )
+
+
 def columns_of(feature: Feature) -> tuple[str, ...]:
-    if isinstance(feature, Crossed):
-        return feature.first.column, feature.second.column
-    return (feature.column,)
-
-
-def _keys(first: Categories, second: Categories, batch: Batch) -> np.ndarray:
-    return batch.codes(first).astype(np.int64) * (second.size + 1) + batch.codes(second)
+    return tuple(part.column for part in parts_of(feature))

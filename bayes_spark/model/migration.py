@@ -142,3 +142,7 @@ def _one_type_for_time(model: Members) -> None:
     if options.half_life:
         half_life = Duration(options.half_life * (1 if is_counter else DAY), not is_counter)
         model["options"] = replace(options, half_life=half_life)
+
+
+for _tag in ("auto_cross", "auto_drawn", "auto_term", "auto_design"):
+    _step(_tag)(dict)

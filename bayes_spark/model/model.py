@@ -19,6 +19,7 @@ from bayes_spark.features.recipe import Recipe
 from bayes_spark.features.schema import Column, Hints, Kind, Schema
 from bayes_spark.features.values import text
 from bayes_spark.model.block import Block
+from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.history import Packed, Partition
 from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.notices import Notice
@@ -159,8 +160,10 @@ class Model:
         joint = np.empty((len(self.classes), len(batch)))
         for rows, chunk in batch.chunks(len(self.classes)):
             total = self.log_prior[:, None].repeat(len(chunk), axis=1)
-            for _, term in self.terms(chunk):
-                total += term
+            for block in self.blocks:
+                is_summed = isinstance(block, LookupBlock)
+                for _, term in [("", block.total(chunk))] if is_summed else block.terms(chunk):
+                    total += term
             joint[:, rows] = total
         return joint
 

@@ -9,9 +9,7 @@ import pickle
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
-from operator import attrgetter
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +28,7 @@ from bayes_spark.formats.csv.records import Stretch
 from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.options.reading import CsvOptions
 from bayes_spark.scoring.scorer import Scored
-from bayes_spark.stats.gradients import SumGradients
+from bayes_spark.stats.coded import Drawn
 from bayes_spark.stats.value_counts import ValueCounts
 
 TABLE = training_rows().drop_columns(["id", "dt"])[:240]
@@ -81,16 +79,12 @@ def measurements(run):
 
 
 def by_hand():
-    """Scoring makes no request, and only a large table asks for gradients."""
+    """Scoring makes no request."""
     model = train(**FEW)
     records = TABLE.combine_chunks().to_batches()[0]
     rows = Rows.of(Batch(records, Binding.of(Schema(TABLE.schema))), "churn", "w")
-    scoring = SimpleNamespace(classes=model.classes, scores=model.log_joint)
-    scoring.weights = attrgetter("weights_or_ones")
-    gradients = SumGradients(scoring, (tuple(margin.feature for margin in model.margins),))
     baseline = Baseline.of(model, model)
     return [
-        (gradients.answer, rows),
         (lambda rows: baseline.count(Scored(model, rows.batch), ("region",)), rows),
     ]
 
@@ -102,6 +96,9 @@ def leaves(value, path=()):
     """Everything within a statistic, by its path. A dataclass is there as its type."""
     if isinstance(value, ValueCounts):  # Its values are in order of arrival.
         value = value.restricted(value.values)
+    if isinstance(value, Drawn):  # It holds its parts apart until they are wanted.
+        yield path, Drawn
+        value = value.whole[0].arrays, value.totals
     if is_dataclass(value):
         yield path, type(value)
         value = {field.name: getattr(value, field.name) for field in fields(value)}

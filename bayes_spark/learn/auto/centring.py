@@ -12,9 +12,9 @@ from itertools import combinations
 
 import numpy as np
 
+from bayes_spark.features.calendar import CalendarPart
 from bayes_spark.features.crossed import Crossed
 from bayes_spark.features.encoding import Bins, Feature
-from bayes_spark.learn.auto.resolutions import source_of
 from bayes_spark.learn.smoothing import normalised
 
 #: The share of a table's weight that is spread as if its columns were independent.
@@ -35,6 +35,11 @@ class CellValues:
         for axis, (old, new) in enumerate(zip(self.features, features, strict=True), start=1):
             values = values if old is new else values.take(new.translate(old), axis)
         return CellValues(features, values)
+
+
+def source_of(feature: Feature) -> tuple[str, str]:
+    """What the feature is a resolution of: a column, or one calendar part of it."""
+    return feature.column, feature.part if isinstance(feature, CalendarPart) else ""
 
 
 def finest(features: Iterable[Feature]) -> Feature:

@@ -1,70 +1,59 @@
 """What `auto` chose, in words, and when only training again will help."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from bayes_spark.learn.auto.corrections import Setting
-from bayes_spark.learn.auto.design import Design, Drawn
-from bayes_spark.learn.auto.timeline import Timeline
+from bayes_spark.features.encoding import Bins
+from bayes_spark.learn.auto.design import Design
+from bayes_spark.learn.auto.solver import Fit
 from bayes_spark.learn.task import Task
-from bayes_spark.learn.weighting.sample import FittingSample
+from bayes_spark.stats.coded import Coded
 
-#: Training again is due when the sample has grown so many times, or so large a share of the latest
-#: rows lies outside a number's range in training.
+#: Training again is due when the rows have grown so many times, or so large a share of the new
+#: ones lies in an outer bin that held few in training.
 _GROWTH, _OUTSIDE = 5, 0.25
 
 
-def describe(design: Design, task: Task) -> list[str]:
-    used = [design.features(term) for term in design.terms if term.weight]
-    alone = {family[0].column for family in used if len(family) == 1}
-    depths = Counter(len(family) - 1 for family in used if len(family) > 1)
+def describe(task: Task, fit: Fit, weights: Mapping[str, float]) -> Iterator[str]:
+    tables = [table for table in fit.tables.values() if not table.is_offer]
+    lasting = [[view for view in table.views if view.kind != "spell"] for table in tables]
+    alone = {views[0].feature.column for views in lasting if len(views) == 1}
+    sets = {frozenset(view.axis for view in views) for views in lasting if views[1:]}
     parts = [f"{_count(len(alone), 'table')} of one column"] if alone else []
-    parts += [f"{_count(n, 'table')} with {_count(k, 'parent')}" for k, n in sorted(depths.items())]
-    if crosses := sum(cross.weight > 0 for cross in design.crosses):
-        parts.append(f"{_count(crosses, 'pair')} of many-valued columns")
-    if forms := [form for form, weight in design.forms.items() if weight]:
-        parts.append(f"discriminants over {len(design.scales)} numbers ({', '.join(forms)})")
-    parts += [f'weight {weight:.2f} for "{name}"' for name, weight in design.sides.items()]
-    notices = [f"auto chose {', '.join(parts)}."] if parts else []
-    if valued := sorted({view.column for family in used for view in family if view.missing_code}):
-        notices.append(f"A missing value is evidence in {_some(valued)}.")
+    for size, count in sorted(Counter(map(len, sets)).items()):
+        parts.append(f"{_count(count, 'table')} with {_count(size - 1, 'parent')}")
+    parts += [f'weight {weight:.2f} for "{name}"' for name, weight in weights.items() if weight]
+    if parts:
+        yield f"auto chose {', '.join(parts)}."
+    if valued := {v.feature.column for views in lasting for v in views if v.feature.missing_code}:
+        yield f"A missing value is evidence in {_some(sorted(valued))}."
     if task.options.smoothing != "hierarchical":
-        notices.append(
+        yield (
             f"auto shrinks its own tables, so --smoothing {task.options.smoothing} does not apply "
             "to them. To use it there, choose another --classifier."
         )
-    return notices
+    moving = [views for views, table in zip(lasting, tables, strict=True) if table.spell]
+    if drifting := sorted({view.feature.column for views in moving for view in views}):
+        yield f"The evidence of {_some(drifting)} changes with time, and is forecast."
+    if task.clock and task.half_life and task.half_life < np.inf:
+        yield f"A row counts half after {task.clock.length_in_words(task.half_life)}."
 
 
-def describe_fit(task: Task, setting: Setting, timeline: Timeline | None) -> Iterator[str]:
-    if setting.ridge < np.inf and setting.start:
-        yield "Each cell has a fitted correction, which did better on held-out rows."
-    elif setting.ridge < np.inf:
-        yield "Each cell's value is fitted afresh, as the counts of earlier rows misled later ones."
-    column = task.options.time_column
-    if timeline and task.clock:
-        age = task.clock.length_in_words(setting.half_life)
-        fading = f"a row counts half after {age}" if setting.half_life < np.inf else "none fades"
-        yield f'The terms were judged on later rows, by "{column}", and {fading}.'
-    elif column:
-        yield f'Nearly all rows have the same "{column}", so none could be judged on later ones.'
-
-
-def reasons_to_retrain(
-    drawn: Drawn, fitting: FittingSample, timeline: Timeline | None
-) -> Iterator[str]:
-    if len(fitting.rows) >= _GROWTH * drawn.rows:
+def reasons_to_retrain(task: Task, design: Design, rows: Coded) -> Iterator[str]:
+    if task.profile.rows >= _GROWTH * design.rows:
         yield (
-            f"The bins and tables were chosen on {drawn.rows:,} rows, and the model has far more "
-            "now. An update keeps them, so train again to find finer ones."
+            f"The bins were chosen on {design.rows:,} rows, and the model has far more now. An "
+            "update keeps them, so train again to find finer ones."
         )
-    latest = fitting.rows.batch.take(timeline.members[-1] if timeline else slice(None))
     moved = [
-        name
-        for name, (low, high) in drawn.ranges.items()
-        if ((latest.numbers(name) < low) | (latest.numbers(name) > high)).mean() > _OUTSIDE
+        axis.column
+        for axis, codes in zip(design.axes, rows.codes, strict=True)
+        if len(rows) and axis.slope and isinstance(grid := axis.levels[-1], Bins)
+        # A score says what share of training's rows lay beyond its bin.
+        for code, score in ((1, -axis.scores[0]), (len(grid.cuts) + 1, axis.scores[-1]))
+        if score > 2 and np.average(codes == code, weights=rows.weights + 1e-9) > _OUTSIDE
     ]
     if moved:
         yield (

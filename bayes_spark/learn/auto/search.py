@@ -1,126 +1,142 @@
-"""Adds terms for as long as they explain errors that the model makes on left-out rows."""
+"""Grows the model: it adds the table with the most evidence, and then tries its neighbours."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+import heapq
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import combinations
+from math import prod
 
-import numpy as np
+from bayes_spark.learn.auto import constants
+from bayes_spark.learn.auto.solver import Fit
+from bayes_spark.stats.coded import Term, of
 
-from bayes_spark.learn.auto.propose import Proposer
-from bayes_spark.learn.auto.screen import Screen
-from bayes_spark.learn.weighting.weights import Observations, Penalty, Quadratic, fit_weights
-from bayes_spark.stats.counts import Family
-
-_ROUNDS = 14
-#: The log likelihood that a term must add: about what the best of many noise terms would.
-LEAST_GAIN = 7.0
+#: A further column is first tried on so many rows times columns times channels.
+_RACE_CELLS, _RACE_ROWS = 2**21, 10_000
+#: The columns that may interact: those with the most evidence alone.
+_MOST_AXES = 64
+#: The cells times channels of all tables, and of one that must be written out in full.
+MOST_CELLS, DENSE_CELLS = 2**23, 2**16
 
 
-class Selection:
-    """The terms in the model and their fit. The first `alike` always stay, under one prior.
-
-    Rows of one of the `spells` of time may err together, and then count as fewer.
-    """
+class Search:
+    """A table has at `most` so many views beside its spell, and needs `least` evidence if it has
+    several. One with a `dense` axis must be small enough to write out in full. Unless the evidence
+    `drifts`, only the level has spells."""
 
     def __init__(
-        self,
-        first: Sequence[np.ndarray],
-        capacity: int,
-        outcomes: Observations,
-        spells: np.ndarray | None = None,
+        self, fit: Fit, most: int, least: float, dense: Collection[int], drifts: bool
     ) -> None:
-        self.spells = spells
-        self.outcomes = outcomes
-        self.alike = len(first)
-        self._terms = np.empty((capacity, outcomes.classes, len(outcomes.labels)), np.float32)
-        for place, term in enumerate(first):
-            self._terms[place] = term
-        self.fit = fit_weights(self._terms[: self.alike], outcomes, Penalty.of(self.alike, 0))
+        self.fit, self.most, self.least, self.dense = fit, most, least, dense
+        #: Each axis's views from coarse to fine, with the slope first.
+        self.ladders: dict[int, list[int]] = defaultdict(list)
+        for number, view in fit.views.items():
+            if view.kind != "offer" and (drifts or view.kind != "spell"):
+                self.ladders[view.axis].append(number)
+        self._joining: list[int] = []
+        self._queue: list[tuple[float, Term]] = []
+        self._seen: set[Term] = set()
+        self._least_alone = least if least > constants.LEAST_JOINT else constants.LEAST_ALONE
 
-    @property
-    def room(self) -> int:
-        return len(self._terms) - len(self.fit.weights)
+    def grow(self, rounds: int) -> None:
+        fit = self.fit
+        self._seen = set(fit.tables)
+        for number in (number for ladder in self.ladders.values() for number in ladder):
+            self._offer((number,))
+        self._take_all()
+        strength: dict[int, float] = defaultdict(float)
+        for table in (table for table in fit.tables.values() if not table.is_offer):
+            for view in table.views:
+                strength[view.axis] += table.evidence
+        self._joining = sorted(sorted(self.ladders, key=lambda a: -strength[a])[:_MOST_AXES])
+        for round in range(rounds):
+            before, self._seen = len(fit.tables), set(fit.tables)
+            for term, table in list(fit.tables.items()):
+                if term and not table.is_offer and table.evidence > self._least_alone:
+                    self._offer_neighbours(term)
+            if not round:
+                for pair in combinations(self._joining, 2):
+                    self._offer(tuple(self.ladders[axis][0] for axis in pair), is_race=True)
+            self._take_all()
+            if len(fit.tables) == before:
+                return
+            fit.sweep(1)
 
-    def consider(
-        self, candidates: Sequence[np.ndarray], least_gain: float, most: int | None = None
-    ) -> list[int]:
-        """Add the candidates that gain enough, refit, and say which they are, best first."""
-        size = len(self.fit.weights)
-        candidates = candidates[: self.room]
-        for place, term in enumerate(candidates, start=size):
-            self._terms[place] = term
-        weights = np.pad(self.fit.weights, (0, len(candidates)))
-        penalty = Penalty.of(self.alike, len(weights) - self.alike)
-        near = Quadratic.around(self.fit, self._terms[: len(weights)], self.outcomes)
-        slope, curvature = near.slope + penalty.pull(weights), near.curvature + penalty.precision
-        needed = least_gain * self._design_effects(self._terms[size : len(weights)])
-        chosen = _forward_selection(slope, curvature, np.flatnonzero(weights), size, needed)
-        if chosen := chosen[:most]:
-            for place, candidate in enumerate(chosen, start=size):
-                self._terms[place] = candidates[candidate]
-            size += len(chosen)
-            start = replace(self.fit, weights=weights[:size])
-            penalty = Penalty.of(self.alike, size - self.alike)
-            self.fit = fit_weights(self._terms[:size], self.outcomes, penalty, start, steps=2)
-        return chosen
+    def _take_all(self) -> None:
+        fit = self.fit
+        next_sweep = len(fit.tables) + 4
+        while self._queue and self._has_room():
+            _, term = heapq.heappop(self._queue)
+            gain = fit.gain(term)
+            if gain <= self._bar(term):
+                continue
+            if self._queue and gain < -0.7 * self._queue[0][0]:
+                heapq.heappush(self._queue, (-gain, term))
+                continue
+            table = fit.add(term)
+            fit.refit(table)
+            fit.refit(table)
+            if len(fit.tables) >= next_sweep:
+                next_sweep = int(1.3 * next_sweep) + 1
+                fit.sweep(1)
+            self._offer_neighbours(term)
 
-    def _design_effects(self, terms: np.ndarray) -> np.ndarray:
-        """How many times more each term's slope varies between spells than chance would make it."""
-        effects = np.ones(len(terms))
-        if self.spells is not None:
-            errors = self.outcomes.errors(self.fit.probabilities) * self.outcomes.weights
-            sizes = np.bincount(self.spells, self.outcomes.weights)
-            for i, slopes in enumerate(np.einsum("tcr,cr->tr", terms, errors)):
-                by_spell = np.bincount(self.spells, slopes) - slopes.sum() * sizes / sizes.sum()
-                chance = (slopes**2 / np.maximum(self.outcomes.weights, 1)).sum()
-                effects[i] = max((by_spell**2).sum() / (chance + 1e-9), 1)
-        return effects
-
-
-def search(
-    selection: Selection,
-    proposer: Proposer,
-    codes: dict[int, np.ndarray],
-    held_out: Callable[[Family], np.ndarray],
-    max_cells: int,
-) -> list[Family]:
-    """The families that join the selection, in its order, until they have `max_cells` in all."""
-    sizes = [view.size + 1 for view in proposer.views]
-    families: list[Family] = []
-    best_first: list[Family] = []
-    for _ in range(_ROUNDS):
-        if not selection.room or sum(map(proposer.cells, families)) >= max_cells:
-            break
-        screen = Screen.of(
-            codes, sizes, selection.fit.probabilities, selection.outcomes, selection.outcomes
+    def _has_room(self) -> bool:
+        tables = self.fit.tables
+        joint = sum(len(term) > 1 for term in tables)
+        return (
+            joint < constants.MOST_TABLES
+            and sum(t.means.size for t in tables.values()) < MOST_CELLS
         )
-        proposed = [f for f in proposer.propose(screen, best_first) if f not in families]
-        terms = [held_out(family) for family in proposed[: selection.room]]
-        added = [proposed[i] for i in selection.consider(terms, LEAST_GAIN)] if terms else []
-        if not added and all((view,) in proposer.grown for view in list(codes)[:128]):
-            break
-        families += added
-        best_first = added + best_first
-    return families
 
+    def _bar(self, term: Term) -> float:
+        return self.least if term[1:] else self._least_alone
 
-def _forward_selection(
-    slope: np.ndarray, curvature: np.ndarray, active: np.ndarray, first: int, needed: np.ndarray
-) -> list[int]:
-    """Greedily, the terms from `first` on that gain enough once all other weights have adjusted."""
-    shared = curvature[active, first:]
-    explained = np.linalg.solve(curvature[np.ix_(active, active)], shared)
-    slope = slope[first:] - explained.T @ slope[active]
-    curvature = curvature[first:, first:] - shared.T @ explained
-    chosen: list[int] = []
-    while len(chosen) < len(slope):
-        gains = np.maximum(slope, 0) ** 2 / np.maximum(np.diag(curvature), 1e-6) / 2
-        gains[chosen] = 0
-        # Rounded, so that of equal terms the first wins, and not the luckier sum.
-        best = int(np.round(gains / needed, 3).argmax())
-        if gains[best] < needed[best]:
-            break
-        chosen.append(best)
-        overlap = curvature[best] / curvature[best, best]
-        slope = slope - overlap * slope[best]
-        curvature = curvature - np.outer(overlap, curvature[best])
-    return chosen
+    def _offer(self, views: Collection[int], is_race: bool = False) -> None:
+        term, fit = tuple(sorted(views)), self.fit
+        if term in self._seen:
+            return
+        self._seen.add(term)
+        if not self._is_allowed(term) or not self._has_room():
+            return
+        rows = len(fit.rows)
+        if is_race:
+            rows = min(rows, max(_RACE_CELLS // len(self.ladders) // fit.channels, _RACE_ROWS))
+        share, gain = rows / len(fit.rows), fit.gain(term, rows)
+        if gain > self._bar(term) * max(share, 0.5):
+            heapq.heappush(self._queue, (-gain / share, term))
+
+    def _offer_neighbours(self, term: Term) -> None:
+        for views, is_race in self._neighbours(term):
+            self._offer(views.values(), is_race)
+
+    def _neighbours(self, term: Term) -> Iterator[tuple[dict[int, int], bool]]:
+        """The table with one view coarser or finer; and with one more, as it is or made coarse."""
+        own = {self.fit.views[number].axis: number for number in term}
+        for axis, number in own.items():
+            ladder = self.ladders[axis]
+            for place in (ladder.index(number) + step for step in (-1, 1, 2)):
+                if 0 <= place < len(ladder):
+                    yield own | {axis: ladder[place]}, False
+        coarse = {axis: min(number, self._rung(axis, 1)) for axis, number in own.items()}
+        for axis in self._joining if own.keys() <= set(self._joining) else ():
+            if axis not in own:
+                for number in {self.ladders[axis][0], self._rung(axis, 1), self._rung(axis, 3)}:
+                    yield own | {axis: number}, True
+                    yield coarse | {axis: number}, True
+
+    def _rung(self, axis: int, steps: int) -> int:
+        """So many steps above the axis's coarsest cells, or its finest."""
+        ladder = self.ladders[axis]
+        return ladder[min(steps + self.fit.views[ladder[0]].is_factor, len(ladder) - 1)]
+
+    def _is_allowed(self, term: Term) -> bool:
+        views, fit = of(self.fit.views, term), self.fit
+        lasting = [view for view in views if view.kind != "spell"]
+        size, slopes = prod(view.size for view in views), sum(view.is_factor for view in views)
+        if not 0 < len(lasting) <= self.most or slopes > 2 or size > 2**48:
+            return False
+        if lasting[1:] and (slopes or any(view.axis in self.dense for view in lasting)):
+            finest = {axis: fit.views[self.ladders[axis][-1]] for axis in self.dense}
+            written = (finest.get(view.axis, view).feature.size + 1 for view in lasting)
+            return prod(written) * fit.channels <= DENSE_CELLS
+        return min(size, len(fit.rows)) * fit.channels <= MOST_CELLS // 2

@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from bayes_spark.features.batch import Batch
-from bayes_spark.features.crossed import columns_of
+from bayes_spark.features.crossed import columns_of, parts_of
 from bayes_spark.features.encoding import Feature
 from bayes_spark.stats.compiled import look_up
 from bayes_spark.stats.kernel import combine
@@ -19,7 +19,7 @@ class Lookup:
     """Weighted log evidence from the last feature of `family`, given the others.
 
     `evidence` is (classes, codes of each feature...), code 0 included. `counts`, of the same
-    shape, are the training weights; for an interaction they are estimated from a sample.
+    shape, are the training weights.
     """
 
     family: tuple[int, ...]
@@ -32,12 +32,14 @@ class LookupBlock:
     """Families index `features`, where a numeric column may stand at several resolutions.
 
     If the block `is_centred`, an interaction says nothing of any one feature alone, and so belongs
-    to none of them more than to another.
+    to none of them more than to another. `doubts` add up to the posterior variance of a row's log
+    odds or, with more than two classes, of each class's score.
     """
 
     features: tuple[Feature, ...]
     lookups: tuple[Lookup, ...]
     is_centred: bool = False
+    doubts: tuple[Lookup, ...] = ()
 
     is_density = False
 
@@ -60,7 +62,9 @@ class LookupBlock:
         found = []
         for lookup in self.lookups:
             if not self.is_centred or len(lookup.family) == 1:
-                found.append((self.features[lookup.family[-1]], lookup))
+                owners = parts_of(self.features[lookup.family[-1]])[0 if self.is_centred else -1 :]
+                share = Lookup(lookup.family, lookup.evidence / len(owners))
+                found += [(owner, share if owners[1:] else lookup) for owner in owners]
                 continue
             known = np.indices(lookup.evidence.shape[1:]) > 0
             for i, share in zip(lookup.family, known / known.sum(axis=0).clip(1), strict=True):
@@ -68,7 +72,7 @@ class LookupBlock:
         return found
 
     def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
-        codes = {i: batch.codes(feature) for i, feature in enumerate(self.features)}
+        codes = {i: batch.codes(self.features[i]) for t in self.lookups for i in t.family}
         sizes = [feature.size + 1 for feature in self.features]
         for family, shares in groupby(self.shares, lambda share: share[1].family):
             cells = combine(codes, sizes, family)
@@ -77,3 +81,19 @@ class LookupBlock:
                     owner.column,
                     look_up(lookup.evidence.reshape(len(lookup.evidence), -1), cells),
                 )
+
+    def total(self, batch: Batch) -> np.ndarray:
+        """The sum of the terms, (classes, rows), without the work of sharing them out."""
+        return self._summed(batch, [(t.family, t.evidence) for t in self.lookups])
+
+    def variances(self, batch: Batch) -> np.ndarray:
+        """(1, rows) with two classes, and else (classes, rows)."""
+        return self._summed(batch, [(t.family, t.evidence) for t in self.doubts])
+
+    def _summed(self, batch: Batch, tables: list[tuple[tuple[int, ...], np.ndarray]]) -> np.ndarray:
+        sizes = [feature.size + 1 for feature in self.features]
+        total = np.zeros((len(tables[0][1]) if tables else 1, len(batch)))
+        for family, values in tables:
+            cells = combine({i: batch.codes(self.features[i]) for i in family}, sizes, family)
+            total += look_up(values.reshape(len(values), -1), cells)
+        return total

@@ -6,9 +6,8 @@ from made_up import customers, write_lake
 
 import bayes_spark as bs
 from bayes_spark.engine.runner import MemoryInput
-from bayes_spark.learn.weighting import sample as tuning
-from bayes_spark.model.blocks.discriminant import DiscriminantBlock
-from bayes_spark.stats.sample import Sample
+from bayes_spark.learn.auto import draw
+from bayes_spark.stats.coded import Drawn
 
 
 def train(columns, **options):
@@ -61,7 +60,6 @@ def test_draws_a_slanted_boundary_between_correlated_numbers():
         return {"a": shared + rng.normal(2 * y, 0.5), "b": shared, "y": y}
 
     model = train(table(0))
-    assert any(isinstance(block, DiscriminantBlock) for block in model.blocks)
     assert log_loss(model, table(1)) < 0.15
     odd = pa.table({"a": [None, np.nan, np.inf, -1e300], "b": [0.0, None, 1.0, np.inf]})
     assert np.allclose(model.predict_proba(odd).sum(axis=1), 1)
@@ -157,7 +155,7 @@ def test_a_missing_value_is_evidence_only_where_the_data_or_the_user_says_so():
 
 
 def test_is_the_same_in_any_row_order_and_batching_from_a_partial_sample(monkeypatch):
-    monkeypatch.setattr(tuning, "_ROWS", 1000)
+    monkeypatch.setattr(draw, "_MOST_ROWS", 1000)
     table = customers(3000).drop_columns(["id", "dt"])
     model = train(table, label="churn")
     monkeypatch.setattr("bayes_spark.features.batch.BATCH_ROWS", 256)
@@ -207,20 +205,20 @@ def test_stays_calibrated_where_a_few_rows_are_most_of_the_table(monkeypatch):
         return {name: letters(own) for name, own in codes.items()} | {"y": y}
 
     best = log_loss(train(table(0), features=["a"]), table(1))
-    monkeypatch.setattr(tuning, "_ROWS", 4000)
+    monkeypatch.setattr(draw, "_MOST_ROWS", 4000)
     assert log_loss(train(table(0)), table(1)) < 1.03 * best
 
 
 def test_a_task_sends_the_driver_only_its_share_of_a_wide_sample(monkeypatch):
     rng = np.random.default_rng(0)
-    table = pa.table({"x": rng.normal(size=32_000), "y": rng.integers(0, 2, 32_000)})
-    monkeypatch.setattr(tuning, "_ROWS", 2000)
-    monkeypatch.setattr(tuning, "_TASK_CELLS", 100)
+    table = pa.table({name: rng.normal(size=32_000) for name in "abc"} | {"y": [0, 1] * 16_000})
+    monkeypatch.setattr(draw, "_MOST_ROWS", 2000)
+    monkeypatch.setattr(draw, "_TASK_ROWS", 100)
     whole, sent = train(table), []
 
     def in_tasks(self, columns, work):
         found = [work(i, iter(self.table[i * 2000 :][:2000].to_batches())) for i in range(16)]
-        sent.extend(len(s.table) for part in found for s in part if isinstance(s, Sample))
+        sent.extend(len(s.whole[0]) for part in found for s in part if isinstance(s, Drawn))
         return found
 
     monkeypatch.setattr(MemoryInput, "gather", in_tasks)
@@ -228,14 +226,14 @@ def test_a_task_sends_the_driver_only_its_share_of_a_wide_sample(monkeypatch):
     assert 2000 <= sum(sent) < 2 * 2000
 
 
-def test_trains_in_three_passes(monkeypatch):
+def test_trains_in_two_passes_where_the_driver_holds_every_row(monkeypatch):
     passes, run = [], MemoryInput.measure
     monkeypatch.setattr(MemoryInput, "measure", lambda *given: passes.append(1) or run(*given))
     train(customers(), label="churn")
-    assert len(passes) == 3
+    assert len(passes) == 2
 
 
-def test_an_update_recounts_the_tables_and_keeps_their_structure(tmp_path):
+def test_a_window_forgets_the_days_that_leave_it(tmp_path):
     def day(number, **changes):
         columns = parity(number) | {"dt": np.full(3000, number)}
         numbers = np.random.default_rng(number).normal(columns["y"], size=(2, 3000))
@@ -247,7 +245,6 @@ def test_an_update_recounts_the_tables_and_keeps_their_structure(tmp_path):
 
     flipped = day(1, y=~parity(1)["y"])
     second = bs.update(first, flipped, window=1)
-    assert second.settled.choices == first.settled.choices
     assert log_loss(second, flipped) < 0.3 < 1 < log_loss(first, flipped)
 
 
@@ -256,7 +253,9 @@ def test_an_update_learns_a_new_class_and_a_new_value():
     later = table.filter(pc.equal(table["dt"], table["dt"][0])).to_pydict()
     later["dt"] = [day.replace(month=2) for day in later["dt"]]
     later["churn"], later["plan"] = (["paused"] * 200, ["frozen"] * 200)
-    model = bs.update(train(table, label="churn", update_by=["dt"]), pa.table(later))
+    model = bs.update(
+        train(table, label="churn", update_by=["dt"]), pa.table(later), accept="odd-labels"
+    )
     assert (model.predict(pa.table(later)) == "paused").mean() > 0.7
 
 

@@ -1,4 +1,4 @@
-"""Corrections, crosses, centring and monotone constraints."""
+"""Rows beyond the draw, crosses, centring and monotone constraints."""
 
 import subprocess
 import sys
@@ -14,9 +14,8 @@ from scipy.special import expit
 from sklearn.isotonic import isotonic_regression
 
 import bayes_spark as bs
-from bayes_spark.learn.auto import corrections, fitting
+from bayes_spark.learn.auto import draw
 from bayes_spark.learn.auto.monotone import isotonic
-from bayes_spark.learn.weighting import sample
 
 
 def labelled(rng, columns, log_odds):
@@ -43,28 +42,20 @@ def confounded(seed, rows):
     return labelled(rng, columns, sum(effects[i][own] for i, own in enumerate(codes)))
 
 
-def test_corrections_mend_what_one_weight_for_a_table_cannot(monkeypatch):
-    table, fresh = confounded(0, 20_000), confounded(1, 20_000)
-    corrected = bs.train(table, label="y", max_parents=0)
-    monkeypatch.setattr(corrections, "_TABLES", 0)
-    assert log_loss(corrected, fresh) < 0.98 * log_loss(
-        bs.train(table, label="y", max_parents=0), fresh
-    )
-
-
-def test_the_last_step_learns_from_the_rows_outside_the_sample(monkeypatch):
-    table, fresh = confounded(0, 100_000), confounded(1, 50_000)
+@pytest.mark.parametrize("options", [{}, {"update_by": "dt"}])
+def test_rows_that_the_driver_cannot_hold_count_as_the_others_do(monkeypatch, options):
+    table, fresh = confounded(0, 60_000), confounded(1, 30_000)
     table, fresh = (
         t.append_column("z", [np.random.default_rng(0).random(len(t))]) for t in (table, fresh)
     )
-    monkeypatch.setattr(sample, "_ROWS", 8000)
-    stepped = bs.train(table, label="y", max_parents=0)
+    table = table.append_column("dt", [np.arange(len(table)) % 2])
+    options = {"label": "y", "features": [*"abcdz"], **options}
+    whole, few = bs.train(table, **options), bs.train(table[:4000], **options)
+    monkeypatch.setattr(draw, "_MOST_ROWS", 4000)
+    stepped = bs.train(table, **options)
+    assert log_loss(stepped, fresh) < 1.003 * log_loss(whole, fresh) < 0.99 * log_loss(few, fresh)
     monkeypatch.setattr("bayes_spark.features.batch.BATCH_ROWS", 9000)
-    assert bs.train(table.sort_by("z"), label="y", max_parents=0).version == stepped.version
-    monkeypatch.setattr(fitting, "_SAMPLED_SHARE", 0)
-    assert log_loss(stepped, fresh) < 0.997 * log_loss(
-        bs.train(table, label="y", max_parents=0), fresh
-    )
+    assert bs.train(table.sort_by("z"), **options).version == stepped.version
 
 
 @pytest.mark.parametrize("options", [{}, {"update_by": "dt"}])

@@ -49,7 +49,7 @@ def test_old_rows_fade_where_the_relation_has_changed():
         for given in (None, "never")
     )
     assert log_loss(chosen, future) < 0.55 < 0.68 < log_loss(never, future)
-    assert any("a row counts half after" in notice for notice in chosen.notices)
+    assert any("x changes with time" in notice for notice in chosen.notices)
 
 
 def test_a_given_half_life_is_in_days_whatever_the_column_s_unit():

@@ -1,0 +1,64 @@
+"""Every statistical constant of `auto`. `scripts/bench accuracy --part ablation` varies them."""
+
+import numpy as np
+
+# The prior of a cell.
+#: The variances that the marginal likelihood chooses among. Candidates are judged on every other.
+VARIANCES = np.geomspace(1e-4, 9, 16)
+#: A cell's prior is Student's t with this freedom, so that a few cells may stand far out.
+FREEDOM = 3.0
+#: The variances of the constant, and of the weight of another model's evidence.
+CONSTANT_VARIANCE, WEIGHT_VARIANCE = 100.0, 0.25
+#: How far the evidence discounts what single rows say of a cell's spread, which is nothing.
+SANDWICH = 1.0
+
+# The search.
+#: The log Bayes factor that admits a table of one view, one of several, and one in an update.
+LEAST_ALONE, LEAST_JOINT, LEAST_IN_UPDATE = 0.7, 3.0, 10.0
+#: A table whose evidence has fallen below this is removed.
+LEAST_KEPT = 0.1
+MOST_VIEWS, MOST_TABLES = 5, 200
+#: How often the neighbours of all tables are tried again.
+ROUNDS = 2
+#: Passes over all tables at the start and at the end.
+FIRST_SWEEPS, LAST_SWEEPS = 4, 8
+
+# The views of a number.
+ROWS_A_BIN, MOST_BINS = 200, 4096
+#: At most so many bins are cut where the class changes.
+SUPERVISED_BINS = 8
+#: A normal score has steps of this size.
+SCORE_STEP = 1 / 8
+#: Missing is a value of its own past this share of the rows.
+OFTEN_MISSING = 0.1
+
+# Time.
+#: The correlation of a cell's values in consecutive spells.
+PERSISTENCE = 0.8
+#: The memories of the level's parts, in spells, of which it has those up to `LONGEST` histories.
+MEMORIES, LONGEST = np.array([0.01, 2, 8, 32, 128, 512, 2048]), 4
+POOL, RECENT = 0.7, 8
+RECENCY, LEVEL_SCALE, LOGMEAN, MONTH = 8, 1, 0, 1
+#: Spells come in lengths four times apart, down to this share of the history and so many rows.
+SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 150
+#: The forecast is for the rows of the coming stretch of time, as a share of the history.
+HORIZON = 0.02
+#: The share of the forecast's variance that tempers the log odds.
+TEMPER = 0.8
+
+# Other models' evidence.
+#: Naive Bayes is offered up to so many rows; past them its counts add nothing to the tables.
+COUNTED_ROWS = 2**14
+#: Each discriminant: the share of a class's covariance that is the pooled one, and the t's freedom.
+DISCRIMINANTS = ((1.0, 100.0), (0.0, 6.0))
+#: Past `COUNTED_ROWS`, or with two classes, where they rule out a scorecard, they are kept only if
+#: they remove this share of the loss that the tables leave.
+DISCRIMINANT_GAIN = 0.02
+
+# Sums in place of rows.
+#: Tables overlap by at most this share, and by half of it in a cell that has so many stand-in rows.
+OVERLAP, OVERLAP_ROWS = 0.95, 3.0
+
+# Intervals.
+#: A row's variance is this times that of its cells, plus the second over the rows' curvature.
+CELL_DOUBT, OMITTED_DOUBT = 1.0, 10.0

@@ -1,0 +1,85 @@
+"""The one account of time: a cell's value wanders from spell to spell, and is forecast.
+
+In a table with spells each cell follows a first-order autoregression. The level, which is the table
+of spells alone, is the sum of several, whose memories are from none to longer than the history.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayes_spark.learn.auto import constants, kernels
+
+#: The variances of the level's parts are chosen on so many channels, and on the latest spells.
+_CHANNELS, _SPELLS = 4, 2048
+
+
+@dataclass(eq=False)
+class Drift:
+    """`links`, (cells, parts), are each part's correlation with the cell before, and `persistences`
+    those of consecutive spells. `sums` are the latest pulls and precisions."""
+
+    persistences: np.ndarray
+    links: np.ndarray
+    variances: np.ndarray
+    sums: np.ndarray = field(init=False)
+
+    @classmethod
+    def of(cls, keys: np.ndarray, spells: int, is_level: bool) -> "Drift":
+        memories = constants.MEMORIES[max(constants.LONGEST * spells, 2) >= constants.MEMORIES]
+        persistences = np.exp(-1 / memories) if is_level else np.array([constants.PERSISTENCE])
+        follows = np.diff(keys // spells, prepend=-1) == 0
+        links = follows[:, None] * persistences ** np.diff(keys, prepend=0)[:, None]
+        return cls(persistences, links, np.full(len(persistences), 0.01))
+
+    def choose_variances(self, sums: np.ndarray) -> float:
+        """Moves each part's variance to its posterior mean, and returns the level's evidence."""
+        links, among = (
+            self.links[-_SPELLS:].copy(),
+            constants.VARIANCES[::2] / constants.LEVEL_SCALE,
+        )
+        links[0] = 0
+        busiest = np.argsort(-sums[..., 1].sum(axis=1), kind="stable")[:_CHANNELS]
+        own = np.ascontiguousarray(sums[busiest, -_SPELLS:, :2].swapaxes(1, 2))
+        recency = np.exp2(np.linspace(-constants.RECENCY, 0, len(links)))
+        recency /= recency.mean()
+        for part in range(len(self.variances)):
+            found = np.zeros(len(among))
+            for i, self.variances[part] in enumerate(among):
+                found[i] = sum(
+                    kernels.filtered(*one, links, self.variances)[0] @ recency for one in own
+                )
+            odds = np.exp(found - found.max())
+            self.variances[part] = (
+                np.exp(odds @ np.log(among) / odds.sum())
+                if constants.LOGMEAN
+                else odds @ among / odds.sum()
+            )
+        self.variances += constants.POOL * (self.variances.mean() - self.variances)
+        return float(found.max())
+
+    def posterior(self, sums: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `kernels.heavy_tailed`."""
+        pulls, parts, _, wholes = np.ascontiguousarray(np.moveaxis(sums, -1, 0))
+        self.sums = np.stack([pulls, parts], axis=1)
+        _, doubts = kernels.smoothed(pulls, parts, self.links, self.variances)
+        pulls = pulls + (wholes - parts) * means
+        return kernels.smoothed(pulls, wholes, self.links, self.variances)[0], doubts
+
+    def forecast(
+        self, last: np.ndarray, idle: np.ndarray, horizon: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The means and variances, (channels, runs), over the coming `horizon` of spells, of the
+        runs of cells that end at `last`, and have been `idle` for so many spells since."""
+        ahead = np.maximum(horizon * (np.arange(16) + 0.5) / 16, 1)[:, None]
+        kept = np.mean(self.persistences**ahead, axis=0) * self.persistences ** idle[:, None]
+        if len(self.variances) == 1:
+            means, doubts = kernels.smoothed(
+                *self.sums.swapaxes(0, 1).copy(), self.links, self.variances
+            )
+            kept, variance = kept[:, 0], self.variances[0]
+            return means[:, last] * kept, variance + kept**2 * (doubts[:, last] - variance)
+        ends = [kernels.filtered(*own, self.links, self.variances)[3:] for own in self.sums]
+        lost = self.variances @ (1 - kept[0] ** 2)
+        means = np.array([kept @ state for state, _ in ends])
+        return means, np.array([kept @ doubts @ kept[0] + lost for _, doubts in ends])

@@ -1,0 +1,205 @@
+"""Writes the fitted tables out as look-ups: forecast, held to their constraints, and centred."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+
+from bayes_spark.features.calendar import CalendarPart
+from bayes_spark.features.crossed import Crossed
+from bayes_spark.features.encoding import Categories, Feature
+from bayes_spark.learn.auto import constants, monotone
+from bayes_spark.learn.auto.centring import CellValues, by_column, joined, purified, source_of
+from bayes_spark.learn.auto.solver import Fit, Table
+from bayes_spark.learn.smoothing import normalised
+from bayes_spark.learn.task import Found, Task
+from bayes_spark.limits import MAX_OWN_GROUPS
+from bayes_spark.model.blocks.lookup import Lookup, LookupBlock
+from bayes_spark.stats.coded import View
+from bayes_spark.stats.value_counts import add_columns
+
+#: A table of several columns with more cells lists only those whose value is above `_FAINT`.
+_DENSE, _FAINT = 2**12, 0.004
+
+
+@dataclass(frozen=True)
+class _Lasting:
+    """A table without its spell: the `means` and `doubts` that its cells will have, (channels,
+    cells), and their `counts`. `drift` is the part of a row's doubt that is due to time."""
+
+    views: list[View]
+    keys: np.ndarray
+    means: np.ndarray
+    doubts: np.ndarray
+    counts: np.ndarray
+    variance: float
+    drift: float = 0.0
+
+
+def _forecast(table: Table, counts: np.ndarray, history: float) -> _Lasting:
+    """Each cell's latest value decays toward 0, over the stretch of time that is to come."""
+    if (spell := table.spell) is None or table.drift is None:
+        return _Lasting(table.views, table.keys, table.means, table.doubts, counts, table.variance)
+    groups, spells = np.divmod(table.keys, spell.size)
+    last = np.flatnonzero(np.diff(groups, append=-1))
+    horizon = history * constants.HORIZON / spell.width
+    means, doubts = table.drift.forecast(last, spell.size - 1 - spells[last], horizon)
+    recent = counts.sum(axis=0) * np.exp2(constants.RECENT * (spells / spell.size - 1)) + 1e-12
+    squares = (table.means**2 + table.doubts).mean(axis=0)
+    lately = (
+        np.average(squares, weights=recent)
+        / np.average(squares, weights=counts.sum(axis=0) + 1e-12)
+        if table.views[1:]
+        else 1
+    )
+    counts = np.add.reduceat(counts, np.append(0, last[:-1] + 1), axis=1)
+    drift = lately * float(doubts.mean(axis=0) @ normalised(counts.sum(axis=0) + 1e-9))
+    return _Lasting(table.views[:-1], groups[last], means, doubts, counts, table.variance, drift)
+
+
+class _Writer:
+    """`margins` are each axis's finest feature and its counts, (classes, codes)."""
+
+    def __init__(self, margins: Iterable[tuple[Feature, np.ndarray]]) -> None:
+        self._margins = {source_of(feature): (feature, counts) for feature, counts in margins}
+        self._counts: dict[frozenset[Feature], CellValues] = {}
+
+    def counts(self, features: Sequence[Feature]) -> np.ndarray:
+        """Exact for one feature and for a table's cells. Along a slope they are estimated."""
+        if known := self._counts.get(frozenset(features)):
+            return known.values.transpose(0, *(1 + known.features.index(f) for f in features))
+        if features[1:]:
+            return self._with(self.counts(features[:1]), features[1:])
+        grid, counts = self._margins[source_of(features[0])]
+        return add_columns(counts, grid.translate(features[0]), features[0].size + 1)
+
+    def _with(self, counts: np.ndarray, others: Sequence[Feature]) -> np.ndarray:
+        for own in (self.counts([feature]) for feature in others):
+            shares = own / np.maximum(own.sum(axis=1, keepdims=True), 1e-300)
+            counts = np.einsum("k...,kj->k...j", counts, shares)
+        return counts
+
+    def written(self, table: _Lasting, is_dense: bool) -> tuple[CellValues, CellValues]:
+        """The values by class and the doubts by channel, over the table's features."""
+        slopes = [view for view in table.views if view.is_factor]
+        features = [view.feature for view in table.views if not view.is_factor]
+        shape, keys, kept = [f.size + 1 for f in features], table.keys, np.arange(len(table.keys))
+        if not is_dense and not slopes and features[1:] and prod(shape) > _DENSE:
+            codes = np.array(np.unravel_index(keys, shape))
+            kept = np.flatnonzero(codes.all(axis=0) & (np.abs(table.means).max(axis=0) > _FAINT))
+            features = [Crossed.of(features, codes[:, kept])]
+            shape, keys = [len(kept) + 1], np.arange(1, len(kept) + 1)
+
+        def full(values: np.ndarray, rest: float) -> np.ndarray:
+            found = np.full((len(values), prod(shape)), rest)
+            found[:, keys] = values[:, kept]
+            return found.reshape(len(values), *shape)
+
+        means, doubts = full(table.means, 0.0), full(table.doubts, table.variance)
+        for view in slopes:
+            assert view.table is not None
+            scores = np.zeros(view.feature.size + 1)
+            scores[self._margins[source_of(view.feature)][0].translate(view.feature)] = view.table[
+                0
+            ]
+            means, doubts = np.multiply.outer(means, scores), np.multiply.outer(doubts, scores**2)
+        every = (*features, *(view.feature for view in slopes))
+        if every[1:] or (every and isinstance(every[0], Crossed)):
+            counts = self._with(full(table.counts, 0.0), every[len(features) :])
+            self._counts[frozenset(every)] = CellValues(every, counts)
+        by_class = means if len(means) > 1 else np.concatenate([-means, means]) / 2
+        return CellValues(every, by_class), CellValues(every, doubts)
+
+
+def is_many_valued(feature: Feature) -> bool:
+    """Whether most of its values are rare, so that an unknown one is best taken for the prior's
+    mean, and not for the mean of the rows."""
+    is_long = isinstance(feature, Categories) and feature.size > MAX_OWN_GROUPS + 1
+    return is_long or isinstance(feature, Crossed)
+
+
+def write(
+    task: Task,
+    fit: Fit,
+    margins: Sequence[tuple[Feature, np.ndarray]],
+    extra: Iterable[CellValues],
+    units: np.ndarray,
+    history: float,
+) -> tuple[Found, float]:
+    """The block of all tables but the offers, and of the `extra` ones; and the factor by which
+    doubt of the future has tempered it (MacKay, 1992)."""
+    ways, writer = monotone.signs(task), _Writer((f, c * units[:, None]) for f, c in margins)
+    tables, doubts, drift, level = list(extra), [], 0.0, np.zeros(fit.channels)
+    for table in (table for table in fit.tables.values() if not table.is_offer and len(table.keys)):
+        counts = fit.counts(table) * units[:, None]
+        lasting = _forecast(table, counts, history)
+        drift += lasting.drift
+        if table.spell and not lasting.views:
+            level += lasting.means[:, 0] - table.means @ normalised(counts.sum(axis=0) + 1e-9)
+        is_dense = any(view.feature.column in ways for view in lasting.views)
+        values, doubt = writer.written(lasting, is_dense)
+        tables, doubts = [*tables, values], [*doubts, doubt]
+    temper = (1 + constants.TEMPER * drift * min(fit.channels, 2) * np.pi / 8) ** -0.5
+    constant = temper * sum(table.values for table in tables if not table.features) + np.log(units)
+    tables = [replace(table, values=table.values * temper) for table in tables if table.features]
+    if ways:
+        tables = monotone.constrained(tables, ways, lambda f: writer.counts([f]).sum(axis=0))
+    base = np.log(task.smoothing.prior(task.profile.class_counts * task.to_rows).clip(1e-12))
+    level = level if fit.channels > 1 else np.append(0, level)
+    tables, offset = _centred(tables, constant - base, temper * level, writer, ways)
+    # Single precision hides the order in which any sum was taken.
+    tables = [replace(t, values=t.values.astype(np.float32).astype(float)) for t in tables]
+    rows = (task.profile.class_counts / units).clip(1)
+    omitted = constants.OMITTED_DOUBT * np.sum(1 / rows) / len(rows) * 2
+    doubts = [replace(t, values=t.values * constants.CELL_DOUBT) for t in doubts]
+    doubts.append(CellValues((), np.full(fit.channels, omitted)))
+    block = _block(list(monotone.tilted(tables, ways)), doubts, writer)
+    return Found([block], offset=np.round(offset, 6)), temper
+
+
+def _centred(
+    tables: Sequence[CellValues],
+    constant: np.ndarray,
+    level: np.ndarray,
+    writer: _Writer,
+    ways: Mapping[str, int],
+) -> tuple[list[CellValues], np.ndarray]:
+    """The centred tables, and what of the `constant` joins the prior.
+
+    A row with nothing known must score the base rate at its coming `level`, which is not the mean
+    of log odds. So a known value also carries its column's share of the difference, as a weight of
+    evidence does."""
+    variance, pieces = 0.0, []
+    for table in joined(by_column(tables)):
+        if is_many_valued(table.features[0]) and not table.features[1:]:
+            table.values[:, 0] = 0
+            pieces.append(table)
+            continue
+        mean, spread, own = purified(table, writer.counts(table.features).sum(axis=0), ways)
+        constant, variance, pieces = constant + mean, variance + spread, pieces + own
+    tables = list(by_column(pieces))
+    excess = constant - level - (constant - level).mean()
+    alone = [t for t in tables if not t.features[1:] and not is_many_valued(t.features[0])]
+    counts = [writer.counts(table.features).sum(axis=0) for table in alone]
+    spreads = [
+        (t.values**2).mean(axis=0) @ own + 1e-12 for t, own in zip(alone, counts, strict=True)
+    ]
+    carried = min(1, 4 * (variance + variance**0.5) / (np.ptp(excess) + 1e-12)) * bool(alone)
+    for table, own, spread in zip(alone, counts, spreads, strict=True):
+        table.values[:, 1:] += carried * spread / sum(spreads) * excess[:, None]
+        if isinstance(table.features[0], CalendarPart):
+            table.values[:, own == 0] = 0
+    return tables, level + (1 - carried) * excess
+
+
+def _block(tables: list[CellValues], doubts: list[CellValues], writer: _Writer) -> LookupBlock:
+    doubts = joined(doubts)
+    features = tuple(dict.fromkeys(f for table in (*tables, *doubts) for f in table.features))
+    place = {feature: i for i, feature in enumerate(features)}.__getitem__
+    lookups = (
+        Lookup(tuple(map(place, t.features)), t.values, writer.counts(t.features).round(3))
+        for t in tables
+    )
+    unsure = (Lookup(tuple(map(place, t.features)), t.values.astype(np.float32)) for t in doubts)
+    return LookupBlock(features, tuple(lookups), is_centred=True, doubts=tuple(unsure))
