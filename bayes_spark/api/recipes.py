@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bayes_spark.api.history import Tables, title
 from bayes_spark.api.sources import Studied, clock_of
+from bayes_spark.api.tables import Tables, title
 from bayes_spark.engine.plan import ask
 from bayes_spark.engine.runner import MemoryInput, Target
 from bayes_spark.errors import BayesError
@@ -59,7 +59,8 @@ class Drafter:
         return cls(tables, options, deriving, setup, clock)
 
     def candidates(self) -> Recipe:
-        related, links = self.tables.reading.related, []
+        related = self.tables.reading.related
+        links: list[Link] = []
         if OWN in related and (related[OWN].on or not self.deriving.history):
             raise BayesError(f'The name "{OWN}" is for --history. Give the related table another.')
         if self.deriving.history:

@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.api.addresses import keep_rejects_apart
-from bayes_spark.api.history import address_of, open_for
+from bayes_spark.api.history import open_for
 from bayes_spark.api.models import Address, baseline_for, open_store
 from bayes_spark.api.networks import Source, model_to_score
 from bayes_spark.api.score_columns import outputs_for
+from bayes_spark.api.tables import address_of
 from bayes_spark.engine.plan import merged
 from bayes_spark.engine.runner import Input, MemoryInput
 from bayes_spark.errors import BayesError

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.api.history import Tables, address_of, check_key, measured, no_match, title
+from bayes_spark.api.tables import Tables, address_of, check_key, measured, no_match, title
+from bayes_spark.engine.plan import Request
 from bayes_spark.engine.runner import Input
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
@@ -74,7 +76,7 @@ class Studied:
         own = {key: renamed(key, on) for key, on in keys.items()}
         sought = {key: tuple(extents[key].some_keys.tolist()) for key in keys}
         hour = 1 if self.is_counter else 3600
-        requests = [
+        requests: list[Request[Any]] = [
             Draw(names, names, _SAMPLE_ROWS, clock, until),
             *(Survey(own[key], clock, 2**30, sought[key], until) for key in keys),
             *(MeasurePace(own[key], clock, until, hour) for key in keys),
@@ -131,6 +133,8 @@ class Studied:
         (ours,) = main.schema.names_of([ours], f"The key of {title(self.name)}", _KEY_KINDS)
         if ours == self.setup.options.label:
             raise BayesError(f'The label "{ours}" cannot be a key. Name another column.')
+        if ours in self.setup.options.protected:
+            raise BayesError(f'"{ours}" is --protected, so no feature may be derived by it.')
         key = Column(ours, key_kind(main.schema.fields[ours]), "left out")
         on = check_key(key, main, self.table, self.name, theirs)
         return replace(key, kind="string") if on.kind == "string" else key, on.name
@@ -160,7 +164,7 @@ class Studied:
         """Those that may be used. What training leaves out of the main table stays out."""
         options, schema = self.setup.options, self.table.schema
         names = schema.names_of(self.given.columns, f"`columns` of {title(self.name)}")
-        skipped = [*self.keys.values(), *getattr(options, "protected", ())]
+        skipped = [*self.keys.values(), *options.protected]
         skipped += [self.clock.name] if self.clock else []
         if not names:
             skipped += [*schema.partition_columns, *options.ignore, "__index_level_0__"]

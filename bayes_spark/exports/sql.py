@@ -16,6 +16,7 @@ from bayes_spark.model.model import Model
 from bayes_spark.options.exporting import Exporting
 
 _SCORES = ("prediction", "confidence", "probabilities", "model_version")
+_DERIVED = "-- The table needs the derived columns that `bayes-spark features` writes."
 _UNIQUE = (
     "-- The last line fails if a column is named like a score. Then export with --keep-columns."
 )
@@ -48,6 +49,7 @@ def to_sql(model: Model, options: Exporting) -> str:
         [
             f"-- Scores with bayes-spark model {model.version} ({model.options.classifier}).",
             "-- A code is a value's place in the model's tables, and 0 adds no evidence.",
+            *[_DERIVED] * bool(model.derived),
             *_settings(options.dialect, len(sql.stages)),
             *[_UNIQUE] * (keep is None),
             query + "\n",

@@ -40,7 +40,7 @@ def choose_windows(gaps: np.ndarray, span: float, is_counter: bool) -> tuple[flo
     ends = np.searchsorted(
         ladder, [shortest, max(min(span / 2, _ENOUGH_MOMENTS * usual), shortest)]
     )
-    rungs = np.linspace(*ends.clip(max=len(ladder) - 1), _WINDOWS).round().astype(int)
+    rungs = np.linspace(ends[0], ends[1], _WINDOWS).round().astype(int).clip(max=len(ladder) - 1)
     return tuple(np.unique(ladder[rungs]).tolist())
 
 

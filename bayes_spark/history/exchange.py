@@ -82,8 +82,9 @@ class Join:
         rows = rows[in_order(keys[rows], times[rows])]
         last = self.cuts.range_of(keys[rows], times[rows] * (not self.link.lends))
         asked, ranges = [rows], [last]
-        is_split = np.isin(keys[rows], self.cuts.keys)
-        rows, last = rows[is_split], last[is_split]
+        if last.any():  # Only the key of a range's first cut reaches into the ranges before.
+            is_split = (last > 0) & (self.cuts.keys.take(last - 1) == keys[rows])
+            rows, last = rows[is_split], last[is_split]
         for window in sorted({d.window for d in self.link.derived} - {np.inf}):
             earlier = self.cuts.range_of(keys[rows], times[rows] - window)
             asked.append(rows[earlier != last])
@@ -105,22 +106,29 @@ class Join:
 
     def columns(self, batch: Batch, clock: Any, answers: Sequence[Any]) -> list[pa.Array]:
         """The derived columns of the main rows, from each range's rows and its answer."""
+        asked = np.concatenate([np.zeros(0, int), *(rows for rows, _ in answers)])
+        places = np.full(len(batch), -1)
+        places[asked] = np.arange(len(asked))
         if self.link.lends:
-            places = np.full(len(batch), -1)
-            asked = np.concatenate([np.zeros(0, int), *(rows for rows, _ in answers)])
-            places[asked] = np.arange(len(asked))
-            return [
-                pa.chunked_array([c for _, t in answers for c in t[d.column].chunks], TYPES[d.kind])
-                .combine_chunks()
-                .take(pa.array(places, mask=places < 0))
-                for d in self.link.derived
-            ]
-        sums = {wanted: np.zeros(len(batch), np.int64) for wanted in self.wanted}
-        ages = self.asking(batch, clock)[1] * 0
-        for rows, (parts, own_ages) in answers:
-            rows = rows.astype(np.intp)
-            for total, part in zip((*sums.values(), ages), (*parts, own_ages), strict=True):
-                total[rows] += part
+            parts = {
+                d: [c for _, t in answers for c in t[d.column].chunks] for d in self.link.derived
+            }
+            lent = (pa.chunked_array(own, TYPES[d.kind]) for d, own in parts.items())
+            return [c.combine_chunks().take(pa.array(places, mask=places < 0)) for c in lent]
+        others = np.flatnonzero(places.take(asked) != np.arange(len(asked)))
+
+        def total(parts: Iterable[np.ndarray], dtype: type) -> np.ndarray:
+            """A row of a key that is split has had answers from other ranges too."""
+            joined = np.concatenate([*parts, np.zeros(1, np.int8)])
+            found = joined.take(places).astype(dtype, copy=False)
+            np.add.at(found, asked[others], joined[others])
+            return found
+
+        sums = {
+            wanted: total((own[0][place] for _, own in answers), np.int64)
+            for place, wanted in enumerate(self.wanted)
+        }
+        ages = total((own[1] for _, own in answers), float) + self.asking(batch, clock)[1] * 0
         return [finished(d, [sums[s] for s in sums_for(d)], ages, batch) for d in self.link.derived]
 
 

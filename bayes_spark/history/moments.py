@@ -115,25 +115,42 @@ class RunningSums:
     """The moments of one range. What all ranges say of a row adds up to its answer."""
 
     def __init__(self, moments: Moments, cuts: Cuts, number: int) -> None:
-        self._cuts, self._number = cuts, number
-        self._keys, self._times = moments.keys, moments.times
+        self._cuts, self._number, self._times = cuts, number, np.append(moments.times, np.inf)
         is_new = np.append(True, moments.keys[1:] != moments.keys[:-1])
-        firsts = np.maximum.accumulate(np.arange(len(moments)) * is_new)
-        self._places = _pairs(firsts, moments.times)
+        self._keys, self._firsts = moments.keys[is_new], np.flatnonzero(is_new)
+        self._bits = min(62 - len(self._keys).bit_length(), 52)
+        finite = moments.times[np.isfinite(moments.times)]
+        self._origin, self._span = finite.min(), np.ptp(finite) or 1.0
+        self._places = np.append(self._place(np.cumsum(is_new) - 1, moments.times), 2**62)
         self._running = np.zeros((len(moments.tallies), len(moments) + 1), np.int64)
         np.cumsum(moments.tallies, axis=1, out=self._running[:, 1:])
+
+    def _place(self, ranks: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """One integer that rises with the key's rank and the time. Close times may share it."""
+        ticks = (times - self._origin).clip(0, self._span) * (2 ** (self._bits - 1) / self._span)
+        return ranks << self._bits | ticks.astype(np.int64)
+
+    def _before(self, ranks: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        """The index of each key's first moment that is not before its limit."""
+        places = self._place(ranks, limits)
+        found = np.searchsorted(self._places, places)
+        tied = np.flatnonzero(self._places.take(found) == places)
+        while len(tied := tied[self._times[found[tied]] < limits[tied]]):
+            found[tied] += 1
+            tied = tied[self._places[found[tied]] == places[tied]]
+        return found
 
     def sums(
         self, keys: np.ndarray, times: np.ndarray, wanted: Sequence[tuple[int, float | None]]
     ) -> tuple[list[np.ndarray], np.ndarray]:
         """For each wanted tally and window, its sum from `times` - window to just before `times`;
         the window None is the latest moment. Then the age of that moment, or 0 with none."""
-        first = np.searchsorted(self._keys, keys)
-        is_known = self._keys.take(first, mode="clip") == keys
+        ranks = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        first, is_known = self._firsts.take(ranks), self._keys.take(ranks) == keys
 
         def before(limits: np.ndarray) -> np.ndarray:
             is_here = is_known & self._cuts.holds(self._number, keys, limits)
-            return np.where(is_here, np.searchsorted(self._places, _pairs(first, limits)), first)
+            return np.where(is_here, self._before(ranks, limits), first)
 
         end = before(times)
         starts = {

@@ -101,7 +101,8 @@ def _grow(
         return []
     truth = labels == (classes[1:] if len(classes) == 2 else classes)[:, None]
     odds = logit(truth.mean(axis=1, keepdims=True)) + np.zeros(truth.shape)
-    views, chosen, price = {**free, **candidates}, [], np.log(len(candidates) + 1)
+    views, price = {**free, **candidates}, np.log(len(candidates) + 1)
+    chosen: list[str] = []
 
     def best(name: str) -> tuple[float, np.ndarray, np.ndarray]:
         """A table's gain in marginal likelihood, its cells, and its (classes, cells) log odds."""

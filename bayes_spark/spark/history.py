@@ -19,6 +19,8 @@ from bayes_spark.spark.tasks import Work, in_tasks, pack, unpack
 
 _LETTERS = "address long, late boolean, content binary"
 _ARROW = pa.schema({"address": pa.int64(), "late": pa.bool_(), "content": pa.binary()})
+#: Addresses fall on tasks at random, and several for each even that out.
+_RANGES_A_TASK = 4
 _BYTES_AT_ONCE = 2**22
 
 #: A letter with its content packed.
@@ -40,7 +42,8 @@ class DerivedInput(SparkInput):
 
     @property
     def tasks(self) -> int:
-        return max(self.main.tasks, self.exchange.ranges // len(self.exchange.joins))
+        ranges = self.exchange.ranges // len(self.exchange.joins)
+        return max(self.main.tasks, ranges // _RANGES_A_TASK)
 
     def _read(self, columns: Sequence[str]) -> list[str]:
         own = [name for name in columns if name not in self.exchange.recipe.derived]
@@ -78,7 +81,8 @@ def _answered(
         return _frame(spark, chain.from_iterable(parts))
 
     letters = reduce(DataFrame.union, (told(*pair) for pair in tellers), asked)
-    return in_tasks(_delivered(letters, exchange.ranges), partial(_answer, exchange), _LETTERS)
+    tasks = -(-exchange.ranges // _RANGES_A_TASK)
+    return in_tasks(_delivered(letters, tasks), partial(_answer, exchange), _LETTERS)
 
 
 def _frame(spark: SparkSession, letters: Iterable[Sealed]) -> DataFrame:
@@ -98,7 +102,8 @@ def _opened(letters: Iterable[Any]) -> Iterator[Letter]:
 
 
 def _as_batches(letters: Iterable[Sealed]) -> Iterator[pa.RecordBatch]:
-    held, size = [], 0
+    held: list[Sealed] = []
+    size = 0
     for letter in chain(letters, [None]):
         if held and (letter is None or size > _BYTES_AT_ONCE):
             yield pa.record_batch(list(map(list, zip(*held, strict=True))), schema=_ARROW)

@@ -30,4 +30,4 @@ def every_feature(table):
 @pytest.fixture
 def small_ranges(monkeypatch):
     """So that the busiest card is split among several."""
-    monkeypatch.setattr("bayes_spark.api.history.RANGE_ROWS", 48)
+    monkeypatch.setattr("bayes_spark.api.tables.RANGE_ROWS", 48)

@@ -79,6 +79,13 @@ def test_a_recipe_names_no_value_of_few_rows_or_of_one_key(rows):
     assert "example" not in recipe
 
 
+def test_ignored_and_protected_columns_give_no_features(rows):
+    related = paid(rows, columns=None)
+    options = {"history": "card", "related": related, "ignore": "amount", "protected": "channel"}
+    derived = bs.train(rows, **OPTIONS, **options).recipe.derived.values()
+    assert {own.column for own in derived} == {""}
+
+
 def _with_keys(rows, keys):
     return rows.set_column(1, "card", keys)
 
@@ -124,6 +131,7 @@ def test_a_table_given_in_memory_must_be_given_again(rows):
     [
         ({"history": "card", "time_column": None}, "Give --time-column"),
         ({"history": "card", "label": "card"}, "cannot be a key"),
+        ({"history": "channel", "protected": "channel"}, "is --protected"),
         ({"history": "cart"}, "not a column"),
         ({"history_windows": "1d"}, "needs --history"),
         ({"history": "card", "history_windows": "7"}, "has no unit"),
