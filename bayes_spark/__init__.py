@@ -41,10 +41,6 @@ _PUBLIC = {
 }
 __all__ = list(_PUBLIC)
 
-# `features` is also a package, whose first import would take the function's place here.
-import_module(f"{__name__}.features")
-del globals()["features"]
-
 
 def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:

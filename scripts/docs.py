@@ -59,7 +59,10 @@ def reference() -> str:
     parts.append("## Other Python names")
     for name in bs.__all__:
         if name.replace("_", "-") not in commands:
-            parts += [f"### bs.{name}", *_described(f"bs.{name}", getattr(bs, name))]
+            parts += [
+                f"### bs.{name}",
+                *_described(f"bs.{name}", inspect.unwrap(getattr(bs, name))),
+            ]
     parts.append("The stages of `bayes_spark.ml` are in [pyspark.ml](mllib.md).")
     return "\n\n".join(filter(None, map(str.strip, parts))) + "\n"
 
@@ -73,7 +76,7 @@ def _command(name: str, command: Command, shared: list[type]) -> Iterator[str]:
     yield from (f"### {name}", COMMANDS[name], _table(own))
     if links := [f"[{g.__name__.lower()} options](#{g.__name__.lower()}-options)" for g in linked]:
         yield f"It also takes the {' and the '.join(links)}."
-    yield from _described(f"bs.{function}", getattr(bs, function))
+    yield from _described(f"bs.{function}", inspect.unwrap(getattr(bs, function)))
 
 
 def _table(options: list[Any]) -> str:
@@ -121,7 +124,7 @@ def _words(value: Any) -> str:
 
 def stub() -> str:
     """Editors do not run code, and so cannot see the signatures that `takes` makes."""
-    public = {name: getattr(bs, name) for name in bs.__all__}
+    public = {name: inspect.unwrap(getattr(bs, name)) for name in bs.__all__}
     functions = "\n".join(_stub(f) for f in public.values() if inspect.isfunction(f))
     imports = {
         f"from {c.__module__} import {n} as {n}" for n, c in public.items() if inspect.isclass(c)
