@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -172,8 +171,8 @@ class _Update:
 
     def _looking_ahead(self, data: Any, reading: Reading, lineage: Lineage) -> Lineage:
         """The table's later partitions tell whether the chosen ones are ripe."""
-        if isinstance(data, pa.RecordBatchReader | Iterator):
-            return lineage
+        if not (isinstance(data, str | os.PathLike) or hasattr(type(data), "columns")):
+            return lineage  # A stream may be readable only once.
         column = time_column(self.model)
         kinds = {column.name: column.kind}
         hints = replace(hints_for(self.model, kinds), since=lineage.since)
@@ -188,7 +187,7 @@ class _Update:
     def _learn_the_ripe(
         self, partitions: PartitionStatistics, record: TrackRecord, lineage: Lineage
     ) -> Plan[tuple[Model, TrackRecord, dict[str, Any], Lineage]]:
-        model, ripe, left = self.model, None, {}
+        model, ripe, left = self.model, None, dict[str, list[Any]]()
         if model.options.labels_lag:
             takes_young = "young-labels" in self.updating.accept
             ripe, lineage, left = yield from ripened(model, lineage, self._is_named, takes_young)

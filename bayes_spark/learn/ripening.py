@@ -79,11 +79,10 @@ def check_finished(
     for own, (value, unit) in zip(counts, units.items(), strict=True):
         if value in classes and (tail := lost_tail(own / unit, sizes, _UNFINISHED_ODDS)):
             before, after = (own[s].sum() / sizes[s].sum() for s in np.s_[:-tail, -tail:])
-            delay = times[-1] - times[-tail - 1]
             raise GuardError(
                 f'The class "{text(value)}" is {before:.2%} of the labelled rows until '
                 f'"{clock.column}" reaches {clock.in_words(times[-tail])}, and then {after:.2%}, '
-                f"falling toward none. The last {clock.length_in_words(delay)} seem to have "
+                "falling toward none. These seem to be "
                 "unfinished labels, which would move every score, so nothing was learned. Say how "
                 "long a label takes to be final with --label-delay, or give --label-delay 0 if "
                 "these are final."

@@ -111,6 +111,8 @@ class Survey:
 
 def survey(watched: Watched, columns: Sequence[Column], options: Training) -> Plan[Survey]:
     """In one pass. Refuses labels that look unfinished, unless their delay is stated."""
+    if options.labels_lag and not options.label:
+        raise BayesError("--label-delay says how long a label takes. Give --label too.")
     if options.label_delay and not options.labels_lag and not watched.ids:
         return Survey()
     names = tuple(column.name for column in watched.clocks)

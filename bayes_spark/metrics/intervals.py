@@ -67,7 +67,7 @@ class Means:
 
         rows = self.effective_rows
         if self.by_cluster is not None:
-            rows = min(rows, np.count_nonzero(self.by_cluster[0]))
+            rows = min(rows, int(np.count_nonzero(self.by_cluster[0])))
         if rows < 2 - 1e-9:
             return None
         mean = self.mean(mixture)

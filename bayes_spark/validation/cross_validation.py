@@ -6,6 +6,7 @@ Each fold runs the ordinary training plan, whose requests are answered from its 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ from bayes_spark.features.values import text
 from bayes_spark.learn.columns.time import MAY_SPELL, TrySpellings, spelt_as, with_spelling
 from bayes_spark.learn.ripening import on_ripe
 from bayes_spark.learn.setup import Setup
-from bayes_spark.learn.survey import Survey
 from bayes_spark.metrics.assess import AssessApart
 from bayes_spark.metrics.costs import unknown_amounts
 from bayes_spark.metrics.figures import Metrics, baseline_of, metrics_of
@@ -34,8 +34,8 @@ from bayes_spark.stats.profile import Profile, ProfileColumns
 from bayes_spark.stats.subsets import Measured, sharing, within
 from bayes_spark.validation import comparison
 from bayes_spark.validation.comparison import Comparison, FoldSize, Result
-from bayes_spark.validation.folds import ByHash, ByValue, Fold, folds_of
-from bayes_spark.validation.periods import ByTime, Ticks, by_clock, by_keys
+from bayes_spark.validation.folds import ByHash, ByValue, entities_apart, folds_of, surveys_of
+from bayes_spark.validation.periods import ByTime, by_clock, by_keys
 from bayes_spark.validation.repeats import COMMON, CollectDistinct, CountDistinct, deal
 
 _LABELS = ProfileColumns()
@@ -165,20 +165,25 @@ def _compare(
     if positive is not None:  # A fold's own rows might choose the other class.
         name = text(total.classes[positive])
         candidates = [replace(c, options=replace(c.options, positive=name)) for c in candidates]
-    surveys = _surveys(candidates[0].found, key, folds)
+    surveys = surveys_of(candidates[0].found, key, folds)
     folds = [fold for fold in folds if fold in surveys]
     pairs = [(replace(c, found=surveys[fold]), fold) for c in candidates for fold in folds]
+    apart = partial(entities_apart, candidates[0].found, key, folds)
     training = together(
-        within(on_ripe(c.found.ripe, c.plan(total.classes)), key, fold.training)
+        within(apart(on_ripe(c.found.ripe, c.plan(total.classes)), fold, False), key, fold.training)
         for c, fold in pairs
     )
     models = yield from sharing(training, key, known, len(total.classes))
+    tests = (ask(AssessApart(model.for_scoring(), positive, costs)) for model in models)
     assessments = yield from together(
-        within(ask(AssessApart(model.for_scoring(), positive, costs)), key, (fold.held_out,))
-        for model, (_, fold) in zip(models, pairs, strict=True)
+        within(apart(test, fold, True), key, (fold.held_out,))
+        for test, (_, fold) in zip(tests, pairs, strict=True)
     )
 
-    sizes = tuple(_size(fold, parts[fold.held_out]) for fold in folds)
+    sizes = tuple(
+        FoldSize(fold.name, judged.whole.rows, float(judged.whole.confusion.sum()))
+        for fold, judged in zip(folds, assessments, strict=False)
+    )
     scores = [metrics_of(assessment.whole, positive) for assessment in assessments]
     results = [
         _result(candidate.options, scores[i * len(folds) :][: len(folds)], sizes)
@@ -203,27 +208,6 @@ def _compare(
         positive=None if positive is None else text(total.classes[positive]),
         notices=notices,
     )
-
-
-def _surveys(found: Survey, key: Key, folds: Sequence[Fold]) -> dict[Fold, Survey]:
-    """For each fold that has any, the rows whose labels would be final when it began."""
-    if not isinstance(key, ByTime):
-        return dict.fromkeys(folds, replace(found, ripe=None))
-    if not isinstance(key.periods, Ticks):
-        if found.ripe:
-            raise BayesError("--label-delay needs one --time-column of dates, times or numbers.")
-        return dict.fromkeys(folds, found)
-    surveys = {fold: own for fold in folds if (own := found.before(key.cuts[fold.held_out - 1]))}
-    if not surveys:
-        raise BayesError(
-            "No fold has earlier rows whose labels would be final by then, under --label-delay. "
-            "Read more of the past, or give more --folds."
-        )
-    return surveys
-
-
-def _size(fold: Fold, labels: Profile) -> FoldSize:
-    return FoldSize(fold.name, labels.rows, float(labels.class_counts.sum()))
 
 
 def _result(options: Training, folds: Sequence[Metrics], sizes: Sequence[FoldSize]) -> Result:

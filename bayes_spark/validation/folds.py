@@ -1,18 +1,21 @@
 """The ways to split rows into folds. Each is a key whose part None is in no fold."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bayes_spark.engine.keyed import Key, by_values
+from bayes_spark.engine.plan import Plan, T
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hashing import hash_rows, mix
 from bayes_spark.features.values import text
+from bayes_spark.learn.survey import Survey
 from bayes_spark.limits import MAX_FOLDS
-from bayes_spark.validation.periods import ByTime
+from bayes_spark.stats.subsets import within
+from bayes_spark.validation.periods import ByTime, Ticks
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,38 @@ def folds_of(key: Key, labelled: Sequence[Any], parts: Sequence[Any]) -> list[Fo
     if isinstance(key, ByTime):
         return [Fold(key.names[p], tuple(parts[: parts.index(p)]), p) for p in labelled[1:]]
     return [Fold(text(p), tuple(q for q in parts if q != p), p) for p in labelled]
+
+
+def surveys_of(found: Survey, key: Key, folds: Sequence[Fold]) -> dict[Fold, Survey]:
+    """For each fold that has any, the rows whose labels would be final when it began."""
+    if not isinstance(key, ByTime):
+        return dict.fromkeys(folds, replace(found, ripe=None))
+    if not isinstance(key.periods, Ticks):
+        if found.ripe:
+            raise BayesError("--label-delay needs one --time-column of dates, times or numbers.")
+        return dict.fromkeys(folds, found)
+    surveys = {fold: own for fold in folds if (own := found.before(key.cuts[fold.held_out - 1]))}
+    if not surveys:
+        raise BayesError(
+            "No fold has earlier rows whose labels would be final by then, under --label-delay. "
+            "Read more of the past, or give more --folds."
+        )
+    return surveys
+
+
+def entities_apart(
+    found: Survey, key: Key, folds: Sequence[Fold], plan: Plan[T], fold: Fold, is_judged: bool
+) -> Plan[T]:
+    """A fold's training or judging. In time, each fold holds out its own share of the entities.
+
+    Snapshots need that where no delay is stated, as a later row repeats an earlier one's label.
+    """
+    if not isinstance(key, ByTime) or not found.snapshots or found.ripe:
+        return plan
+    shares = ByHash((found.snapshots.entity,), max(len(folds), 2), 0)
+    own = folds.index(fold) + 1
+    others = tuple(share for share in range(1, shares.count + 1) if share != own)
+    return within(plan, shares, (own,) if is_judged else others)
 
 
 def check_fold_count(count: int) -> None:

@@ -72,6 +72,9 @@ def test_folds_keep_an_entity_together(one_row_each):
     found = bs.cross_validate(TABLE, **NAIVE, folds=3)
     assert found.method == 'by a hash of "customer_id"'
     assert found.log_loss == pytest.approx(loss(one_row_each), rel=0.15)
+    later = bs.cross_validate(TABLE, **NAIVE, folds=3, time_column="dt")
+    assert later.log_loss > 0.97 * found.log_loss
+    assert sum(fold.rows for fold in later.folds) < len(TABLE) / 3
 
 
 def test_copies_of_an_entity_do_not_narrow_an_interval(one_row_each):
