@@ -53,7 +53,7 @@ class Drafter:
         named = setup.options.time_column
         keys = [named] if named else setup.options.update_by
         clocks = (clock_of(tables.main, name, options, "--time-column") for name in keys)
-        clock = next((c for c in clocks if named or c.time_spelling in UNMISTAKABLE), None)
+        clock = next((c for c in clocks if named or _is_surely_time(c)), None)
         if clock and clock.kind == "string" and not clock.time_spelling:
             raise BayesError(f'--time-column names "{named}", which holds no times. Name another.')
         return cls(tables, options, deriving, setup, clock)
@@ -132,3 +132,7 @@ class Drafter:
                 taken.add(folded)
                 named.append(replace(derived, name=name))
             yield replace(link, derived=tuple(named))
+
+
+def _is_surely_time(column: Column) -> bool:
+    return column.kind in ("date", "timestamp") or column.time_spelling in UNMISTAKABLE

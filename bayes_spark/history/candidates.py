@@ -16,8 +16,11 @@ from bayes_spark.history.moments import Moments
 from bayes_spark.history.statistics import LOG_SCALE
 from bayes_spark.options.times import DAY
 
-_UNITS = {"year": 365 * DAY, "day": DAY, "hour": 3600, "minute": 60, "second": 1}
+#: So long that a window of N months holds N monthly rows, whichever months they are.
+_MONTH = 31 * DAY
+_UNITS = {"year": 365 * DAY, "month": _MONTH, "day": DAY, "hour": 3600, "minute": 60, "second": 1}
 _LADDER = (60, 600, 3600, 6 * 3600, *(DAY * days for days in (1, 3, 7, 30, 90, 365, 1095, 3650)))
+_MONTHLY_LADDER = tuple(_MONTH * months for months in (1, 3, 6, 12, 24, 36))
 _COUNTER_LADDER = tuple(4**power for power in range(20))
 _WINDOWS = 4
 #: The longest window need hold no more than about so many of a key's moments.
@@ -35,7 +38,12 @@ def gaps_of(moments: Moments) -> np.ndarray:
 
 def choose_windows(gaps: np.ndarray, span: float, is_counter: bool) -> tuple[float, ...]:
     """Round lengths, from one in which a key often has a row to one that holds most of its past."""
-    ladder = np.array(_COUNTER_LADDER if is_counter else _LADDER, float)
+    months = gaps / (365.25 / 12 * DAY)
+    is_monthly = len(gaps) and (np.abs(months - months.round().clip(1)) < 0.1).all()
+    is_monthly = is_monthly and (gaps % (28 * DAY)).any()
+    ladder = np.array(
+        _COUNTER_LADDER if is_counter else _MONTHLY_LADDER if is_monthly else _LADDER, float
+    )
     shortest, usual = (np.quantile(gaps, 0.25), gaps.mean()) if len(gaps) else (span, span)
     ends = np.searchsorted(
         ladder, [shortest, max(min(span / 2, _ENOUGH_MOMENTS * usual), shortest)]

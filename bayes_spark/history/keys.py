@@ -27,7 +27,7 @@ def bound(schema: Schema, columns: Iterable[Column], keys: Iterable[str], table:
     try:
         kinds = {name: column.kind for name, column in by_name.items()}
         binding = Binding.of(schema, kinds, by_name.values())
-        return binding.with_columns(schema, keys, "The model's history")
+        return binding.with_columns(schema, keys, "The model's key")
     except BayesError as error:
         raise BayesError(f"In {table}: {error}") from None
 
