@@ -49,6 +49,7 @@ CLASSES = {
     "options": "bayes_spark.options.training:Training",
     "duration": "bayes_spark.options.times:Duration",
     "categories": "bayes_spark.features.encoding:Categories",
+    "grouping": "bayes_spark.features.coarse:Grouping",
     "groups": "bayes_spark.features.encoding:Groups",
     "bins": "bayes_spark.features.encoding:Bins",
     "column": "bayes_spark.features.schema:Column",

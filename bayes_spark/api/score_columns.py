@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
+import numpy as np
 import pyarrow as pa
 
+from bayes_spark.errors import BayesError
 from bayes_spark.explanations.reasons import Reasons
 from bayes_spark.model.blocks.network import NetworkBlock
 from bayes_spark.model.model import Model, impossible_rows
+from bayes_spark.model.points import points_of
 from bayes_spark.options.scoring import Scoring
 from bayes_spark.scoring.decisions import Costs, Decision
 from bayes_spark.scoring.density import Density, check_density
@@ -34,12 +37,28 @@ def outputs_for(model: Model, options: Scoring) -> list[Output]:
         outputs.append(reasons := Reasons.of(model, options.reasons, positive, costs, codes))
         for notice in reasons.notices(model):
             log.warning("%s", notice)
+    if options.points:
+        if not model.options.scorecard or options.priors is not None:
+            raise BayesError(
+                "--points needs a model trained with --scorecard, and no other --priors."
+            )
+        outputs.append(Points())
     if options.density:
         check_density(model)
         outputs.append(Density())
     if _may_rule_out(model):
         outputs.append(Impossible())
     return [*outputs, Version()]
+
+
+@dataclass(frozen=True)
+class Points:
+    fields = (pa.field("points", pa.int32()),)
+    columns = ()
+
+    def arrays(self, scored: Scored) -> Sequence[pa.Array]:
+        points = points_of(scored.log_joint, scored.model.positive_index() or 0)
+        return [pa.array(np.rint(points).astype(np.int32))]
 
 
 @dataclass(frozen=True)

@@ -74,8 +74,9 @@ class Wording:
 def quoted_ranges(model: Model) -> dict[str, tuple[Bins, pa.Array]]:
     """For each numeric column, the bins that `show` counts, and each of their codes in words."""
     numeric = {column.name for column in model.columns if column.role == "numeric"}
+    ranges = Bins.exact_ranges if model.options.scorecard else Bins.ranges
     return {
-        bins.column: (bins, pa.array([MISSING, *bins.ranges()]))
+        bins.column: (bins, pa.array([MISSING, *ranges(bins)]))
         for bins in (margin.feature for margin in model.margins)
         if isinstance(bins, Bins) and bins.cuts and bins.column in numeric
     }
@@ -120,10 +121,15 @@ def as_written(column: str, batch: Batch, missing: str | None = MISSING) -> pa.A
 
 
 def _times(words: pa.Array, column: str, batch: Batch) -> pa.Array:
+    zone = batch.binding.notation(column).zone
+    is_plain = zone == UTC and not holds_instants(batch.binding.fields[column].type)
+    return with_zone(words, "" if is_plain else zone)
+
+
+def with_zone(words: pa.Array, zone: str) -> pa.Array:
     """Times or their ranges with no empty fraction, and with the zone of their clocks, if any."""
     words = pc.replace_substring(words, ".000000", "")
-    zone = batch.binding.notation(column).zone
-    if zone in ("", UTC) and not holds_instants(batch.binding.fields[column].type):
+    if not zone:
         return words
     return pc.replace_substring_regex(words, r"(\d)( or later)?$", rf"\1 {zone}\2")
 

@@ -2,8 +2,8 @@
 
 import csv
 import io
+import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 from math import isfinite, log, prod
 from typing import Any
@@ -16,24 +16,13 @@ from bayes_spark.features.encoding import Bins, Categories, Feature, Groups
 from bayes_spark.features.schema import NUMBERS
 from bayes_spark.formats.csv_output import guarded
 from bayes_spark.model.block import Block
-from bayes_spark.model.blocks.lookup import LookupBlock
-from bayes_spark.model.blocks.tree import TreeBlock
-from bayes_spark.model.blocks.weighted import WeightedBlock, finite
 from bayes_spark.model.model import Model
+from bayes_spark.model.tables import Table, tables_of
 from bayes_spark.stats.value_counts import add_columns
 
 _HEADER = ("column", "bin", "from", "to", "rows", "observed_rate", "weight_of_evidence", "points")
 #: As many rows as a spreadsheet holds.
 _MOST_ROWS = 2**20 - 1
-
-
-@dataclass(frozen=True)
-class Characteristic:
-    """One table of the scorecard. Both arrays are (classes, codes of each feature...)."""
-
-    features: tuple[Feature, ...]
-    terms: np.ndarray
-    counts: np.ndarray | None = None
 
 
 def scorecard(
@@ -67,10 +56,10 @@ def scorecard(
     for table in tables:
         name = guarded(" & ".join(map(feature_name, table.features)))
         points = factor * (table.terms[1 - bad] - table.terms[bad])
-        labels = [[_unknown(feature), *value_names(feature)] for feature in table.features]
-        for cell in product(*([*range(1, len(own)), 0] for own in labels)):
-            counts = None if table.counts is None else table.counts[(slice(None), *cell)]
-            words = guarded(" & ".join(own[code] for own, code in zip(labels, cell, strict=True)))
+        for words, cells in _lines(table, model.options.scorecard):
+            words, cell, counts = guarded(words), cells[0], table.counts
+            if counts is not None:
+                counts = np.sum([counts[(slice(None), *own)] for own in cells], axis=0)
             if (name, words) in lines:
                 raise BayesError(
                     f'The scorecard would have two lines "{words}" under "{name}", which could not '
@@ -87,32 +76,45 @@ def _unknown(feature: Feature) -> str:
     return known.apart("(unknown)") if isinstance(known, Categories) else "(unknown)"
 
 
-def _characteristics(block: Block) -> Iterator[Characteristic]:
-    if isinstance(block, LookupBlock):
-        for lookup in block.lookups:
-            features = tuple(block.features[i] for i in lookup.family)
-            yield Characteristic(features, lookup.evidence, lookup.counts)
-    elif isinstance(block, TreeBlock) and not block.arcs:
-        for branch, node in zip(block.branches, block.nodes, strict=True):
-            terms = node.log_lookup[:, branch.feature.translate(branch.feature.grouped)]
-            detail = 0 if branch.detail is None else branch.log_detail
-            yield Characteristic((branch.feature,), terms + detail)
-    elif isinstance(block, WeightedBlock):
-        for table in _characteristics(block.block):
-            weight = block.weights.get(table.features[-1].column, 1)
-            yield Characteristic(table.features, weight * finite(table.terms), table.counts)
-    else:
+def _lines(table: Table, is_short: bool) -> Iterator[tuple[str, list[tuple[int, ...]]]]:
+    """Each line's words and cells. In a short card, the values of a group share a line."""
+    labels = [[_unknown(feature), *_names(feature)] for feature in table.features]
+    lines: dict[object, list[tuple[int, ...]]] = {}
+    feature = table.features[0]
+    is_grouped = is_short and isinstance(feature, Categories)
+    for cell in product(*([*range(1, len(own)), 0] for own in labels)):
+        may_join = is_grouped and cell[0] not in (0, feature.missing_code)
+        if not (
+            is_short and isinstance(feature, Bins) and feature.missing_is_value and cell == (0,)
+        ):
+            lines.setdefault(table.terms[1, cell[0]] if may_join else cell, []).append(cell)
+    for cells in lines.values():
+        words = [" & ".join(own[code] for own, code in zip(labels, c, strict=True)) for c in cells]
+        if is_grouped:
+            words = [
+                json.dumps(w, ensure_ascii=False) if {*w} & {*';"'} or not w else w for w in words
+            ]
+        yield "; ".join(words), cells
+
+
+def _names(feature: Feature) -> list[str]:
+    return feature.exact_ranges() if isinstance(feature, Bins) else value_names(feature)
+
+
+def _characteristics(block: Block) -> list[Table]:
+    if (tables := tables_of(block)) is None:
         columns = ", ".join(block.columns[:6]) + ", ..." * (len(block.columns) > 6)
         raise BayesError(
             f"A scorecard has fixed points for each bin, and this model's evidence from {columns} "
             "is no such table. Use --classifier auto, naive, selective or kdb, with no Gaussian, "
-            "text or sequence column. In auto, give these columns --cuts, or use --max-parents 0."
+            "text or sequence column. For a short one, train with --scorecard."
         )
+    return tables
 
 
-def _by_column(tables: list[Characteristic], model: Model) -> list[Characteristic]:
+def _by_column(tables: list[Table], model: Model) -> list[Table]:
     """One table for each column's values or ranges, in the model's order, and then the others."""
-    alone: dict[str, list[Characteristic]] = {}
+    alone: dict[str, list[Table]] = {}
     others = []
     for table in tables:
         if len(table.features) == 1 and isinstance(table.features[0], Bins | Categories | Groups):
@@ -123,7 +125,7 @@ def _by_column(tables: list[Characteristic], model: Model) -> list[Characteristi
     return joined + sorted(others, key=lambda table: len(table.features))
 
 
-def _joined(tables: list[Characteristic], model: Model) -> Characteristic:
+def _joined(tables: list[Table], model: Model) -> Table:
     """A column's tables as one, which tells apart all that any of them does."""
     features = [table.features[0] for table in tables]
     finest = max(features, key=lambda feature: feature.size)
@@ -140,14 +142,14 @@ def _joined(tables: list[Characteristic], model: Model) -> Characteristic:
         getattr(margin.feature, "cuts", ())
     ):
         counts = add_columns(margin.counts, margin.feature.translate(finest), finest.size + 1)
-    return Characteristic((finest,), np.asarray(terms), counts)
+    return Table((finest,), np.asarray(terms), finest, counts)
 
 
-def _check(tables: list[Characteristic]) -> None:
+def _check(tables: list[Table]) -> None:
     if (rows := sum(prod(table.terms.shape[1:]) for table in tables)) >= _MOST_ROWS:
         raise BayesError(
             f"The scorecard would have {rows:,} rows, and a spreadsheet holds {_MOST_ROWS:,}. "
-            "Train with a smaller --max-parents or --max-values."
+            "Train with --scorecard."
         )
     for table in tables:
         if not np.isfinite(table.terms).all():

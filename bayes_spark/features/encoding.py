@@ -203,6 +203,15 @@ class Bins:
                 break
         return self._in_words(firsts, lasts)
 
+    def exact_ranges(self) -> list[str]:
+        """The states with each cut in full, and worded so that no value seems to be in two."""
+        if self.kind in ("integer", "date"):
+            return self.states()
+        if self.kind == "timestamp":
+            return self.ranges()
+        ends = [_rounded(cut, 17, ROUND_FLOOR) for cut in self.cuts]
+        return self._in_words(ends, [*ends[:1], *(f"under {end}" for end in ends[1:])])
+
     def _in_words(self, firsts: list[str], lasts: list[str]) -> list[str]:
         if not self.cuts:
             return ["any value"] + [MISSING] * self.missing_is_value

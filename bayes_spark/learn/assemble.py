@@ -18,6 +18,7 @@ from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Found, Task, told
 from bayes_spark.model.blocks.network import NetworkBlock
 from bayes_spark.model.model import Margin, Model, with_offset
+from bayes_spark.model.points import to_whole_points
 from bayes_spark.model.priors import log_priors
 
 
@@ -51,6 +52,8 @@ def assemble(
         Margin(f, profile.margin(f) * unit, float(profile.columns[f.column].missing.sum()) * unit)
         for f in features
     ]
+    if options.scorecard and task.positive is not None:
+        found += Found(offset=to_whole_points(log_prior + found.offset, task.positive))
     offset = tuple(np.ravel(found.offset).tolist()) if np.any(found.offset) else ()
     settled = replace(task.settled, choices=task.choices | found.choices)
     return Model(

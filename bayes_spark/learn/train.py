@@ -123,7 +123,7 @@ def _train(
         knowledge = from_pseudo_counts(options, columns, profile.classes)
     profile = knowledge.added_to(profile) if knowledge else profile
     positive = _positive(profile, options)
-    columns, features = _encode(columns, profile, options, knowledge, binned)
+    columns, features = _encode(columns, profile, options, knowledge, binned, positive)
     said = tuple(dict.fromkeys(notices + notices_of("column", label_notices(profile, options))))
     settled = Settled(
         columns, _discrete(columns, features), said, knowledge, weight_unit=unit or 1.0
@@ -277,6 +277,7 @@ def _encode(
     options: Training,
     knowledge: Knowledge | None,
     known_bins: Mapping[str, Bins],
+    positive: int | None,
 ) -> tuple[tuple[Column, ...], list[Feature]]:
     decided, features = [], []
     known = knowledge.profile.columns if knowledge else {}
@@ -288,7 +289,7 @@ def _encode(
             elif column.name not in known and (why := why_unusable(column, counts, options)):
                 column = replace(column, role="left out", note=why)
             else:
-                features.append(choose_feature(column, counts, options))
+                features.append(choose_feature(column, counts, options, positive))
         decided.append(replace(column, provisional=False))
     return tuple(decided), features
 

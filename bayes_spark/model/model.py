@@ -1,6 +1,7 @@
 """The trained model, and how it binds an input: its column kinds and spellings govern."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
@@ -14,12 +15,14 @@ from bayes_spark.engine.classes import Classes
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch, Binding, rebatch
 from bayes_spark.features.encoding import Categories, Feature
+from bayes_spark.features.events import NotPlain
 from bayes_spark.features.frames import to_arrow
 from bayes_spark.features.recipe import Recipe
 from bayes_spark.features.schema import Column, Hints, Kind, Schema
 from bayes_spark.features.values import text
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.lookup import LookupBlock
+from bayes_spark.model.event import EventTables
 from bayes_spark.model.history import Packed, Partition
 from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.notices import Notice
@@ -140,7 +143,14 @@ class Model:
         return replace(self, log_prior=log_prior, history=(), settled=None, track_record=None)
 
     def predict_proba(self, table: Any) -> np.ndarray:
-        """(rows, classes) for an Arrow table or a pandas DataFrame; columns follow `classes`."""
+        """(rows, classes) for a table, or for one row as a dict; columns follow `classes`."""
+        if isinstance(table, Mapping):
+            with suppress(NotPlain):
+                if self._event_tables:
+                    joint = self._event_tables.terms(table).sum(axis=0) + self.log_prior
+                    odds = np.exp(joint - joint.max())
+                    return (odds / odds.sum())[None]
+            table = [table]
         table = to_arrow(table)
         binding = bind(self, Schema(table.schema))
         batches = rebatch(table.select(binding.roots()).to_batches())
@@ -150,6 +160,24 @@ class Model:
     def predict(self, table: Any) -> np.ndarray:
         """Each row's most probable class; a tie goes to the first."""
         return self.labels.to_numpy(zero_copy_only=False)[self.predict_proba(table).argmax(axis=1)]
+
+    def reasons(
+        self, row: Mapping[str, Any], count: int = 4, positive: Any = None
+    ) -> list[dict[str, Any]]:
+        """One row's reasons, as `score` gives them with `reasons=count`."""
+        return self._event_reasons.of(self, row, count, positive)
+
+    def event_tables(self, shared: bool = False) -> EventTables | None:
+        columns = [column for column in self.columns if column.name in self.features]
+        return EventTables.of(self.blocks, columns, self.vocabularies, shared)
+
+    @cached_property
+    def _event_tables(self) -> EventTables | None:
+        return self.event_tables()
+
+    @cached_property
+    def _event_reasons(self) -> Any:
+        return import_module("bayes_spark.explanations.event").EventReasons(self)
 
     def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
         for block in self.blocks:

@@ -67,4 +67,7 @@ class Scoring(Explaining, CostOptions):
         "A TOML file that groups columns under a code and a text, for reasons.",
         parse=lambda value: parse_tables(value, "--reason-codes"),
     )
+    points: bool = option(
+        False, "Add the whole points of a model that was trained with --scorecard."
+    )
     density: bool = option(False, "Add log P(row), which is low for an anomaly.")

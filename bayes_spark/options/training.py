@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
 
+from bayes_spark.limits import MAX_OWN_GROUPS
 from bayes_spark.options.costs import parse_tables
 from bayes_spark.options.declare import names, option, pairs
 from bayes_spark.options.network import NetworkOptions
@@ -89,6 +90,16 @@ def parse_cuts(value: Any) -> dict[str, tuple[float, ...]]:
     return found
 
 
+def parse_ordered(value: Any) -> dict[str, tuple[str, ...]]:
+    found = {}
+    for name, order in pairs(value).items():
+        listed = [part.strip() for part in order.split(":")] if isinstance(order, str) else order
+        found[name] = tuple(map(str, listed))
+        if not 2 <= len(set(found[name])) == len(found[name]) <= MAX_OWN_GROUPS - 1:
+            raise ValueError(f"2 to {MAX_OWN_GROUPS - 1} values, each once, as in grade=A:B:C")
+    return found
+
+
 def parse_model(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
@@ -123,7 +134,9 @@ class Training(TextOptions, NetworkOptions):
         None, "How numbers are cut into bins. Default: the classifier's choice, usually mdl."
     )
     max_bins: int | None = option(
-        None, "The most bins for a column. Default: 32 for mdl, 10 for quantile.", at_least=2
+        None,
+        "The most bins for a column. Default: 32 for mdl, 10 for quantile, 6 in a scorecard.",
+        at_least=2,
     )
     max_values: int = option(100_000, "The most values kept for a column.", at_least=2)
     missing: dict[str, str] = option(
@@ -186,6 +199,12 @@ class Training(TextOptions, NetworkOptions):
         "column=increasing or decreasing: the one way that the positive class may move with it.",
         parse=parse_monotone,
     )
+    ordered: dict[str, tuple[str, ...]] = option(
+        {},
+        "A category's order, such as grade=A:B:C, so that it may be monotone.",
+        parse=parse_ordered,
+    )
+    scorecard: bool = option(False, "A short additive model, with coarse bins and whole points.")
     positive: str | None = option(
         None,
         "The class to flag, which the model keeps. Default, of two: true, the greater number, or "

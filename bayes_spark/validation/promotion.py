@@ -34,6 +34,13 @@ def promotion_faults(current: Model, winner: Model) -> Iterator[tuple[Guard, str
     for name, way in ours.monotone.items():
         if fold(name) in read and ways.get(fold(name)) != way:
             yield "dropped-constraint", f"{wins} it lacks the current --monotone {name}={way}."
+    orders = {fold(name): order for name, order in theirs.ordered.items()}
+    for name, order in ours.ordered.items():
+        kept = [value for value in orders.get(fold(name), order) if value in order]
+        if name in ours.monotone and fold(name) in read and kept != sorted(kept, key=order.index):
+            yield "dropped-constraint", f'{wins} its --ordered gives "{name}" another order.'
+    if ours.scorecard and not theirs.scorecard:
+        yield "dropped-constraint", f"{wins} it is no --scorecard, as the current one is."
 
 
 def learned_rows(model: Model, binding: Binding, origin: Mapping[str, Any]) -> Plan[list[str]]:

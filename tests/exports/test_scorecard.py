@@ -76,7 +76,11 @@ def test_a_bin_has_its_rows_rate_and_weight_of_evidence(classifier):
     (line,) = (x for x in card(model) if (x["column"], x["from"]) == ("spend", "15.0"))
     spend, bad = TABLE["spend"].to_numpy(), TABLE["churn"].to_numpy() == "yes"
     within = (spend >= 15) & (spend < 30.5)
-    assert (line["bin"], line["to"], int(line["rows"])) == ("15 to 30.5", "30.5", within.sum())
+    assert (line["bin"], line["to"], int(line["rows"])) == (
+        "15 to under 30.5",
+        "30.5",
+        within.sum(),
+    )
     assert float(line["observed_rate"]) == pytest.approx(bad[within].mean(), abs=1e-6)
     weight = np.log(within[~bad].mean() / within[bad].mean())
     assert float(line["weight_of_evidence"]) == pytest.approx(weight, abs=1e-6)

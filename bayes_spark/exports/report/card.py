@@ -29,7 +29,16 @@ _RUN = {
     "dropped": "Partitions dropped",
     "too_old": "Partitions too old",
 }
-_CONSTRAINTS = ("protected", "monotone", "cuts", "structure", "order", "max_parents")
+_CONSTRAINTS = (
+    "scorecard",
+    "protected",
+    "monotone",
+    "ordered",
+    "cuts",
+    "structure",
+    "order",
+    "max_parents",
+)
 #: Fewer training rows than this say little about a class.
 _FEW_ROWS = 100
 _SOME_SHIFT, _LARGE_SHIFT = 0.1, 0.25

@@ -27,10 +27,9 @@ def given_bins(
 
 
 def check_monotone(classes: Classes, options: Training) -> None:
-    if not options.monotone:
-        return
-    if len(classes) != 2:
+    if (options.monotone or options.scorecard) and len(classes) != 2:
+        named = "--scorecard" if options.scorecard else "--monotone"
         raise BayesError(
-            f'--monotone needs two classes, and the label "{options.label}" has {len(classes)}. '
-            "Group its values into two, or leave --monotone out."
+            f'{named} needs two classes, and the label "{options.label}" has {len(classes)}. '
+            f"Group its values into two, or leave {named} out."
         )

@@ -4,10 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_spark.errors import BayesError
 from bayes_spark.features.cuts import mdl_splits, quantile_splits
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import python_values
+from bayes_spark.learn.columns.classing import coarse_cuts, way_of
 from bayes_spark.learn.columns.roles import is_named
 from bayes_spark.learn.registry import learner
 from bayes_spark.limits import MAX_OWN_GROUPS
@@ -35,17 +37,22 @@ def why_unusable(column: Column, profile: ValueCounts | Histogram, options: Trai
     return ""
 
 
-def choose_feature(column: Column, profile: ValueCounts | Histogram, options: Training) -> Feature:
+def choose_feature(
+    column: Column, profile: ValueCounts | Histogram, options: Training, positive: int | None = None
+) -> Feature:
     if isinstance(profile, ValueCounts):
         if column.kind in ("date", "timestamp"):
             python_values(profile.values, column.name)
         return grow(Categories(column.name, profile.values[:0], 0), profile, options)
+    missing_is_value = _has_missing_value(column.name, profile, options)
+    if options.scorecard:
+        cuts = coarse_cuts(column, profile, options, way_of(column.name, options, positive))
+        return Bins(column.name, cuts, column.kind, missing_is_value)
     method = options.bins or learner(options.classifier).bins
     if method == "mdl" and options.label is not None and column.role == "numeric":
         splits = mdl_splits(profile.counts, options.max_bins or 32)
     else:
         splits = quantile_splits(profile.counts, options.max_bins or 10)
-    missing_is_value = _has_missing_value(column.name, profile, options)
     return Bins(column.name, profile.cuts(splits), column.kind, missing_is_value)
 
 
@@ -58,6 +65,8 @@ def grow(old: Feature, profile: ValueCounts | Histogram, options: Training) -> F
     if isinstance(old, Bins):
         return Bins(old.column, old.cuts, old.kind, has_missing)
     assert isinstance(old, Categories) and isinstance(profile, ValueCounts)
+    if old.column in options.ordered:
+        return _in_order(old.column, profile, options.ordered[old.column], has_missing)
     values, totals = profile.values, profile.totals
     if has_missing:
         # Missing ranks first, so that it always has a group of its own.
@@ -76,6 +85,18 @@ def grow(old: Feature, profile: ValueCounts | Histogram, options: Training) -> F
     room = MAX_OWN_GROUPS - len(own)
     own = pa.concat_arrays([own, admitted[:room].sort()])
     return Categories(old.column, pa.concat_arrays([own, shared, admitted[room:].sort()]), len(own))
+
+
+def _in_order(
+    column: str, profile: ValueCounts, order: tuple[str, ...], has_missing: bool
+) -> Feature:
+    if strays := sorted(set(profile.values.to_pylist()) - set(order)):
+        raise BayesError(
+            f'Column "{column}" holds "{strays[0]}", which has no place in --ordered. List it '
+            "there, or name it in --null-values."
+        )
+    values = pa.array([*order, *[None] * has_missing], pa.string())
+    return Categories(column, values, len(values))
 
 
 def _has_missing_value(column: str, profile: ValueCounts | Histogram, options: Training) -> bool:

@@ -41,7 +41,7 @@ _KINDS_FOR_ROLE: dict[Role, tuple[str, ...]] = {
     "sequence": ("string", "list"),
 }
 #: Options that only some classifiers take. The others refuse these, and "em" in `missing`,
-_REFUSED = ("structure", "use_unlabelled", "pseudo_counts", "prior_model", "monotone")
+_REFUSED = ("structure", "use_unlabelled", "pseudo_counts", "prior_model", "monotone", "scorecard")
 #: and ignore these with a notice, since one set of options may go to several classifiers.
 _IGNORED = (
     "root",
@@ -80,9 +80,14 @@ def resolve(options: Training, schema: Schema) -> Training:
         name if name == "*" else schema.require(name, "--missing").name: policy
         for name, policy in options.missing.items()
     }
-    for name in ("monotone", "cuts"):
+    for name in ("monotone", "cuts", "ordered"):
         given = getattr(options, name).items()
         resolved[name] = {schema.require(column, flag(name)).name: v for column, v in given}
+    for name in resolved["ordered"]:
+        schema.fields[name].check_kind(("string",), "--ordered")
+    resolved["categorical"] = tuple(
+        dict.fromkeys([*resolved.get("categorical", ()), *resolved["ordered"]])
+    )
     options = _with_time(replace(options, **resolved), schema)
     prepare = learner(options.classifier).prepare
     return prepare(options, schema) if prepare else options
@@ -207,12 +212,16 @@ def _check_constraints(columns: Iterable[Column], options: Training) -> None:
             )
             role = number_role(column.name, options) if is_text else column.role
             is_switch = option == "monotone" and (column.kind, role) == ("boolean", "categorical")
+            is_switch |= (
+                option == "monotone" and role == "categorical" and column.name in options.ordered
+            )
             if role != "numeric" and not is_switch:
                 found = f"left out: {column.note}" if role == "left out" else f"{role} here"
                 raise BayesError(
                     f'{flag(option)} names "{column.name}", which is {found}; expected a '
                     f"number or a date that the {options.classifier} classifier cuts into bins. "
-                    f"Name it in --numeric, or take it out of {flag(option)}."
+                    f"Name it in --numeric{' or --ordered' * (option == 'monotone')}, or take it "
+                    f"out of {flag(option)}."
                 )
 
 
@@ -226,6 +235,13 @@ def _check_combination(options: Training) -> None:
                 f"{written} is not for the {options.classifier} classifier. "
                 f"Use --classifier {takers(name)}."
             )
+    if options.scorecard:
+        for name in ("text", "sequence", "gaussian", "max_parents", "bins", "calibrate"):
+            if getattr(options, name):
+                raise BayesError(
+                    f"--scorecard gives each column points for a few bins of its own choice, which "
+                    f"{flag(name)} does not allow. Leave one of them out."
+                )
     if options.prior_strength is not None and not options.prior_model:
         raise BayesError("--prior-strength says what --prior-model is worth. Give that too.")
     if options.prior_strength == float("inf"):
