@@ -42,10 +42,9 @@ class Setup:
             lasting = notices_of("weights", [str(snapshots)])
             said += lasting
             if settled := model.settled:
-                notices, later = (*lasting, *settled.notices), snapshots.spell / copies
-                model = replace(
-                    model, settled=replace(settled, notices=notices, later_copies=later)
-                )
+                notices = (*lasting, *settled.notices)
+                settled = replace(settled, notices=notices, spell=snapshots.spell)
+                model = replace(model, settled=settled)
         return replace(model, noted=(*said, *model.noted)).sealed() if said else model
 
     def survey(self) -> Plan[Survey]:

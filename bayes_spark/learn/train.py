@@ -102,9 +102,8 @@ def _train(
         options = replace(options, weight_kind=first.weights.likely_kind(profile, len(first.parts)))
         notices += inferred_notices(options)
     own = first.weights.unit if first.weights and options.weight_kind == "sampling" else 1.0
-    if own * copies != 1:
-        options = replace(options, weight_kind=options.weight_kind or "count")
-        again = _train(options, columns, label_type, classes, notices, own * copies)
+    if unit is None and own * copies != 1:
+        again = _train(options, columns, label_type, classes, notices, own * copies, copies)
         return (yield from in_units(own * copies, again))
 
     options, meanings = yield from _interpret(columns, profile, options)
@@ -115,7 +114,7 @@ def _train(
         "column", suggest_text([n for n in first.free_text if n in texts], profile)
     )
     if changed := [meaning.column for meaning in meanings if meaning.recount]:
-        again = _train(options, columns, label_type, classes, notices, unit)
+        again = _train(options, columns, label_type, classes, notices, unit, copies)
         return (yield from reading(changed, again))
 
     columns, options = yield from with_time(columns, list(first.parts), options)
@@ -126,7 +125,12 @@ def _train(
     columns, features = _encode(columns, profile, options, knowledge, binned, positive)
     said = tuple(dict.fromkeys(notices + notices_of("column", label_notices(profile, options))))
     settled = Settled(
-        columns, _discrete(columns, features), said, knowledge, weight_unit=unit or 1.0
+        columns,
+        _discrete(columns, features),
+        said,
+        knowledge,
+        weight_unit=unit or 1.0,
+        copies=copies,
     )
     if isinstance(options.priors, Mapping):
         logs = log_priors(options.priors, profile.classes).tolist()
@@ -139,7 +143,7 @@ def retrain(previous: Model, partitions: PartitionStatistics) -> Plan[Model]:
     """The model of the partitions that count, under the roles, bins and groups of `previous`."""
     settled = previous.settled
     assert settled
-    unit = settled.weight_unit * settled.later_copies
+    unit = settled.weight_unit * max(settled.spell / settled.copies, 1)
     return in_units(unit, _retrain(previous, settled, partitions))
 
 
@@ -215,7 +219,9 @@ def _fit(
     found = told("ignored", *ignored_options(options))
     found += told("column", *column_notices(task.columns))
     found += told("leak", *leakage_warnings(profile, (f.column for f in features)))
-    plans: list[Plan[Any]] = [_learn(task, first.sides)]
+    # A row of snapshots is the part of an observation that its weight says, and never a whole one.
+    counted = replace(options, weight_kind="count") if settled.copies > 1 else options
+    plans: list[Plan[Any]] = [_learn(replace(task, options=counted), first.sides)]
     if options.update_by and learner(options.classifier).learns_in_order:
         read = [c.name for c in task.columns if c.role not in ("label", "weight", "left out")]
         names = dict.fromkeys([*read, *filter(None, [options.time_column])])

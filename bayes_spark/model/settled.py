@@ -41,8 +41,8 @@ class Settled:
     """`columns` have their roles from before the learner chose among them, and `features` names
     those with two states or more. `notices` are repeated by every update. `knowledge` is the
     imaginary rows of --pseudo-counts or --prior-model, and `log_priors` is --priors by class.
-    Every statistic is of the weights divided by `weight_unit`, and those of the rows that an
-    update brings also by `later_copies`."""
+    Every statistic is of the weights divided by `weight_unit`. A factor of that is `copies`, the
+    rows of snapshots that were one observation in training. In an update, `spell` rows are."""
 
     columns: tuple[Column, ...]
     features: tuple[str, ...]
@@ -50,5 +50,6 @@ class Settled:
     knowledge: Any = None
     log_priors: Mapping[Any, float] | None = None
     weight_unit: float = 1.0
-    later_copies: float = 1.0
+    copies: float = 1.0
+    spell: float = 1.0
     choices: Choices = field(default_factory=Choices)

@@ -31,6 +31,14 @@ def test_no_one_is_memorised(one_row_each, options):
     assert loss(bs.train(TABLE, **NAIVE, **options, entity="")) > 1.2 * loss(one_row_each)
 
 
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_nor_by_the_default_classifier(one_row_each, weight):
+    table = TABLE.append_column("w", [np.random.default_rng(0).uniform(1, 3, len(TABLE))])
+    given = {"label": "churn", "weight": weight, "features": "age,spend,score,plan,customer_id"}
+    model = bs.train(table[:-SIZE], **given, update_by="dt")
+    assert loss(bs.update(model, table[-SIZE:])) < 1.03 * loss(one_row_each)
+
+
 def test_nor_by_updates(one_row_each):
     model = bs.train(TABLE[: 3 * SIZE], **NAIVE, update_by="dt")
     model = bs.update(model, TABLE[3 * SIZE :])
