@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,6 @@ from bayes_spark.inference.cpts import Tables
 from bayes_spark.inference.elimination import log_joint
 from bayes_spark.inference.marginal import marginal
 from bayes_spark.model.block import finite_log
-from bayes_spark.model.model import Model
 
 REST = "(rest of the network)"
 
@@ -184,8 +184,8 @@ def _log_given(joint: np.ndarray) -> np.ndarray:
     return finite_log(joint) - finite_log(joint.sum(axis=0))
 
 
-def through_blanket(model: Model) -> Model:
-    """The same posteriors with less work, where nobody will ask for a density."""
+def through_blanket(model: Any) -> Any:
+    """The `Model` with the same posteriors with less work, where nobody will ask for a density."""
     blocks = (
         replace(b, blanket_only=True) if isinstance(b, NetworkBlock) else b for b in model.blocks
     )
