@@ -59,7 +59,7 @@ def scorecard(
         for words, cells in _lines(table, model.options.scorecard):
             words, cell, counts = guarded(words), cells[0], table.counts
             if counts is not None:
-                counts = np.sum([counts[(slice(None), *own)] for own in cells], axis=0)
+                counts = np.sum([np.moveaxis(counts, 0, -1)[own] for own in cells], axis=0)
             if (name, words) in lines:
                 raise BayesError(
                     f'The scorecard would have two lines "{words}" under "{name}", which could not '

@@ -64,7 +64,8 @@ def best_runs(
     fits[rows - unsure - unsure[:, None] < max(least, 1e-9)] = -np.inf
     fits -= log(max(counts.sum(), 1) ** 0.5 * size) / 2
     # best[stop] is the fit of the places before `stop` in so many runs.
-    best, starts, winner = fits[0], [], (fits[0, size], [])
+    best, starts = fits[0], []
+    winner: tuple[float, list[int]] = fits[0, size], []
     for _ in range(1, most):
         joined = best[:, None] + fits
         best = joined.max(axis=0)

@@ -115,7 +115,7 @@ class CategoryReader:
             return code
         if isinstance(value, str) and value.isascii() and value.isprintable():
             return self._folded.get(" ".join(value.lower().split()), 0)
-        if isinstance(value, str) or abs(value) >= 2**63:
+        if not isinstance(value, int) or abs(value) >= 2**63:
             raise NotPlain
         return 0
 

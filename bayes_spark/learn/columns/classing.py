@@ -37,7 +37,7 @@ def coarse_cuts(
     near = np.searchsorted(reached, reached[-1] * np.arange(1, _PLACES) / _PLACES)
     splits = np.unique([*near, *near + 1]) + start
     splits = splits[(splits > start) & (splits < stop)]
-    found = {}
+    found: dict[int, tuple[float, float]] = {}
     for split in splits.tolist():
         cut, place, doubt = _round_cut(column, histogram, split, _MOST_DOUBT * total)
         if start < place < stop:
