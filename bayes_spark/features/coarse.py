@@ -56,7 +56,8 @@ def best_runs(
     They are the likeliest, where each split pays for its rate and its place. `doubt` is the rows
     that may lie on either side of the start of each place, and so count for neither.
     """
-    size = counts.shape[1]
+    if (size := counts.shape[1]) < 2:
+        return []
     running = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
     within = (running[:, None, :] - running[:, :, None]).clip(0)
     rows, unsure = within.sum(axis=0), np.append(np.zeros(size) if doubt is None else doubt, 0)

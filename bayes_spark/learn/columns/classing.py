@@ -91,6 +91,8 @@ def coarse_groups(
     is_rare &= feature.column not in options.ordered
     if not (pools := rows[0] + rows[1:][is_rare].sum() >= LEAST_SHARE * total):
         is_rare &= rows[1:] < _LEAST_NAMED
+    if rows[1:][~is_rare & ~is_null].sum() < LEAST_SHARE * total:
+        is_rare = ~is_null
     base = Categories(feature.column, values.filter(~is_rare), int((~is_rare).sum()))
     counts = profile.by_code(base)
     order = np.array([code for code in range(1, base.size + 1) if code != base.missing_code], int)
