@@ -58,8 +58,10 @@ def scorecard(
         points = factor * (table.terms[1 - bad] - table.terms[bad])
         for words, cells in _lines(table, model.options.scorecard):
             words, cell, counts = guarded(words), cells[0], table.counts
-            if counts is not None:
-                counts = np.sum([np.moveaxis(counts, 0, -1)[own] for own in cells], axis=0)
+            if table.counts is not None:
+                counts = np.sum([np.moveaxis(table.counts, 0, -1)[own] for own in cells], axis=0)
+                # A table counts sampling weights in a unit of its own.
+                counts = counts * (totals.sum() / table.counts.sum() if model.options.weight else 1)
             if (name, words) in lines:
                 raise BayesError(
                     f'The scorecard would have two lines "{words}" under "{name}", which could not '
@@ -169,7 +171,7 @@ def _edges(features: tuple[Feature, ...], cell: tuple[int, ...]) -> list[str]:
 
 def _observed(counts: np.ndarray | None, totals: np.ndarray, bad: int) -> list[str]:
     """Rows, their rate of the positive class, and ln(share of the others / share of that class)."""
-    if counts is None or not (rows := counts.sum()):
+    if counts is None or (rows := counts.sum()) < 1e-9 * totals.sum():
         return ["" if counts is None else "0", "", ""]
     # Half a row of each class keeps the weight finite where a bin has only one.
     shares = (counts + 0.5 * (not counts.all())) / totals

@@ -30,7 +30,7 @@ class Grouping:
 
     @property
     def missing_code(self) -> int:
-        return self.groups[self.values.missing_code]
+        return self.values.missing_code and self.groups[self.values.missing_code]
 
     @property
     def grouped(self) -> Feature:
