@@ -34,17 +34,17 @@ OFTEN_MISSING = 0.1
 
 # Time.
 #: The correlation of a cell's values in consecutive spells.
-PERSISTENCE = 0.8
+PERSISTENCE = 0.9
 #: The memories of the level's parts, in spells, of which it has those up to `LONGEST` histories.
 MEMORIES, LONGEST = np.array([0.01, 2, 8, 32, 128, 512, 2048]), 4
-POOL, RECENT = 0.7, 8
-RECENCY, LEVEL_SCALE, LOGMEAN, MONTH = 8, 1, 0, 1
+POOL, RECENT = 0.3, 8
+RECENCY, LEVEL_SCALE, LOGMEAN, MONTH = 4, 1, 1, 1
 #: Spells come in lengths four times apart, down to this share of the history and so many rows.
 SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 150
 #: The forecast is for the rows of the coming stretch of time, as a share of the history.
 HORIZON = 0.02
 #: The share of the forecast's variance that tempers the log odds.
-TEMPER = 0.8
+TEMPER = 1.0
 
 # Other models' evidence.
 #: Naive Bayes is offered up to so many rows; past them its counts add nothing to the tables.

@@ -42,7 +42,7 @@ class Drift:
         busiest = np.argsort(-sums[..., 1].sum(axis=1), kind="stable")[:_CHANNELS]
         own = np.ascontiguousarray(sums[busiest, -_SPELLS:, :2].swapaxes(1, 2))
         recency = np.exp2(np.linspace(-constants.RECENCY, 0, len(links)))
-        recency /= recency.mean()
+        recency *= recency.sum() / (recency @ recency)
         for part in range(len(self.variances)):
             found = np.zeros(len(among))
             for i, self.variances[part] in enumerate(among):

@@ -140,7 +140,7 @@ def write(
         is_dense = any(view.feature.column in ways for view in lasting.views)
         values, doubt = writer.written(lasting, is_dense)
         tables, doubts = [*tables, values], [*doubts, doubt]
-    temper = (1 + constants.TEMPER * drift * min(fit.channels, 2) * np.pi / 8) ** -0.5
+    temper = (1 + constants.TEMPER * drift / min(fit.channels, 2) * np.pi / 8) ** -0.5
     constant = temper * sum(table.values for table in tables if not table.features) + np.log(units)
     tables = [replace(table, values=table.values * temper) for table in tables if table.features]
     if ways:
@@ -153,7 +153,7 @@ def write(
     rows = (task.profile.class_counts / units).clip(1)
     omitted = constants.OMITTED_DOUBT * np.sum(1 / rows) / len(rows) * 2
     doubts = [replace(t, values=t.values * constants.CELL_DOUBT) for t in doubts]
-    doubts.append(CellValues((), np.full(fit.channels, omitted)))
+    doubts.append(CellValues((), np.full(fit.channels, omitted + fit.omitted)))
     block = _block(list(monotone.tilted(tables, ways)), doubts, writer)
     return Found([block], offset=np.round(offset, 6)), temper
 

@@ -58,6 +58,8 @@ class Fit:
     variance: float | None = None
     given: Mapping[Term, Cells] = field(default_factory=dict)
     overlap: Overlap | None = None
+    #: The variance of a row's score that is owed to tables which were removed for lack of evidence.
+    omitted: float = 0.0
     tables: dict[Term, Table] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -16,6 +16,7 @@ from bayes_spark.learn.auto.notices import describe, reasons_to_retrain
 from bayes_spark.learn.auto.overlap import Overlap, loadings, stand_ins
 from bayes_spark.learn.auto.search import DENSE_CELLS, MOST_CELLS, Search
 from bayes_spark.learn.auto.solver import Fit, Table
+from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Found, Kept, Task, told
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.weighted import WeightedBlock
@@ -101,7 +102,8 @@ def _coding(
             if isinstance(grid, Bins)
             else grid
             for axis, grid in zip(design.axes, grids, strict=True)
-            if isinstance(grid, Bins) or not axis.levels
+            if (isinstance(grid, Bins) or not axis.levels)
+            and (task.settled.knowledge or not lookups.is_many_valued(grid))
         ]
         counted = offers.Counted.of(task, features)
     sides = None
@@ -333,7 +335,10 @@ def _try(fit: Fit, terms: list[Term]) -> None:
 def _prune(fit: Fit, keep: Collection[Term]) -> None:
     """Removes the tables that are no likelier than none."""
     for term, table in list(fit.tables.items()):
-        if table.evidence < constants.LEAST_KEPT and term not in keep:
+        is_level = table.spell and not term[1:]
+        if table.evidence < (constants.LEAST_JOINT if is_level else constants.LEAST_KEPT) and term not in keep:
+            shares = normalised(fit.counts(table).sum(axis=0) + 1e-9)
+            fit.omitted += float(table.doubts.mean(axis=0) @ shares)
             fit.remove(term)
 
 
