@@ -4,6 +4,7 @@ import logging
 import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -21,6 +22,7 @@ from bayes_spark.learn.guards import lost_rows, odd_labels
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.periods import CountTimes
 from bayes_spark.learn.repeated import both, csv_options, next_lineage, repeated_filter
+from bayes_spark.learn.replay import replayed
 from bayes_spark.learn.ripening import having_seen, on_ripe, ripened, time_column
 from bayes_spark.learn.train import retrain
 from bayes_spark.metrics.baseline import Baseline, check_guards
@@ -112,7 +114,7 @@ class _Update:
         steps.check_keys(model, self.reading.partition, "--partition")
         if self.updating.max_loss_ratio is not None and not model.options.label:
             raise BayesError("This model has no label to lose on. Leave out --max-loss-ratio.")
-        partitions = steps.open_partitions(model, self.updating, lineage.window)
+        partitions = steps.open_partitions(self._previous, self.updating, lineage.window)
         record = TrackRecord.of(model)
         if data is None:
             updated, report = self._relearned(partitions), {"rows": 0, "drift": [], "tests": []}
@@ -139,6 +141,11 @@ class _Update:
         report |= {"warnings": warnings, "parent": model.version}
         record = record if updated.classes == model.classes else replace(record, scores=None)
         return record.attached_to(replace(updated, trained_on=report, lineage=lineage))
+
+    @cached_property
+    def _previous(self) -> Model:
+        """What the learner goes on from. New rows are tested on `model` itself."""
+        return replayed(self.model)
 
     def _reading(self, data: Any, lineage: Lineage) -> Reading:
         """This run's options, with those that it repeats."""
@@ -213,7 +220,7 @@ class _Update:
     ) -> Plan[tuple[Model, TrackRecord, dict[str, Any]]]:
         """One plan, so that a stream is read once and every pass sees the same rows."""
         model, baseline = self.model, baseline_for(self.model, self.guards)
-        plans: list[Plan[Any]] = [self._test(baseline, record), retrain(model, partitions)]
+        plans: list[Plan[Any]] = [self._test(baseline, record), retrain(self._previous, partitions)]
         tested, updated = yield from together(plans)
         self.updating.guard(lost_rows(model, updated, partitions, bool(self.reading.partition)))
         record = record.tallying(tested.labels, updated, tested.are_odd)
@@ -264,7 +271,7 @@ class _Update:
 
     def _held_out(self, keys: set[Any]) -> Plan[dict[Any, Losses]]:
         """Partitions that were learned before, scored in one more pass by a model of the rest."""
-        others = [part for part in self.model.history if part.key not in keys]
+        others = [part for part in self._previous.history if part.key not in keys]
         without = None
         with suppress(BayesError):  # The rest may be too little to make a model of.
             if keys and others:
@@ -294,7 +301,7 @@ class _Update:
         """The model of stored partitions alone."""
         nothing = pa.table({name: pa.nulls(0) for name in steps.needed_columns(self.model)})
         with open_input(nothing, Reading()) as opened:
-            return opened.run(retrain(self.model, partitions), self._target(opened))
+            return opened.run(retrain(self._previous, partitions), self._target(opened))
 
     def _target(self, opened: Input) -> Target:
         binding = bind(self.model, opened.schema, steps.needed_columns(self.model))

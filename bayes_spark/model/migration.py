@@ -1,9 +1,11 @@
 """Brings what was stored in format 1 to the present format, as it is read.
 
 Models, each partition's statistics, subtotals, track records and log entries all pass through here,
-so no other module knows of format 1. A step takes the members of a tagged part, whose own parts
-are migrated already, and changes them in place to the fields of the present class. A member that
-held its default is absent. A step that returns a value replaces the part by that value.
+so no other module knows of format 1, but for `learn/replay.py`, whose step needs a learner.
+
+A step takes the members of a tagged part, whose own parts are migrated already, and changes them in
+place to the fields of the present class. A member that held its default is absent. A step that
+returns a value replaces the part by that value.
 """
 
 from collections import defaultdict
@@ -103,7 +105,10 @@ def _typed_state(model: Members) -> None:
 def _weight_kind(model: Members) -> None:
     """The statistics are of the weights as they stood, so the unit stays 1."""
     if model["options"].weight:
-        kind = "sampling" if (model["class_counts"] % 1).any() else "count"
+        design = model["settled"].choices.structure if model.get("settled") else None
+        units = design.get("units", {}) if isinstance(design, dict) else {}
+        is_sampled = (model["class_counts"] % 1).any() or set(units.values()) - {1}
+        kind = "sampling" if is_sampled else "count"
         model["options"] = replace(model["options"], weight_kind=kind)
 
 
