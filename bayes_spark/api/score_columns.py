@@ -17,6 +17,7 @@ from bayes_spark.options.scoring import Scoring
 from bayes_spark.scoring.decisions import Costs, Decision
 from bayes_spark.scoring.density import Density, check_density
 from bayes_spark.scoring.flags import Flag
+from bayes_spark.scoring.interval import Interval
 from bayes_spark.scoring.scorer import Output, Prediction, Scored, Version
 
 log = logging.getLogger("bayes_spark")
@@ -26,6 +27,8 @@ _LEAVE_ZEROS = ("none", "constant-prior")
 
 def outputs_for(model: Model, options: Scoring) -> list[Output]:
     outputs: list[Output] = [Prediction(model.labels, tuple(model.class_names))]
+    if options.interval is not None:
+        outputs.append(Interval.of(model, options.interval, options.positive))
     if costs := Costs.of(options, model.classes):
         outputs.append(Decision(costs))
     positive = options.positive

@@ -33,7 +33,7 @@ from bayes_spark.stats.narrowing import narrowed
 from bayes_spark.stats.profile import Profile, ProfileColumns
 
 #: Partitions with no sample are drawn as so many rows in all, and each within these bounds.
-_DRAWN_ROWS, _LEAST_DRAWN, _DRAWN_A_ROW = 2**17, 64, 16
+_DRAWN_ROWS, _LEAST_DRAWN, _DRAWN_A_ROW = 2**16, 64, 16
 #: Where rows repeat more than this, all classes are cut to the same hashes, down to so many rows.
 _REPEATS, _RARE_ROWS = 1.5, 200
 #: What a row of the rarest class is taken to have said of the weight of a side column.
@@ -53,8 +53,9 @@ def replayed(model: Model) -> Model:
     if not any(own["profile"].rows for own in stored.values()):
         stored = {part.key: part.statistics() for part in model.history}
     units = np.array([(old or {}).get("units", {}).get(value, 1.0) for value in model.classes])
-    rows = {key: _rows(model, key, own, units) for key, own in stored.items()}
-    choices, sums = _learned(model, rows, units)
+    made = {key: _rows(model, key, own, units) for key, own in stored.items()}
+    observed = np.sum([own for _, own in made.values()], axis=0)
+    choices, sums = _learned(model, {key: own for key, (own, _) in made.items()}, observed, units)
 
     def rewritten(part: Partition) -> Partition:
         own = stored[part.key]
@@ -68,7 +69,9 @@ def replayed(model: Model) -> Model:
     return replace(model, settled=settled, history=history).sealed()
 
 
-def _learned(model: Model, rows: Mapping[Any, Rows], units: np.ndarray) -> tuple[Any, Any]:
+def _learned(
+    model: Model, rows: Mapping[Any, Rows], observed: np.ndarray, units: np.ndarray
+) -> tuple[Any, Any]:
     """The learner's choices, and what it keeps of each partition, by name."""
     from bayes_spark.stats.coded import Draw
 
@@ -80,9 +83,11 @@ def _learned(model: Model, rows: Mapping[Any, Rows], units: np.ndarray) -> tuple
             kept[request.name] = parts
             return merged(map(request.request.adopt, parts.values()))
         found = merged(parts.values())
-        if isinstance(request, Draw):  # A replayed row is as many observations as it weighs.
+        if isinstance(request, Draw):  # The search must not take one row for all it stands for.
             coded, hashes = found.whole
-            coded = replace(coded, copies=coded.weights / units[coded.labels])
+            shares = np.minimum(observed * units / found.totals.clip(1e-300), 1)
+            weights = coded.weights * shares[coded.labels]
+            coded = replace(coded, weights=weights, copies=weights / units[coded.labels])
             found = replace(found, parts=((coded, hashes),))
         return found
 
@@ -105,8 +110,11 @@ def _learned(model: Model, rows: Mapping[Any, Rows], units: np.ndarray) -> tuple
         return stop.value.choices, kept
 
 
-def _rows(model: Model, key: Any, stored: Mapping[str, Any], units: np.ndarray) -> Rows:
-    """A partition's sample, or else rows of its margins that the model labels."""
+def _rows(
+    model: Model, key: Any, stored: Mapping[str, Any], units: np.ndarray
+) -> tuple[Rows, np.ndarray]:
+    """A partition's sample, or else rows of its margins that the model labels; and how many
+    observations of each class they are. A class's weights are in proportion to its count."""
     profile, sample = stored["profile"].for_classes(model.classes), stored.get("sample")
     rng, counts = np.random.default_rng(int(profile.class_counts.sum())), profile.class_counts
     given = {}
@@ -138,10 +146,11 @@ def _rows(model: Model, key: Any, stored: Mapping[str, Any], units: np.ndarray) 
         offered = normalised(chances / chances.sum(axis=0) * (counts > 0))
         labels = _drawn(rng, offered)
         weights = (chances / offered.clip(1e-300))[np.arange(len(labels)), labels]
-        observed = np.bincount(labels, minlength=len(counts))
+        sums, squares = (np.bincount(labels, weights**power, len(counts)) for power in (1, 2))
+        observed = sums**2 / squares.clip(1e-300)
     held = np.bincount(labels, weights, len(counts))
     weights = weights * counts[labels] / held[labels] * _trust(observed, counts / units)
-    return Rows(batch, model.classes, labels, weights).take(np.arange(len(labels)))
+    return Rows(batch, model.classes, labels, weights).take(np.arange(len(labels))), observed
 
 
 def _trust(observed: np.ndarray, counts: np.ndarray) -> float:

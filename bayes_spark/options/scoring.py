@@ -16,6 +16,13 @@ def parse_probability(value: Any) -> float:
     raise ValueError("a probability from 0 to 1")
 
 
+def parse_level(value: Any) -> float:
+    with suppress(ValueError):
+        if 0 < float(value) < 1:
+            return float(value)
+    raise ValueError("a level between 0 and 1, such as 0.9")
+
+
 def parse_top(value: Any) -> float:
     with suppress(ValueError):
         is_share = str(value).endswith("%")
@@ -52,6 +59,12 @@ class Scoring(Explaining, CostOptions):
         None,
         "Flag the rows most likely to be --positive: a share such as 0.05, or a count.",
         parse=parse_top,
+    )
+    interval: float | None = option(
+        None,
+        "Add a credible interval of this level, such as 0.9, for the probability of the positive "
+        "class, or with more classes of the prediction.",
+        parse=parse_level,
     )
     keep_columns: tuple[str, ...] | None = option(
         None, "Input columns to copy to the output. Default: all. Partition columns always stay."
