@@ -95,6 +95,7 @@ CLASSES = {
     "counts": "bayes_spark.stats.counts:Counts",
     "histogram": "bayes_spark.stats.histogram:Histogram",
     "moments": "bayes_spark.stats.moments:Moments",
+    "own_codes": "bayes_spark.stats.narrowing:OwnCodes",
     "own_groups": "bayes_spark.stats.narrowing:OwnGroups",
     "products": "bayes_spark.stats.products:Products",
     "profile": "bayes_spark.stats.profile:Profile",

@@ -8,6 +8,8 @@ MAX_CLASSES = 1_000
 MAX_COLUMN_CELLS = 100_000_000
 #: Values of one column that have a group of their own in pairs; the rest share one more.
 MAX_OWN_GROUPS = 63
+#: A value with fewer rows is rare: it may be one person's, so nothing made for reading names it.
+RARE_ROWS = 10
 #: The pair budget. Past either figure, only the most informative columns may be parents.
 MAX_PAIRS = 20_000
 MAX_PAIR_CELLS = 16_000_000

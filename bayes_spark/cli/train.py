@@ -13,7 +13,8 @@ from bayes_spark.options.versions import Saving
 
 
 def run(input: str, **options: Any) -> dict[str, Any]:
-    return bs.show(bs.train(input, **options))
+    model = bs.train(input, **options)
+    return bs.show(model) | {"notices": list(model.notices)}
 
 
 COMMAND = Command(

@@ -35,7 +35,7 @@ def summarise(model: Model) -> dict[str, Any]:
             {"key": dict(zip(keys, map(text, part.key), strict=True)), "rows": part.rows}
             for part in model.history
         ],
-        "notices": list(model.notices),
+        "notices": [notice.text for notice in model.noted],
         "trained_on": dict(model.trained_on),
     }
 

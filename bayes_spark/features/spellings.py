@@ -102,16 +102,13 @@ def _unshared(keys: pa.Array, values: pa.Array) -> tuple[pa.Array, pa.Array]:
     return keys.filter(alone), values.filter(alone)
 
 
-def twin_notices(
+def twins_in(
     features: Iterable[Feature], label: str | None, classes: Sequence[object]
-) -> Iterator[str]:
+) -> Iterator[tuple[str, list[str]]]:
     """Training keeps "Red" and "red" apart, which is seldom what their writer meant."""
     columns = {f.column: f.values for f in features if isinstance(f, Categories)}
     if label:
         columns[label] = pa.array(classes)
     for name, values in columns.items():
         if values.type == pa.string() and (twins := Spellings(values).twins()):
-            yield (
-                f'Column "{name}" has values that look like spellings of one, '
-                f'such as "{twins[0]}" and "{twins[1]}". They are learned as different values.'
-            )
+            yield name, twins

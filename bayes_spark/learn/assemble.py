@@ -10,14 +10,16 @@ import pyarrow as pa
 from bayes_spark.engine.classes import Classes
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.schema import Column, exact_kind, kind_of
-from bayes_spark.features.spellings import twin_notices
+from bayes_spark.features.spellings import twins_in
 from bayes_spark.features.values import TYPES, text
-from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.registry import learner
 from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Found, Task, told
+from bayes_spark.learn.unused import is_candidate
 from bayes_spark.model.blocks.network import NetworkBlock
+from bayes_spark.model.history import Partition
 from bayes_spark.model.model import Margin, Model, with_offset
+from bayes_spark.model.notices import quoting
 from bayes_spark.model.points import to_whole_points
 from bayes_spark.model.priors import log_priors
 
@@ -27,7 +29,7 @@ def assemble(
     found: Found,
     features: Sequence[Feature],
     label_type: pa.DataType | None,
-    partitions: PartitionStatistics,
+    history: tuple[Partition, ...],
 ) -> Model:
     options, profile = task.options, task.profile
     if options.priors is None:
@@ -44,7 +46,10 @@ def assemble(
         found += told(
             "finding", "No column says anything about the label: every row gets the prior."
         )
-    found += told("column", *twin_notices(features, options.label, task.classes))
+    for name, (one, other, *_) in twins_in(features, options.label, task.classes):
+        such = f', such as "{one}" and "{other}"'
+        said = f'Column "{name}" has values that look like spellings of one{such}.'
+        found += Found(notices=[quoting(f"{said} They are learned as different values.", such, "")])
     stated = {feature.column: feature for feature in found.stated}
     features = [stated.get(feature.column, feature) for feature in features]
     unit = task.settled.weight_unit
@@ -71,7 +76,7 @@ def assemble(
         positive=None if task.positive is None else task.classes[task.positive],
         settled=settled if options.update_by else None,
         noted=tuple(dict.fromkeys(found.notices)),
-        history=partitions.history(),
+        history=history,
     ).sealed()
 
 
@@ -113,6 +118,8 @@ def _as_used(column: Column, read: set[str], task: Task) -> Column:
         return column
     has_no_bins = column.role == "numeric" and column.name not in task.settled.features
     why = "no cut separates the classes" if has_no_bins else "the classifier did not select it"
+    if not has_no_bins and is_candidate(column.name, task):
+        why = "not selected yet, so counted for updates alone"
     return replace(column, role="left out", note=why)
 
 

@@ -68,6 +68,10 @@ class PartitionStatistics:
         # Read only if they count, so that damaged ones can be replaced.
         self._opened: dict[Run, Mapping[str, Any] | None] = {}
         self._adopt: dict[str, Callable[[Any], Any]] = {"profile": ProfileColumns().adopt}
+        #: The latest kept request of each name.
+        self.asked: dict[str, Request[Any]] = {}
+        #: Whether the model is losing values, with the rows that had them.
+        self.has_lost_values = False
 
     @property
     def counted(self) -> list[PartitionKey]:
@@ -116,6 +120,12 @@ class PartitionStatistics:
         for key, statistic in parts.items():
             self._new.setdefault(key, {})[name] = statistic
 
+    def revise(self, name: str, change: Callable[[Any], Any]) -> None:
+        """Store the named statistic so changed. The change must leave it ready to merge."""
+        self._adopt[name] = change
+        for statistics in self._new.values():
+            statistics[name] = change(statistics[name])
+
     def parts(self, name: str) -> list[Any]:
         """The named statistic of all the partitions that count, or nothing if none does."""
         counted = tuple(self.counted)
@@ -135,17 +145,25 @@ class PartitionStatistics:
         answers = yield [Keyed(one, ByColumns(self.keys)) for one in wanted.values()]
         for name, by_key in zip(wanted, answers, strict=True):
             self.record(name, by_key.parts)
+        self.asked[request.name] = request.request
         self._adopt.setdefault(request.name, request.request.adopt)
         counted = tuple(self.counted)
         return self._total(counted, request.name, request.request.adopt) if counted else None
 
-    def history(self) -> tuple[Partition, ...]:
+    def history(self, afresh: bool = False) -> tuple[Partition, ...]:
+        """`afresh` stores every partition again, under the values that the model has now.
+
+        A request that `imputes` counts values that a partition's own rows lack, so it needs that
+        whenever a value goes.
+        """
         if not self.keys:
             return ()
+        imputes = any(getattr(request, "imputes", False) for request in self.asked.values())
+        afresh |= imputes and self.has_lost_values
         history = [
             Partition.of(key, self._new[key]["profile"].rows, narrowed(self._new[key]))
             if key in self._new
-            else self._stored[key]
+            else (self._renewed(key) if afresh else self._stored[key])
             for key in self.counted
         ]
         subtotals: dict[Run, Packed] = {}
@@ -153,13 +171,18 @@ class PartitionStatistics:
         for run, name in subtotal_names(history).items():
             if self.window and run[0] == history[0].key:
                 continue  # The next update would outdate it.
-            if self._opened.get(run, ()) is None:
+            if afresh or self._opened.get(run, ()) is None:
                 totals = {n: self._total(run, n, adopt, made) for n, adopt in self._adopt.items()}
                 made[run] = {n: s for n, s in totals.items() if getattr(s, "is_exact", True)}
                 subtotals[run] = Packed.of(narrowed(made[run]), name)
             elif name in self._subtotals:
                 subtotals[run] = self._subtotals[name]
         return with_subtotals(history, subtotals)
+
+    def _renewed(self, key: PartitionKey) -> Partition:
+        own = self._partition(key)
+        statistics = {name: adopt(own[name]) for name, adopt in self._adopt.items()}
+        return Partition.of(key, self._stored[key].rows, narrowed(statistics))
 
     def _total(
         self, run: Run, name: str, adopt: Callable[[Any], Any], made: Mapping[Run, Any] = {}

@@ -13,7 +13,9 @@ from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.features.keys import Partitioning
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
+from bayes_spark.learn import unused
 from bayes_spark.learn.assemble import assemble
+from bayes_spark.learn.classifiers.gaussian import as_stored
 from bayes_spark.learn.columns.constraints import check_monotone, given_bins
 from bayes_spark.learn.columns.encode import choose_feature, grow, why_unusable
 from bayes_spark.learn.columns.free_text import find_free_text, suggest_text
@@ -108,7 +110,7 @@ def _train(
 
     options, meanings = yield from _interpret(columns, profile, options)
     columns = tuple(meaning.column for meaning in meanings)
-    notices += notices_of("column", (meaning.notice for meaning in meanings if meaning.notice))
+    notices += tuple(meaning.notice for meaning in meanings if meaning.notice)
     texts = {column.name for column in columns if column.kind == "string"}
     notices += notices_of(
         "column", suggest_text([n for n in first.free_text if n in texts], profile)
@@ -162,9 +164,13 @@ def _retrain(previous: Model, settled: Settled, partitions: PartitionStatistics)
     profile = _total(partitions.parts("profile"), (), options)
     profile = settled.knowledge.added_to(profile) if settled.knowledge else profile
     positive = _positive(profile, options, previous.positive)
-    features = [grow(feature, profile.columns[feature.column], options) for feature in features]
+    grown = [grow(f, unused.admissible(previous, f, profile), options) for f in features]
+    partitions.has_lost_values = any(
+        isinstance(old, Categories) and not old.translate(new)[1:].all()
+        for old, new in zip(features, grown, strict=True)
+    )
     label_type = previous.labels.type
-    plan = _fit(options, settled, features, profile, positive, first, label_type, partitions)
+    plan = _fit(options, settled, grown, profile, positive, first, label_type, partitions)
     updated = yield from through(plan, partitions.resolve)
     return previous if partitions.only_repeat(previous.history) else updated
 
@@ -227,7 +233,12 @@ def _fit(
         names = dict.fromkeys([*read, *filter(None, [options.time_column])])
         plans.append(ask(Kept(FINGERPRINT, TakeFingerprint(tuple(names)))))
     found += Found(notices=settled.notices) + (yield from together(plans))[0]
-    return assemble(task, found, features, label_type, partitions)
+    if is_first := settled.closed is None:
+        used = {name for block in found.blocks for name in block.columns}
+        task, features = unused.after_training(task, features, used, partitions)
+    if options.update_by and "gaussian" in first.sides:
+        partitions.revise("gaussian", as_stored(task, first.sides["gaussian"]))
+    return assemble(task, found, features, label_type, partitions.history(afresh=is_first))
 
 
 def _learn(task: Task, profiles: Mapping[str, Any]) -> Plan[Found]:

@@ -99,7 +99,7 @@ class Model:
 
     @property
     def notices(self) -> tuple[str, ...]:
-        return tuple(notice.text for notice in self.noted)
+        return tuple(notice.quoting or notice.text for notice in self.noted)
 
     def positive_index(self, named: Any = None) -> int | None:
         """The index of the class that a run's --positive has `named`, or else of `positive`."""

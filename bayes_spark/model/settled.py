@@ -53,3 +53,5 @@ class Settled:
     copies: float = 1.0
     spell: float = 1.0
     choices: Choices = field(default_factory=Choices)
+    #: Unused columns, of which no value is ever stored. It is None until they have been found.
+    closed: tuple[str, ...] | None = None

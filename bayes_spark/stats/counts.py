@@ -10,8 +10,9 @@ import numpy as np
 from bayes_spark.engine.classes import Classes, align, union
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
-from bayes_spark.features.encoding import Feature
+from bayes_spark.features.encoding import Categories, Feature, Groups
 from bayes_spark.stats.kernel import count_families
+from bayes_spark.stats.narrowing import naming
 
 #: Indices into a list of features.
 Family = tuple[int, ...]
@@ -57,7 +58,7 @@ class Counts:
         moves = {}
         for i, (old, new) in enumerate(zip(self.features, features, strict=True)):
             if old != new and not np.array_equal(codes := old.translate(new), range(new.size + 1)):
-                moves[i] = np.eye(new.size + 1)[codes]
+                moves[i] = np.equal.outer(codes, np.arange(new.size + 1)).astype(float)
         if not moves:
             return replace(self, features=tuple(features))
         tables = [self.cells[:, :0]]
@@ -68,6 +69,23 @@ class Counts:
                     table = (table.swapaxes(axis, -1) @ moves[i]).swapaxes(axis, -1)
             tables.append(table.reshape(len(table), prod(table.shape[1:])))
         return replace(self, features=tuple(features), cells=np.hstack(tables))
+
+    def narrowed(self) -> "Counts":
+        """Naming only the values that were counted. It must be recoded before it is used."""
+        features = list(self.features)
+        valued = {i for i, f in enumerate(features) if isinstance(f, Categories | Groups)}
+        occurs = {i: np.zeros(features[i].size + 1, bool) for i in valued}
+        seen: set[int] = set()
+        for family in self.families:
+            # Where there are many families, as with pairs, each has all the rows.
+            if len(self.families) <= len(features) or not seen.issuperset(family):
+                seen.update(family)
+                for i in valued.intersection(family):
+                    table = np.moveaxis(self[family], 1 + family.index(i), 0)
+                    occurs[i] |= table.reshape(len(table), -1).any(axis=1)
+        for i in valued:
+            features[i] = naming(features[i], occurs[i])
+        return replace(self, features=tuple(features))
 
     @cached_property
     def _places(self) -> dict[Family, tuple[Family, slice, tuple[int, ...]]]:

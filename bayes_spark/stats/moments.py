@@ -9,6 +9,7 @@ from bayes_spark.engine.classes import Classes, align, union
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.batch import Batch
+from bayes_spark.limits import RARE_ROWS
 
 #: A number beyond this, such as infinity, has no usable square and counts as missing.
 _LARGEST = 1e100
@@ -54,6 +55,15 @@ class Moments:
         kept = [position[name] for name in columns]
         cells = self.cells[:, :, kept]
         return Moments(self.classes, columns, cells[..., kept] if cells.shape[3] > 1 else cells)
+
+    def blurred(self, spreads: np.ndarray, row: float) -> "Moments":
+        """With the means that would give a row's numbers away rounded, to between an eighth and a
+        sixteenth of each column's spread. Those are of two rows at most, or of a few equal ones."""
+        counts, means, squares, products = self.cells.swapaxes(0, 1)
+        few = counts <= row * np.where(squares > 0, 2, RARE_ROWS - 1)
+        steps = np.exp2(np.floor(np.log2(np.where(spreads > 0, spreads, 1) / 8)))[:, None]
+        means = np.where(few & (spreads > 0)[:, None], np.round(means / steps) * steps, means)
+        return replace(self, cells=np.stack([counts, means, squares, products], axis=1))
 
 
 @dataclass(frozen=True)

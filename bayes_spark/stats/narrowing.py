@@ -15,16 +15,40 @@ class OwnGroups(Groups):
     def translate(self, target: Feature) -> np.ndarray:
         if not isinstance(target, Groups):
             return np.append(self.categories.translate(target), 0)
-        codes = self.categories.translate(_own(target.categories))
+        known = target.categories
+        codes = self.categories.translate(replace(known, values=known.values[: known.own]))
         if not codes[1:].all():  # Only now is the whole vocabulary searched.
             codes = self.categories.translate(target)
         return np.append(codes, target.size)
 
 
+@dataclass(frozen=True)
+class OwnCodes:
+    """A feature of `size` states, of which `named` lists those at `codes`. No row has another."""
+
+    named: Feature
+    codes: tuple[int, ...]
+    size: int
+
+    def translate(self, target: Feature) -> np.ndarray:
+        codes = np.minimum(np.arange(self.size + 1), target.size)
+        codes[list(self.codes)] = self.named.translate(target)[1:]
+        return codes
+
+
+def naming(feature: Any, occurs: np.ndarray) -> Any:
+    """The feature with the same codes, naming only the values whose code `occurs`."""
+    is_grouped = isinstance(feature, Groups)
+    known = feature.categories if is_grouped else feature
+    own = np.flatnonzero(occurs[1 : feature.size + 1 - is_grouped])
+    named: Any = Categories(known.column, known.values.take(own), len(own))
+    named = OwnGroups(named) if is_grouped else named
+    codes = (*(own + 1).tolist(), *[feature.size] * is_grouped)
+    return named if named.size == feature.size else OwnCodes(named, codes, feature.size)
+
+
 def narrowed(value: Any) -> Any:
-    """A statistic that holds a vocabulary in any other way than by `Groups` narrows itself."""
-    if isinstance(value, Groups):
-        return OwnGroups(_own(value.categories))
+    """A statistic that holds a vocabulary narrows itself."""
     if hasattr(value, "narrowed"):
         return value.narrowed()
     if isinstance(value, tuple):
@@ -34,7 +58,3 @@ def narrowed(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         return replace(value, **{f.name: narrowed(getattr(value, f.name)) for f in fields(value)})
     return value
-
-
-def _own(categories: Categories) -> Categories:
-    return replace(categories, values=categories.values.take(np.arange(categories.own)))

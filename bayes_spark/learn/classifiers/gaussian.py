@@ -4,7 +4,7 @@ Each variance and correlation comes from all the rows that have its columns. A c
 is shrunk toward that of all classes, and that one toward its own diagonal.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def first_request(columns: Sequence[Column], options: Training) -> MeasureMoment
 
 def learn(task: Task, columns: Sequence[Column], moments: Moments) -> Plan[Found]:
     names = tuple(column.name for column in columns)
-    moments = moments.restricted(names).for_classes(task.classes)
+    moments = as_stored(task, moments)(moments).for_classes(task.classes)
     form = covariance_form(task.options)
     strength = _strength(task.options, len(names) if form in _CORRELATED else 1)
     counts, means, squares = moments.diagonal
@@ -62,6 +62,18 @@ def learn(task: Task, columns: Sequence[Column], moments: Moments) -> Plan[Found
         correlations = _correlations(moments, variances, pooled, strength, form)
     block = GaussianBlock(names, means, np.sqrt(variances), correlations)
     return done(Found([block]) + told("finding", *_singularities(moments, floor, form)))
+
+
+def as_stored(task: Task, total: Moments) -> Callable[[Moments], Moments]:
+    """Makes moments fit to keep: of the model's columns alone, and with no row's own number.
+
+    Without smoothing, a mean that was moved could leave its own rows impossible."""
+    names = tuple(column.name for column in task.columns if column.role == "gaussian")
+    if not (names and _strength(task.options, 1)):
+        return lambda moments: moments.restricted(names)
+    counts, _, squares = total.restricted(names).diagonal
+    spreads = np.sqrt(_ratio(squares.sum(axis=0), counts.sum(axis=0)))
+    return lambda moments: moments.restricted(names).blurred(spreads, 1 / task.to_rows)
 
 
 def _strength(options: Training, default: float) -> float:

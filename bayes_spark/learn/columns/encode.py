@@ -73,7 +73,7 @@ def grow(old: Feature, profile: ValueCounts | Histogram, options: Training) -> F
         values = pa.concat_arrays([values, pa.nulls(1, values.type)])
         totals = np.append(totals, np.inf)
     if not len(values):
-        return old
+        return emptied(old)
     own, shared = (
         part.filter(pc.is_in(part, value_set=values))
         for part in (old.values[: old.own], old.values[old.own :])
@@ -97,6 +97,14 @@ def _in_order(
         )
     values = pa.array([*order, *[None] * has_missing], pa.string())
     return Categories(column, values, len(values))
+
+
+def emptied(feature: Feature) -> Feature:
+    """The feature with one state, which says nothing of its column."""
+    if isinstance(feature, Bins):
+        return Bins(feature.column, (), feature.kind)
+    assert isinstance(feature, Categories)
+    return Categories(feature.column, pa.nulls(1, feature.values.type), 1)
 
 
 def _has_missing_value(column: str, profile: ValueCounts | Histogram, options: Training) -> bool:

@@ -35,6 +35,7 @@ from bayes_spark.learn.columns.ids import unless_id
 from bayes_spark.learn.columns.roles import PROFILED, is_named, number_role, wants_numbers
 from bayes_spark.learn.columns.written import Written, kind_for
 from bayes_spark.model.model import Model
+from bayes_spark.model.notices import Notice, quoting
 from bayes_spark.options.declare import flag
 from bayes_spark.options.training import Training
 from bayes_spark.stats.profile import CountForms, Profile, SampleValues
@@ -52,7 +53,7 @@ class Meaning:
 
     column: Column
     recount: bool = False
-    notice: str = ""
+    notice: Notice | None = None
 
 
 @dataclass(frozen=True)
@@ -167,7 +168,7 @@ def _meaning(
             f'Column "{column.name}" holds whole numbers that tell more as codes, and is read as '
             "text. To read it as numbers, name it in --numeric."
         )
-        return Meaning(codes, True, notice)
+        return Meaning(codes, True, Notice("column", notice))
     return Meaning(decided, bool(decided.notation and decided.notation.presence), meaning.notice)
 
 
@@ -206,13 +207,13 @@ def _of_figures(column: Column, written: Written, profile: Profile, options: Tra
         is_near = found.word and figures + found.count(Form.UNIT) > max(_FEW_CODES, found.rows / 2)
         advice = "If such values mean missing, name them in --null-values."
         notice = f'Column "{name}" is read as text, because of values like {found.word}. {advice}'
-        return Meaning(column, notice=notice if is_near else "")
+        return Meaning(column, notice=_quoting(notice, found) if is_near else None)
     try:
         read = _spelt(column, kind, written, options.time_zone)
     except BayesError as error:
         if asked_by or name == options.time_column:
             raise
-        return Meaning(column, notice=f"{error} Until then it is read as text.")
+        return Meaning(column, notice=_quoting(f"{error} Until then it is read as text.", found))
     kind, form, notation = read.kind, FORM_OF[kind], read.notation or Notation()
     is_open = not (asked_by or name == options.time_column or counts.dropped)
     # A network's variables tell of each other, so the label cannot show which are codes.
@@ -227,7 +228,13 @@ def _of_figures(column: Column, written: Written, profile: Profile, options: Tra
     )
     notice += f", with values like {found.word} as missing" if notation.lenient else ""
     notice += "." if asked_by else ". To keep it as text, name it in --categorical."
-    return Meaning(replace(read, role=number_role(name, options)), True, notice)
+    return Meaning(replace(read, role=number_role(name, options)), True, _quoting(notice, found))
+
+
+def _quoting(notice: str, found: FormCounts) -> Notice:
+    if found.unsure and f"holds {found.unsure}" in notice:
+        return quoting(notice, f"holds {found.unsure}", "holds a value")
+    return quoting(notice, f"values like {found.word}", "values that are no numbers or dates")
 
 
 def _of_markers(column: Column, profile: Profile, options: Training) -> Meaning:

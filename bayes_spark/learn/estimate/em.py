@@ -83,6 +83,7 @@ class ExpectForest(Request[Expected]):
     use_unlabelled: bool
 
     sees_unlabelled = True
+    imputes = True
 
     @property
     def columns(self) -> Iterable[str]:

@@ -53,6 +53,8 @@ class ExpectCounts(CountVariables):
 
     tables: Tables
 
+    imputes = True
+
     def measure(self, rows: Rows) -> Counts:
         codes = np.array(
             [rows.batch.codes(f) for f in self.features], code_type(max(self.tables.sizes))
