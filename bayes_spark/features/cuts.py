@@ -77,3 +77,16 @@ def _bits(counts: np.ndarray) -> np.ndarray:
         return n * np.log2(np.maximum(n, 1e-300))
 
     return n_log_n(counts.sum(axis=0)) - n_log_n(counts).sum(axis=0)
+
+
+def isotonic(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The nearest values that never fall along the last axis, for all lines at once.
+
+    Each is the greatest, over the starts before it, of the least mean of a run that covers it.
+    """
+    found = np.full(values.shape, -np.inf)
+    for start in range(values.shape[-1]):
+        means = np.cumsum((values * weights)[..., start:], axis=-1) / np.cumsum(weights[start:])
+        least = np.minimum.accumulate(means[..., ::-1], axis=-1)[..., ::-1]
+        found[..., start:] = np.maximum(found[..., start:], least)
+    return found

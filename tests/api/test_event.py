@@ -50,6 +50,7 @@ def assert_needs_no_batch(model, rows, monkeypatch):
         {"classifier": "naive", "calibrate": True},
         {"classifier": "kdb", "label": "region"},
         {"classifier": "auto"},
+        {"scorecard": True},
     ],
     ids=str,
 )

@@ -5,6 +5,7 @@ them. Any other rows, and the other partitions of an update, count through their
 """
 
 from bayes_spark.engine.plan import Plan
+from bayes_spark.learn.scorecard import learn_scorecard
 from bayes_spark.learn.task import Found, Learner, Task
 from bayes_spark.learn.weighting.weights import on_one_thread
 
@@ -12,6 +13,8 @@ from bayes_spark.learn.weighting.weights import on_one_thread
 def _learn(task: Task) -> Plan[Found]:
     from bayes_spark.learn.auto.steps import learn  # Only now, as numba is slow to import.
 
+    if task.options.scorecard:
+        return on_one_thread(learn_scorecard(task, learn))
     return on_one_thread(learn(task))
 
 
@@ -20,7 +23,7 @@ LEARNER = Learner(
     bins="quantile",
     missing="value",
     takes_side_blocks=True,
-    takes=("max_parents", "time_column", "half_life", "monotone"),
+    takes=("max_parents", "time_column", "half_life", "monotone", "scorecard"),
     is_calibrated=True,
     rescales_weights=True,
     learns_in_order=True,

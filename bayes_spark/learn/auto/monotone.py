@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from bayes_spark.features.cuts import isotonic
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.learn.auto.centring import CellValues, by_column, finest, joined
 from bayes_spark.learn.task import Task
@@ -77,21 +78,9 @@ def _ascending(feature: Feature) -> Iterable[int]:
     """The codes of the values, from the least. Missing is not among them."""
     if isinstance(feature, Bins):
         return range(1, len(feature.cuts) + 2)
-    assert isinstance(feature, Categories)
+    if not isinstance(feature, Categories) or feature.values.type == "string":  # --ordered
+        return (code for code in range(1, feature.size + 1) if code != feature.missing_code)
     values = enumerate(feature.values.to_pylist(), start=1)
     return (
         code for _, code in sorted((value, code) for code, value in values if value is not None)
     )
-
-
-def isotonic(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The nearest values that never fall along the last axis, for all lines at once.
-
-    Each is the greatest, over the starts before it, of the least mean of a run that covers it.
-    """
-    found = np.full(values.shape, -np.inf)
-    for start in range(values.shape[-1]):
-        means = np.cumsum((values * weights)[..., start:], axis=-1) / np.cumsum(weights[start:])
-        least = np.minimum.accumulate(means[..., ::-1], axis=-1)[..., ::-1]
-        found[..., start:] = np.maximum(found[..., start:], least)
-    return found

@@ -1,6 +1,6 @@
 """The passes of `auto`, which are the same in training and in an update."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
@@ -11,7 +11,7 @@ import numpy as np
 from bayes_spark.engine.plan import Plan, ask, done, together
 from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.learn.auto import constants, draw, lookups, offers
-from bayes_spark.learn.auto.design import OFFERS, Design, choose_axes, spell_widths
+from bayes_spark.learn.auto.design import OFFERS, Axis, Design, choose_axes, spell_widths
 from bayes_spark.learn.auto.notices import describe, reasons_to_retrain
 from bayes_spark.learn.auto.overlap import Overlap, loadings, stand_ins
 from bayes_spark.learn.auto.search import DENSE_CELLS, MOST_CELLS, Search
@@ -32,9 +32,10 @@ _STRAYS = 0.001
 Tables = Mapping[Term, Cells]
 
 
-def learn(task: Task) -> Plan[Found]:
+def learn(task: Task, given: Sequence[tuple[Any, tuple[float, ...]]] | None = None) -> Plan[Found]:
+    """With `given` features, each perhaps with the scores of a slope, there are no others."""
     is_update = task.choices.structure is not None
-    design: Design = task.choices.structure or _first_design(task)
+    design: Design = task.choices.structure or _first_design(task, given)
     coding, counted = yield from _coding(task, design, is_update)
     half_life = task.half_life or inf
     plans: list[Plan[Any]] = [
@@ -76,8 +77,11 @@ def learn(task: Task) -> Plan[Found]:
     return run.written(fit) + due + Found(choices=Choices(kept))
 
 
-def _first_design(task: Task) -> Design:
+def _first_design(task: Task, given: Any) -> Design:
     """Naive Bayes pays on few rows, unless they drift or weigh unevenly, and brings knowledge."""
+    if given is not None:
+        axes = (Axis(f.column, False, (f,), f if scores else None, scores) for f, scores in given)
+        return Design(tuple(axes), rows=task.profile.rows)
     is_plain = task.clock is None and task.options.weight_kind != "sampling"
     counts = task.features and (task.settled.knowledge or (is_plain and _is_small(task)))
     scales = offers.choose_scales(task)
@@ -336,7 +340,10 @@ def _prune(fit: Fit, keep: Collection[Term]) -> None:
     """Removes the tables that are no likelier than none."""
     for term, table in list(fit.tables.items()):
         is_level = table.spell and not term[1:]
-        if table.evidence < (constants.LEAST_JOINT if is_level else constants.LEAST_KEPT) and term not in keep:
+        if (
+            table.evidence < (constants.LEAST_JOINT if is_level else constants.LEAST_KEPT)
+            and term not in keep
+        ):
             shares = normalised(fit.counts(table).sum(axis=0) + 1e-9)
             fit.omitted += float(table.doubts.mean(axis=0) @ shares)
             fit.remove(term)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bayes_spark.features.coarse import LEAST_SHARE, MOST_BINS, Grouping, best_runs
+from bayes_spark.features.cuts import isotonic
 from bayes_spark.features.encoding import Categories
 from bayes_spark.features.schema import NUMBERS, Column
-from bayes_spark.learn.auto.monotone import isotonic
 from bayes_spark.options.training import Training
 from bayes_spark.stats.histogram import Histogram
 from bayes_spark.stats.value_counts import ValueCounts
