@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_spark.engine.keyed import ByColumns, assignment
 from bayes_spark.engine.plan import Plan, Request, T, ask, through
 from bayes_spark.engine.rows import Rows
 from bayes_spark.model.notices import Notice
@@ -103,19 +104,34 @@ class SumWeights(Request[Weights]):
 
 
 @dataclass(frozen=True)
+class Later:
+    """The rows of all partitions but the `first` ones have a unit that is larger by a `factor`."""
+
+    columns: tuple[str, ...]
+    first: tuple[Any, ...]
+    factor: float
+
+    def factors(self, rows: Rows) -> np.ndarray:
+        keys, indices = assignment(rows, ByColumns(self.columns))
+        return np.array([1 if key in self.first else self.factor for key in keys])[indices]
+
+
+@dataclass(frozen=True)
 class InUnits(Request[Any]):
     request: Request[Any]
     unit: float
+    later: Later | None = None
 
     sees_unlabelled = True
 
     @property
     def columns(self) -> Iterable[str]:
-        return self.request.columns
+        return (*self.request.columns, *(self.later.columns if self.later else ()))
 
     def measure(self, rows: Rows) -> Any:
-        if (key := (InUnits, self.unit)) not in rows.splits:
-            scaled = replace(rows, weights=rows.weights_or_ones / self.unit, splits={})
+        if (key := (InUnits, self.unit, self.later)) not in rows.splits:
+            units = self.unit * (self.later.factors(rows) if self.later else 1)
+            scaled = replace(rows, weights=rows.weights_or_ones / units, splits={})
             rows.splits[key] = {"scaled": scaled}
         return self.request.answer(rows.splits[key]["scaled"])
 
@@ -125,6 +141,8 @@ def in_own_units(options: Training) -> Training:
     return replace(options, weight_kind="count" if options.weight else None)
 
 
-def in_units(unit: float, plan: Plan[T]) -> Plan[T]:
+def in_units(unit: float, plan: Plan[T], later: Later | None = None) -> Plan[T]:
     """Run a plan with every weight divided by `unit`."""
-    return plan if unit == 1 else through(plan, lambda request: ask(InUnits(request, unit)))
+    if unit == 1 and not later:
+        return plan
+    return through(plan, lambda request: ask(InUnits(request, unit, later)))

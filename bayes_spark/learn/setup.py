@@ -42,8 +42,8 @@ class Setup:
             lasting = notices_of("weights", [str(snapshots)])
             said += lasting
             if settled := model.settled:
-                notices = (*lasting, *settled.notices)
-                settled = replace(settled, notices=notices, spell=snapshots.spell)
+                notices, keys = (*lasting, *settled.notices), tuple(p.key for p in model.history)
+                settled = replace(settled, notices=notices, spell=snapshots.spell, first_keys=keys)
                 model = replace(model, settled=settled)
         return replace(model, noted=(*said, *model.noted)).sealed() if said else model
 

@@ -27,7 +27,7 @@ from bayes_spark.learn.columns.time import with_time
 from bayes_spark.learn.estimate.knowledge import Knowledge, from_model, from_pseudo_counts
 from bayes_spark.learn.partitions import FINGERPRINT, PartitionStatistics
 from bayes_spark.learn.registry import SIDE_ROLES, learner, side_learner
-from bayes_spark.learn.row_weights import SumWeights, Weights, in_units, inferred_notices
+from bayes_spark.learn.row_weights import Later, SumWeights, Weights, in_units, inferred_notices
 from bayes_spark.learn.smoothing import smoothing_for
 from bayes_spark.learn.task import Found, Kept, Task, told
 from bayes_spark.learn.weighting.calibrate import calibrated
@@ -145,8 +145,9 @@ def retrain(previous: Model, partitions: PartitionStatistics) -> Plan[Model]:
     """The model of the partitions that count, under the roles, bins and groups of `previous`."""
     settled = previous.settled
     assert settled
-    unit = settled.weight_unit * max(settled.spell / settled.copies, 1)
-    return in_units(unit, _retrain(previous, settled, partitions))
+    later = Later(previous.options.update_by, settled.first_keys, settled.spell / settled.copies)
+    plan = _retrain(previous, settled, partitions)
+    return in_units(settled.weight_unit, plan, later if later.factor > 1 else None)
 
 
 def _retrain(previous: Model, settled: Settled, partitions: PartitionStatistics) -> Plan[Model]:

@@ -42,7 +42,8 @@ class Settled:
     those with two states or more. `notices` are repeated by every update. `knowledge` is the
     imaginary rows of --pseudo-counts or --prior-model, and `log_priors` is --priors by class.
     Every statistic is of the weights divided by `weight_unit`. A factor of that is `copies`, the
-    rows of snapshots that were one observation in training. In an update, `spell` rows are."""
+    rows of snapshots that were one observation in training's `first_keys`. In other partitions,
+    `spell` rows are."""
 
     columns: tuple[Column, ...]
     features: tuple[str, ...]
@@ -52,6 +53,7 @@ class Settled:
     weight_unit: float = 1.0
     copies: float = 1.0
     spell: float = 1.0
+    first_keys: tuple[Any, ...] = ()
     choices: Choices = field(default_factory=Choices)
     #: Unused columns, of which no value is ever stored. It is None until they have been found.
     closed: tuple[str, ...] | None = None

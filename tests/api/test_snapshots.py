@@ -41,6 +41,7 @@ def test_nor_by_the_default_classifier(one_row_each, weight):
 
 def test_nor_by_updates(one_row_each):
     model = bs.train(TABLE[: 3 * SIZE], **NAIVE, update_by="dt")
+    np.testing.assert_allclose(bs.update(model, TABLE[:SIZE]).class_counts, model.class_counts)
     model = bs.update(model, TABLE[3 * SIZE :])
     assert loss(model) < 1.03 * loss(one_row_each) and "snapshots" in model.notices[0]
 
