@@ -2,7 +2,7 @@
 
 A sum of small tables is grown on a sample, a table at a time, from the main table's own columns
 and the candidates. A candidate enters if its marginal likelihood pays for the search that found
-it, and if what it says of the earlier rows holds on the later ones.
+it, and if what it says holds in spells of time that it was not fitted on, the last ones too.
 """
 
 import heapq
@@ -32,6 +32,8 @@ _MOST_FEATURES, _MOST_STEPS, _MOST_CLASSES, _MOST_CATEGORIES = 32, 150, 6, 200
 _BINS = (4, 16)
 _PRECISIONS = np.array([1.0, 8, 64, 512])[:, None, None]
 _STEP = 0.7
+#: Time is cut into spells. What the others say of each must gain by so many standard errors.
+_SPELLS, _ERRORS = 9, 2.0
 #: The rank correlation with time beyond which a feature follows the calendar. What only adds up
 #: does so whenever a window reaches back before the table's first row.
 _CALENDAR, _CALENDAR_OF_SUMS = 0.8, 0.3
@@ -60,8 +62,8 @@ def earning(recipe: Recipe, setup: Setup, table: pa.Table, labels: np.ndarray) -
         limit = _CALENDAR_OF_SUMS if derived.statistic in ("count", "total") else _CALENDAR
         if name not in free and _trend(records[name], times) < limit:
             candidates[name] = _views(records[name])
-    is_later = times > np.quantile(times, 2 / 3)
-    return [*given, *_grow(free, candidates, labels, is_later)]
+    places = times * _SPELLS // (len(times) + 1) if np.ptp(times) else np.arange(len(times))
+    return [*given, *_grow(free, candidates, labels, places.astype(np.intp) % _SPELLS)]
 
 
 def _trend(column: pa.Array, times: np.ndarray) -> float:
@@ -93,7 +95,7 @@ def _grow(
     free: Mapping[str, list[np.ndarray]],
     candidates: Mapping[str, list[np.ndarray]],
     labels: np.ndarray,
-    is_later: np.ndarray,
+    spells: np.ndarray,
 ) -> list[str]:
     """Each of the commonest classes is set against the rest."""
     classes = np.argsort(-np.bincount(labels), kind="stable")[:_MOST_CLASSES]
@@ -109,18 +111,22 @@ def _grow(
         found = []
         for cells in views[name]:
             size = int(cells.max()) + 1
-            index = cells + size * is_later
-            # Each is (classes, earlier or later, cells).
+            index = cells + size * spells
+            # Each is (classes, spells, cells).
             g, h = (
-                np.array([np.bincount(index, row, 2 * size).reshape(2, size) for row in rows])
+                np.array(
+                    [np.bincount(index, row, _SPELLS * size).reshape(-1, size) for row in rows]
+                )
                 for rows in (slope, curve)
             )
             spread = h.sum(axis=1) + _PRECISIONS
             gains = (g.sum(axis=1) ** 2 / spread - np.log(spread / _PRECISIONS)).sum((1, 2)) / 2
             gain, place = gains.max(), gains.argmax()
             if name in candidates and name not in chosen:
-                early = _STEP * g[:, 0] / (h[:, 0] + _PRECISIONS[place])
-                holds = (early * g[:, 1] - early**2 * h[:, 1] / 2).sum() >= 0
+                others = _STEP * (g.sum(axis=1)[:, None] - g) / (spread[place][:, None] - h)
+                held = (others * g - others**2 * h / 2).sum(axis=(0, 2))
+                holds = held.sum() > _ERRORS * held.std(ddof=1) * _SPELLS**0.5
+                holds &= held[-_SPELLS // 3 :].sum() >= 0
                 gain = gain - price if holds and len(chosen) < _MOST_FEATURES else -price
             found.append((gain, cells, g.sum(axis=1) / spread[place]))
         return max(found, key=lambda table: table[0])
