@@ -1,8 +1,10 @@
 """Features: each maps a column to codes, 1 to `size`. Code 0 is missing or unseen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from functools import lru_cache
 from math import ceil, floor
 from typing import TYPE_CHECKING, Protocol
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 MISSING = "missing"
 OTHER = "other values"
 _COMPARED_CUTS, _ROWS_PER_CUT = 248, 100
+_FEW_CUTS, _MANY_ROWS, _MOST_SLOTS = 40, 4096, 2**20
 _OUTWARDS = (ROUND_FLOOR, ROUND_CEILING)
 #: A cut with no more digits than this is written whole.
 _SHORT_DIGITS = 8
@@ -175,7 +178,13 @@ class Bins:
     def lookup(self, numbers: np.ndarray) -> np.ndarray:
         dtype = code_type(self.size)
         present = numbers == numbers
-        if len(self.cuts) > min(_COMPARED_CUTS, len(numbers) // _ROWS_PER_CUT):
+        if (
+            len(self.cuts) > _FEW_CUTS
+            and len(numbers) > _MANY_ROWS
+            and (slots := _slots(self.cuts))
+        ):
+            codes = slots(numbers).astype(dtype, copy=False) * present
+        elif len(self.cuts) > min(_COMPARED_CUTS, len(numbers) // _ROWS_PER_CUT):
             codes = ((np.searchsorted(self.cuts, numbers, "right") + 1) * present).astype(dtype)
         else:
             codes = _cuts_passed(numbers, self.cuts).astype(dtype, copy=False) + present
@@ -255,6 +264,31 @@ def _moment(seconds: float) -> str:
         return text(datetime(1970, 1, 1) + timedelta(seconds=round(seconds)))
     except OverflowError:
         return "9999-12-31" if seconds > 0 else "0001-01-01"
+
+
+@lru_cache(maxsize=256)
+def _slots(cuts: tuple[float, ...]) -> Callable[[np.ndarray], np.ndarray] | None:
+    """Finds a number's bin by its leading bits alone, where the cuts have no others.
+
+    Those of a histogram lie on the edges of its buckets, and so have few."""
+    keys = order_keys(np.array(cuts))
+    bits = int(np.bitwise_or.reduce(keys))
+    shift = (bits & -bits).bit_length() - 1
+    low, high = int(keys[0] >> shift) - 1, int(keys[-1] >> shift)
+    if high - low > _MOST_SLOTS or len(cuts) >= 2**16 - 1:
+        return None
+    codes = np.searchsorted(keys >> shift, np.arange(low, high + 1), "right").astype(np.uint16) + 1
+    return lambda x: codes.take((order_keys(np.asarray(x, float)) >> shift).clip(low, high) - low)
+
+
+def order_keys(numbers: np.ndarray) -> np.ndarray:
+    """Integers in the order of these doubles."""
+    bits = numbers.view(np.int64)
+    sign = bits >> 63
+    keys = bits & np.int64(2**63 - 1)
+    keys ^= sign
+    keys -= sign
+    return keys
 
 
 def _cuts_passed(numbers: np.ndarray, cuts: tuple[float, ...]) -> np.ndarray:

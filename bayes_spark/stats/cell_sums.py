@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from bayes_spark.engine.classes import Classes, align
 from bayes_spark.engine.plan import Request, merged
 from bayes_spark.engine.rows import Rows
-from bayes_spark.features.encoding import Categories
-from bayes_spark.features.hashing import hash_values, mix
+from bayes_spark.features.hashing import mix
 from bayes_spark.stats.coded import GRAIN, Coded, Coding, Term, View, of, on_grain
 from bayes_spark.stats.compiled import look_up, sum_cells
 from bayes_spark.stats.kernel import softmax
@@ -64,7 +63,7 @@ class CellSums:
         for term, cells, end in zip(terms, own, ends, strict=True):
             codes = np.unravel_index(cells.keys, [view.size for view in of(views, term)] or 1)
             for i, view in enumerate(of(views, term)):
-                names[i, end - len(cells.keys) : end] = _names(view).take(codes[i])
+                names[i, end - len(cells.keys) : end] = view.names.take(codes[i])
         sums = np.concatenate([np.zeros((3, channels, 0)), *(cells.sums for cells in own)], -1)
         counts = np.hstack([np.zeros((len(classes), 0)), *(cells.counts for cells in own)])
         variances = tuple(cells.variance for cells in own)
@@ -149,42 +148,36 @@ def _added(
     first, rest = order[is_first], order[~is_first]
     totals, counted = sums.take(first, axis=-1), counts.take(first, axis=-1)
     targets = (np.cumsum(is_first) - 1)[~is_first]
-    while len(rest):  # Once for each repeat of a key, which is seldom more than one.
-        now = np.append(True, np.diff(targets) != 0)
-        at, more = targets[now], sums.take(rest[now], axis=-1)
-        own = totals.take(at, axis=-1)
+    if len(rest):
+        starts = np.flatnonzero(np.append(True, np.diff(targets) != 0))
+        at, more = targets[starts], sums.take(rest, axis=-1)
+        more[2] = (more[2] - totals[2][:, targets]) * more[1]
+        more, own = np.add.reduceat(more, starts, axis=-1), totals.take(at, axis=-1)
         own[:2] += more[:2]
-        own[2] += (more[2] - own[2]) * (more[1] / np.maximum(own[1], 1e-30))
+        own[2] += more[2] / np.maximum(own[1], 1e-30)
         totals[..., at] = own
-        counted[:, at] += counts.take(rest[now], axis=-1)
-        rest, targets = rest[~now], targets[~now]
+        counted[:, at] += np.add.reduceat(counts.take(rest, axis=-1), starts, axis=-1)
     return first, totals, counted
-
-
-def _names(view: View) -> np.ndarray:
-    if "names" not in vars(view):
-        names = np.arange(view.ends[0], view.ends[0] + view.size).view(np.uint64)
-        if view.kind == "cells" and isinstance(view.feature, Categories):
-            names[1:] = hash_values(view.feature.values)
-        vars(view)["names"] = names
-    return vars(view)["names"]
 
 
 def _codes(view: View, names: np.ndarray) -> np.ndarray:
     if view.kind == "spell":
         return names.view(np.int64).clip(*view.ends) - view.ends[0]
-    known = pc.index_in(names, value_set=pa.array(_names(view)))
+    known = pc.index_in(names, value_set=pa.array(view.names))
     return known.fill_null(0).to_numpy()
 
 
 def occupied(keys: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The keys that occur, ascending, and each row's index into them."""
     if size <= 4 * len(keys):
+        keys = keys.astype(np.intp)
         occurs = np.zeros(size, bool)
         occurs[keys] = True
         found = np.flatnonzero(occurs)
         is_full = len(found) == size
-        return found, keys if is_full else (np.cumsum(occurs, dtype=np.uint32) - 1).take(keys)
+        return found, keys.astype(np.uint32) if is_full else (
+            np.cumsum(occurs, dtype=np.uint32) - 1
+        ).take(keys)
     encoded = pa.array(keys).dictionary_encode()
     found = encoded.dictionary.to_numpy().astype(np.int64)
     order = np.argsort(found)

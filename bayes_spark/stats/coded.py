@@ -11,8 +11,8 @@ from bayes_spark.engine.classes import Classes
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.clock import Clock
-from bayes_spark.features.encoding import Feature
-from bayes_spark.features.hashing import mix
+from bayes_spark.features.encoding import Categories, Feature
+from bayes_spark.features.hashing import hash_values, mix
 from bayes_spark.features.standardised import Standardised
 
 #: The numbers of a table's views, ascending. A spell is always the last.
@@ -41,6 +41,14 @@ class View:
     @property
     def is_factor(self) -> bool:
         return self.kind in ("slope", "offer")
+
+    @cached_property
+    def names(self) -> np.ndarray:
+        """For each cell, a number that stays the same when the vocabulary or the span changes."""
+        names = np.arange(self.ends[0], self.ends[0] + self.size).view(np.uint64)
+        if self.kind == "cells" and isinstance(self.feature, Categories):
+            names[1:] = hash_values(self.feature.values)
+        return names
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,52 +167,17 @@ def as_factor(term: np.ndarray) -> np.ndarray:
     return (np.rint(factor.clip(-512, 512) * 32) / 32).astype(np.float32)
 
 
-@dataclass(frozen=True)
-class Drawn:
-    """Parts of a draw, each with its rows' hashes, and the weight by class of all that was seen."""
-
-    parts: tuple[tuple[Coded, np.ndarray], ...]
-    totals: np.ndarray
-    request: "Draw"
-
-    def merge(self, other: "Drawn") -> "Drawn":
-        both = replace(self, parts=self.parts + other.parts, totals=self.totals + other.totals)
-        is_long = sum(len(rows) for rows, _ in both.parts[1:]) > self.request.most.sum() / 2
-        return replace(both, parts=(both.whole,)) if is_long else both
-
-    @cached_property
-    def whole(self) -> tuple[Coded, np.ndarray]:
-        arrays = zip(*(rows.arrays for rows, _ in self.parts), strict=True)
-        rows = Coded(*(np.concatenate(own, axis=-1) for own in arrays))
-        return self.request.kept(rows, np.concatenate([hashes for _, hashes in self.parts]))
-
-
 @dataclass(frozen=True, eq=False)
-class Draw(Request[Drawn]):
+class Quota:
     """The distinct rows with the smallest hashes, in that order: at `most` so many of each class.
 
     Past its first `floor`, a class has only those whose hash, as a share of all hashes, is within
     its `bounds`. A task therefore yields about its share, and not a whole draw.
     """
 
-    coding: Coding
     most: np.ndarray
     bounds: np.ndarray
     floor: int
-
-    @property
-    def columns(self) -> Iterable[str]:
-        return self.coding.columns
-
-    def measure(self, rows: Rows) -> Drawn:
-        coded = self.coding(rows)
-        totals = np.bincount(coded.labels, coded.weights, len(self.most))
-        hashes = mix(np.nan_to_num(coded.times + 0.0).view(np.uint64))
-        reals = (*coded.offers.sum(axis=1), *np.nan_to_num(coded.numbers, nan=99))
-        for words in (*coded.codes, *((real + np.float32(0)).view(np.uint32) for real in reals)):
-            hashes *= np.uint64(0x9E3779B97F4A7C15)
-            hashes += words
-        return Drawn((self.kept(coded, mix(hashes)),), totals, replace(self, coding=None))  # type: ignore[arg-type]
 
     def kept(self, rows: Coded, hashes: np.ndarray) -> tuple[Coded, np.ndarray]:
         keys = hashes >> np.uint64(10) << np.uint64(10) | rows.labels
@@ -221,6 +194,46 @@ class Draw(Request[Drawn]):
         )
         chosen = firsts[kept]
         return replace(rows.take(chosen), weights=weights, copies=copies), hashes[chosen]
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Parts of a draw, each with its rows' hashes, and the weight by class of all that was seen."""
+
+    parts: tuple[tuple[Coded, np.ndarray], ...]
+    totals: np.ndarray
+    quota: Quota
+
+    def merge(self, other: "Drawn") -> "Drawn":
+        both = replace(self, parts=self.parts + other.parts, totals=self.totals + other.totals)
+        is_long = sum(len(rows) for rows, _ in both.parts[1:]) > self.quota.most.sum() / 2
+        return replace(both, parts=(both.whole,)) if is_long else both
+
+    @cached_property
+    def whole(self) -> tuple[Coded, np.ndarray]:
+        arrays = zip(*(rows.arrays for rows, _ in self.parts), strict=True)
+        rows = Coded(*(np.concatenate(own, axis=-1) for own in arrays))
+        return self.quota.kept(rows, np.concatenate([hashes for _, hashes in self.parts]))
+
+
+@dataclass(frozen=True, eq=False)
+class Draw(Request[Drawn]):
+    coding: Coding
+    quota: Quota
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return self.coding.columns
+
+    def measure(self, rows: Rows) -> Drawn:
+        coded = self.coding(rows)
+        totals = np.bincount(coded.labels, coded.weights, len(self.coding.classes))
+        hashes = mix(np.nan_to_num(coded.times + 0.0).view(np.uint64))
+        reals = (*coded.offers.sum(axis=1), *np.nan_to_num(coded.numbers, nan=99))
+        for words in (*coded.codes, *((real + np.float32(0)).view(np.uint32) for real in reals)):
+            hashes *= np.uint64(0x9E3779B97F4A7C15)
+            hashes += words
+        return Drawn((self.quota.kept(coded, mix(hashes)),), totals, self.quota)
 
 
 def of(views: Mapping[int, View], term: Term) -> list[View]:

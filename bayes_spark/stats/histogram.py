@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.engine.rows import Rows
-from bayes_spark.features.encoding import Bins
+from bayes_spark.features.encoding import Bins, order_keys
 from bayes_spark.features.values import distinct
 from bayes_spark.stats.value_counts import add_columns
 
@@ -19,7 +19,6 @@ MAX_KEYS, _LEAST_KEYS = 4096, 64
 _PROBE_ROWS = 4 * MAX_KEYS
 #: Keys this close together each get a slot in an array, which is quicker than hashing them.
 _SLOTS_PER_ROW = 16
-_MAGNITUDE = np.int64(2**63 - 1)
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -47,7 +46,7 @@ class Histogram:
             counts = rows.count(0, 1)
             none = np.zeros(0, np.int64)
             return cls(none, 0, counts[:, :0], counts[:, 0], 0, np.inf, -np.inf, max_cells)
-        keys = _keys(numbers)
+        keys = order_keys(numbers)
         keys[absent] = keys[is_absent.argmin()]  # A stand-in that adds no key.
         low, high = keys.min(), keys.max()
         # The first rows need no larger a shift than all do, and leave few keys to tell apart.
@@ -85,7 +84,7 @@ class Histogram:
         lower = _numbers((self.keys[above - 1] + 1) << self.shift)
         if self.shift:
             # Stay on a bucket's edge, so that rows counted later fall as these did.
-            middle = _numbers(_keys(lower / 2 + upper / 2) >> self.shift << self.shift)
+            middle = _numbers(order_keys(lower / 2 + upper / 2) >> self.shift << self.shift)
         else:
             halfway = np.nan_to_num(self.values[above - 1]) / 2 + np.nan_to_num(upper) / 2
             short = np.array([float(f"{cut:.15g}") for cut in halfway])
@@ -102,7 +101,7 @@ class Histogram:
         """Each number moved to its bin's lower edge, so that later merges lose nothing."""
         edges = snap(self.values, feature)
         low, high = float(edges.min(initial=np.inf)), float(edges.max(initial=-np.inf))
-        exact = replace(self, keys=_keys(edges), shift=0, max_cells=None)
+        exact = replace(self, keys=order_keys(edges), shift=0, max_cells=None)
         return replace(exact, low=low, high=high)._fitted()
 
     def _fitted(self) -> "Histogram":
@@ -114,15 +113,6 @@ class Histogram:
 
 def snap(numbers: np.ndarray, feature: Bins) -> np.ndarray:
     return np.array([np.nan, *feature.lower_edges, np.nan])[feature.lookup(numbers)]
-
-
-def _keys(numbers: np.ndarray) -> np.ndarray:
-    bits = numbers.view(np.int64)
-    sign = bits >> 63
-    keys = bits & _MAGNITUDE
-    keys ^= sign
-    keys -= sign
-    return keys
 
 
 def _numbers(keys: np.ndarray) -> np.ndarray:
