@@ -15,11 +15,16 @@ SANDWICH = 1.0
 # The search.
 #: The log Bayes factor that admits a table of one view, one of several, and one in an update.
 LEAST_ALONE, LEAST_JOINT, LEAST_IN_UPDATE = 0.7, 3.0, 10.0
+#: A table of several views but few cells is more often lucky, and needs this much more.
+SMALL_TABLE, LEAST_SMALL = 256, 2.0
+MOST_SPELLS = 100
 #: A table whose evidence has fallen below this is removed.
 LEAST_KEPT = 0.1
 MOST_VIEWS, MOST_TABLES = 5, 200
 #: How often the neighbours of all tables are tried again.
 ROUNDS = 2
+#: Where the driver holds so many rows for each cell, one pass over the others is enough.
+ROWS_A_CELL = 20
 #: Passes over all tables at the start and at the end.
 FIRST_SWEEPS, LAST_SWEEPS = 4, 8
 
@@ -37,10 +42,12 @@ OFTEN_MISSING = 0.1
 PERSISTENCE = 0.9
 #: The memories of the level's parts, in spells, of which it has those up to `LONGEST` histories.
 MEMORIES, LONGEST = np.array([0.01, 2, 8, 32, 128, 512, 2048]), 4
-POOL, RECENT = 0.3, 8
-RECENCY, LEVEL_SCALE, LOGMEAN, MONTH = 4, 1, 1, 1
+#: Each part's variance moves this far toward their mean, which hedges the forecast.
+POOLED = 0.3
+#: In judging how fast things change, a spell counts half after this share of the history.
+RECENT = 0.2
 #: Spells come in lengths four times apart, down to this share of the history and so many rows.
-SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 150
+SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 100
 #: The forecast is for the rows of the coming stretch of time, as a share of the history.
 HORIZON = 0.02
 #: The share of the forecast's variance that tempers the log odds.
@@ -49,7 +56,7 @@ TEMPER = 1.0
 # Other models' evidence.
 #: Naive Bayes is offered up to so many rows; past them its counts add nothing to the tables.
 COUNTED_ROWS = 2**14
-#: Each discriminant: the share of a class's covariance that is the pooled one, and the t's freedom.
+#: The forms of the linear and the quadratic discriminant.
 DISCRIMINANTS = ((1.0, 100.0), (0.0, 6.0))
 #: Past `COUNTED_ROWS`, or with two classes, where they rule out a scorecard, they are kept only if
 #: they remove this share of the loss that the tables leave.
@@ -60,5 +67,5 @@ DISCRIMINANT_GAIN = 0.02
 OVERLAP, OVERLAP_ROWS = 0.95, 3.0
 
 # Intervals.
-#: A row's variance is this times that of its cells, plus the second over the rows' curvature.
-CELL_DOUBT, OMITTED_DOUBT = 1.0, 10.0
+#: Tables that were never found add the doubt of so many cells that each hold every row.
+OMITTED_DOUBT = 10.0

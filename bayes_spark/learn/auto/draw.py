@@ -1,16 +1,17 @@
 """Which rows the driver holds, and what each of them stands for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Task
-from bayes_spark.stats.coded import Coded, Coding, Draw, Drawn
+from bayes_spark.stats.coded import Coded, Coding, Draw, Drawn, Quota
 
 #: The rows times axes times channels that the search takes. Its cost grows with the square of the
-#: axes, so past `_NARROW` it takes fewer, down to `_LEAST_ROWS` while they fit in `_MEMORY_CELLS`.
-CELLS, _NARROW, _LEAST_ROWS, _MEMORY_CELLS, _MOST_ROWS = 2**25, 16, 2**17, 2**25, 3 * 2**20
+#: axes, so past `_NARROW` it takes fewer, down to `_LEAST_ROWS`. Very many axes or channels, not
+#: their product, may always have `_LEAST_CELLS`.
+_CELLS, _LEAST_CELLS, _NARROW, _LEAST_ROWS, _MOST_ROWS = 2**25, 2**22, 16, 2**17, 3 * 2**20
 #: A task sends its likely share times this, or at least so many rows in all.
 _SPARE, _TASK_ROWS = 1.1, 2**14
 #: Where rows repeat more than this, all classes are cut to the same hashes, down to so many rows.
@@ -19,9 +20,9 @@ _REPEATS, _RARE_ROWS = 1.5, 200
 
 def most_rows(coding: Coding) -> int:
     axes = len(coding.grids) + len(coding.offers) + 1
-    width = axes * coding.channels
-    least = min(_LEAST_ROWS, max(_MEMORY_CELLS // width, 2**22 // max(axes, coding.channels)))
-    return int(min(max(CELLS // width * min(1, _NARROW / axes), min(least, CELLS)), _MOST_ROWS))
+    rows = _CELLS // (axes * coding.channels)
+    least = min(_LEAST_ROWS, max(rows, _LEAST_CELLS // max(axes, coding.channels)))
+    return int(min(max(rows * min(1, _NARROW / axes), least), _MOST_ROWS))
 
 
 def request(task: Task, coding: Coding, is_update: bool) -> Draw:
@@ -33,36 +34,25 @@ def request(task: Task, coding: Coding, is_update: bool) -> Draw:
     most = room if task.profile.rows <= room else int(shares.max()) + 1
     bounds = np.ones(len(rows)) if is_update else np.minimum(_SPARE * most / rows, 1)
     floor = max(_TASK_ROWS // len(rows), 4)
-    return Draw(coding, np.full(len(rows), most), bounds.astype(np.float32), floor)
+    return Draw(coding, Quota(np.full(len(rows), most), bounds.astype(np.float32), floor))
 
 
-@dataclass(frozen=True)
-class InHand:
-    """The drawn `rows`, whose weights are in observations, and each class's share that they are."""
-
-    rows: Coded
-    shares: np.ndarray
-
-    @classmethod
-    def of(cls, drawn: Drawn, task: Task, units: np.ndarray) -> "InHand":
-        rows, hashes = drawn.whole
-        classes = len(task.classes)
+def in_hand(drawn: Drawn, task: Task, units: np.ndarray) -> tuple[Coded, np.ndarray]:
+    """The drawn rows, with their weights in observations, and the share of each class in them."""
+    rows, hashes = drawn.whole
+    classes = len(task.classes)
+    held = np.bincount(rows.labels, rows.weights, classes)
+    if (held < drawn.totals).any() and rows.copies.mean() > _REPEATS:
+        # A common row that is drawn in one class and not another would pass for evidence.
+        by_class = [hashes[rows.labels == label] for label in range(classes)]
+        reach = min(h[-1] for h, cut in zip(by_class, held < drawn.totals, strict=True) if cut)
+        limits = [max([reach, *own[:_RARE_ROWS]]) for own in by_class]
+        rows = rows.take(np.flatnonzero(hashes <= np.array(limits, np.uint64)[rows.labels]))
         held = np.bincount(rows.labels, rows.weights, classes)
-        if (held < drawn.totals).any() and rows.copies.mean() > _REPEATS:
-            # A common row that is drawn in one class and not another would pass for evidence.
-            by_class = [hashes[rows.labels == label] for label in range(classes)]
-            reach = min(h[-1] for h, cut in zip(by_class, held < drawn.totals, strict=True) if cut)
-            limits = [max([reach, *own[:_RARE_ROWS]]) for own in by_class]
-            rows = rows.take(np.flatnonzero(hashes <= np.array(limits, np.uint64)[rows.labels]))
-            held = np.bincount(rows.labels, rows.weights, classes)
-        shares = np.divide(held, drawn.totals, out=np.ones(classes), where=held > 0)
-        weights = rows.weights / units[rows.labels]
-        copies = rows.copies if task.options.weight_kind == "sampling" else weights
-        return cls(replace(rows, weights=weights, copies=copies), shares)
-
-    @property
-    def is_whole(self) -> bool:
-        return bool(self.shares.min() >= 1)
+    shares = np.divide(held, drawn.totals, out=np.ones(classes), where=held > 0)
+    weights = rows.weights / units[rows.labels]
+    copies = rows.copies if task.options.weight_kind == "sampling" else weights
+    return replace(rows, weights=weights, copies=copies), shares
 
 
 def class_units(drawn: Drawn, task: Task) -> np.ndarray:

@@ -8,10 +8,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayes_spark.learn.auto import constants, kernels
+from bayes_spark.inference.kalman import filtered, smoothed
+from bayes_spark.learn.auto import constants
 
 #: The variances of the level's parts are chosen on so many channels, and on the latest spells.
 _CHANNELS, _SPELLS = 4, 2048
+
+
+def recency(ages: np.ndarray) -> np.ndarray:
+    """How far spells of these ages, as shares of the history, say how fast things now change."""
+    return np.exp2(-ages / constants.RECENT)
 
 
 @dataclass(eq=False)
@@ -33,38 +39,29 @@ class Drift:
         return cls(persistences, links, np.full(len(persistences), 0.01))
 
     def choose_variances(self, sums: np.ndarray) -> float:
-        """Moves each part's variance to its posterior mean, and returns the level's evidence."""
-        links, among = (
-            self.links[-_SPELLS:].copy(),
-            constants.VARIANCES[::2] / constants.LEVEL_SCALE,
-        )
+        """Moves each part's log variance to its posterior mean, and returns the evidence."""
+        links, among = self.links[-_SPELLS:].copy(), constants.VARIANCES[::2]
         links[0] = 0
         busiest = np.argsort(-sums[..., 1].sum(axis=1), kind="stable")[:_CHANNELS]
-        own = np.ascontiguousarray(sums[busiest, -_SPELLS:, :2].swapaxes(1, 2))
-        recency = np.exp2(np.linspace(-constants.RECENCY, 0, len(links)))
-        recency *= recency.sum() / (recency @ recency)
-        for part in range(len(self.variances)):
-            found = np.zeros(len(among))
-            for i, self.variances[part] in enumerate(among):
-                found[i] = sum(
-                    kernels.filtered(*one, links, self.variances)[0] @ recency for one in own
-                )
+        channels = np.ascontiguousarray(sums[busiest, -_SPELLS:, :2].swapaxes(1, 2))
+        weights = recency(np.linspace(1, 0, len(links)))
+        weights *= weights.sum() / (weights @ weights)
+        variances, found = self.variances, np.zeros(len(among))
+        for part in range(len(variances)):
+            for i, variances[part] in enumerate(among):
+                found[i] = sum(filtered(*own, links, variances)[0] @ weights for own in channels)
             odds = np.exp(found - found.max())
-            self.variances[part] = (
-                np.exp(odds @ np.log(among) / odds.sum())
-                if constants.LOGMEAN
-                else odds @ among / odds.sum()
-            )
-        self.variances += constants.POOL * (self.variances.mean() - self.variances)
+            variances[part] = np.exp(odds @ np.log(among) / odds.sum())
+        variances += constants.POOLED * (variances.mean() - variances)
         return float(found.max())
 
     def posterior(self, sums: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As `kernels.heavy_tailed`."""
         pulls, parts, _, wholes = np.ascontiguousarray(np.moveaxis(sums, -1, 0))
         self.sums = np.stack([pulls, parts], axis=1)
-        _, doubts = kernels.smoothed(pulls, parts, self.links, self.variances)
+        _, doubts = smoothed(pulls, parts, self.links, self.variances)
         pulls = pulls + (wholes - parts) * means
-        return kernels.smoothed(pulls, wholes, self.links, self.variances)[0], doubts
+        return smoothed(pulls, wholes, self.links, self.variances)[0], doubts
 
     def forecast(
         self, last: np.ndarray, idle: np.ndarray, horizon: float
@@ -74,12 +71,10 @@ class Drift:
         ahead = np.maximum(horizon * (np.arange(16) + 0.5) / 16, 1)[:, None]
         kept = np.mean(self.persistences**ahead, axis=0) * self.persistences ** idle[:, None]
         if len(self.variances) == 1:
-            means, doubts = kernels.smoothed(
-                *self.sums.swapaxes(0, 1).copy(), self.links, self.variances
-            )
+            means, doubts = smoothed(*self.sums.swapaxes(0, 1).copy(), self.links, self.variances)
             kept, variance = kept[:, 0], self.variances[0]
             return means[:, last] * kept, variance + kept**2 * (doubts[:, last] - variance)
-        ends = [kernels.filtered(*own, self.links, self.variances)[3:] for own in self.sums]
+        ends = [filtered(*own, self.links, self.variances)[3:] for own in self.sums]
         lost = self.variances @ (1 - kept[0] ** 2)
         means = np.array([kept @ state for state, _ in ends])
         return means, np.array([kept @ doubts @ kept[0] + lost for _, doubts in ends])

@@ -3,23 +3,16 @@
 No loop reorders a sum, so the same rows in the same order give the same bits.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
+
+from bayes_spark.inference.kalman import kernel
 
 F = np.float32
 
 
-def _kernel(loop: Callable[..., Any]) -> Callable[..., Any]:
-    try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(loop)
-    except RuntimeError:  # No folder can take the cache, so each process compiles.
-        return numba.njit(nogil=True, error_model="numpy")(loop)
-
-
-@_kernel
+@kernel
 def _exp(score: Any) -> Any:
     """Within 1e-5 where it matters, in a form that the compiler can vectorise."""
     u = min(max(score, F(-40)), F(40)) * F(1 / 64)
@@ -29,7 +22,7 @@ def _exp(score: Any) -> Any:
     return power
 
 
-@_kernel
+@kernel
 def residuals(scores: Any, labels: Any, weights: Any, errors: Any, curvatures: Any) -> None:
     """Fills each row's weighted gradient and its unweighted curvature."""
     channels, rows = scores.shape
@@ -58,7 +51,7 @@ def residuals(scores: Any, labels: Any, weights: Any, errors: Any, curvatures: A
                 curvature[i] = chance * (F(1) - chance) + F(1e-7)
 
 
-@_kernel
+@kernel
 def fitted_sums(cells: Any, factors: Any, rows: Any, means: Any, doubts: Any) -> Any:
     """(channels, cells, 4): the gradient; the curvature, of which a row has less where the other
     tables are unsure of it; the rows' squared pulls; and the whole curvature."""
@@ -79,7 +72,7 @@ def fitted_sums(cells: Any, factors: Any, rows: Any, means: Any, doubts: Any) ->
     return sums
 
 
-@_kernel
+@kernel
 def candidate_sums(cells: Any, factors: Any, rows: Any, size: int) -> Any:
     """The first three of `fitted_sums` for a table that is still 0, from each row's own three."""
     sums = np.zeros((len(rows), size, 4), F)
@@ -93,7 +86,7 @@ def candidate_sums(cells: Any, factors: Any, rows: Any, size: int) -> Any:
     return sums
 
 
-@_kernel
+@kernel
 def gathered(cells: Any, factors: Any, values: Any, size: int) -> Any:
     """`values` times `factors`, summed by cell: (channels, size)."""
     sums = np.zeros((len(values), size), F)
@@ -104,7 +97,7 @@ def gathered(cells: Any, factors: Any, values: Any, size: int) -> Any:
     return sums
 
 
-@_kernel
+@kernel
 def shift(cells: Any, factors: Any, steps: Any, scores: Any, doubts: Any, variances: Any) -> None:
     """Adds each cell's step to its rows' scores and, if given, its doubt to their variances."""
     for k in range(len(steps)):
@@ -116,7 +109,7 @@ def shift(cells: Any, factors: Any, steps: Any, scores: Any, doubts: Any, varian
                 variances[k, i] += doubts[k, cell] * x * x
 
 
-@_kernel
+@kernel
 def evidence(sums: Any, links: Any, variances: Any, sandwich: float) -> Any:
     """The log Bayes factor of a table against none, for each prior variance, by Kalman's filter.
 
@@ -159,66 +152,7 @@ def evidence(sums: Any, links: Any, variances: Any, sandwich: float) -> Any:
     return (found - np.log(spreads)) / 2
 
 
-@_kernel
-def filtered(pulls: Any, precisions: Any, links: Any, variances: Any) -> Any:
-    """Kalman's filter along one channel, where a cell's value is a sum of parts with these prior
-    `variances` and `links`, (cells, parts). It returns each cell's log Bayes factor; its predicted
-    mean and each part's covariance with it; and the last cell's parts with their covariances."""
-    cells, parts = links.shape
-    found, means, shared = np.zeros(cells), np.zeros(cells), np.zeros((cells, parts))
-    state, doubts = np.zeros(parts), np.zeros((parts, parts))
-    for cell in range(cells):
-        link, own, doubt = links[cell], shared[cell], 0.0
-        for i in range(parts):
-            state[i] *= link[i]
-            for j in range(parts):
-                doubts[i, j] = link[i] * link[j] * doubts[i, j]
-                doubts[i, j] += (i == j) * (1 - link[i] ** 2) * variances[i]
-                own[i] += doubts[i, j]
-            means[cell] += state[i]
-            doubt += own[i]
-        spread, miss = 1 + precisions[cell] * doubt, pulls[cell] - precisions[cell] * means[cell]
-        found[cell] = miss * miss * doubt / spread + (pulls[cell] + miss) * means[cell]
-        found[cell] = (found[cell] - np.log(spread)) / 2
-        for i in range(parts):
-            state[i] += own[i] * miss / spread
-            for j in range(parts):
-                doubts[i, j] -= own[i] * own[j] * precisions[cell] / spread
-    return found, means, shared, state, doubts
-
-
-@_kernel
-def smoothed(pulls: Any, precisions: Any, links: Any, variances: Any) -> Any:
-    """The posterior means and variances of such cells, (channels, cells), by de Jong's smoother."""
-    (cells, parts), means, doubts = links.shape, np.zeros(pulls.shape), np.zeros(pulls.shape)
-    for k in range(len(pulls)):
-        _, ahead, shared, _, _ = filtered(pulls[k], precisions[k], links, variances)
-        later, surety, turned = np.zeros(parts), np.zeros((parts, parts)), np.zeros(parts)
-        for cell in range(cells - 1, -1, -1):
-            own, link, doubt, lean, square = shared[cell], links[cell], 0.0, 0.0, 0.0
-            for i in range(parts):
-                turned[i] = 0
-                for j in range(parts):
-                    turned[i] += surety[i, j] * own[j]
-                doubt, lean, square = (
-                    doubt + own[i],
-                    lean + own[i] * later[i],
-                    square + own[i] * turned[i],
-                )
-            kept = 1 / (1 + precisions[k, cell] * doubt)
-            miss = (pulls[k, cell] - precisions[k, cell] * ahead[cell]) * kept
-            weight = precisions[k, cell] * kept
-            means[k, cell] = ahead[cell] + doubt * miss + kept * lean
-            doubts[k, cell] = max(doubt * kept - kept * kept * square, 0.0)
-            for i in range(parts):
-                later[i] = link[i] * (later[i] + miss - weight * lean)
-                for j in range(parts):
-                    surety[i, j] += weight * (1 + weight * square - turned[i] - turned[j])
-                    surety[i, j] *= link[i] * link[j]
-    return means, doubts
-
-
-@_kernel
+@kernel
 def heavy_tailed(sums: Any, old: Any, variance: float, freedom: float) -> Any:
     """The posterior means and variances of separate cells, each of whose prior variance is moved
     toward its own square, in two steps of EM for Student's t."""

@@ -11,6 +11,7 @@ from bayes_spark.features.crossed import Crossed
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.learn.auto import constants, monotone
 from bayes_spark.learn.auto.centring import CellValues, by_column, joined, purified, source_of
+from bayes_spark.learn.auto.drift import recency
 from bayes_spark.learn.auto.solver import Fit, Table
 from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Found, Task
@@ -45,14 +46,10 @@ def _forecast(table: Table, counts: np.ndarray, history: float) -> _Lasting:
     last = np.flatnonzero(np.diff(groups, append=-1))
     horizon = history * constants.HORIZON / spell.width
     means, doubts = table.drift.forecast(last, spell.size - 1 - spells[last], horizon)
-    recent = counts.sum(axis=0) * np.exp2(constants.RECENT * (spells / spell.size - 1)) + 1e-12
-    squares = (table.means**2 + table.doubts).mean(axis=0)
-    lately = (
-        np.average(squares, weights=recent)
-        / np.average(squares, weights=counts.sum(axis=0) + 1e-12)
-        if table.views[1:]
-        else 1
-    )
+    # The level's variances are recent ones already.
+    rows, squares = counts.sum(axis=0) + 1e-12, (table.means**2 + table.doubts).mean(axis=0)
+    recent = rows * recency(1 - spells / spell.size) if table.views[1:] else rows
+    lately = np.average(squares, weights=recent) / np.average(squares, weights=rows)
     counts = np.add.reduceat(counts, np.append(0, last[:-1] + 1), axis=1)
     drift = lately * float(doubts.mean(axis=0) @ normalised(counts.sum(axis=0) + 1e-9))
     return _Lasting(table.views[:-1], groups[last], means, doubts, counts, table.variance, drift)
@@ -123,14 +120,19 @@ def write(
     task: Task,
     fit: Fit,
     margins: Sequence[tuple[Feature, np.ndarray]],
-    extra: Iterable[CellValues],
+    extra: Iterable[tuple[Feature, np.ndarray, np.ndarray]],
     units: np.ndarray,
     history: float,
 ) -> tuple[Found, float]:
-    """The block of all tables but the offers, and of the `extra` ones; and the factor by which
-    doubt of the future has tempered it (MacKay, 1992)."""
+    """The block of all tables but the offers, and of the `extra` terms with their variances;
+    and the factor by which doubt of the future has tempered it (MacKay, 1992)."""
     ways, writer = monotone.signs(task), _Writer((f, c * units[:, None]) for f, c in margins)
-    tables, doubts, drift, level = list(extra), [], 0.0, np.zeros(fit.channels)
+    tables, doubts, drift, level = [], [], 0.0, np.zeros(fit.channels)
+    for feature, terms, variances in extra:
+        tables.append(CellValues((feature,), terms))
+        doubts.append(
+            CellValues((feature,), variances.sum(0)[None] if len(terms) == 2 else variances)
+        )
     for table in (table for table in fit.tables.values() if not table.is_offer and len(table.keys)):
         counts = fit.counts(table) * units[:, None]
         lasting = _forecast(table, counts, history)
@@ -148,11 +150,11 @@ def write(
     base = np.log(task.smoothing.prior(task.profile.class_counts * task.to_rows).clip(1e-12))
     level = level if fit.channels > 1 else np.append(0, level)
     tables, offset = _centred(tables, constant - base, temper * level, writer, ways)
+    assert np.isfinite([*offset, *(table.values.sum() for table in tables)]).all()
     # Single precision hides the order in which any sum was taken.
     tables = [replace(t, values=t.values.astype(np.float32).astype(float)) for t in tables]
     rows = (task.profile.class_counts / units).clip(1)
     omitted = constants.OMITTED_DOUBT * np.sum(1 / rows) / len(rows) * 2
-    doubts = [replace(t, values=t.values * constants.CELL_DOUBT) for t in doubts]
     doubts.append(CellValues((), np.full(fit.channels, omitted + fit.omitted)))
     block = _block(list(monotone.tilted(tables, ways)), doubts, writer)
     return Found([block], offset=np.round(offset, 6)), temper

@@ -5,7 +5,7 @@ Without that, ten tables that hold one column would each mend its whole error. S
 it: they are drawn from the columns' own counts, tied together by the correlations of training.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -89,7 +89,7 @@ def loadings(rows: Coded, grids: Sequence[View], counts: Sequence[np.ndarray]) -
 def stand_ins(
     like: Coded,
     grids: Sequence[View],
-    counts: Mapping[int, np.ndarray],
+    counts: Sequence[np.ndarray],
     tied: np.ndarray,
     rows: int,
 ) -> Coded:

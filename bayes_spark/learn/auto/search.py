@@ -35,6 +35,7 @@ class Search:
         self._joining: list[int] = []
         self._queue: list[tuple[float, Term]] = []
         self._seen: set[Term] = set()
+        self._has_room = sum(len(term) > 1 for term in fit.tables) < constants.MOST_TABLES
         self._least_alone = least if least > constants.LEAST_JOINT else constants.LEAST_ALONE
 
     def grow(self, rounds: int) -> None:
@@ -64,7 +65,7 @@ class Search:
     def _take_all(self) -> None:
         fit = self.fit
         next_sweep = len(fit.tables) + 4
-        while self._queue and self._has_room():
+        while self._queue and self._has_room:
             _, term = heapq.heappop(self._queue)
             gain = fit.gain(term)
             if gain <= self._bar(term):
@@ -75,28 +76,23 @@ class Search:
             table = fit.add(term)
             fit.refit(table)
             fit.refit(table)
+            joint, cells = sum(len(own) > 1 for own in fit.tables), fit.cells()
+            self._has_room = joint < constants.MOST_TABLES and cells < MOST_CELLS
             if len(fit.tables) >= next_sweep:
                 next_sweep = int(1.3 * next_sweep) + 1
                 fit.sweep(1)
             self._offer_neighbours(term)
 
-    def _has_room(self) -> bool:
-        tables = self.fit.tables
-        joint = sum(len(term) > 1 for term in tables)
-        return (
-            joint < constants.MOST_TABLES
-            and sum(t.means.size for t in tables.values()) < MOST_CELLS
-        )
-
     def _bar(self, term: Term) -> float:
-        return self.least if term[1:] else self._least_alone
+        is_small = prod(view.size for view in of(self.fit.views, term)) < constants.SMALL_TABLE
+        return self.least + constants.LEAST_SMALL * is_small if term[1:] else self._least_alone
 
     def _offer(self, views: Collection[int], is_race: bool = False) -> None:
         term, fit = tuple(sorted(views)), self.fit
         if term in self._seen:
             return
         self._seen.add(term)
-        if not self._is_allowed(term) or not self._has_room():
+        if not self._is_allowed(term) or not self._has_room:
             return
         rows = len(fit.rows)
         if is_race:
@@ -134,6 +130,8 @@ class Search:
         lasting = [view for view in views if view.kind != "spell"]
         size, slopes = prod(view.size for view in views), sum(view.is_factor for view in views)
         if not 0 < len(lasting) <= self.most or slopes > 2 or size > 2**48:
+            return False
+        if views[-1].kind == "spell" and views[-1].size > constants.MOST_SPELLS:
             return False
         if lasting[1:] and (slopes or any(view.axis in self.dense for view in lasting)):
             finest = {axis: fit.views[self.ladders[axis][-1]] for axis in self.dense}

@@ -1,6 +1,6 @@
 """Fits a sum of tables to the rows in hand and to the sums of all others, one table at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -92,6 +92,8 @@ class Fit:
         first = np.where(stored.sums[1] > 0, stored.sums[2], start) if stored else means + start
         if first.any():
             self._move(table, first, doubts)
+        if self.overlap:
+            self.overlap.join(table)
         return table
 
     def remove(self, term: Term) -> None:
@@ -152,6 +154,19 @@ class Fit:
         if spells > 1:
             linked = np.tile(constants.PERSISTENCE * (np.arange(spells) > 0), size // spells)
         return float(self._evidence(sums, linked, constants.VARIANCES[1::2].copy()).max())
+
+    def cells(self) -> int:
+        return sum(table.means.size for table in self.tables.values())
+
+    def prune(self, keep: Collection[Term] = ()) -> None:
+        """Removes the tables that are hardly likelier than none. The level has several variances
+        to choose, and so needs as much evidence as a table of several views."""
+        for term, table in list(self.tables.items()):
+            least = constants.LEAST_JOINT if table.spell and not term[1:] else constants.LEAST_KEPT
+            if table.evidence < least and term not in keep:
+                rows = self.counts(table).sum(axis=0) + 1e-9
+                self.omitted += float(table.doubts.mean(axis=0) @ rows / max(rows.sum(), 1e-9))
+                self.remove(term)
 
     def loss(self) -> float:
         """The log loss of the rows in hand."""

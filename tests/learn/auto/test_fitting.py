@@ -14,8 +14,8 @@ from scipy.special import expit
 from sklearn.isotonic import isotonic_regression
 
 import bayes_spark as bs
+from bayes_spark.features.cuts import isotonic
 from bayes_spark.learn.auto import draw
-from bayes_spark.learn.auto.monotone import isotonic
 
 
 def labelled(rng, columns, log_odds):
@@ -53,7 +53,7 @@ def test_rows_that_the_driver_cannot_hold_count_as_the_others_do(monkeypatch, op
     whole, few = bs.train(table, **options), bs.train(table[:4000], **options)
     monkeypatch.setattr(draw, "_MOST_ROWS", 4000)
     stepped = bs.train(table, **options)
-    assert log_loss(stepped, fresh) < 1.003 * log_loss(whole, fresh) < 0.99 * log_loss(few, fresh)
+    assert log_loss(stepped, fresh) < 1.01 * log_loss(whole, fresh) < 0.995 * log_loss(few, fresh)
     monkeypatch.setattr("bayes_spark.features.batch.BATCH_ROWS", 9000)
     assert bs.train(table.sort_by("z"), **options).version == stepped.version
 

@@ -1,4 +1,4 @@
-"""Evidence from other models, each of which is one term with one weight.
+"""Evidence that other models offer to `auto`, where each is one term with one weight.
 
 A row's evidence always comes from a model that did not learn it, so memorising earns no weight.
 """
@@ -16,8 +16,6 @@ from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.hashing import hash_rows
 from bayes_spark.features.standardised import Standardised
-from bayes_spark.learn.auto import constants
-from bayes_spark.learn.auto.centring import CellValues
 from bayes_spark.learn.classifiers.gaussian import covariance_form
 from bayes_spark.learn.row_weights import in_own_units
 from bayes_spark.learn.smoothing import normalised
@@ -60,18 +58,21 @@ class Counted:
     def columns(self) -> Iterable[str]:
         return [feature.column for feature in self.features]
 
-    def tables(self) -> Iterator[CellValues]:
+    def tables(self) -> Iterator[tuple[Feature, np.ndarray, np.ndarray]]:
+        """Each feature's log terms and their variances, both (classes, codes)."""
         for feature, counts in zip(self.features, self.counts, strict=True):
             values = np.log(counts / counts[:, 1:].sum(axis=1, keepdims=True))
-            yield CellValues((feature,), values * (np.arange(feature.size + 1) > 0))
+            is_known = np.arange(feature.size + 1) > 0
+            doubts = np.where(is_known, 1 / (counts + 0.5), values[:, 1:].var(axis=1)[:, None])
+            yield feature, values * is_known, doubts
 
     def evidence(self, rows: Rows) -> Iterable[np.ndarray]:
         """Each row is left out of its own class's counts."""
         labels = np.array([*map(self.classes.index, rows.classes)], np.intp)[rows.labels]
         total, own = np.zeros((len(self.classes), len(rows))), np.zeros(len(rows))
-        for table, counts in zip(self.tables(), self.counts, strict=True):
-            codes = rows.batch.codes(table.features[0])
-            total += table.values.take(codes, axis=1)
+        for (feature, values, _), counts in zip(self.tables(), self.counts, strict=True):
+            codes = rows.batch.codes(feature)
+            total += values.take(codes, axis=1)
             share = np.minimum(rows.weights_or_ones, 1) / counts[labels, codes]
             own += np.log1p(-np.minimum(share, 0.9999)) * (codes > 0)
         total[labels, np.arange(len(rows))] += own
@@ -165,22 +166,23 @@ def choose_scales(task: Task) -> tuple[Standardised, ...]:
                 spread = float(shares @ (values - centre) ** 2) ** 0.5
                 scales.append(Standardised(name, low, high, centre, spread))
     most = min(_MOST_NUMBERS, int((2**15 / len(task.classes)) ** 0.5))
-    is_wanted = scales[1:] and options.max_parents != 0 and constants.DISCRIMINANTS
-    return tuple(scales[:most]) if is_wanted else ()
+    return tuple(scales[:most]) if scales[1:] and options.max_parents != 0 else ()
 
 
 @dataclass(frozen=True, eq=False)
 class Discriminants:
     """Linear and quadratic discriminants, for the slanted boundaries that bins cannot draw.
 
-    `sums` are those of products, (classes, 1 + numbers, 1 + numbers), in observations."""
+    `sums` are those of products, (classes, 1 + numbers, 1 + numbers), in observations. Each of
+    the `forms` is the share of a class's covariance that is the pooled one, and the t's freedom."""
 
     scales: tuple[Standardised, ...]
     sums: np.ndarray
+    forms: tuple[tuple[float, float], ...]
 
     @cached_property
     def blocks(self) -> list[DiscriminantBlock]:
-        return [_estimate(self.scales, self.sums, *form) for form in constants.DISCRIMINANTS]
+        return [_estimate(self.scales, self.sums, *form) for form in self.forms]
 
     @property
     def columns(self) -> Iterable[str]:
@@ -189,6 +191,13 @@ class Discriminants:
     def evidence(self, rows: Rows) -> Iterable[np.ndarray]:
         """One row among so many changes the estimates too little to need leaving out."""
         return [sum(term for _, term in block.terms(rows.batch)) for block in self.blocks]  # type: ignore[misc]
+
+    def weighted(self, weights: Iterable[float]) -> Iterator[DiscriminantBlock]:
+        for block, weight in zip(self.blocks, weights, strict=True):
+            if weight:
+                yield replace(
+                    block, heights=block.heights * weight, steepness=block.steepness * weight
+                )
 
     def held_out(self, rows: Coded) -> np.ndarray:
         """(forms, channels, rows): each tenth of these rows under the sums without it."""
@@ -200,7 +209,7 @@ class Discriminants:
             own = np.flatnonzero(folds == fold)
             seen = values.take(own, axis=1), present.take(own, axis=1)
             rest = self.sums - sum_products(seen[0], rows.labels[own], one[own], len(self.sums))
-            for term, block in zip(terms, Discriminants(self.scales, rest).blocks, strict=True):
+            for term, block in zip(terms, replace(self, sums=rest).blocks, strict=True):
                 term[:, own] = sum(block.evidence(*seen))
         return np.array([as_factor(term) for term in terms])
 
