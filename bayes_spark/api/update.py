@@ -18,6 +18,7 @@ from bayes_spark.engine.runner import Input, Target
 from bayes_spark.errors import BayesError, ConflictError, GuardError
 from bayes_spark.features.predicates import named_in
 from bayes_spark.learn import update as steps
+from bayes_spark.learn.columns.idle import idle_kinds, with_notices, woken
 from bayes_spark.learn.guards import lost_rows, odd_labels
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.periods import CountTimes
@@ -127,9 +128,11 @@ class _Update:
                 hints = replace(hints, since=lineage.since)
             with open_for(model, data, reading, hints) as opened:
                 warnings += steps.input_warnings(model, opened.schema)
-                plan = self._learn_the_ripe(partitions, record, lineage)
+                idle = list(idle_kinds(model, opened.schema))
+                plan = self._learn_the_ripe(partitions, record, lineage, idle)
                 updated, record, report, lineage = opened.run(plan, self._target(opened))
             report = opened.origin | report
+            warnings += report.pop("warnings", ())
         if model.recipe:
             updated = replace(updated, recipe=model.recipe).sealed()
         report |= steps.changes(model, updated, partitions)
@@ -192,7 +195,11 @@ class _Update:
         return lineage
 
     def _learn_the_ripe(
-        self, partitions: PartitionStatistics, record: TrackRecord, lineage: Lineage
+        self,
+        partitions: PartitionStatistics,
+        record: TrackRecord,
+        lineage: Lineage,
+        idle: list[str],
     ) -> Plan[tuple[Model, TrackRecord, dict[str, Any], Lineage]]:
         model, ripe, left = self.model, None, dict[str, list[Any]]()
         if model.options.labels_lag:
@@ -211,17 +218,18 @@ class _Update:
             updated = self._relearned(partitions) if is_cut else model
             return updated, record, {"rows": 0, "drift": [], "tests": []} | passed, lineage
         updated, record, report = yield from on_ripe(
-            ripe, self._test_then_learn(partitions, record)
+            ripe, self._test_then_learn(partitions, record, idle)
         )
         return updated, record, report | passed, lineage
 
     def _test_then_learn(
-        self, partitions: PartitionStatistics, record: TrackRecord
+        self, partitions: PartitionStatistics, record: TrackRecord, idle: list[str]
     ) -> Plan[tuple[Model, TrackRecord, dict[str, Any]]]:
         """One plan, so that a stream is read once and every pass sees the same rows."""
         model, baseline = self.model, baseline_for(self.model, self.guards)
         plans: list[Plan[Any]] = [self._test(baseline, record), retrain(self._previous, partitions)]
-        tested, updated = yield from together(plans)
+        tested, updated, due = yield from together([*plans, woken(model, idle)])
+        updated = with_notices(updated, due)
         self.updating.guard(lost_rows(model, updated, partitions, bool(self.reading.partition)))
         record = record.tallying(tested.labels, updated, tested.are_odd)
         counted = {part.key for part in updated.history if part.rows} & tested.losses.keys()
@@ -241,6 +249,7 @@ class _Update:
             "rows": sum(counts.rows for counts in tested.columns.values()),
             "drift": [asdict(drift) for drift in tested.drifts],
             "baseline_version": baseline.model.version,
+            "warnings": [notice.text for notice in due],
             "tests": [described(trial, "tested", model) for trial in trials],
         }
         return updated, record, report
@@ -304,7 +313,8 @@ class _Update:
             return opened.run(retrain(self._previous, partitions), self._target(opened))
 
     def _target(self, opened: Input) -> Target:
-        binding = bind(self.model, opened.schema, steps.needed_columns(self.model))
+        kinds = idle_kinds(self.model, opened.schema) | steps.needed_columns(self.model)
+        binding = bind(self.model, opened.schema, kinds)
         return Target(binding, self.model.options.label, self.model.options.weight)
 
 

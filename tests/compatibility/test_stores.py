@@ -12,6 +12,7 @@ import pytest
 from released import FOLDER, read_rows
 
 import bayes_spark as bs
+from bayes_spark import codec
 
 STORES = FOLDER / "format-1-stores"
 ROWS = read_rows(STORES)
@@ -54,6 +55,21 @@ def test_it_takes_an_update_drops_a_partition_and_is_pruned(kind, store):
     assert bs.update(store, drop=first).rows == updated.rows - old.history[0].rows
     assert old.version in bs.prune(store, keep=1)["removed"]
     assert len(bs.update(store, window=1).history) == 1
+
+
+@pytest.mark.parametrize("kind", ["auto-text", "auto-zoned", "first-auto"])
+def test_a_first_update_leaves_exact_profiles_and_no_sample(kind, store):
+    old = bs.load(store)
+    dropped = bs.update(
+        store, drop=dict(zip(old.options.update_by, old.history[0].key, strict=True))
+    )
+    for before, after in zip(old.history[1:], bs.load(store).history, strict=True):
+        assert "sample" not in after.statistics()
+        assert len({codec.digest(part.statistics()["profile"]) for part in (before, after)}) == 1
+    assert dropped.features.keys() >= old.features.keys() - {"at"}
+    assert bs.evaluate(dropped, LAST_DAY).log_loss < 1.05 * bs.evaluate(old, LAST_DAY).log_loss
+    bs.prune(store, keep=1)
+    assert not any('"sample"' in file.read_text() for file in store.glob("statistics/*.json"))
 
 
 @pytest.mark.parametrize("kind", ["auto-monotone", "auto-monotone-positive"])

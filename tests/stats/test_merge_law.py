@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from released import KINDS, training_rows
 
@@ -36,6 +36,7 @@ TABLE = TABLE.append_column("dt", pa.array(np.arange(len(TABLE), dtype="i4") % 4
 TABLE = TABLE.append_column("w", pa.array(np.arange(len(TABLE)) % 3 + 0.5))
 TABLE = TABLE.append_column("twin", [np.random.default_rng(0).normal(TABLE["age"].to_numpy(), 2)])
 FEW = {"label": "churn", "classifier": "naive", "features": ["plan", "age"]}
+IDLE = FEW | {"features": ["plan", "c"]}
 CSV_FILES = ["n,d\n1,2026-01-02\n", "n,d\n2.5,\n", "d;n\n03.04.2026;x\n", "n\n7\n"]
 
 
@@ -56,6 +57,10 @@ RUNS = {kind: partial(train, **options) for kind, options in KINDS.items()} | {
     "folds": lambda: bs.cross_validate(TABLE, folds=2, **FEW),
     "periods": lambda: bs.cross_validate(TABLE, folds=2, time_column="dt", **FEW),
     "update": lambda: bs.update(train(**FEW, partition={"dt": "1970-01-02"}), TABLE),
+    "idle": lambda: bs.update(
+        bs.train(TABLE.append_column("c", [[1] * len(TABLE)]), update_by="dt", **IDLE),
+        TABLE.append_column("c", TABLE["age"]),
+    ),
     "compare": lambda: bs.compare([train(**FEW), train(classifier="tan")], TABLE),
     "explain": lambda: bs.explain(train(**FEW), TABLE[:1]),
     "sentences": lambda: train(classifier="naive", features=None),
@@ -144,7 +149,7 @@ def test_every_statistic_is_measured_by_some_run():
 
 
 @pytest.mark.parametrize("run", CASES)
-@settings(max_examples=3)
+@settings(max_examples=3, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(
     st.integers(0, 2**32), st.lists(st.sampled_from([0, 0.005, 0.1, 0.5]), min_size=2, max_size=3)
 )
