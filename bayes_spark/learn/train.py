@@ -19,6 +19,7 @@ from bayes_spark.learn.classifiers.gaussian import as_stored
 from bayes_spark.learn.columns.constraints import check_monotone, given_bins
 from bayes_spark.learn.columns.encode import choose_feature, grow, why_unusable
 from bayes_spark.learn.columns.free_text import find_free_text, suggest_text
+from bayes_spark.learn.columns.idle import constants
 from bayes_spark.learn.columns.leakage import leakage_warnings
 from bayes_spark.learn.columns.meaning import Meaning, as_in, find_meanings, label_notices, reading
 from bayes_spark.learn.columns.profile import Profiles, profile_by
@@ -133,6 +134,7 @@ def _train(
         knowledge,
         weight_unit=unit or 1.0,
         copies=copies,
+        constants=constants(columns, profile),
     )
     if isinstance(options.priors, Mapping):
         logs = log_priors(options.priors, profile.classes).tolist()

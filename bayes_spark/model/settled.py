@@ -55,5 +55,7 @@ class Settled:
     spell: float = 1.0
     first_keys: tuple[Any, ...] = ()
     choices: Choices = field(default_factory=Choices)
+    #: A short hash of the one value of each column that was left out as constant.
+    constants: Mapping[str, int] = field(default_factory=dict)
     #: Unused columns, of which no value is ever stored. It is None until they have been found.
     closed: tuple[str, ...] | None = None

@@ -1,4 +1,4 @@
-"""The three inner loops, each in NumPy and, with the extra `fast`, compiled by numba.
+"""The three inner loops, each in NumPy and, where a process has numba, compiled.
 
 Both forms add the same numbers in the same order, so they give the same bits. A process turns to
 the compiled ones only once NumPy has taken about as long as compiling will.

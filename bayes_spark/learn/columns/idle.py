@@ -1,9 +1,10 @@
 """Columns that had one value or none in training. Only training again can learn from them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from zlib import crc32
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +12,9 @@ import pyarrow.compute as pc
 from bayes_spark.engine.plan import Plan, Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import SIMPLE, Column, Kind, Schema
+from bayes_spark.features.notation import read_text
+from bayes_spark.features.parsing.forms import Form, has
+from bayes_spark.features.schema import SIMPLE, Column, Kind, Notation, Schema
 from bayes_spark.learn.columns.encode import missing_policy
 from bayes_spark.model.model import Model, bind
 from bayes_spark.model.notices import Notice
@@ -21,13 +24,20 @@ from bayes_spark.stats.value_counts import ValueCounts
 _EMPTY, _CONSTANT = "every value is missing", "constant"
 
 
-def constants(columns: Iterable[Column], profile: Profile) -> dict[str, Any]:
-    """The value of each constant column: a category as text, and else a number."""
+def constants(columns: Iterable[Column], profile: Profile) -> dict[str, int]:
+    """The mark of each constant column's value."""
     counts = {c.name: profile.columns[c.name] for c in columns if c.note == _CONSTANT}
     return {
-        name: own.values.cast(pa.string())[0].as_py() if isinstance(own, ValueCounts) else own.low
+        name: _mark(
+            own.values.cast(pa.string())[0].as_py() if isinstance(own, ValueCounts) else own.low
+        )
         for name, own in counts.items()
     }
+
+
+def _mark(value: str | float) -> int:
+    """Enough to see that a value has changed, and too little to store it."""
+    return crc32((value if isinstance(value, str) else f"{value + 0.0:.15g}").encode()) % 2**16
 
 
 def idle_kinds(model: Model, schema: Schema) -> dict[str, Kind]:
@@ -61,6 +71,7 @@ class Ends:
 class FindEnds(Request[Ends]):
     column: str
     as_text: bool
+    was_empty: bool
 
     @property
     def columns(self) -> Iterable[str]:
@@ -74,6 +85,10 @@ class FindEnds(Request[Ends]):
                 values = pa.array(rows.batch.numbers(self.column), from_pandas=True)
         except BayesError:
             return Ends(is_unreadable=True)
+        if self.was_empty and values.type == pa.string():  # A CSV file's NA is text until learned.
+            found = pc.unique(values).drop_null()
+            is_blank = has(read_text(found, Notation()).flags, Form.MISSING, Form.NA, Form.DASH)
+            values = found.filter(pa.array(~is_blank))
         ends = pc.min_max(values).as_py().values()
         return Ends(tuple(end for end in ends if end is not None), values.null_count > 0)
 
@@ -81,13 +96,15 @@ class FindEnds(Request[Ends]):
 def woken(model: Model, names: Iterable[str]) -> Plan[list[Notice]]:
     """A notice for each of these idle columns that the new rows show to vary."""
     assert model.settled
-    known: Mapping[str, Any] = model.settled.constants
+    known = model.settled.constants
     columns = [column for column in model.settled.columns if column.name in names]
-    requests = [FindEnds(c.name, isinstance(known.get(c.name), str)) for c in columns]
+    requests = [
+        FindEnds(c.name, c.name in model.options.categorical, c.note == _EMPTY) for c in columns
+    ]
     notices = []
     for column, ends in zip(columns, (yield requests) if requests else (), strict=True):
         name, was_empty = column.name, column.note == _EMPTY
-        values = {*ends.values, known.get(name)} - {None}
+        values = {*map(_mark, ends.values), known.get(name)} - {None}
         gaps_tell = ends.has_gaps and missing_policy(name, model.options) == "value"
         if ends.is_unreadable or len(values) + was_empty + (gaps_tell and not was_empty) > 1:
             text = (
