@@ -7,6 +7,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,10 @@ def read(folder: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame, str | Non
 
 def optbinning_card(
     train: pd.DataFrame, test: pd.DataFrame, time_column: str | None
-) -> tuple[float, int]:
-    """Its default bins under logistic regression, with dates as numbers."""
+) -> tuple[np.ndarray, int]:
+    """Its default bins under logistic regression, with dates as numbers: scores and lines."""
     from optbinning import BinningProcess, Scorecard
     from sklearn.linear_model import LogisticRegression
-    from sklearn.metrics import log_loss
 
     both = pd.concat([train, test])
     labels = pd.factorize(both["label"], sort=True)[0]
@@ -44,7 +44,7 @@ def optbinning_card(
     card = Scorecard(binning, LogisticRegression(max_iter=1000)).fit(
         x[: len(train)], labels[: len(train)]
     )
-    return log_loss(labels[len(train) :], card.predict_proba(x[len(train) :])), len(card.table())
+    return card.predict_proba(x[len(train) :])[:, 1], len(card.table())
 
 
 def scorecards(folder: Path, names: Sequence[str]) -> None:
@@ -57,12 +57,17 @@ def scorecards(folder: Path, names: Sequence[str]) -> None:
         ours, theirs = (bs.evaluate(model, test).log_loss for model in (short, default))
         lines = len(bs.export(short, to="scorecard").splitlines())
         print(f"{name}: scorecard {ours:.4f} in {lines} lines, default {theirs:.4f}", flush=True)
-        try:
-            print(
-                "  optbinning {:.4f} in {} lines".format(*optbinning_card(train, test, time_column))
-            )
-        except ModuleNotFoundError:
-            print("  optbinning is not installed")
+        if not find_spec("optbinning"):
+            print("  optbinning is left out. Install it in the peers environment.")
+            continue
+        scores, lines = optbinning_card(train, test, time_column)
+        rows = test.assign(optbinning=scores)
+        found = bs.compare([short], rows, score_columns="optbinning", positive=short.classes[1])
+        loss = next(own.log_loss for own in found.standings if own.version == "optbinning")
+        gap = found.differences[0]
+        print(
+            f"  optbinning {loss:.4f} in {lines} lines; the gap is {gap.low:.4f} to {gap.high:.4f}"
+        )
 
 
 def payments(columns: int, rows: int = 20_000) -> pd.DataFrame:

@@ -119,6 +119,7 @@ def test_a_stored_scorecard_under_priors_is_updated_and_keeps_its_bins(tmp_path)
         ({"ordered": "grade=A:B"}, '"AA", which has no place'),
         ({"ordered": "grade=A:A"}, "each once"),
         ({"ordered": "use=1:2"}, "--ordered"),
+        ({"monotone": "grade=increasing"}, "--ordered"),
     ],
 )
 def test_what_cannot_be_a_scorecard_is_refused(options, said):
