@@ -25,14 +25,19 @@ def compare(
     models: str | Sequence[Model | str | PathLike[str]],
     data: Any,
     *,
+    score_columns: str | Sequence[str] | None = None,
     promote: bool | None = False,
     positive: Any = None,
+    threshold: Any = None,
+    top: Any = None,
     label: str | None = None,
     weight: str | None = None,
+    entity: str | None = None,
     priors: Any = None,
     accept: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -48,20 +53,29 @@ def compare(
 ) -> Contest:
     r"""Score several models on the same labelled rows in one pass, and say if one is the best.
 
-    The result's `winner` is the version whose log loss is below every other's beyond noise, or
-    None. With `promote`, the models are versions at one address, and a winner becomes current.
+    The result's `winner` is the version, or the one of `score_columns`, whose log loss is below
+    every other's beyond noise, or None. With `promote`, the models are versions at one address,
+    and one that wins becomes current.
 
     Options:
+        score_columns: Columns with a rival's probability of the positive class, to compare
+            with.
         promote: Make the winner, if there is one, the current version.
         positive: The class that the areas, calibration and lift are about. Default: the one
             that training settles.
+        threshold: Also measure the rows whose probability of --positive is at least this.
+        top: Also measure the rows most likely to be --positive: a share such as 0.05, or a
+            count.
         label: The column of true classes. Default: as in training.
         weight: A column of row weights, or "" for none. Default: as in training, if it is
             there.
+        entity: Rows with one such id are not independent; "" for none. Default: as in training.
         priors: class=probability pairs, or uniform, to replace the base rate.
         accept: Go on past these default guards. A refusal names its own.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -91,6 +105,7 @@ def cross_validate(
     weight_kind: Literal['sampling', 'count'] | None = None,
     features: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
+    protected: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None,
     numeric: str | Sequence[str] | None = None,
     gaussian: str | Sequence[str] | None = None,
@@ -113,8 +128,11 @@ def cross_validate(
     time_column: str | Sequence[str] | None = None,
     half_life: Any = None,
     label_delay: Any = None,
+    entity: str | None = None,
     time_zone: Any = None,
     monotone: Any = None,
+    ordered: Any = None,
+    scorecard: bool | None = False,
     positive: Any = None,
     cuts: Any = None,
     text: str | Sequence[str] | None = None,
@@ -129,6 +147,8 @@ def cross_validate(
     network: Any = None,
     fixed: str | Sequence[str] | None = None,
     hidden: str | Sequence[str] | None = None,
+    history: str | Sequence[str] | None = None,
+    history_windows: Any = None,
     folds: int | None = 5,
     fold_column: str | None = None,
     group_column: str | Sequence[str] | None = None,
@@ -138,6 +158,7 @@ def cross_validate(
     accept: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -165,11 +186,14 @@ def cross_validate(
             inferred.
         features: Columns to learn from. Default: every usable one but the partition columns.
         ignore: Columns to leave out.
+        protected: Columns that are never features, such as sex,age. `evaluate` compares their
+            groups.
         categorical: Columns whose values are categories.
         numeric: Columns to cut into bins.
         gaussian: Columns to model as normal within each class.
         bins: How numbers are cut into bins. Default: the classifier's choice, usually mdl.
-        max_bins: The most bins for a column. Default: 32 for mdl, 10 for quantile.
+        max_bins: The most bins for a column. Default: 32 for mdl, 10 for quantile, 6 in a
+            scorecard.
         max_values: The most values kept for a column. Default: 100000.
         missing: What a missing value means: marginalize, value or em; also as column=policy.
         use_unlabelled: Also learn from rows that have no label, by EM.
@@ -193,10 +217,13 @@ def cross_validate(
             later rows.
         label_delay: How long a label takes to be final, such as 30d, or 0 for at once. Younger
             rows wait.
+        entity: The id of whom a row is about, or "" for none. Default: found in snapshots.
         time_zone: The zone of hours and weekdays, such as Europe/Berlin. Default: the column's
             own, else Spark's session's, else UTC.
         monotone: column=increasing or decreasing: the one way that the positive class may move
             with it.
+        ordered: A category's order, such as grade=A:B:C, so that it may be monotone.
+        scorecard: A short additive model, with coarse bins and whole points.
         positive: The class that the areas, calibration and lift are about. Default: the one
             that training settles.
         cuts: Your own bins for a column, such as fico=600:660:720.
@@ -212,6 +239,10 @@ def cross_validate(
         network: A .bif or .toml file that gives a network's structure.
         fixed: Variables that keep their tables. Default: those with one, unless all have one.
         hidden: Variables of the given network that have no column.
+        history: Derive features from the earlier rows that have the same value in each such
+            column.
+        history_windows: How far back derived features look, such as 1h,7d,90d. Default: chosen
+            from the data.
         folds: How many folds. Default: 5.
         fold_column: Each value of this column is a fold.
         group_column: Keep rows that agree in these columns, such as a customer's, in one fold.
@@ -222,6 +253,8 @@ def cross_validate(
         accept: Go on past these default guards. A refusal names its own.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -245,10 +278,12 @@ def evaluate(
     data: Any,
     *,
     by: str | Sequence[str] | None = None,
+    favourable: Any = None,
     threshold: Any = None,
     top: Any = None,
     label: str | None = None,
     weight: str | None = None,
+    entity: str | None = None,
     priors: Any = None,
     positive: Any = None,
     costs: Any = None,
@@ -256,6 +291,7 @@ def evaluate(
     accept: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -272,16 +308,20 @@ def evaluate(
     r"""Measure a model on labelled rows, in one pass. The options are those of the command.
 
     The result is an `Evaluation`, with `accuracy`, `log_loss`, `auc` and more. For a model that
-    has no label it is a `Likelihood`, with `log_likelihood`.
+    has no label it is a `Likelihood`, with `log_likelihood`. For an input that has none, a
+    `threshold` or `top` with groups gives a `Fairness`, with each group's `impact`.
 
     Options:
         by: Also measure each value of these columns apart.
+        favourable: The class that people hope for, in adverse impact. Default: not the positive
+            one.
         threshold: Also measure the rows whose probability of --positive is at least this.
         top: Also measure the rows most likely to be --positive: a share such as 0.05, or a
             count.
         label: The column of true classes. Default: as in training.
         weight: A column of row weights, or "" for none. Default: as in training, if it is
             there.
+        entity: Rows with one such id are not independent; "" for none. Default: as in training.
         priors: class=probability pairs, or uniform, to replace the base rate.
         positive: The class that the areas, calibration and lift are about. Default: the one
             that training settles.
@@ -291,6 +331,8 @@ def evaluate(
         accept: Go on past these default guards. A refusal names its own.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -317,6 +359,7 @@ def explain(
     priors: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -341,6 +384,8 @@ def explain(
         priors: class=probability pairs, or uniform, to replace the base rate.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -394,6 +439,59 @@ def export(
         base_odds: The odds against the positive class that score --base-points. Default: 50.0.
         double_odds: The points that a scorecard adds when those odds double. Default: 20.0.
         priors: class=probability pairs, or uniform, to replace the base rate.
+    """
+
+def features(
+    model: Model | str | PathLike[str],
+    data: Any,
+    *,
+    output: str | PathLike[str] | None = None,
+    where: str | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    related: Any = None,
+    format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
+    allow_missing: str | Sequence[str] | None = None,
+    engine: Literal['auto', 'local', 'spark'] | None = 'auto',
+    reader: Literal['auto', 'bytes', 'spark'] | None = 'auto',
+    columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal['point', 'comma'] | None = None,
+    date_order: Literal['dmy', 'mdy'] | None = None,
+    null_values: Any = None,
+    rejects: str | None = None,
+    overwrite: bool | None = False,
+    output_format: Literal['parquet', 'orc', 'csv', 'delta', 'iceberg'] | None = None,
+) -> Any:
+    r"""The rows of `data`, with the columns that the model derives from history added.
+
+    They are written to `output`, or returned, as `score` does with scores.
+
+    Options:
+        where: Read only the rows that pass this Spark SQL predicate.
+        partition: Read only the rows with these key=value pairs.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
+        format: The input's format. Default: detected.
+        allow_missing: Go on if the input lacks these columns of the model, and take them as
+            unknown.
+        engine: local runs on threads with no JVM; auto takes it for small local files. Default:
+            auto.
+        reader: How Spark's tasks get the rows. With bytes, Spark fetches each file and pyarrow
+            parses it; spark reads through a DataFrame. Default: auto.
+        columns: Column names, for a CSV file without a header.
+        header_row: Row of a CSV file's header, from 1. Default: detected.
+        separator: CSV field separator: one character, or tab. Default: detected.
+        encoding: CSV text encoding, such as cp1250. Default: detected.
+        decimal: Decimal mark in text, which settles 1.234 and 1,234. Default: detected.
+        date_order: Order of day and month in dates such as 01/02/2026. Default: detected.
+        null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
+            after COLUMN= are for that column alone, as in unknown,age=-1,-9.
+        rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
+        overwrite: Replace the output's rows: those of --partition if given, else all of them.
+        output_format: The output's format. Default: that of an existing output; for a new one,
+            csv or orc if its name ends so, else parquet.
     """
 
 def load(
@@ -462,11 +560,16 @@ def report(
     data: Any = None,
     *,
     output: str | PathLike[str] | None = None,
+    score_columns: str | Sequence[str] | None = None,
+    incumbent: Any = None,
+    card: Any = None,
     by: str | Sequence[str] | None = None,
+    favourable: Any = None,
     threshold: Any = None,
     top: Any = None,
     label: str | None = None,
     weight: str | None = None,
+    entity: str | None = None,
     priors: Any = None,
     positive: Any = None,
     costs: Any = None,
@@ -474,6 +577,7 @@ def report(
     accept: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -490,15 +594,23 @@ def report(
     r"""The model as one HTML page, which is also written to `output` if that is given.
 
     With labelled `data` the page adds performance and drift; the options are those of `evaluate`.
+    `score_columns` or `incumbent` adds a comparison to the model card, and `card` your own text.
 
     Options:
+        score_columns: Columns with a rival's probability of the positive class, to compare
+            with.
+        incumbent: A model to compare this one with.
+        card: Your own text for the model card, such as purpose=...,owner=...
         by: Also measure each value of these columns apart.
+        favourable: The class that people hope for, in adverse impact. Default: not the positive
+            one.
         threshold: Also measure the rows whose probability of --positive is at least this.
         top: Also measure the rows most likely to be --positive: a share such as 0.05, or a
             count.
         label: The column of true classes. Default: as in training.
         weight: A column of row weights, or "" for none. Default: as in training, if it is
             there.
+        entity: Rows with one such id are not independent; "" for none. Default: as in training.
         priors: class=probability pairs, or uniform, to replace the base rate.
         positive: The class that the areas, calibration and lift are about. Default: the one
             that training settles.
@@ -508,6 +620,8 @@ def report(
         accept: Go on past these default guards. A refusal names its own.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -564,16 +678,19 @@ def score(
     positive: Any = None,
     threshold: Any = None,
     top: Any = None,
+    interval: Any = None,
     keep_columns: str | Sequence[str] | None = None,
     target: str | None = None,
     reasons: int | None = None,
     reason_codes: Any = None,
+    points: bool | None = False,
     density: bool | None = False,
     priors: Any = None,
     costs: Any = None,
     miss_cost: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -586,8 +703,8 @@ def score(
     date_order: Literal['dmy', 'mdy'] | None = None,
     null_values: Any = None,
     rejects: str | None = None,
-    overwrite: bool | None = False,
     same_version: bool | None = False,
+    overwrite: bool | None = False,
     output_format: Literal['parquet', 'orc', 'csv', 'delta', 'iceberg'] | None = None,
     max_score_drift: float | None = None,
     max_unseen: float | None = None,
@@ -609,11 +726,14 @@ def score(
             prediction.
         threshold: Flag the rows whose probability of --positive is at least this.
         top: Flag the rows most likely to be --positive: a share such as 0.05, or a count.
+        interval: Add a credible interval of this level, such as 0.9, for the probability of the
+            positive class, or with more classes of the prediction.
         keep_columns: Input columns to copy to the output. Default: all. Partition columns
             always stay.
         target: Score this variable of a network, and not the label. --model may be a .bif file.
         reasons: Give each row the N columns that most favour its class.
         reason_codes: A TOML file that groups columns under a code and a text, for reasons.
+        points: Add the whole points of a model that was trained with --scorecard.
         density: Add log P(row), which is low for an anomaly.
         priors: class=probability pairs, or uniform, to replace the base rate.
         costs: A TOML file with each action's cost under each true class.
@@ -621,6 +741,8 @@ def score(
             1.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -637,8 +759,8 @@ def score(
         null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
             after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
-        overwrite: Replace existing scores: those of --partition if given, else all of them.
         same_version: If these rows have scores already, use the model version that gave them.
+        overwrite: Replace the output's rows: those of --partition if given, else all of them.
         output_format: The output's format. Default: that of an existing output; for a new one,
             csv or orc if its name ends so, else parquet.
         max_score_drift: Stop if the population stability index of the scores is above this.
@@ -666,6 +788,7 @@ def train(
     weight_kind: Literal['sampling', 'count'] | None = None,
     features: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
+    protected: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None,
     numeric: str | Sequence[str] | None = None,
     gaussian: str | Sequence[str] | None = None,
@@ -691,8 +814,11 @@ def train(
     time_column: str | None = None,
     half_life: Any = None,
     label_delay: Any = None,
+    entity: str | None = None,
     time_zone: Any = None,
     monotone: Any = None,
+    ordered: Any = None,
+    scorecard: bool | None = False,
     positive: Any = None,
     cuts: Any = None,
     text: str | Sequence[str] | None = None,
@@ -707,10 +833,13 @@ def train(
     network: Any = None,
     fixed: str | Sequence[str] | None = None,
     hidden: str | Sequence[str] | None = None,
+    history: str | Sequence[str] | None = None,
+    history_windows: Any = None,
     no_promote: bool | None = False,
     accept: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -736,6 +865,8 @@ def train(
             inferred.
         features: Columns to learn from. Default: every usable one but the partition columns.
         ignore: Columns to leave out.
+        protected: Columns that are never features, such as sex,age. `evaluate` compares their
+            groups.
         categorical: Columns whose values are categories.
         numeric: Columns to cut into bins.
         gaussian: Columns to model as normal within each class.
@@ -744,7 +875,8 @@ def train(
         smoothing_strength: The pseudo-count. Default: learned for hierarchical, 0.5 for
             constant, else 1.
         bins: How numbers are cut into bins. Default: the classifier's choice, usually mdl.
-        max_bins: The most bins for a column. Default: 32 for mdl, 10 for quantile.
+        max_bins: The most bins for a column. Default: 32 for mdl, 10 for quantile, 6 in a
+            scorecard.
         max_values: The most values kept for a column. Default: 100000.
         missing: What a missing value means: marginalize, value or em; also as column=policy.
         use_unlabelled: Also learn from rows that have no label, by EM.
@@ -767,10 +899,13 @@ def train(
             later rows.
         label_delay: How long a label takes to be final, such as 30d, or 0 for at once. Younger
             rows wait.
+        entity: The id of whom a row is about, or "" for none. Default: found in snapshots.
         time_zone: The zone of hours and weekdays, such as Europe/Berlin. Default: the column's
             own, else Spark's session's, else UTC.
         monotone: column=increasing or decreasing: the one way that the positive class may move
             with it.
+        ordered: A category's order, such as grade=A:B:C, so that it may be monotone.
+        scorecard: A short additive model, with coarse bins and whole points.
         positive: The class to flag, which the model keeps. Default, of two: true, the greater
             number, or the rarer name.
         cuts: Your own bins for a column, such as fico=600:660:720.
@@ -786,10 +921,16 @@ def train(
         network: A .bif or .toml file that gives a network's structure.
         fixed: Variables that keep their tables. Default: those with one, unless all have one.
         hidden: Variables of the given network that have no column.
+        history: Derive features from the earlier rows that have the same value in each such
+            column.
+        history_windows: How far back derived features look, such as 1h,7d,90d. Default: chosen
+            from the data.
         no_promote: Store the new version, and leave the current one current.
         accept: Go on past these default guards. A refusal names its own.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -825,6 +966,7 @@ def update(
     baseline: Any = None,
     where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -843,7 +985,8 @@ def update(
     Each partition is scored before it is learned. Given an address, the result is also stored
     there as the current version. The window, the CSV options and training's filter are repeated
     unless you give others or `forget` them. `data` may be left out to only `drop` a partition,
-    narrow the `window` or `forget`. The run's report is in `trained_on`.
+    narrow the `window` or `forget`. Under a label delay, only ripe rows are learned. The run's
+    report is in `trained_on`.
 
     Options:
         window: Keep only this many partitions, the latest. Default: as last given.
@@ -861,6 +1004,8 @@ def update(
             itself.
         where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
