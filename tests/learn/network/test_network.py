@@ -103,7 +103,8 @@ def test_an_update_keeps_the_learned_arcs_and_admits_new_values():
     rows = ROWS.append_column("day", pa.array([0] * len(ROWS)))
     model = train(rows, label="ill", update_by="day")
     new = {"age": 1, "smokes": True, "ill": "maybe", "cough": "odd", "fever": "low", "day": 1}
-    updated = bs.update(model, pa.Table.from_pylist([new] * 200, rows.schema), partition={"day": 1})
+    rows = pa.Table.from_pylist([new] * 200, rows.schema)
+    updated = bs.update(model, rows, partition={"day": 1}, accept="odd-labels")
     assert to_network(updated).arcs == to_network(model).arcs
     assert updated.predict(pa.Table.from_pylist([new])).tolist() == ["maybe"]
 
