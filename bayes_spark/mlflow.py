@@ -37,7 +37,7 @@ def log_model(model: Model | Address, name: str = "model", *, data: Any = None, 
     """Log the model and its training options to the active run, and return its `ModelInfo`.
 
     With labelled `data`, the metrics of `bs.evaluate` on it are logged too. Other arguments, such
-    as `registered_model_name`, are MLflow's own.
+    as `registered_model_name`, are MLflow's own, but for `statistics`: see `save_model`.
     """
     model = as_model(model)
     metrics = {"training_rows": model.rows, "features": len(model.features)}
@@ -60,9 +60,17 @@ def log_model(model: Model | Address, name: str = "model", *, data: Any = None, 
 
 
 def save_model(
-    model: Model | Address, path: Address, mlflow_model: Any = None, **more: Any
+    model: Model | Address,
+    path: Address,
+    mlflow_model: Any = None,
+    *,
+    statistics: bool = False,
+    **more: Any,
 ) -> None:
-    """Write an MLflow model into a new folder. It carries this package, which no index has."""
+    """Write an MLflow model into a new folder. It carries this package, which no index has.
+
+    Only with `statistics` does it hold those of each partition, and can be updated.
+    """
     model, described = _labelled(as_model(model)), mlflow_model or mlflow.models.Model()
     described.add_flavor(FLAVOR_NAME, data="data/model", model_version=model.version)
     pins = [f"{name}=={metadata.version(name)}" for name in _NEEDED_TO_SCORE.split()]
@@ -72,7 +80,7 @@ def save_model(
         "pip_requirements": None if "conda_env" in more else pins,
     }
     with TemporaryDirectory() as folder:
-        bs.save(model, f"file:{folder}/model")
+        bs.save(model, f"file:{folder}/model", statistics=statistics)
         _copy(resources.files("bayes_spark"), Path(folder, "bayes_spark"))
         mlflow.pyfunc.save_model(
             str(path),

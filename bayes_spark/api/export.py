@@ -59,7 +59,7 @@ def _of_model(model: Model, form: str, options: Exporting) -> str | bytes:
         raise BayesError("This model was trained without a label, so it has no scores to export.")
     if form == "scorecard":
         scale = {n: getattr(options, n) for n in ("base_points", "base_odds", "double_odds")}
-        return scorecard(model, positive=options.positive, **scale)
+        return scorecard(model, positive=options.positive, accepting=options, **scale)
     content: str | bytes
     try:
         if form == "onnx":

@@ -1,13 +1,17 @@
 """Saving, loading and listing models."""
 
 import os
+from dataclasses import replace
 from typing import Any, TypeAlias
 
+from bayes_spark import codec
 from bayes_spark.api.addresses import keep_rejects_apart, open_address
 from bayes_spark.errors import BayesError
 from bayes_spark.explanations.summary import summarise
 from bayes_spark.metrics.baseline import Baseline
-from bayes_spark.metrics.track_record import monitor_table
+from bayes_spark.metrics.track_record import TrackRecord, monitor_table
+from bayes_spark.model.file_format import write_model
+from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.model import Model
 from bayes_spark.options.declare import build, takes
 from bayes_spark.options.guards import Guards
@@ -15,19 +19,39 @@ from bayes_spark.options.versions import Promoting, Pruning
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.storage.prune import pruned
 from bayes_spark.storage.store import Store, split_address
+from bayes_spark.storage.versions import LATEST
 
 Address: TypeAlias = str | os.PathLike[str]
 
 
-def save(model: Model, uri: Address) -> None:
-    """Store the model at `uri` as a new version, and make it current."""
+def save(model: Model, uri: Address, *, statistics: bool = True) -> None:
+    """Store the model at `uri` as a new version, and make it current.
+
+    Without `statistics` it is a copy for scoring elsewhere: it has the same version and scores,
+    holds nothing of any one partition, and cannot be updated.
+    """
     if not isinstance(model, Model):
         raise BayesError(
             f"Expected a trained model and then its address, and got a {type(model).__name__} "
             "first. Call bs.save(model, address)."
         )
     with plain_errors():
-        writable_store(uri).save(model)
+        store = writable_store(uri)
+        if not statistics and store.log.head() and store.load(LATEST).history:
+            raise BayesError(
+                f"{store.name} holds a model with its statistics, which would stay there. Save the "
+                "copy to a folder of its own."
+            )
+        store.save(model if statistics else _scoring_copy(model))
+
+
+def _scoring_copy(model: Model) -> Model:
+    write_model(model)  # which refuses one that was changed
+    margins = tuple(margin for margin in model.margins if margin.feature.column in model.features)
+    copy = replace(model.for_scoring(), margins=margins, trained_on={}, lineage=Lineage(), seal="")
+    record = TrackRecord.of(model)
+    record = TrackRecord(record.scores, growing=record.growing)
+    return record.attached_to(replace(copy, seal=codec.digest(copy)))
 
 
 def load(uri: Address) -> Model:
@@ -83,7 +107,8 @@ def monitor(model: Model | Address) -> list[dict[str, Any]]:
     loaded = as_model(model)
     if not loaded.history:
         raise BayesError(
-            "This model was trained without --update-by, so it has no partitions to monitor. "
+            "This model was trained without --update-by, or is a copy for scoring, so it has no "
+            "partitions to monitor. "
             "Train it with --update-by, or measure it with `evaluate --by`."
         )
     with plain_errors():

@@ -22,6 +22,8 @@ from bayes_spark.stats.counts import mutual_information
 #: The log term of a value that rules a class out.
 RULED_OUT = -100.0
 _COLUMNS_AT_ONCE = 32
+#: The rare values of a column from which their mean is taken.
+_PROBED = 512
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Evidence:
 
     `examples` are the values as an input would hold them, with a typical number for a range;
     words and parts of the calendar have none. `weights` are ln P(value | class) / P(value | any
-    other class), and a range has the mean over its training rows.
+    other class), and a range has the mean over its training rows. So many `rare` values are not
+    named: they are the last entry, with their mean, and count as one in `size`.
     """
 
     column: str
@@ -40,6 +43,7 @@ class Evidence:
     counts: np.ndarray
     weights: np.ndarray
     is_calendar: bool = False
+    rare: int = 0
 
     @property
     def power(self) -> np.ndarray:
@@ -49,11 +53,8 @@ class Evidence:
 
 
 def evidence_of(model: Model, most_columns: int, most_values: int) -> list[Evidence]:
-    """The chief values of the most informative columns, and the most telling words.
-
-    A column that the model counted and does not read is there too, with weights of 0.
-    """
-    margins = [m for m in model.margins if m.feature.size > 1 or m.feature.column in model.features]
+    """The chief values of the most informative columns, and the most telling words."""
+    margins = [margin for margin in model.margins if margin.feature.column in model.features]
     margins.sort(key=lambda margin: -mutual_information(margin.counts[:, 1:]))
     margins, finest = margins[:most_columns], finest_bins(model)
     found: list[Evidence] = []
@@ -105,7 +106,7 @@ class _Probe(Batch):
 def _of_margins(
     model: Model, margins: Sequence[Margin], finest: dict[str, Bins], most: int
 ) -> Iterator[Evidence]:
-    candidates = [_candidates(margin, finest, most) for margin in margins]
+    candidates = [_candidates(model, margin, finest, most) for margin in margins]
     examples = {m.feature.column: own for m, (_, own) in zip(margins, candidates, strict=True)}
     probe = _Probe(model, examples)
     terms = np.zeros((len(model.classes), len(probe)))
@@ -116,12 +117,22 @@ def _of_margins(
     pieces = np.hsplit(weights, np.cumsum([len(states) for states, _ in candidates]))
     for margin, (states, values), piece in zip(margins, candidates, pieces, strict=False):
         feature, names = margin.feature, value_names(margin.feature)
-        kept = np.arange(len(states))
+        kept, is_rare = np.arange(len(states)), model.rare_values(margin)
         if isinstance(feature, Bins):
             rows = _rows_between(model, margin, _edges(feature, finest))
             kept, piece = _means(states, piece, rows)
+        elif is_rare.any():
+            rows = margin.counts[:, 1 + states].sum(axis=0)
+            kept, piece = _means(np.where(is_rare[states], -1, states), piece, rows)
         words, counts = [names[i] for i in states[kept]], margin.counts[:, 1 + states[kept]]
-        yield Evidence(feature.column, feature.size, words, values.take(kept), counts, piece)
+        if rare := int(is_rare.sum()):
+            words[-1], counts[:, -1] = _pooled(rare), margin.counts[:, 1:] @ is_rare
+        size = feature.size - max(rare - 1, 0)
+        yield Evidence(feature.column, size, words, values.take(kept), counts, piece, rare=rare)
+
+
+def _pooled(rare: int) -> str:
+    return f"({rare:,} rare value{'s' * (rare > 1)})"
 
 
 def _means(
@@ -178,10 +189,19 @@ def _of_words(model: Model, listing: Listing, most: int) -> Evidence:
     # Each class nominates the words whose weight for it counts in the most rows.
     telling = _shares(listing.counts) * weights
     ranks = np.argsort(np.argsort(-telling, axis=1, kind="stable"), axis=1).min(axis=0)
-    own = np.argsort(ranks, kind="stable")[:most]
-    words = listing.values.take(own).to_pylist()
-    counts = listing.counts[:, own]
-    return Evidence(listing.column, len(listing.values), words, None, counts, weights[:, own])
+    order, is_rare = np.argsort(ranks, kind="stable"), model.is_rare(listing.counts)
+    own = order[~is_rare[order]][:most]
+    words, counts, shown = (
+        listing.values.take(own).to_pylist(),
+        listing.counts[:, own],
+        weights[:, own],
+    )
+    if rare := int(is_rare.sum()):
+        words, counts = [*words, _pooled(rare)], np.column_stack([counts, listing.counts @ is_rare])
+        shares = _shares(listing.counts.sum(axis=0, keepdims=True) * is_rare)
+        shown = np.hstack([shown, weights @ shares.T])
+    size = len(listing.values) - max(rare - 1, 0)
+    return Evidence(listing.column, size, words, None, counts, shown, rare=rare)
 
 
 def _against_the_rest(log_terms: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
@@ -201,8 +221,8 @@ def _shares(counts: np.ndarray) -> np.ndarray:
     return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
 
 
-def _listed(margin: Margin, most: int) -> np.ndarray:
-    """Positions among a column's values, the commonest first.
+def _listed(margin: Margin, is_rare: np.ndarray, most: int) -> np.ndarray:
+    """Positions among a column's values, the commonest first, and last some of the rare ones.
 
     Where not all fit, the commonest take turns with those whose classes are the least usual.
     """
@@ -211,10 +231,14 @@ def _listed(margin: Margin, most: int) -> np.ndarray:
     surprise = ((counts - expected) ** 2 / (expected + 1)).sum(axis=0)
     by_rows, by_surprise = (np.argsort(-x, kind="stable") for x in (counts.sum(axis=0), surprise))
     ranks = np.minimum(np.argsort(by_rows), np.argsort(by_surprise))
-    return by_rows[np.isin(by_rows, np.argsort(ranks, kind="stable")[:most])]
+    order, rare = np.argsort(ranks, kind="stable"), by_rows[is_rare[by_rows]]
+    named = by_rows[np.isin(by_rows, order[~is_rare[order]][:most])]
+    return np.append(named, rare[:: len(rare) // _PROBED + 1])
 
 
-def _candidates(margin: Margin, finest: dict[str, Bins], most: int) -> tuple[np.ndarray, pa.Array]:
+def _candidates(
+    model: Model, margin: Margin, finest: dict[str, Bins], most: int
+) -> tuple[np.ndarray, pa.Array]:
     """Positions among the states, and values of the column in them.
 
     A range has a number for each finer range that the model tells apart within it.
@@ -222,7 +246,9 @@ def _candidates(margin: Margin, finest: dict[str, Bins], most: int) -> tuple[np.
     bins = margin.feature
     if not isinstance(bins, Bins):
         assert isinstance(bins, Categories)
-        return (listed := _listed(margin, most)), bins.values.take(listed)
+        return (listed := _listed(margin, model.rare_values(margin), most)), bins.values.take(
+            listed
+        )
     edges = _edges(bins, finest)
     is_whole = bins.kind in ("integer", "date", "timestamp")
     typical = [_typical(edges, i, is_whole) for i in range(len(edges) - 1)]

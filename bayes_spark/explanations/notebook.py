@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayes_spark.explanations.evidence import Evidence, evidence_of
+from bayes_spark.limits import RARE_ROWS
 from bayes_spark.model.model import Model
 
 _COLUMNS, _VALUES = 10, 3
@@ -21,7 +22,7 @@ def featured_class(model: Model, named: Any = None) -> int:
 def to_html(model: Model) -> str:
     title = f"<p><b>{escape(repr(model)[1:-1])}</b></p>"
     found = evidence_of(model, 3 * _COLUMNS, 32) if model.options.label else []
-    if not (found := [e for e in found if e.column in model.features or e.is_calendar]):
+    if not found:
         return title
     chosen = featured_class(model)
     found.sort(key=lambda evidence: -evidence.power[chosen])
@@ -30,9 +31,11 @@ def to_html(model: Model) -> str:
     rows = [_cells(evidence, chosen, max(most, 1e-9)) for evidence in found[:_COLUMNS]]
     head = "".join(f"<th {_LEFT}>{header}</th>" for header in headers)
     body = "".join(f"<tr>{''.join(f'<td {_LEFT}>{c}</td>' for c in row)}</tr>" for row in rows)
+    pooled = f" Values with fewer than {RARE_ROWS} rows are pooled." * any(e.rare for e in found)
     return (
         f"{title}<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-        "<p>Weights are natural log odds. <code>bayes_spark.report(model)</code> shows all.</p>"
+        f"<p>Weights are natural log odds.{pooled} "
+        "<code>bayes_spark.report(model)</code> shows all.</p>"
     )
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 from math import isfinite, log, prod
 from typing import Any
@@ -12,21 +12,31 @@ import numpy as np
 
 from bayes_spark.errors import BayesError
 from bayes_spark.explanations.wording import feature_name, value_names
+from bayes_spark.features.crossed import Crossed
 from bayes_spark.features.encoding import Bins, Categories, Feature, Groups
 from bayes_spark.features.schema import NUMBERS
 from bayes_spark.formats.csv_output import guarded
+from bayes_spark.limits import RARE_ROWS
 from bayes_spark.model.block import Block
 from bayes_spark.model.model import Model
 from bayes_spark.model.tables import Table, tables_of
+from bayes_spark.options.accepting import Accepting, Guard
 from bayes_spark.stats.value_counts import add_columns
 
 _HEADER = ("column", "bin", "from", "to", "rows", "observed_rate", "weight_of_evidence", "points")
 #: As many rows as a spreadsheet holds.
 _MOST_ROWS = 2**20 - 1
+_RARE = f"(values with fewer than {RARE_ROWS} rows)"
 
 
 def scorecard(
-    model: Model, *, positive: Any, base_points: float, base_odds: float, double_odds: float
+    model: Model,
+    *,
+    positive: Any,
+    base_points: float,
+    base_odds: float,
+    double_odds: float,
+    accepting: Accepting,
 ) -> str:
     """A row's score is `base_points` where the odds against `positive` are `base_odds`, and rises
     by `double_odds` each time that they double."""
@@ -45,6 +55,9 @@ def scorecard(
     assert bad is not None
     tables = _by_column([t for block in model.blocks for t in _characteristics(block)], model)
     _check(tables)
+    hides = "rare-values" not in accepting.accept
+    rare = {f: _rare_codes(f, model) for table in tables for f in table.features}
+    accepting.guard(dict.fromkeys(fault for table in tables for fault in _unpooled(table, rare)))
 
     factor, totals = double_odds / log(2), model.class_counts
     base = base_points + factor * (model.log_prior[1 - bad] - model.log_prior[bad] - log(base_odds))
@@ -56,7 +69,7 @@ def scorecard(
     for table in tables:
         name = guarded(" & ".join(map(feature_name, table.features)))
         points = factor * (table.terms[1 - bad] - table.terms[bad])
-        for words, cells in _lines(table, model.options.scorecard):
+        for words, cells in _lines(table, model.options.scorecard, rare if hides else {}):
             words, cell, counts = guarded(words), cells[0], table.counts
             if table.counts is not None:
                 counts = np.sum([np.moveaxis(table.counts, 0, -1)[own] for own in cells], axis=0)
@@ -78,25 +91,60 @@ def _unknown(feature: Feature) -> str:
     return known.apart("(unknown)") if isinstance(known, Categories) else "(unknown)"
 
 
-def _lines(table: Table, is_short: bool) -> Iterator[tuple[str, list[tuple[int, ...]]]]:
+def _rare_codes(feature: Feature, model: Model) -> np.ndarray:
+    """For each code, 0 too, whether its words would name a rare value."""
+    if isinstance(feature, Crossed):
+        pairs = zip((feature.first, feature.second), feature.pairs, strict=True)
+        return np.append(False, np.logical_or(*(_rare_codes(f, model)[at] for f, at in pairs)))
+    known = feature.categories if isinstance(feature, Groups) else feature
+    if not isinstance(known, Categories):
+        return np.zeros(feature.size + 1, bool)
+    margin = next(m for m in model.margins if m.feature.column == known.column)
+    is_rare = np.append(False, model.rare_values(margin))[known.translate(margin.feature)]
+    return np.append(is_rare[: feature.size], False) if known is not feature else is_rare
+
+
+def _unpooled(table: Table, rare: Mapping[Feature, np.ndarray]) -> Iterator[tuple[Guard, str]]:
+    """Rare values can go unnamed only where they have the points of an unknown one."""
+    points = table.terms[1] - table.terms[0]
+    for axis, feature in enumerate(table.features):
+        own = points.compress(rare[feature], axis)
+        if not np.allclose(own, points.take([0], axis), rtol=0, atol=1e-9):
+            yield (
+                "rare-values",
+                f'The scorecard would name values of "{feature_name(feature)}" that have fewer '
+                f"than {RARE_ROWS} rows and points of their own, and so could give a person away. "
+                "Train with --scorecard, which pools them.",
+            )
+
+
+def _lines(
+    table: Table, is_short: bool, rare: Mapping[Feature, np.ndarray]
+) -> Iterator[tuple[str, list[tuple[int, ...]]]]:
     """Each line's words and cells. In a short card, the values of a group share a line."""
     labels = [[_unknown(feature), *_names(feature)] for feature in table.features]
+    hidden = [{*np.flatnonzero(rare.get(feature, False)).tolist()} for feature in table.features]
+    for own, codes in zip(labels, hidden, strict=True):
+        own[:] = [_RARE if code in codes else name for code, name in enumerate(own)]
     lines: dict[object, list[tuple[int, ...]]] = {}
     feature = table.features[0]
     is_grouped = is_short and isinstance(feature, Categories)
     for cell in product(*([*range(1, len(own)), 0] for own in labels)):
-        may_join = is_grouped and cell[0] not in (0, feature.missing_code)
+        may_join = (
+            is_grouped and cell[0] not in (0, feature.missing_code) and cell[0] not in hidden[0]
+        )
+        place = tuple(-1 if code in own else code for code, own in zip(cell, hidden, strict=True))
         if not (
             is_short and isinstance(feature, Bins) and feature.missing_is_value and cell == (0,)
         ):
-            lines.setdefault(table.terms[1, cell[0]] if may_join else cell, []).append(cell)
+            lines.setdefault(table.terms[1, cell[0]] if may_join else place, []).append(cell)
     for cells in lines.values():
         words = [" & ".join(own[code] for own, code in zip(labels, c, strict=True)) for c in cells]
         if is_grouped:
             words = [
                 json.dumps(w, ensure_ascii=False) if {*w} & {*';"'} or not w else w for w in words
             ]
-        yield "; ".join(words), cells
+        yield "; ".join(dict.fromkeys(words)), cells
 
 
 def _names(feature: Feature) -> list[str]:

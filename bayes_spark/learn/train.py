@@ -172,6 +172,7 @@ def _retrain(previous: Model, settled: Settled, partitions: PartitionStatistics)
         isinstance(old, Categories) and not old.translate(new)[1:].all()
         for old, new in zip(features, grown, strict=True)
     )
+    settled = replace(settled, choices=unused.regrouped(settled.choices, grown))
     label_type = previous.labels.type
     plan = _fit(options, settled, grown, profile, positive, first, label_type, partitions)
     updated = yield from through(plan, partitions.resolve)
@@ -239,6 +240,8 @@ def _fit(
     if is_first := settled.closed is None:
         used = {name for block in found.blocks for name in block.columns}
         task, features = unused.after_training(task, features, used, partitions)
+        if options.update_by:
+            found = replace(found, choices=unused.regrouped(found.choices, features))
     if options.update_by and "gaussian" in first.sides:
         partitions.revise("gaussian", as_stored(task, first.sides["gaussian"]))
     return assemble(task, found, features, label_type, partitions.history(afresh=is_first))

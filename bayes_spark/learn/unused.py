@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_spark.features.coarse import Grouping
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.learn.columns.encode import emptied
 from bayes_spark.learn.partitions import PartitionStatistics
@@ -20,6 +21,7 @@ from bayes_spark.learn.registry import learner
 from bayes_spark.learn.task import Task
 from bayes_spark.limits import MAX_OWN_GROUPS, RARE_ROWS
 from bayes_spark.model.model import Model
+from bayes_spark.model.settled import Choices
 from bayes_spark.stats.cell_sums import CellSums
 from bayes_spark.stats.profile import Profile
 
@@ -59,13 +61,31 @@ def admissible(previous: Model, feature: Feature, profile: Profile) -> Any:
     """The column's counts, of those values that an update may give it."""
     counts, settled = profile.columns[feature.column], previous.settled
     assert settled
-    if not isinstance(feature, Categories):
+    if settled.closed is None or not isinstance(feature, Categories):
         return counts
-    if feature.column in (settled.closed or ()):
+    if feature.column in settled.closed:
         return counts.restricted(feature.values[:0])
     if feature.column in previous.features:
         return counts
     return counts.restricted(_common(profile, feature.column, settled.weight_unit))
+
+
+def regrouped(choices: Choices, features: Sequence[Feature]) -> Choices:
+    """A scorecard's groups last, but name only the values that these features have."""
+    known = {f.column: f.values for f in features if isinstance(f, Categories)}
+
+    def within(level: Any) -> Any:
+        if not isinstance(level, Grouping):
+            return level
+        assert isinstance(level.values, Categories)
+        values = _only(level.values, known[level.column])
+        codes = values.translate(level.values)
+        return Grouping(values, tuple(level.groups[code] for code in codes))
+
+    if not (axes := getattr(choices.structure, "axes", ())):
+        return choices
+    axes = tuple(replace(axis, levels=tuple(map(within, axis.levels))) for axis in axes)
+    return replace(choices, structure=replace(choices.structure, axes=axes))
 
 
 def _common(profile: Profile, column: str, unit: float) -> pa.Array:

@@ -21,6 +21,11 @@ def check_keys(model: Model, given: Mapping[str, Any], named_by: str) -> None:
             "This model was trained without --update-by, so an update could count rows twice. "
             "Train it again with --update-by and the columns that name a partition."
         )
+    if not model.settled:
+        raise BayesError(
+            "This is a copy for scoring, without the statistics that an update needs. Update the "
+            "model that it was made from, or save or log that with statistics=True."
+        )
     if given and sorted(map(fold, given)) != sorted(map(fold, keys)):
         raise BayesError(
             f"The model keeps statistics by {', '.join(keys)}, and {named_by} gives "

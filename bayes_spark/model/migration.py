@@ -8,8 +8,9 @@ place to the fields of the present class. A member that held its default is abse
 returns a value replaces the part by that value.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +21,7 @@ from bayes_spark.features.clock import COUNTER
 from bayes_spark.features.schema import NUMBERS, Notation
 from bayes_spark.model.block import Block
 from bayes_spark.model.lineage import Lineage
-from bayes_spark.model.notices import notices_of
+from bayes_spark.model.notices import Notice, NoticeKind
 from bayes_spark.model.priors import class_index, positive_class
 from bayes_spark.model.settled import Choices, Settled
 from bayes_spark.options.times import DAY, Duration
@@ -78,9 +79,15 @@ def _offsets_join_the_prior(calibration: Members) -> None:
     calibration.pop("in_prior", None)
 
 
+def _unquoted(kind: NoticeKind, texts: Iterable[str]) -> tuple[Notice, ...]:
+    """Some notices quoted a column's values, which the next version is not to store."""
+    quote = r'(?s)(?<=values) like ".*"|, such as ".*"(?=\. They)|(?<=" holds )".*"(?=,)'
+    return tuple(Notice(kind, re.sub(quote, "…", text), text) for text in texts)
+
+
 @_step("model")
 def _typed_state(model: Members) -> None:
-    model["noted"] = notices_of("finding", model.pop("notices"))
+    model["noted"] = _unquoted("finding", model.pop("notices"))
     if not (old := model.pop("settled")):
         return
     own = ("auto", "families", "groups", "network_parents", "parents", "selected")
@@ -90,7 +97,7 @@ def _typed_state(model: Members) -> None:
         old.get("calibration"),
         {key.removeprefix("hmm:"): old[key] for key in old if key.startswith("hmm:")},
     )
-    notices = notices_of("column", old.get("suggestions", ()))
+    notices = _unquoted("column", old.get("suggestions", ()))
     model["settled"] = Settled(
         old["columns"],
         old["features"],

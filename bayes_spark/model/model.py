@@ -20,6 +20,7 @@ from bayes_spark.features.frames import to_arrow
 from bayes_spark.features.recipe import Recipe
 from bayes_spark.features.schema import Column, Hints, Kind, Schema
 from bayes_spark.features.values import text
+from bayes_spark.limits import RARE_ROWS
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.event import EventTables
@@ -70,7 +71,7 @@ class Model:
     #: How some of the columns are derived from earlier rows and related tables.
     recipe: Recipe | None = None
     version: str = ""
-    #: The hash of a migrated model, which keeps the version that it had.
+    #: The hash of a migrated model or a copy for scoring, which keeps the version that it had.
     seal: str = ""
     offset: tuple[float, ...] = ()
     trained_on: Mapping[str, Any] = field(default_factory=dict, metadata=codec.TRANSIENT)
@@ -129,6 +130,18 @@ class Model:
     def kinds(self, *names: str | None) -> dict[str, Kind]:
         """The features, and these other columns of the training table."""
         return self.features | {c.name: c.kind for c in self.columns if c.name in names}
+
+    def is_rare(self, counts: np.ndarray) -> np.ndarray:
+        """Whether these training weights, (classes, values), are of too few rows to be named."""
+        row = self.class_counts.sum() / self.rows if self.rows else 1.0
+        row = row if self.options.weight_kind == "sampling" else min(row, 1.0)
+        return (np.round(counts.sum(axis=0) / row, 6) < RARE_ROWS) & bool(self.rows)
+
+    def rare_values(self, margin: Margin) -> np.ndarray:
+        """(size,). Neither a range nor being missing is a value."""
+        if not isinstance(margin.feature, Categories):
+            return np.zeros(margin.feature.size, bool)
+        return self.is_rare(margin.counts[:, 1:]) & margin.feature.values.is_valid().to_numpy(False)
 
     def sealed(self) -> "Model":
         """The model under the version that its content gives."""

@@ -20,6 +20,7 @@ Guard = Literal[
     "learned-rows",
     "protected-column",
     "dropped-constraint",
+    "rare-values",
 ]
 
 

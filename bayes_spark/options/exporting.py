@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from bayes_spark.options.accepting import Accepting
 from bayes_spark.options.declare import option
 from bayes_spark.options.training import priors_option
 
@@ -10,7 +11,7 @@ Format = Literal["sql", "onnx", "scorecard", "bif", "dot"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Exporting:
+class Exporting(Accepting):
     to: Format | None = option(None, "The format. Default: the ending of the output's name.")
     dialect: Literal["spark", "duckdb", "postgres", "snowflake", "bigquery", "trino"] = option(
         "spark", "The engine that will run the SQL."

@@ -214,7 +214,7 @@ class Store:
                 if not self._is_own(subtotal.read):
                     self._write_packed(subtotal)
         self._write_record(model)
-        if not self._is_whole(model.version):
+        if not self._is_whole(model):
             self.folder.write(f"versions/{model.version}/tables.arrow", tables)
             self.folder.write(f"versions/{model.version}/model.json", document)
 
@@ -233,9 +233,11 @@ class Store:
         document, tables = (read(f"versions/{version}/{n}") for n in ("model.json", "tables.arrow"))
         return read_model(document or b"", tables or b"", f"{self.name}@{version}")
 
-    def _is_whole(self, version: str) -> bool:
+    def _is_whole(self, model: Model) -> bool:
+        """A copy for scoring has the version too, and gives way to the model itself."""
         try:
-            return self._read(version, self.folder.read).version == version
+            held = self._read(model.version, self.folder.read)
+            return held.version == model.version and len(held.history) >= len(model.history)
         except BayesError:
             return False
 

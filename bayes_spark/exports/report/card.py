@@ -84,7 +84,7 @@ def model_card(
         "Adverse impact": measured and measured["impact"],
         "Stability": [*(_stability(measured) if measured else ()), *_over_time(record)]
         or unmeasured,
-        "Limits": [*_limits(model, occasion.priors), *model.notices],
+        "Limits": [*_limits(model, occasion.priors), *(notice.text for notice in model.noted)],
     }
     return {heading: listed for heading, listed in sections.items() if listed}
 

@@ -79,7 +79,7 @@ function rangeOf(column, typed) {
 
 function strongestCard(side, limit) {
   const byStrength = (a, b) => b.push - a.push || 0;
-  const found = data.columns.filter(column => column.used).flatMap(column => column.added
+  const found = data.columns.flatMap(column => column.added
     .map((added, value) => ({column, value, push: side * added}))
     .filter(({value, push}) => push >= 0.005 && column.rows[value] >= FEW_ROWS)
     .sort(byStrength).slice(0, FROM_A_COLUMN)).sort(byStrength).slice(0, STRONGEST);
@@ -135,7 +135,7 @@ function columnCard(column, values, limit) {
   add(isOrdered || values.length <= FIRST_VALUES + 2 ? Infinity : FIRST_VALUES);
 
   const title = "The mean evidence in this class's rows, less the mean in all other rows";
-  const inModel = column.used ? `${Math.max(column.power[state.chosen], 0).toFixed(2)} in the model` : "not in the model";
+  const inModel = `${Math.max(column.power[state.chosen], 0).toFixed(2)} in the model`;
   const card = element("div", {className: "column"},
     element("div", {className: "about"}, element("h3", {}, column.name),
       element("span", {title}, `information ${Math.max(column.information, 0).toFixed(2)} alone, ${inModel}`)),
@@ -148,7 +148,7 @@ function columnCard(column, values, limit) {
 // It names only a cause that this model has.
 function markOf(column, i, least = 0.25) {
   const alone = column.alone[i], added = column.added[i], gap = Math.abs(alone - added), ratio = added / alone;
-  if (!column.used || gap <= least || least && ratio > 0.33 && ratio < 3) return "";
+  if (gap <= least || least && ratio > 0.33 && ratio < 3) return "";
   if (column.normal) return "*";
   const own = column.counts[state.chosen][i], error = Math.sqrt(1 / (own + 0.5) + 1 / (column.rows[i] - own + 0.5));
   if (gap < 2 * error || column.sure[i] / alone < 0.6) return gap > 0.05 ? "‡" : "";
@@ -163,7 +163,7 @@ function footnotes(marks) {
 function remarks(column, shown) {
   const marks = shown.map(i => markOf(column, i));
   return [
-    column.used ? "" : "The model did not select this column, so its values cannot be clicked.",
+    column.rare ? `The ${column.unit} that training saw fewer than ${data.rareRows} times are pooled, and not named.` : "",
     column.kind === "calendar" ? "This cannot be clicked. A clicked date or time brings its own, which the model adds." : "",
     ...footnotes(marks),
     column.values.length < column.size
@@ -173,13 +173,13 @@ function remarks(column, shown) {
 
 function valueRow(column, value, limit, prefix = "") {
   const rows = column.rows[value], rate = rows ? percent(column.counts[state.chosen][value] / rows) : "";
-  const added = column.used ? signed(column.added[value], 2) : "";
+  const added = signed(column.added[value], 2);
   const at = !column.examples?.[value] ? "" : column.normal ? ` at ${column.examples[value]}` : " on average";
   const said = `${column.name}: ${column.labels[value]}. ${whole(rows)} in training` +
     (rows ? `, ${rate} of them ${data.classes[state.chosen]}.` : ".") + (added && ` The model adds ${added}${at}.`);
   const row = element("button", {
     className: rows < FEW_ROWS ? "slot few" : "slot",
-    disabled: column.kind === "words" || column.kind === "calendar" || !column.used,
+    disabled: column.kind === "words" || column.kind === "calendar",
     onclick: () => pick(column.place, value),
     title: said,
     ariaLabel: said,
@@ -189,7 +189,7 @@ function valueRow(column, value, limit, prefix = "") {
     element("b", {className: "number"}, rate),
     bar(column.alone[value], limit, "alone"),
     element("span", {className: "number"}, added, element("sup", {}, markOf(column, value))),
-    bar(column.used ? column.added[value] : 0, limit, "added"));
+    bar(column.added[value], limit, "added"));
   Object.assign(row.dataset, {place: column.place, value});
   return row;
 }

@@ -21,6 +21,7 @@ from bayes_spark.features.encoding import Bins, Feature
 from bayes_spark.features.schema import NUMBERS
 from bayes_spark.features.values import numbers
 from bayes_spark.learn.registry import learner
+from bayes_spark.limits import RARE_ROWS
 from bayes_spark.model.block import Worded, parts
 from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.model import Model
@@ -68,6 +69,7 @@ def build_report(
         "prior": np.exp(model.log_prior).tolist(),
         "shares": (model.class_counts / model.class_counts.sum()).tolist(),
         "chosen": chosen,
+        "rareRows": RARE_ROWS,
         "columns": _columns(model, evidence),
         "adjusts": _adjusts_for(model),
         "calculator": calculator.data,
@@ -115,7 +117,6 @@ def _columns(model: Model, evidence: list[Evidence]) -> list[dict[str, Any]]:
     normal = {column.name for column in model.columns if column.role == "gaussian"}
     return [
         _column(e, margins.get(e.column), finest.get(e.column))
-        | {"used": e.column in model.features or e.is_calendar}
         | {"monotone": e.column in model.options.monotone, "normal": e.column in normal}
         for e in evidence
     ]
@@ -137,6 +138,7 @@ def _column(found: Evidence, feature: Feature | None, finest: Bins | None) -> di
         "name": found.column,
         "kind": "calendar" if found.is_calendar else "words" if examples is None else "values",
         "size": found.size,
+        "rare": found.rare,
         "values": found.values,
         "counts": [[_short(n) for n in row] for row in found.counts.round(3).tolist()],
         "weights": found.weights.round(3).tolist(),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_spark.limits import RARE_ROWS
 from bayes_spark.metrics.drift import stability_index
 from bayes_spark.metrics.evaluation import Evaluation, Likelihood
 from bayes_spark.metrics.impact import Fairness
@@ -63,13 +64,17 @@ def performance_of(
     With `by_share`, rows were flagged by a budget.
     """
     figures = _figures(result)
-    by_group = {name: _figures(part) | _flagged(part) for name, part in result.groups.items()}
+    named = {name: part for name, part in result.groups.items() if part.rows >= RARE_ROWS}
+    by_group = {name: _figures(part) | _flagged(part) for name, part in named.items()}
     headings = list(dict.fromkeys(heading for own in by_group.values() for heading in own))
     groups = [
         [name, f"{result.groups[name].rows:,}", *(own.get(heading, "") for heading in headings)]
         for name, own in by_group.items()
     ]
     notices = list(result.notices)
+    if rare := [part.rows for name, part in result.groups.items() if name not in named]:
+        pooled = f"({len(rare):,} with fewer than {RARE_ROWS} rows each)"
+        groups.append([pooled, f"{sum(rare):,}", *[""] * len(headings)])
     if result.rows == model.rows and result.input.get("input") == model.trained_on.get("input"):
         notices.append("These seem to be the training rows, on which a model looks too good.")
     if positive := getattr(result, "positive", None):
@@ -187,7 +192,7 @@ def _impact(fairness: Fairness | None) -> dict[str, str]:
             else ""
         )
         for own in (fairness.impact if fairness else ())
-        if fairness
+        if fairness and own.rows >= RARE_ROWS
     }
 
 

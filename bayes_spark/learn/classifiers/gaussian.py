@@ -71,8 +71,9 @@ def as_stored(task: Task, total: Moments) -> Callable[[Moments], Moments]:
     names = tuple(column.name for column in task.columns if column.role == "gaussian")
     if not (names and _strength(task.options, 1)):
         return lambda moments: moments.restricted(names)
-    counts, _, squares = total.restricted(names).diagonal
+    counts, means, squares = total.restricted(names).diagonal
     spreads = np.sqrt(_ratio(squares.sum(axis=0), counts.sum(axis=0)))
+    spreads = np.where(spreads > 0, spreads, np.ptp(means, axis=0))
     return lambda moments: moments.restricted(names).blurred(spreads, 1 / task.to_rows)
 
 

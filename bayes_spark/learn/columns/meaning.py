@@ -200,7 +200,8 @@ def _of_figures(column: Column, written: Written, profile: Profile, options: Tra
             raise BayesError(
                 f'{flag(asked_by)} names "{name}", which holds {found.word or "no numbers"}; '
                 "expected numbers or dates. Correct such values, or name them in --null-values."
-                + " For categories that have an order, give --ordered." * (asked_by == "monotone")
+                + " For categories that have an order, give --ordered."
+                * (asked_by == "monotone")
             )
         kind = "integer"
     figures = found.count(Form.NUMBER, Form.DATE)

@@ -115,11 +115,13 @@ def test_correlations_that_contradict_each_other_stay_positive_definite():
 def test_six_rows_one_at_a_time_give_the_same_model(form):
     x, _ = clouds(6, 2)
     data = table(x, [0, 1, 0, 1, 1, 0], day=range(6))
-    model = fit(data[:2], covariance=form, update_by="day")
-    for row in range(2, 6):
-        model = bs.update(model, data[row : row + 1])
-    expected = fit(data, covariance=form, ignore="day").predict_proba(data)
-    np.testing.assert_allclose(model.predict_proba(data), expected, atol=1e-12)
+    # With smoothing, a partition does not store its one row's exact numbers.
+    for smoothing, tolerance in (("none", 1e-12), ("hierarchical", 0.05)):
+        model = fit(data[:2], covariance=form, update_by="day", smoothing=smoothing)
+        for row in range(2, 6):
+            model = bs.update(model, data[row : row + 1])
+        expected = fit(data, covariance=form, ignore="day", smoothing=smoothing).predict_proba(data)
+        np.testing.assert_allclose(model.predict_proba(data), expected, atol=tolerance)
 
 
 def test_a_column_that_was_left_out_stays_out_of_an_update():
