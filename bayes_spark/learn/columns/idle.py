@@ -26,7 +26,8 @@ _EMPTY, _CONSTANT = "every value is missing", "constant"
 
 def constants(columns: Iterable[Column], profile: Profile) -> dict[str, int]:
     """The mark of each constant column's value."""
-    counts = {c.name: profile.columns[c.name] for c in columns if c.note == _CONSTANT}
+    names = [c.name for c in columns if c.note == _CONSTANT and c.name in profile.columns]
+    counts = {name: profile.columns[name] for name in names}
     return {
         name: _mark(
             own.values.cast(pa.string())[0].as_py() if isinstance(own, ValueCounts) else own.low
