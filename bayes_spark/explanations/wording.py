@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.calendar import CalendarPart
-from bayes_spark.features.crossed import columns_of
+from bayes_spark.features.crossed import parts_of
 from bayes_spark.features.encoding import MISSING, Bins, Categories, Feature
 from bayes_spark.features.schema import SIMPLE, holds_instants
 from bayes_spark.features.zones import UTC
@@ -85,7 +85,8 @@ def quoted_ranges(model: Model) -> dict[str, tuple[Bins, pa.Array]]:
 def feature_name(feature: Feature) -> str:
     if isinstance(feature, CalendarPart):
         return f"{feature.column} ({feature.part})"
-    return " with ".join(columns_of(feature)[::-1])
+    parts = parts_of(feature)
+    return " with ".join(map(feature_name, parts[::-1])) if parts[1:] else feature.column
 
 
 def value_names(feature: Feature) -> list[str]:

@@ -148,6 +148,8 @@ def _lines(
 
 
 def _names(feature: Feature) -> list[str]:
+    if isinstance(feature, Crossed):
+        return feature.paired(_names(feature.first), _names(feature.second))
     return feature.exact_ranges() if isinstance(feature, Bins) else value_names(feature)
 
 

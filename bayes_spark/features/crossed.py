@@ -65,7 +65,10 @@ class Crossed:
         return slots.take(keys)
 
     def states(self) -> list[str]:
-        firsts, seconds = self.first.states(), self.second.states()
+        return self.paired(self.first.states(), self.second.states())
+
+    def paired(self, firsts: list[str], seconds: list[str]) -> list[str]:
+        """Codes 1 to `size` in words, from those of the two features."""
         return [f"{seconds[b - 1]} with {firsts[a - 1]}" for a, b in zip(*self.pairs, strict=True)]
 
     def translate(self, target: Feature) -> np.ndarray:

@@ -18,7 +18,7 @@ def day(number, **rows):
 def test_it_stays_when_it_becomes_the_commoner_class_or_a_third_arrives(tmp_path):
     assert bs.train(day(1, cancelled=49, kept=51), model=tmp_path, **NAIVE).positive == "cancelled"
     assert bs.update(tmp_path, day(2, cancelled=70, kept=30)).positive == "cancelled"
-    bs.update(tmp_path, day(3, away=5, kept=5))
+    bs.update(tmp_path, day(3, away=5, kept=5), accept="odd-labels")
     assert bs.load(tmp_path).positive == "cancelled"
 
 
@@ -38,7 +38,7 @@ def test_it_has_the_label_s_type(tmp_path):
 def test_an_update_that_would_lose_it_is_refused():
     model = bs.train(day(1, bad=5, good=9), **NAIVE)
     with pytest.raises(bs.BayesError, match='positive class, "bad", would have no rows'):
-        bs.update(model, day(2, good=9, fair=9), window=1)
+        bs.update(model, day(2, good=9, fair=9), window=1, accept="odd-labels")
 
 
 @pytest.mark.parametrize(("positive", "way"), [(None, "increasing"), ("good", "decreasing")])
