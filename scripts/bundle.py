@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).resolve().parent.parent
-ON_THE_CLUSTER = {"numpy", "pandas", "pyarrow", "pyspark", "scipy"}
+ON_THE_CLUSTER = {"numba", "numpy", "pandas", "pyarrow", "pyspark", "scipy"}
 OLDEST_PYTHON = {"python_version": "3.10", "python_full_version": "3.10.0", "extra": ""}
 
 # Python cannot import compiled modules from a zip. Each bundled package that has some
@@ -46,7 +46,7 @@ def contents() -> dict[str, Path]:
     files = {
         file.relative_to(ROOT).as_posix(): file
         for file in (ROOT / "bayes_spark").rglob("*")
-        if file.is_file()
+        if file.is_file() and file.parent.name != "__pycache__"
     }
     for name in dependencies(project["dependencies"]):
         files.update(installed_files(name))

@@ -5,6 +5,7 @@ likelihood. The loops are compiled by numba, which only the driver imports.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -12,8 +13,10 @@ import numpy as np
 
 
 def kernel(loop: Callable[..., Any]) -> Callable[..., Any]:
+    # For code in a zip, numba caches in the home folder, and fails late if it cannot write there.
+    is_file = Path(loop.__code__.co_filename).is_file()
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(loop)
+        return numba.njit(cache=is_file, nogil=True, error_model="numpy")(loop)
     except RuntimeError:  # No folder can take the cache, so each process compiles.
         return numba.njit(nogil=True, error_model="numpy")(loop)
 

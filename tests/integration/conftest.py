@@ -41,10 +41,17 @@ def bundle(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bare(tmp_path_factory):
-    """Environment variables of a machine that has what a cluster needs, and not this package."""
+    """Environment variables of a machine that has what a cluster needs, and not this package.
+
+    Only the driver has numba.
+    """
     folder = tmp_path_factory.mktemp("bare")
     venv = servers.install(folder / "venv", "pyspark", "pandas", "pyarrow", "numpy", "scipy")
-    return servers.settings_of(venv, folder / "conf")
+    driver = servers.install(folder / "driver", "numba")
+    (shared,), (own,) = (root.glob("lib/*/site-packages") for root in (venv, driver))
+    (own / "cluster.pth").write_text(str(shared))
+    settings = servers.settings_of(venv, folder / "conf")
+    return settings | {"PYSPARK_DRIVER_PYTHON": str(driver / "bin/python")}
 
 
 @pytest.fixture(scope="session")

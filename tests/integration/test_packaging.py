@@ -14,8 +14,8 @@ pytestmark = pytest.mark.integration
 
 
 def package_files():
-    files = (ROOT / "bayes_spark").rglob("*")
-    return {f.relative_to(ROOT).as_posix() for f in files if f.is_file() and f.suffix != ".pyc"}
+    files = (f for f in (ROOT / "bayes_spark").rglob("*") if f.parent.name != "__pycache__")
+    return {f.relative_to(ROOT).as_posix() for f in files if f.is_file()}
 
 
 def train_and_score(command_for, plain, folder, environment, engine="spark"):
@@ -53,7 +53,8 @@ def test_an_installed_package_trains_and_scores(source, engine, plain, tmp_path)
 
 def test_the_jobs_run_on_a_cluster_that_has_only_the_zip(bare, bundle, plain, tmp_path):
     assert package_files() <= set(zipfile.ZipFile(bundle).namelist())
-    run(["python", "-c", "import bayes_spark"], expect=1, cwd=tmp_path, env=bare)
+    for absent in ("bayes_spark", "numba"):
+        run([bare["PYSPARK_PYTHON"], "-c", f"import {absent}"], expect=1, cwd=tmp_path, env=bare)
     submit = ["spark-submit", "--master", "local-cluster[2,1,1024]", "--py-files", bundle]
 
     train_and_score(lambda name: [*submit, ROOT / f"jobs/{name}.py"], plain, tmp_path, bare)
