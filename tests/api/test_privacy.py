@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-from released import FOLDER
+from released import FOLDER, read_rows
 
 import bayes_spark as bs
 from bayes_spark.features.hashing import hash_values
@@ -253,6 +253,6 @@ def test_mlflow_gets_no_statistics(table, tmp_path):
 
 def test_the_first_update_of_a_released_model_stores_each_partition_afresh():
     old = bs.load(FOLDER / "format-1" / "tan")
-    first = dict(zip(old.options.update_by, old.history[0].key, strict=True))
-    digests = {part.digest for part in bs.update(old, drop=first).history}
-    assert digests and digests.isdisjoint(part.digest for part in old.history)
+    updated = bs.update(old, on(read_rows(FOLDER / "format-1"), 1))
+    assert b'"format": 2' not in old.history[0].packed()[0]
+    assert b'"format": 2' in updated.history[0].packed()[0]

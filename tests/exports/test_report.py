@@ -103,14 +103,14 @@ def test_a_column_that_is_not_clicked_is_unknown_and_a_gap_is_a_value(opened):
     assert "87.5% of the 40 rows" in page.inner_text("#hint")
 
 
-def test_a_value_whose_evidence_goes_to_a_copy_shows_its_rate_and_says_why(opened):
+def test_a_copy_that_the_model_does_not_use_shows_no_values(opened):
     plan = np.repeat(["basic", "plus"], 200)
     bad = np.repeat([0, 1, 0, 1], [180, 20, 70, 130])
     table = pa.table({"plan": plan, "copy": plan, "bad": bad})
-    page = opened(bs.train(table, label="bad", classifier="selective"))
-    for column in ("plan", "copy"):
-        assert "65.0%" in row_of(page, column).locator(".slot").first.inner_text()
-    assert page.inner_text("#columns").count("did not select this column") == 1
+    model = bs.train(table, label="bad", classifier="selective")
+    page, (used,) = opened(model), model.features
+    assert "65.0%" in row_of(page, used).locator(".slot").first.inner_text()
+    assert page.locator("#columns .column").count() == 1
 
 
 def shops():
@@ -297,6 +297,8 @@ def test_every_figure_is_the_mean_of_what_the_model_adds_to_its_own_rows(shared,
     for found in shown:
         feature = features[found.column]
         words = np.array(["", *value_names(feature)])[batch.codes(feature)]
+        if found.rare:
+            words = np.where(np.isin(words, ["", *found.values]), words, found.values[-1])
         means = [added[found.column][words == value].mean() for value in found.values]
         np.testing.assert_allclose(found.weights[1], means, atol=1e-4, err_msg=found.column)
 

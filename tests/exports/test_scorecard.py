@@ -110,7 +110,7 @@ def test_what_has_no_exact_scorecard_is_refused(training, options, said):
 
 @pytest.mark.parametrize("classifier", ["naive", "auto", "kdb"])
 def test_values_that_are_spelt_like_our_own_names_have_lines_of_their_own(classifier):
-    kinds = ["missing", None, "(unknown)", "other values"] * 400 + [f"k{i}" for i in range(80)] * 9
+    kinds = ["missing", None, "(unknown)", "other values"] * 400 + [f"k{i}" for i in range(80)] * 10
     bad = [kind in ("missing", "k1") for kind in kinds]
     table = pa.table({"kind": kinds, "side": ["l", "r"] * (len(kinds) // 2), "bad": bad})
     lines = card(bs.train(table, label="bad", classifier=classifier, missing="value"))

@@ -25,7 +25,8 @@ def test_cut_points_match_wekas(shared, name):
     expected = json.loads((shared / "reference" / "mdl_cut_points.json").read_text())
     model = bs.train(uci(name), label="class", classifier="naive")
     found = {margin.feature.column: list(margin.feature.cuts) for margin in model.margins}
-    assert found == {c: pytest.approx(cuts) for c, cuts in expected["cut_points"][name].items()}
+    cut = {column: cuts for column, cuts in expected["cut_points"][name].items() if cuts}
+    assert found == {column: pytest.approx(cuts) for column, cuts in cut.items()}
 
 
 def accuracy(train, test, **options):
