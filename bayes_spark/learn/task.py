@@ -178,3 +178,5 @@ class SideLearner:
 
     profile: Callable[[Sequence[Column], Training], Request[Any]]
     learn: Callable[[Task, Sequence[Column], Any], Plan[Found]]
+    #: Given that result, what is done to each partition's part of it before it is stored.
+    as_stored: Callable[[Task, Any], Callable[[Any], Any]] | None = None

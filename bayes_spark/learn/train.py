@@ -15,7 +15,6 @@ from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn import unused
 from bayes_spark.learn.assemble import assemble
-from bayes_spark.learn.classifiers.gaussian import as_stored
 from bayes_spark.learn.columns.constraints import check_monotone, given_bins
 from bayes_spark.learn.columns.encode import choose_feature, grow, why_unusable
 from bayes_spark.learn.columns.free_text import find_free_text, suggest_text
@@ -242,8 +241,9 @@ def _fit(
         task, features = unused.after_training(task, features, used, partitions)
         if options.update_by:
             found = replace(found, choices=unused.regrouped(found.choices, features))
-    if options.update_by and "gaussian" in first.sides:
-        partitions.revise("gaussian", as_stored(task, first.sides["gaussian"]))
+    for role, total in first.sides.items():
+        if options.update_by and (as_stored := side_learner(role).as_stored):
+            partitions.revise(role, as_stored(task, total))
     return assemble(task, found, features, label_type, partitions.history(afresh=is_first))
 
 

@@ -12,9 +12,10 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-def test_calendar_parts_and_pairs_in_the_page(tmp_path):
+def test_calendar_parts_and_pairs_in_the_page(tmp_path, monkeypatch):
     from playwright.sync_api import sync_playwright
 
+    monkeypatch.setattr("bayes_spark.model.model.RARE_ROWS", 0)  # so that every value has a line
     model, table = calendar_and_pairs()
     columns = []
     for evidence in evidence_of(model, 10, 100):

@@ -235,12 +235,12 @@ def test_the_page_ends_in_a_model_card_and_tells_an_update_in_words():
 
 
 def test_the_bars_of_naive_bayes_are_its_weights_of_evidence():
-    table = pa.table({"colour": ["red"] * 5 + ["blue"] * 3, "label": [1, 1, 1, 5, 5, 5, 5, 5]})
+    table = pa.table({"colour": ["red"] * 50 + ["blue"] * 30, "label": [1] * 30 + [5] * 50})
     model = bs.train(table, label="label", classifier="naive", smoothing="laplace")
     (colour,) = evidence_of(model, 10, 10)
     assert colour.values == ["red", "blue"]
-    assert colour.counts.tolist() == [[3, 0], [2, 3]]
-    np.testing.assert_allclose(colour.weights[1], np.log([(3 / 7) / (4 / 5), (4 / 7) / (1 / 5)]))
+    assert colour.counts.tolist() == [[30, 0], [20, 30]]
+    np.testing.assert_allclose(colour.weights[1], np.log([21 / 52 * 32 / 31, 31 / 52 * 32]))
 
 
 def test_a_missing_value_that_is_evidence_does_not_shift_the_other_bars(trained):

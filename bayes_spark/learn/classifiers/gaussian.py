@@ -149,4 +149,4 @@ def _singularities(moments: Moments, floor: np.ndarray, form: str) -> list[str]:
 
 
 LEARNER = Learner(naive.learn, number_role="gaussian", needs_label=False)
-SIDE_LEARNER = SideLearner(first_request, learn)
+SIDE_LEARNER = SideLearner(first_request, learn, as_stored)
