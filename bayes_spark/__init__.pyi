@@ -419,6 +419,7 @@ def export(
     base_odds: float | None = 50.0,
     double_odds: float | None = 20.0,
     priors: Any = None,
+    accept: Any = None,
 ) -> Any:
     r"""The model as ONNX bytes, or as the text of another format; also written to any `output`.
 
@@ -439,6 +440,7 @@ def export(
         base_odds: The odds against the positive class that score --base-points. Default: 50.0.
         double_odds: The points that a scorecard adds when those odds double. Default: 20.0.
         priors: class=probability pairs, or uniform, to replace the base rate.
+        accept: Go on past these default guards. A refusal names its own.
     """
 
 def features(
@@ -666,8 +668,13 @@ def sample(
 def save(
     model: Model,
     uri: str | PathLike[str],
+    *,
+    statistics: bool = True,
 ) -> None:
     r"""Store the model at `uri` as a new version, and make it current.
+
+    Without `statistics` it is a copy for scoring elsewhere: it has the same version and scores,
+    holds nothing of any one partition, and cannot be updated.
     """
 
 def score(
