@@ -19,23 +19,28 @@ from hypothesis import strategies as st
 from released import KINDS, training_rows
 
 import bayes_spark as bs
+from bayes_spark.api.features import _count
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.batch import Batch, Binding
-from bayes_spark.features.schema import Schema
+from bayes_spark.features.schema import Column, Schema
 from bayes_spark.formats.csv.profile import Wanted, profile_stretches
 from bayes_spark.formats.csv.records import Stretch
+from bayes_spark.history.folders import FindStrays
+from bayes_spark.learn.snapshots import EntityRows
 from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.options.reading import CsvOptions
 from bayes_spark.scoring.scorer import Scored
 from bayes_spark.stats.coded import Drawn
 from bayes_spark.stats.value_counts import ValueCounts
+from bayes_spark.validation.periods import _ListKeys
 
 TABLE = training_rows().drop_columns(["id", "dt"])[:240]
 TABLE = TABLE.append_column("dt", pa.array(np.arange(len(TABLE), dtype="i4") % 4 + 1, pa.date32()))
 TABLE = TABLE.append_column("w", pa.array(np.arange(len(TABLE)) % 3 + 0.5))
 TABLE = TABLE.append_column("twin", [np.random.default_rng(0).normal(TABLE["age"].to_numpy(), 2)])
 FEW = {"label": "churn", "classifier": "naive", "features": ["plan", "age"]}
+AUTO = {"classifier": "auto"}
 IDLE = FEW | {"features": ["plan", "c"]}
 CSV_FILES = ["n,d\n1,2026-01-02\n", "n,d\n2.5,\n", "d;n\n03.04.2026;x\n", "n\n7\n"]
 
@@ -61,6 +66,10 @@ RUNS = {kind: partial(train, **options) for kind, options in KINDS.items()} | {
         bs.train(TABLE.append_column("c", [[1] * len(TABLE)]), update_by="dt", **IDLE),
         TABLE.append_column("c", TABLE["age"]),
     ),
+    "history": lambda: train(**FEW, history="shop", time_column="dt", label_delay=0),
+    "spelt times": lambda: bs.train(
+        TABLE.append_column("on", TABLE["dt"].cast(pa.string())), time_column="on", **FEW | AUTO
+    ),
     "compare": lambda: bs.compare([train(**FEW), train(classifier="tan")], TABLE),
     "explain": lambda: bs.explain(train(**FEW), TABLE[:1]),
     "sentences": lambda: train(classifier="naive", features=None),
@@ -84,13 +93,16 @@ def measurements(run):
 
 
 def by_hand():
-    """Scoring makes no request."""
+    """Scoring makes no request, and some requests need folders or odd keys."""
     model = train(**FEW)
     records = TABLE.combine_chunks().to_batches()[0]
     rows = Rows.of(Batch(records, Binding.of(Schema(TABLE.schema))), "churn", "w")
     baseline = Baseline.of(model, model)
     return [
         (lambda rows: baseline.count(Scored(model, rows.batch), ("region",)), rows),
+        (lambda rows: _count(("region",), Scored(model, rows.batch)), rows),
+        (_ListKeys(("region", "dt")).measure, rows),
+        (FindStrays(("dt",), Column("dt", "date", "left out")).measure, rows),
     ]
 
 
@@ -104,6 +116,9 @@ def leaves(value, path=()):
     if isinstance(value, Drawn):  # It holds its parts apart until they are wanted.
         yield path, Drawn
         value = value.whole[0].arrays, value.totals
+    if isinstance(value, EntityRows):  # Its rows are in order of arrival.
+        yield path, EntityRows
+        value = sorted(map(repr, value.table.to_pylist())), value.bound
     if is_dataclass(value):
         yield path, type(value)
         value = {field.name: getattr(value, field.name) for field in fields(value)}
