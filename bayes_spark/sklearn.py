@@ -74,7 +74,7 @@ class BayesClassifier(ClassifierMixin, BaseEstimator):
             with _as_value_errors():
                 table, y = self._batch(X, y, sample_weight, len(self.model_.history))
                 known = unique_labels(self.classes_, y)
-                self.model_ = bs.update(self.model_, table)
+                self.model_ = bs.update(self.model_, table, accept="odd-labels")
         else:
             known = self.fit(X, y, sample_weight).classes_
         self.classes_ = known if classes is None else unique_labels(known, classes)

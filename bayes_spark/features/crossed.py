@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,8 @@ class Crossed:
 
     def encode(self, batch: Batch) -> np.ndarray:
         span = (self.first.size + 1) * (self.second.size + 1)
-        keys = batch.codes(self.first).astype(np.uint32 if span <= _SLOTS else np.int64)
+        width: Any = np.uint32 if span <= _SLOTS else np.int64
+        keys = batch.codes(self.first).astype(width)
         keys *= self.second.size + 1
         keys += batch.codes(self.second)
         if span > min(_SLOTS, 64 * len(keys)):

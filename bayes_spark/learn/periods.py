@@ -73,9 +73,9 @@ class CountTimes(Request[Times]):
         values, indices = values_of(rows.batch, self.column)
         if indices is None:
             values, indices = _distinct(values)
-        spellings, names = None, [CALENDAR]
+        spellings, names, seen = None, [CALENDAR], np.bincount(indices, None, len(values) + 1)
         if rows.batch.binding.kinds[self.column] in MAY_SPELL:
-            spellings = TimeSpellings.of(values, np.bincount(indices, None, len(values) + 1)[:-1])
+            spellings = TimeSpellings.of(values, seen[:-1])
             names = list(spellings.known)
         cells, size = rows, len(values) + 1
         if size * len(rows.classes) < len(rows):  # Each value of a class is then one heavy row.
@@ -83,7 +83,10 @@ class CountTimes(Request[Times]):
             labels, indices = counts.nonzero()
             cells = Rows(rows.batch, rows.classes, labels, counts[labels, indices])
         times = {name: np.append(read_times(values, name)[0], np.nan) for name in names}
-        found = {name: Histogram.of(cells, own[indices]) for name, own in times.items()}
+        found = {
+            name: replace(Histogram.of(cells, own[indices]), rows=int(seen[~np.isnan(own)].sum()))
+            for name, own in times.items()
+        }
         profile = Profile(rows.classes, cells.count(0, 1)[:, 0], len(rows), unlabelled, found)
         return Times(profile, spellings)
 
