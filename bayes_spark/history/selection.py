@@ -37,6 +37,8 @@ _SPELLS, _ERRORS = 9, 2.0
 #: The rank correlation with time beyond which a feature follows the calendar. What only adds up
 #: does so whenever a window reaches back before the table's first row.
 _CALENDAR, _CALENDAR_OF_SUMS = 0.8, 0.3
+#: Where every key has the same usual value, a number against it is the number over again.
+_COPY = 0.95
 
 
 def sample_of(setup: Setup, recipe: Recipe, derived: Sequence[str] = ()) -> Draw:
@@ -60,10 +62,16 @@ def earning(recipe: Recipe, setup: Setup, table: pa.Table, labels: np.ndarray) -
     candidates = {}
     for name, derived in recipe.derived.items():
         limit = _CALENDAR_OF_SUMS if derived.statistic in ("count", "total") else _CALENDAR
-        if name not in free and _trend(records[name], times) < limit:
+        is_copy = derived.statistic in ("against", "deviation") and derived.column in own
+        is_copy = is_copy and _trend(records[name], _ranks(records[derived.column])) > _COPY
+        if name not in free and not is_copy and _trend(records[name], times) < limit:
             candidates[name] = _views(records[name])
     places = times * _SPELLS // (len(times) + 1) if np.ptp(times) else np.arange(len(times))
     return [*given, *_grow(free, candidates, labels, places.astype(np.intp) % _SPELLS)]
+
+
+def _ranks(column: pa.Array) -> np.ndarray:
+    return rankdata(np.nan_to_num(numbers(column)))
 
 
 def _trend(column: pa.Array, times: np.ndarray) -> float:

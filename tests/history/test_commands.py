@@ -99,6 +99,18 @@ def test_an_update_derives_the_new_partition_from_those_before_it(rows, lake):
     assert updated.version == bs.update(trained, derived).version
 
 
+@pytest.mark.spark
+def test_spark_trains_and_scores_a_day_as_the_local_engine_does(spark, rows, lake, tmp_path):
+    cards = pa.table({"card": [f"c{n}" for n in range(50)], "tier": ["gold", "plain"] * 25})
+    options = OPTIONS | HISTORY | {"related": {"cards": {"input": cards, "on": "card"}}}
+    trained = bs.train(lake, **options, engine="spark")
+    assert trained.recipe == bs.train(lake, **options, engine="local").recipe
+    day = {"partition": {"dt": "2026-02-01"}, "related": {"cards": cards}}
+    bs.score(trained, spark.read.parquet(str(lake)), output=tmp_path / "scores", **day)
+    expected = chances(bs.score(trained, lake, engine="local", **day))
+    assert chances(pq.read_table(tmp_path / "scores")) == expected
+
+
 def test_cross_validation_and_comparison_derive_features(model, rows):
     with_history = bs.cross_validate(rows, **OPTIONS, **HISTORY, folds=2)
     assert with_history.log_loss < 0.95 * bs.cross_validate(rows, **OPTIONS, folds=2).log_loss
