@@ -111,9 +111,8 @@ def calendar_and_pairs():
             "label": rng.choice(["p", "q"], rows),
         }
     )
-    model = bs.train(
-        table, label="label", classifier="naive", categorical="shop,item", numeric="day,seen"
-    )
+    roles = {"categorical": "shop,item", "numeric": "day,seen", "ignore": "id"}
+    model = bs.train(table, label="label", classifier="naive", bins="quantile", **roles)
     shop, item = (Categories(n, v := model.vocabularies[n], len(v)) for n in ("shop", "item"))
     every = np.arange((shop.size + 1) * (item.size + 1))
     known = every[(every > item.size) & (every % (item.size + 1) > 0)]
