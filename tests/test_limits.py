@@ -75,7 +75,7 @@ ROWS = {
     "Gaussian columns": "CORRELATED_COLUMNS",
     "Groups in": "EVALUATED_GROUPS",
     "Folds in": "FOLDS",
-    "Values of `--time-column`": "PERIODS",
+    "Periods of a": "PERIODS",
     "Combinations of values": "COMBINATIONS COMBINATION_CELLS",
     "Hidden states": "HIDDEN_STATES",
     "A config or cost file": "TOML_BYTES",
