@@ -15,9 +15,6 @@ SANDWICH = 1.0
 # The search.
 #: The log Bayes factor that admits a table of one view, one of several, and one in an update.
 LEAST_ALONE, LEAST_JOINT, LEAST_IN_UPDATE = 0.7, 3.0, 10.0
-#: A table of several views but few cells is more often lucky, and needs this much more.
-SMALL_TABLE, LEAST_SMALL = 256, 2.0
-MOST_SPELLS = 100
 #: A table whose evidence has fallen below this is removed.
 LEAST_KEPT = 0.1
 MOST_VIEWS, MOST_TABLES = 5, 200
@@ -25,8 +22,8 @@ MOST_VIEWS, MOST_TABLES = 5, 200
 ROUNDS = 2
 #: Where the driver holds so many rows for each cell, one pass over the others is enough.
 ROWS_A_CELL = 20
-#: Passes over all tables at the start and at the end.
-FIRST_SWEEPS, LAST_SWEEPS = 4, 8
+#: Passes over all tables: at the start, and before and after the idle ones are removed.
+SWEEPS = 4
 
 # The views of a number.
 ROWS_A_BIN, MOST_BINS = 200, 4096
@@ -47,9 +44,11 @@ POOLED = 0.3
 #: In judging how fast things change, a spell counts half after this share of the history.
 RECENT = 0.2
 #: Spells come in lengths four times apart, down to this share of the history and so many rows.
-SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 100
+SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 200
 #: The forecast is for the rows of the coming stretch of time, as a share of the history.
 HORIZON = 0.02
+#: Those rows are so many spells later still than the latest rows that are known.
+LAG = 0.3
 #: The share of the forecast's variance that tempers the log odds.
 TEMPER = 1.0
 

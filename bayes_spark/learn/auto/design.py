@@ -17,7 +17,7 @@ from bayes_spark.learn.smoothing import log_bayes_factors
 from bayes_spark.learn.task import Task
 from bayes_spark.model.block import Block
 from bayes_spark.options.times import DAY
-from bayes_spark.stats.coded import View
+from bayes_spark.stats.coded import Coded, View
 
 #: The axis of time. Offers, and after them spells, are numbered from here.
 TIME, OFFERS, SPELLS = -1, 10**6, 2 * 10**6
@@ -170,19 +170,22 @@ def _missing_says_something(task: Task, feature: Feature) -> bool:
     return missing.any() and log_bayes_factors(counts, counts.sum(axis=0) / counts.sum()).max() > 1
 
 
-def spell_widths(task: Task, times: np.ndarray, span: tuple[float, float]) -> tuple[float, ...]:
+def spell_widths(task: Task, rows: Coded, span: tuple[float, float]) -> tuple[float, ...]:
     """Powers of four days, from half the history down. An updatable model also gets longer ones,
     for the history that it will have."""
     if task.clock is None:
         return ()
-    unit, known = 1.0 if task.clock.is_counter else DAY, np.unique(times[~np.isnan(times)])
+    unit, known = (
+        1.0 if task.clock.is_counter else DAY,
+        np.unique(rows.times[~np.isnan(rows.times)]),
+    )
     history = max(span[1] - span[0], 0) or unit
     longest = int(np.floor(np.log2(history / unit) / 2)) + 2 * bool(task.options.update_by)
     widths: list[float] = []
     filled, width = 0, unit * 4.0**longest
     while width >= history * constants.SHORTEST_SPELL:
         spells = len(np.unique(known // width))
-        is_finer = 1.2 * filled < spells and 1 < spells < len(times) / constants.ROWS_A_SPELL
+        is_finer = 1.2 * filled < spells and 1 < spells < rows.copies.sum() / constants.ROWS_A_SPELL
         if is_finer or (task.options.update_by and width >= history / 2):
             widths, filled = [*widths, width], spells
         width /= 4

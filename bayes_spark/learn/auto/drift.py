@@ -68,7 +68,7 @@ class Drift:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The means and variances, (channels, runs), over the coming `horizon` of spells, of the
         runs of cells that end at `last`, and have been `idle` for so many spells since."""
-        ahead = np.maximum(horizon * (np.arange(16) + 0.5) / 16, 1)[:, None]
+        ahead = (horizon * np.linspace(0, 1, 16) + constants.LAG)[:, None]
         kept = np.mean(self.persistences**ahead, axis=0) * self.persistences ** idle[:, None]
         if len(self.variances) == 1:
             means, doubts = smoothed(*self.sums.swapaxes(0, 1).copy(), self.links, self.variances)

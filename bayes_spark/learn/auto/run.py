@@ -61,7 +61,7 @@ class Run:
         fit = self._fit(self.rows, np.log(shares), tables)
         for term in on_trial:
             fit.remove(term)
-        fit.sweep(constants.FIRST_SWEEPS)
+        fit.sweep(constants.SWEEPS)
         if len(self.rows):
             parents = constants.MOST_VIEWS if options.max_parents is None else options.max_parents
             dense = [v.axis for v in self.grids.values() if v.feature.column in options.monotone]
@@ -70,22 +70,17 @@ class Run:
             Search(fit, most, least, dense, drifts).grow(1 if tables else constants.ROUNDS)
         if on_trial:
             wanted = (1 - constants.DISCRIMINANT_GAIN) * fit.loss()
-            for table in [fit.add(term) for term in on_trial] * constants.FIRST_SWEEPS:
+            for table in [fit.add(term) for term in on_trial] * constants.SWEEPS:
                 fit.refit(table)
             for term in on_trial if fit.loss() > wanted else ():
                 fit.remove(term)
-            fit.sweep(constants.LAST_SWEEPS * (on_trial[0] in fit.tables))
-        fit.prune(keep=[term for term, cells in tables.items() if cells.variance])
-        fit.sweep(constants.LAST_SWEEPS)
-        return fit
+            fit.sweep(2 * constants.SWEEPS * (on_trial[0] in fit.tables))
+        return fit.finished(keep=[term for term, cells in tables.items() if cells.variance])
 
     def solved(self, tables: Tables, like: Coded | None = None) -> Fit:
         """The tables from sums alone. Rows `like` theirs say how the tables overlap."""
-        fit = self._fit(self.rows.take(np.arange(0)), 0 * self.coding.units, tables, like)
-        fit.sweep(constants.FIRST_SWEEPS)
-        fit.prune()
-        fit.sweep(constants.FIRST_SWEEPS)
-        return fit
+        no_rows = self.rows.take(np.arange(0))
+        return self._fit(no_rows, 0 * self.coding.units, tables, like).finished()
 
     def _fit(self, rows: Coded, logs: np.ndarray, tables: Tables, like: Coded | None = None) -> Fit:
         task, channels = self.task, self.coding.channels

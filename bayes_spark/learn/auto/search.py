@@ -84,8 +84,7 @@ class Search:
             self._offer_neighbours(term)
 
     def _bar(self, term: Term) -> float:
-        is_small = prod(view.size for view in of(self.fit.views, term)) < constants.SMALL_TABLE
-        return self.least + constants.LEAST_SMALL * is_small if term[1:] else self._least_alone
+        return self.least if term[1:] else self._least_alone
 
     def _offer(self, views: Collection[int], is_race: bool = False) -> None:
         term, fit = tuple(sorted(views)), self.fit
@@ -130,8 +129,6 @@ class Search:
         lasting = [view for view in views if view.kind != "spell"]
         size, slopes = prod(view.size for view in views), sum(view.is_factor for view in views)
         if not 0 < len(lasting) <= self.most or slopes > 2 or size > 2**48:
-            return False
-        if views[-1].kind == "spell" and views[-1].size > constants.MOST_SPELLS:
             return False
         if lasting[1:] and (slopes or any(view.axis in self.dense for view in lasting)):
             finest = {axis: fit.views[self.ladders[axis][-1]] for axis in self.dense}

@@ -158,15 +158,18 @@ class Fit:
     def cells(self) -> int:
         return sum(table.means.size for table in self.tables.values())
 
-    def prune(self, keep: Collection[Term] = ()) -> None:
-        """Removes the tables that are hardly likelier than none. The level has several variances
-        to choose, and so needs as much evidence as a table of several views."""
+    def finished(self, keep: Collection[Term] = ()) -> "Fit":
+        """The fit without the tables that are hardly likelier than none. The level has several
+        variances to choose, and so needs as much evidence as a table of several views."""
+        self.sweep(constants.SWEEPS)
         for term, table in list(self.tables.items()):
             least = constants.LEAST_JOINT if table.spell and not term[1:] else constants.LEAST_KEPT
             if table.evidence < least and term not in keep:
                 rows = self.counts(table).sum(axis=0) + 1e-9
                 self.omitted += float(table.doubts.mean(axis=0) @ rows / max(rows.sum(), 1e-9))
                 self.remove(term)
+        self.sweep(constants.SWEEPS)
+        return self
 
     def loss(self) -> float:
         """The log loss of the rows in hand."""

@@ -47,7 +47,7 @@ def learn(task: Task, given: Sequence[tuple[Any, tuple[float, ...]]] | None = No
         coding = replace(coding, offers=(*coding.offers, *slanted))
     if not is_update:
         own = {value: float(u) for value, u in zip(task.classes, units, strict=True) if u != 1}
-        design = replace(design, widths=spell_widths(task, rows.times, span), units=own)
+        design = replace(design, widths=spell_widths(task, rows, span), units=own)
         design = replace(design, loadings=Run(task, design, coding, span, rows).loadings())
     run = Run(task, design, coding, span, rows)
     terms = [(OFFERS + i,) for i, name in enumerate(design.offers) if name in offers.SLANTED]
