@@ -5,6 +5,9 @@ from math import log2
 
 import numpy as np
 
+#: The log likelihood ratio from which a value is odd. Chance gives it once in a million values.
+_ODD = 12
+
 
 def mdl_splits(counts: np.ndarray, max_bins: int) -> list[int]:
     """Fayyad and Irani's (1993) recursive splits of `counts`, (classes, values).
@@ -45,6 +48,19 @@ def quantile_splits(counts: np.ndarray, max_bins: int) -> list[int]:
         start += int(np.argmin(np.round(gaps / running[-1], 12))) + 1
         splits.append(start)
     return splits
+
+
+def odd_splits(counts: np.ndarray, ranks: np.ndarray, most: int) -> np.ndarray:
+    """Splits around the values, such as special codes, whose classes are unlike those of the rest
+    of their sixteenth of the rows. `ranks` are the values' places among the rows, from 0 to 1."""
+    parts = (ranks * 16).astype(int)
+    near = np.array([np.bincount(parts, own) for own in counts])[:, parts] - counts + 0.5
+    expected = near / near.sum(axis=0) * counts.sum(axis=0)
+    ratios = counts.clip(1e-12) / expected.clip(1e-12)
+    surprise = ((counts * np.log(ratios)).sum(axis=0) - len(counts)).round(6)
+    odd = np.argsort(-surprise, kind="stable")[:most]
+    odd = odd[surprise[odd] > _ODD]
+    return np.union1d(odd, odd + 1)
 
 
 def _best_split(running: np.ndarray) -> tuple[float, int] | None:

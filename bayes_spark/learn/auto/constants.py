@@ -38,7 +38,7 @@ OFTEN_MISSING = 0.1
 #: The correlation of a cell's values in consecutive spells.
 PERSISTENCE = 0.9
 #: The memories of the level's parts, in spells, of which it has those up to `LONGEST` histories.
-MEMORIES, LONGEST = np.array([0.01, 2, 8, 32, 128, 512, 2048]), 4
+MEMORIES, LONGEST = np.array([0.01, 2, 8, 32, 128, 512, 2048]), 16
 #: Each part's variance moves this far toward their mean, which hedges the forecast.
 POOLED = 0.3
 #: In judging how fast things change, a spell counts half after this share of the history.

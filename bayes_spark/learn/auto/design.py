@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayes_spark.features.calendar import CalendarPart, calendar_parts
-from bayes_spark.features.cuts import mdl_splits
+from bayes_spark.features.cuts import mdl_splits, odd_splits
 from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.features.standardised import Standardised
 from bayes_spark.learn.auto import constants
@@ -156,6 +156,7 @@ def _splits(task: Task, column: str, counts: np.ndarray, middles: np.ndarray) ->
         shares = (np.arange(2**level) + (2 - level % 2) / 3) / 2**level if level > 1 else [0.5]
         yield np.unique(np.searchsorted(middles, shares))
     yield mdl_splits(counts * task.to_rows, constants.SUPERVISED_BINS)
+    yield odd_splits(counts * task.to_rows, middles, constants.SUPERVISED_BINS)
 
 
 def _missing_says_something(task: Task, feature: Feature) -> bool:

@@ -80,7 +80,7 @@ class _Writer:
     def written(self, table: _Lasting, is_dense: bool) -> tuple[CellValues, CellValues]:
         """The values by class and the doubts by channel, over the table's features."""
         slopes = [view for view in table.views if view.is_factor]
-        features = [view.feature for view in table.views if not view.is_factor]
+        features = [view.feature for view in table.views if view.size > 1]
         shape, keys, kept = [f.size + 1 for f in features], table.keys, np.arange(len(table.keys))
         if not is_dense and not slopes and features[1:] and prod(shape) > _DENSE:
             codes = np.array(np.unravel_index(keys, shape))

@@ -75,7 +75,7 @@ class Run:
             for term in on_trial if fit.loss() > wanted else ():
                 fit.remove(term)
             fit.sweep(2 * constants.SWEEPS * (on_trial[0] in fit.tables))
-        return fit.finished(keep=[term for term, cells in tables.items() if cells.variance])
+        return fit.finished()
 
     def solved(self, tables: Tables, like: Coded | None = None) -> Fit:
         """The tables from sums alone. Rows `like` theirs say how the tables overlap."""

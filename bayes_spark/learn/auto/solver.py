@@ -1,6 +1,6 @@
 """Fits a sum of tables to the rows in hand and to the sums of all others, one table at a time."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -158,16 +158,23 @@ class Fit:
     def cells(self) -> int:
         return sum(table.means.size for table in self.tables.values())
 
-    def finished(self, keep: Collection[Term] = ()) -> "Fit":
-        """The fit without the tables that are hardly likelier than none. The level has several
-        variances to choose, and so needs as much evidence as a table of several views."""
+    def finished(self) -> "Fit":
+        """The fit without the tables that are hardly likelier than none, and never were.
+
+        The level has several variances to choose, and so needs as much evidence as a table of
+        several views. One that separates the classes has no curvature left to show its evidence."""
         self.sweep(constants.SWEEPS)
+        needed = 1.25 * self.loss() + constants.LEAST_JOINT
         for term, table in list(self.tables.items()):
             least = constants.LEAST_JOINT if table.spell and not term[1:] else constants.LEAST_KEPT
-            if table.evidence < least and term not in keep:
-                rows = self.counts(table).sum(axis=0) + 1e-9
-                self.omitted += float(table.doubts.mean(axis=0) @ rows / max(rows.sum(), 1e-9))
+            if table.evidence < least and not (table.stored and table.stored.sums[2].any()):
+                means, rows = table.means, self.counts(table).sum(axis=0) + 1e-9
+                doubt = float(table.doubts.mean(axis=0) @ rows / max(rows.sum(), 1e-9))
                 self.remove(term)
+                if self.loss() > needed:
+                    self.add(term, means)
+                else:
+                    self.omitted += doubt
         self.sweep(constants.SWEEPS)
         return self
 

@@ -51,7 +51,7 @@ def learn(task: Task, given: Sequence[tuple[Any, tuple[float, ...]]] | None = No
         design = replace(design, loadings=Run(task, design, coding, span, rows).loadings())
     run = Run(task, design, coding, span, rows)
     terms = [(OFFERS + i,) for i, name in enumerate(design.offers) if name in offers.SLANTED]
-    is_first = is_update or (coding.channels > 1 and _is_small(task) and not task.clock)
+    is_first = is_update or (coding.channels > 1 and _is_small_and_still(task))
     fit = run.grown(shares, stored, on_trial=[] if is_first else terms)
     if slanted and not is_update and fit.tables.keys().isdisjoint(terms):
         design = replace(design, offers=design.offers[: -len(terms)], scales=())
@@ -70,20 +70,22 @@ def learn(task: Task, given: Sequence[tuple[Any, tuple[float, ...]]] | None = No
 
 
 def _first_design(task: Task, given: Any) -> Design:
-    """Naive Bayes pays on few rows, unless they drift or weigh unevenly, and brings knowledge."""
+    """Naive Bayes pays on few rows, unless they weigh unevenly, and brings knowledge."""
     if given is not None:
         axes = (Axis(f.column, False, (f,), f if scores else None, scores) for f, scores in given)
         return Design(tuple(axes), rows=task.profile.rows)
-    is_plain = task.clock is None and task.options.weight_kind != "sampling"
-    counts = task.features and (task.settled.knowledge or (is_plain and _is_small(task)))
+    is_plain = task.options.weight_kind != "sampling"
+    counts = task.features and (task.settled.knowledge or (is_plain and _is_small_and_still(task)))
     scales = offers.choose_scales(task) if constants.DISCRIMINANTS else ()
     names = (*[offers.COUNTED] * bool(counts), *offers.side_names(task))
     names += offers.SLANTED * bool(scales)
     return Design(tuple(choose_axes(task)), names, scales=scales, rows=task.profile.rows)
 
 
-def _is_small(task: Task) -> bool:
-    return task.profile.class_counts.sum() <= constants.COUNTED_ROWS
+def _is_small_and_still(task: Task) -> bool:
+    """Other models' counts know no drift, and move in an update where sums cannot follow."""
+    is_still = not (task.clock or task.options.update_by)
+    return is_still and task.profile.class_counts.sum() <= constants.COUNTED_ROWS
 
 
 def _coding(

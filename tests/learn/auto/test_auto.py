@@ -303,3 +303,25 @@ def test_an_update_may_take_a_column_across_the_limit_of_groups(first, second):
     latest = bs.update(both, drop={"dt": 1})
     for model in (both, latest):
         np.testing.assert_array_equal(model.predict(day(3, 60)), day(3, 60)["y"])
+
+
+@pytest.mark.parametrize("copies", [1, 2, 20])
+@pytest.mark.parametrize("kind", [bool, float])
+def test_columns_that_separate_the_classes_are_kept(copies, kind):
+    y = np.arange(60) % 2 > 0
+    table = pa.table({f"x{i}": y.astype(kind) for i in range(copies)} | {"y": y})
+    assert log_loss(train(table), table) < 0.1
+
+
+def test_dropping_half_the_rows_does_not_overshoot_where_columns_are_copies():
+    def day(number, slope, rows=4000):
+        rng = np.random.default_rng(number)
+        x = rng.normal(size=rows)
+        copies = {f"x{i}": x + rng.normal(0, 0.1, rows) for i in range(8)}
+        return pa.table(copies | {"y": rng.logistic(size=rows) < slope * x, "dt": [number] * rows})
+
+    both = train(pa.concat_tables([day(1, 0.0), day(2, 1.5)]), update_by="dt")
+    rest, fresh = bs.update(both, drop={"dt": 1}), day(3, 1.5)
+    assert (
+        log_loss(rest, fresh) < 1.02 * log_loss(train(day(2, 1.5)), fresh) < log_loss(both, fresh)
+    )

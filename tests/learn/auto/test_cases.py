@@ -18,7 +18,6 @@ def day(number, rows=400, **columns):
     return base(rows, seed=number, day=[number] * rows, **columns)
 
 
-@pytest.mark.xfail(strict=True, reason="the codes share one bin")
 def test_special_codes_in_a_number_have_their_own_rates():
     rng, rates = np.random.default_rng(0), {-9: 0.93, -8: 0.06, -7: 0.93}
     x = np.round(rng.gamma(4, 10, 20_000), 1)
