@@ -122,6 +122,10 @@ def leaves(value, path=()):
     if is_dataclass(value):
         yield path, type(value)
         value = {field.name: getattr(value, field.name) for field in fields(value)}
+        if "some_keys" in value:  # Its points only share the work out, and any rows will do.
+            del value["points"]
+        if "strays" in value and "unsure" in value:  # Any one value will do in a message.
+            value["strays"] = sorted(value["strays"])
         if "lots" in value:  # A draw at random, which of so few rows holds all, in any order.
             value = sorted(
                 map(repr, zip(value["table"].to_pylist(), value["weights"], strict=True))
