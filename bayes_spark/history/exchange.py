@@ -120,7 +120,7 @@ class Join:
         def total(parts: Iterable[np.ndarray], dtype: type) -> np.ndarray:
             """A row of a key that is split has had answers from other ranges too."""
             joined = np.concatenate([*parts, np.zeros(1, np.int8)])
-            found = joined.take(places).astype(dtype, copy=False)
+            found: np.ndarray = joined.take(places).astype(dtype, copy=False)
             np.add.at(found, asked[others], joined[others])
             return found
 
