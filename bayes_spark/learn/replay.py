@@ -34,6 +34,8 @@ from bayes_spark.stats.profile import Profile, ProfileColumns
 
 #: Partitions with no sample are drawn as so many rows in all, and each within these bounds.
 _DRAWN_ROWS, _LEAST_DRAWN, _DRAWN_A_ROW = 2**16, 64, 16
+#: With more classes, a row joins those that it makes less likely only now and then.
+_FEW_CLASSES = 4
 #: Where rows repeat more than this, all classes are cut to the same hashes, down to so many rows.
 _REPEATS, _RARE_ROWS = 1.5, 200
 #: What a row of the rarest class is taken to have said of the weight of a side column.
@@ -141,13 +143,13 @@ def _rows(
     records = pa.record_batch([column.combine_chunks() for column in table.columns], table.schema)
     batch = Batch(records, Binding.of(Schema(table.schema), kinds))
     if not given:
-        # Every class is drawn about as often, and a row weighs what that takes from its chance.
-        chances = model.posterior(model.log_joint(batch)).T * (counts > 0) + 1e-300
-        offered = normalised(chances / chances.sum(axis=0) * (counts > 0))
-        labels = _drawn(rng, offered)
-        weights = (chances / offered.clip(1e-300))[np.arange(len(labels)), labels]
-        sums, squares = (np.bincount(labels, weights**power, len(counts)) for power in (1, 2))
-        observed = sums**2 / squares.clip(1e-300)
+        # A row stands in each class by its chance, which adds no noise as drawing a label would.
+        chances = model.posterior(model.log_joint(batch)) * (counts > 0)[:, None]
+        least = (len(counts) > _FEW_CLASSES) * normalised(counts + 1e-12)[:, None] / 4
+        labels, places = np.nonzero(chances > rng.random(chances.shape) * least)
+        weights = np.maximum(chances, least)[labels, places]
+        observed = counts / units * min(len(batch) / max(profile.rows, 1), 1)
+        batch = batch.take(places)
     held = np.bincount(labels, weights, len(counts))
     weights = weights * counts[labels] / held[labels] * _trust(observed, counts / units)
     return Rows(batch, model.classes, labels, weights).take(np.arange(len(labels))), observed
