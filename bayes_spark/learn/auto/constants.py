@@ -44,13 +44,13 @@ POOLED = 0.3
 #: In judging how fast things change, a spell counts half after this share of the history.
 RECENT = 0.2
 #: Spells come in lengths four times apart, down to this share of the history and so many rows.
-SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 200
+SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 120
 #: The forecast is for the rows of the coming stretch of time, as a share of the history.
-HORIZON = 0.02
+HORIZON = 0.025
 #: Those rows are so many spells later still than the latest rows that are known.
 LAG = 0.3
 #: The share of the forecast's variance that tempers the log odds.
-TEMPER = 1.0
+TEMPER = 1.2
 
 # Other models' evidence.
 #: Naive Bayes is offered up to so many rows; past them its counts add nothing to the tables.

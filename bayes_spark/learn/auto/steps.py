@@ -15,6 +15,7 @@ from bayes_spark.learn.auto.notices import describe, reasons_to_retrain
 from bayes_spark.learn.auto.run import Run
 from bayes_spark.learn.auto.solver import Fit
 from bayes_spark.learn.task import Found, Kept, Task, told
+from bayes_spark.learn.train import train
 from bayes_spark.learn.weighting import offers
 from bayes_spark.model.blocks.weighted import WeightedBlock
 from bayes_spark.model.settled import Choices
@@ -109,7 +110,7 @@ def _coding(
     if names and is_update:  # The last version has not learned the new rows.
         sides = offers.Sides(task.classes, names, ((design.classes, design.sides),))
     elif names:
-        sides = yield from offers.folded_sides(task)
+        sides = yield from offers.folded_sides(task, train)
     units = np.array([design.units.get(value, 1.0) for value in task.classes])
     offered: Any = tuple(filter(None, [counted, sides]))
     return Coding(task.classes, grids, task.clock, offered, units, design.scales), counted

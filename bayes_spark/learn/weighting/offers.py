@@ -3,7 +3,7 @@
 A row's evidence always comes from a model that did not learn it, so memorising earns no weight.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,6 @@ from bayes_spark.learn.classifiers.gaussian import covariance_form
 from bayes_spark.learn.row_weights import in_own_units
 from bayes_spark.learn.smoothing import normalised
 from bayes_spark.learn.task import Task
-from bayes_spark.learn.train import train
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.discriminant import DiscriminantBlock
 from bayes_spark.model.blocks.weighted import finite
@@ -128,7 +127,7 @@ def side_names(task: Task) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for block in task.side_blocks for name in block.columns))
 
 
-def folded_sides(task: Task) -> Plan[Sides]:
+def folded_sides(task: Task, train: Callable[..., Plan[Any]]) -> Plan[Sides]:
     """The side columns' models, trained again without each fold. The folds share their passes."""
     names = side_names(task)
     hashed = (*names, *(feature.column for feature in task.features))
