@@ -162,26 +162,54 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=default, help="the folder with index.json")
     parser.add_argument("--classifiers", default=",".join(CLASSIFIERS), help="default: all")
     parser.add_argument("--sets", help="such as adult,flights; default: all")
-    parser.add_argument("--part", choices=["uci", "tables"], help="default: both")
+    parser.add_argument(
+        "--part", choices=["uci", "tables", "large", "ablation"], help="default: the first three"
+    )
     parser.add_argument("--tables", type=Path, default=default.with_name("tables"))
     parser.add_argument("--peers", type=Path, default=default.parents[1] / "bench" / "peers.py")
     parser.add_argument("--models", default=",".join(["auto", *tables.PEERS]), help="on the tables")
     parser.add_argument("--protocols", default="holdout,nightly", help="on the tables")
     given = parser.parse_args()
-    if given.part != "tables":
+    if given.part in (None, "uci"):
         _uci(given, parser)
-    if given.part != "uci":
-        _tables(given)
+    if given.part in (None, "tables"):
+        _tables(given, given.tables, given.protocols.split(","))
+    if given.part in (None, "large"):
+        _tables(given, given.tables.with_name("large"), ["holdout"])
+    if given.part == "ablation":
+        _ablation(given)
 
 
-def _tables(given: argparse.Namespace) -> None:
-    index = given.tables / "index.json"
+def _ablation(given: argparse.Namespace) -> None:
+    """Each part of `auto` turned off in turn, on the sets that are named or else on all."""
+    index = json.loads((given.tables / "index.json").read_text())
+    names = [name for name in index if name in (given.sets or name).split(",")]
+    timed = [name for name in names if index[name]["time_column"]]
+    sets = [d for d in read_uci(given.data) if d.name in (given.sets or d.name).split(",")]
+
+    def ratio(names: Sequence[str], protocol: str) -> float:
+        names = names if protocol in given.protocols else []
+        found = [tables.ratio(given.tables, given.peers, name, protocol) for name in names]
+        return float(np.mean(found or np.nan))
+
+    rows = []
+    for part in tables.ABLATIONS:
+        with tables.without(part):
+            figures = [ratio([name for name in names if name not in timed], "holdout")]
+            figures += [ratio(timed, protocol) for protocol in ("holdout", "nightly")]
+            figures.append(np.mean([measure(data, "auto").log_loss for data in sets] or np.nan))
+        rows.append([part, *(f"{figure:.3f}".replace("nan", "") for figure in figures)])
+        print(*rows[-1], file=sys.stderr, flush=True)
+    _print_table(["Without", "Shuffled", "In time order", "Nightly", "UCI log loss"], rows)
+
+
+def _tables(given: argparse.Namespace, folder: Path, protocols: list[str]) -> None:
+    index = folder / "index.json"
     if not (index.exists() and given.peers.exists()):
         print(f"The real tables need {index} and {given.peers}.", file=sys.stderr)
         return
     names = [n for n in json.loads(index.read_text()) if n in (given.sets or n).split(",")]
-    models, protocols = given.models.split(","), given.protocols.split(",")
-    for header, rows in tables.run(given.tables, given.peers, names, models, protocols):
+    for header, rows in tables.run(folder, given.peers, names, given.models.split(","), protocols):
         _print_table(header, rows)
 
 

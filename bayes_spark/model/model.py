@@ -202,9 +202,10 @@ class Model:
         for rows, chunk in batch.chunks(len(self.classes)):
             total = self.log_prior[:, None].repeat(len(chunk), axis=1)
             for block in self.blocks:
-                is_summed = isinstance(block, LookupBlock)
-                for _, term in [("", block.total(chunk))] if is_summed else block.terms(chunk):
-                    total += term
+                if isinstance(block, LookupBlock):
+                    total += block.total(chunk)
+                else:
+                    total += sum(term for _, term in block.terms(chunk))
             joint[:, rows] = total
         return joint
 

@@ -19,6 +19,9 @@ from bayes_spark.stats.kernel import softmax
 
 #: Rows times tables, and rows times channels, that are held at once.
 _TABLE_CELLS, _CHANNEL_CELLS = 2**25, 2**21
+#: The factors between the sums of one log odds and those of two classes' scores.
+_AS_SCORES = np.array([[-1, 1], [1, 1], [-0.5, 0.5]], np.float32)[..., None]
+_AS_ODDS = np.array([[-0.5, 0.5], [0.5, 0.5], [-1, 1]], np.float32)[..., None]
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,9 @@ class CellSums:
             self,
             terms=tuple(number),
             variances=tuple(variances[term] for term in number),
-            places=np.hstack([np.int32([*map(number.get, p.terms)])[p.places] for p in parts]),
+            places=np.hstack(
+                [np.array([number[t] for t in p.terms], np.int32)[p.places] for p in parts]
+            ),
             names=np.hstack([np.pad(p.names, ((0, depth - len(p.names)), (0, 0))) for p in parts]),
             sums=np.concatenate([part.sums for part in parts], axis=-1),
             counts=np.hstack([part.counts for part in parts]),
@@ -119,12 +124,10 @@ class CellSums:
             return self
         sums = self.sums
         if len(self.classes) == 2:
-            sums = sums * np.float32([[-1, 1], [1, 1], [-0.5, 0.5]])[..., None]
+            sums = sums * _AS_SCORES
         sums = align(sums.swapaxes(0, 1), self.classes, classes).swapaxes(0, 1)
         if len(classes) == 2:
-            sums = (sums * np.float32([[-0.5, 0.5], [0.5, 0.5], [-1, 1]])[..., None]).sum(1)[
-                :, None
-            ]
+            sums = (sums * _AS_ODDS).sum(1)[:, None]
         counts = align(self.counts, self.classes, classes)
         return replace(self, classes=classes, sums=np.ascontiguousarray(sums), counts=counts)
 
@@ -135,7 +138,7 @@ class CellSums:
             hashes += mix(mix(names) * np.uint64(2 * i + 3))  # 0 for a view that the term lacks
         first, sums, counts = _added(hashes, self.sums, self.counts)
         own = {"places": self.places[first], "names": self.names[:, first]}
-        return replace(self, sums=sums, counts=counts, **own)  # type: ignore[arg-type]
+        return replace(self, sums=sums, counts=counts, **own)
 
 
 def _added(

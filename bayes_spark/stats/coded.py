@@ -93,7 +93,8 @@ class Coded:
     ) -> tuple[np.ndarray, np.ndarray | None, int]:
         """Each row's cell in the table of these views, its factor if any, and the table's size."""
         size = int(np.prod([view.size for view in views], dtype=object))
-        keys, factors = None, None
+        keys: Any = None
+        factors = None
         for view in views:
             seen = self.through(view)[..., rows]
             if view.is_factor:
@@ -130,7 +131,8 @@ class Coding:
 
     @property
     def columns(self) -> Iterable[str]:
-        own = [part.column for part in (*self.grids, *self.scales, *filter(None, [self.clock]))]
+        parts: list[Any] = [*self.grids, *self.scales, *filter(None, [self.clock])]
+        own = [part.column for part in parts]
         return own + [name for offer in self.offers for name in offer.columns]
 
     @property

@@ -69,6 +69,7 @@ class Fit:
         # A row that stands for several observations has their squared pulls, not its sum's square.
         self.spreads = (1 / np.maximum(self.rows.copies, 1e-9)).astype(F)
         self.weights = self.weights.astype(F)
+        self._pulls: np.ndarray | None = None
         self._refresh()
 
     def add(self, term: Term, start: float | np.ndarray = 0) -> Table:
@@ -207,7 +208,7 @@ class Fit:
 
     def _refresh(self) -> None:
         kernels.residuals(self.scores, self.rows.labels, self.weights, self.errors, self.curvatures)
-        self._pulls: np.ndarray | None = None
+        self._pulls = None
 
 
 def _spread(cells: Cells, keys: np.ndarray) -> Cells:
