@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
@@ -132,7 +132,7 @@ class _Update:
                 plan = self._learn_the_ripe(partitions, record, lineage, idle)
                 updated, record, report, lineage = opened.run(plan, self._target(opened))
             report = opened.origin | report
-            warnings += report.pop("warnings", ())
+            warnings += cast(list[str], report.pop("warnings", []))
         if model.recipe:
             updated = replace(updated, recipe=model.recipe).sealed()
         report |= steps.changes(model, updated, partitions)
@@ -228,7 +228,8 @@ class _Update:
         """One plan, so that a stream is read once and every pass sees the same rows."""
         model, baseline = self.model, baseline_for(self.model, self.guards)
         plans: list[Plan[Any]] = [self._test(baseline, record), retrain(self._previous, partitions)]
-        tested, updated, due = yield from together([*plans, woken(model, idle)])
+        plans.append(woken(model, idle))
+        tested, updated, due = yield from together(plans)
         updated = with_notices(updated, due)
         self.updating.guard(lost_rows(model, updated, partitions, bool(self.reading.partition)))
         record = record.tallying(tested.labels, updated, tested.are_odd)

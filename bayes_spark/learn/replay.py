@@ -96,8 +96,8 @@ def _learned(
     assert model.settled
     settled = replace(model.settled, choices=replace(model.settled.choices, structure=None))
     every = [margin.feature for margin in model.margins]
-    names = (tuple(f.column for f in every if isinstance(f, kind)) for kind in (Categories, Bins))
-    profile = answer(ProfileColumns(*names)).for_classes(model.classes)
+    names = [tuple(f.column for f in every if isinstance(f, kind)) for kind in (Categories, Bins)]
+    profile = answer(ProfileColumns(names[0], names[1])).for_classes(model.classes)
     profile = replace(profile, rows=min(profile.rows, model.rows))
     profile = settled.knowledge.added_to(profile) if settled.knowledge else profile
     features = tuple(f for f in every if f.column in settled.features)
