@@ -32,7 +32,7 @@ class TimeSpellings:
             for some in (values[:64], values):
                 found, wrong = read_times(some, spelling)
                 if wrong.any():
-                    strays[spelling] = str(pc.min(some.filter(wrong)))[:100]
+                    strays[spelling] = str(pc.min(some.filter(pa.array(wrong))))[:100]
                     break
             else:
                 times[spelling] = found

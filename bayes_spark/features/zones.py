@@ -1,5 +1,6 @@
 """Between instants and what the clocks of a zone show. Both are timestamps that name no zone."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -20,9 +21,19 @@ def with_own_zone(field: pa.Field, zone: str) -> pa.Field:
     return field.with_metadata({ZONE: zone}) if zone else field
 
 
+def _fixed_offset(zone: str) -> pa.Scalar | None:
+    """That of a zone such as +05:30, which older versions of Arrow cannot look up."""
+    if not (found := re.fullmatch(r"([+-])([01]\d|2[0-3]):?([0-5]\d)", zone)):
+        return None
+    sign, hours, minutes = found.groups()
+    return pa.scalar(int(sign + hours) * 3600 + int(sign + minutes) * 60, pa.duration("s"))
+
+
 def wall_clock(instants: pa.Array, zone: str) -> pa.Array:
     if zone == UTC:
         return instants
+    if (offset := _fixed_offset(zone)) is not None:
+        return pc.add(instants.cast(pa.timestamp(instants.type.unit)), offset)
     try:
         return pc.local_timestamp(instants.cast(pa.timestamp(instants.type.unit, zone)))
     except pa.ArrowInvalid as error:
@@ -38,6 +49,8 @@ def instants_of(clocks: pa.Array, zone: str) -> pa.Array:
     """A time that the clocks show twice is the earlier one."""
     if zone == UTC:
         return clocks
+    if (offset := _fixed_offset(zone)) is not None:
+        return pc.subtract(clocks, offset)
     zoned = pc.assume_timezone(clocks, zone, ambiguous="earliest", nonexistent="latest")
     return zoned.cast(clocks.type)
 

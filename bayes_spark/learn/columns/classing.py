@@ -1,6 +1,7 @@
 """Chooses a scorecard's bins and groups, each from its own column's counts."""
 
 import numpy as np
+import pyarrow as pa
 
 from bayes_spark.features.coarse import LEAST_SHARE, MOST_BINS, Grouping, best_runs
 from bayes_spark.features.cuts import isotonic
@@ -93,7 +94,7 @@ def coarse_groups(
         is_rare &= rows[1:] < _LEAST_NAMED
     if rows[1:][~is_rare & ~is_null].sum() < LEAST_SHARE * total:
         is_rare = ~is_null
-    base = Categories(feature.column, values.filter(~is_rare), int((~is_rare).sum()))
+    base = Categories(feature.column, values.filter(pa.array(~is_rare)), int((~is_rare).sum()))
     counts = profile.by_code(base)
     order = np.array([code for code in range(1, base.size + 1) if code != base.missing_code], int)
     if feature.column not in options.ordered and not way:
