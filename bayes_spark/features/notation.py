@@ -66,9 +66,8 @@ def at_width(notation: Notation, dtype: pa.DataType) -> Notation:
     if not (notation.null_values and value_type(dtype) in (pa.float16(), pa.float32())):
         return notation
     with np.errstate(over="ignore"):
-        held = (
-            null_values_as(notation, "float").to_numpy().astype(f"f{value_type(dtype).byte_width}")
-        )
+        width = value_type(dtype).bit_width
+        held = null_values_as(notation, "float").to_numpy().astype(f"float{width}")
     written = (f"{number:.17e}" for number in held[np.isfinite(held)].tolist())
     return replace(notation, null_values=tuple(dict.fromkeys([*notation.null_values, *written])))
 

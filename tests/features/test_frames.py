@@ -46,7 +46,7 @@ def test_a_key_that_a_row_lacks_is_missing_and_rows_may_mix_numbers_with_text():
     np.testing.assert_array_equal(model.predict_proba(rows), model.predict_proba(table))
 
 
-@pytest.mark.parametrize("data", [[1, 2], {"x": 1}, "table.csv"])
+@pytest.mark.parametrize("data", [[1, 2], 7, "table.csv"])
 def test_anything_else_is_refused_with_what_is_taken(data):
     with pytest.raises(bs.BayesError, match="list of dicts"):
         bs.train(TABLE, **NAIVE).predict_proba(data)
