@@ -37,7 +37,6 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "discriminants": {"DISCRIMINANTS": ()},
     "spells": {"SHORTEST_SPELL": np.inf},
     "tempering": {"TEMPER": 0.0},
-    "pooling the level's parts": {"POOLED": 0.0},
     "the weight of recent spells": {"RECENT": np.inf},
     "the overlap of sums": {"OVERLAP": 0.0},
 }

@@ -243,14 +243,21 @@ class SumCells(Request[CellSums]):
             placed[term] = keys, cells, factors, values, (known >= 0) | (not anchor.is_closed)
         chances = softmax(np.pad(scores, ((classes - channels, 0), (0, 0))))[-channels:]
         errors = (rows.labels == np.arange(classes)[-channels:, None]) - chances
-        weights = faded(rows, self.span[1], self.half_life) / GRAIN
-        exact = np.vstack([errors * weights, chances * (1 - chances) * weights])
-        plain, tables = np.rint(exact), {}
+        weights = faded(rows, self.span[1], self.half_life)
+        exact, is_weighted = (
+            np.stack([errors, chances * (1 - chances)]) / GRAIN,
+            (weights != 1).any(),
+        )
+
+        def whole(each: np.ndarray) -> np.ndarray:
+            """In grains, such that a weight of three is three copies to the last bit."""
+            each = np.rint(each).reshape(2 * channels, -1)
+            return np.rint(each * weights) if is_weighted else each
+
+        plain, tables = whole(exact), {}
         for term, (keys, cells, factors, values, kept) in placed.items():
-            if factors is not None:
-                powers = np.stack([factors, factors * factors])
-                scaled = np.rint(exact.reshape(2, channels, -1) * powers).reshape(exact.shape)
-            sums = sum_cells(cells, plain if factors is None else scaled, len(keys)).T * GRAIN
+            own = plain if factors is None else whole(exact * np.stack([factors, factors**2]))
+            sums = sum_cells(cells, own, len(keys)).T * GRAIN
             counts = count_classes(cells, len(keys), rows, classes)
             sums = np.concatenate([sums.reshape(2, channels, -1), values[None]])
             variance = self.anchors[term].variance

@@ -39,8 +39,6 @@ OFTEN_MISSING = 0.1
 PERSISTENCE = 0.9
 #: The memories of the level's parts, in spells, of which it has those up to `LONGEST` histories.
 MEMORIES, LONGEST = np.array([0.01, 2, 8, 32, 128, 512, 2048]), 16
-#: Each part's variance moves this far toward their mean, which hedges the forecast.
-POOLED = 0.3
 #: In judging how fast things change, a spell counts half after this share of the history.
 RECENT = 0.2
 #: Spells come in lengths four times apart, down to this share of the history and so many rows.
@@ -49,8 +47,9 @@ SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 120
 HORIZON = 0.025
 #: Those rows are so many spells later still than the latest rows that are known.
 LAG = 0.3
-#: The share of the forecast's variance that tempers the log odds.
-TEMPER = 1.2
+#: The forecast's variance tempers the log odds as if it were this many times as large, since real
+#: changes have heavier tails than the normal.
+TEMPER = 2.0
 
 # Other models' evidence.
 #: Naive Bayes is offered up to so many rows; past them its counts add nothing to the tables.
@@ -67,4 +66,4 @@ OVERLAP, OVERLAP_ROWS = 0.95, 3.0
 
 # Intervals.
 #: Tables that were never found add the doubt of so many cells that each hold every row.
-OMITTED_DOUBT = 10.0
+OMITTED_DOUBT = 5.0

@@ -47,12 +47,11 @@ class Drift:
         weights = recency(np.linspace(1, 0, len(links)))
         weights *= weights.sum() / (weights @ weights)
         variances, found = self.variances, np.zeros(len(among))
-        for part in range(len(variances)):
+        for part in reversed(range(len(variances))):  # The longest memory has the first say.
             for i, variances[part] in enumerate(among):
                 found[i] = sum(filtered(*own, links, variances)[0] @ weights for own in channels)
             odds = np.exp(found - found.max())
             variances[part] = np.exp(odds @ np.log(among) / odds.sum())
-        variances += constants.POOLED * (variances.mean() - variances)
         return float(found.max())
 
     def posterior(self, sums: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -46,10 +46,10 @@ def _forecast(table: Table, counts: np.ndarray, history: float) -> _Lasting:
     last = np.flatnonzero(np.diff(groups, append=-1))
     horizon = history * constants.HORIZON / spell.width
     means, doubts = table.drift.forecast(last, spell.size - 1 - spells[last], horizon)
-    # The level's variances are recent ones already.
-    rows, squares = counts.sum(axis=0) + 1e-12, (table.means**2 + table.doubts).mean(axis=0)
-    recent = rows * recency(1 - spells / spell.size) if table.views[1:] else rows
-    lately = np.average(squares, weights=recent) / np.average(squares, weights=rows)
+    # The other tables were fitted beside as much of this one as its recent cells did reveal.
+    recent = (counts.sum(axis=0) + 1e-12) * recency(1 - spells / spell.size)
+    revealed = np.average((table.means**2).mean(axis=0), weights=recent)
+    lately = revealed / table.variance if table.views[1:] else 1
     counts = np.add.reduceat(counts, np.append(0, last[:-1] + 1), axis=1)
     drift = lately * float(doubts.mean(axis=0) @ normalised(counts.sum(axis=0) + 1e-9))
     return _Lasting(table.views[:-1], groups[last], means, doubts, counts, table.variance, drift)
