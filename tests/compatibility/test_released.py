@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow.compute as pc
 import pytest
 import tomli
-from released import ADAPTERS, FIXTURES, FOLDER, LISTS, read_rows
+from released import ADAPTERS, FIXTURES, FOLDER, LISTS, first_chances, read_rows, with_past
 
 import bayes_spark as bs
 from bayes_spark import codec
@@ -51,9 +51,9 @@ def test_every_stored_class_is_in_some_saved_model():
 def test_a_saved_model_scores_as_it_did_and_takes_an_update(folder):
     model, rows = bs.load(folder), read_rows(folder.parent)
     expected = json.loads((folder / "_expected.json").read_text())
-    np.testing.assert_allclose(model.predict_proba(rows.slice(0, 20))[:, 1], expected, 0, 1e-12)
+    np.testing.assert_allclose(first_chances(model, rows), expected, 0, 1e-12)
     assert bs.show(model)["rows"] == len(rows) // 2
-    assert bs.update(model, second_day(rows)).rows == len(rows)
+    assert bs.update(model, second_day(rows), **with_past(model, rows)).rows == len(rows)
 
 
 @pytest.mark.parametrize("folder", SAVED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")

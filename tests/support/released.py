@@ -52,6 +52,10 @@ KINDS = {name: {"classifier": name, "ignore": ["note", "path", "shop"]} for name
 TIMED_KINDS = {
     "auto": {"time_column": "at", "monotone": {"spend": "increasing"}, "cuts": {"age": [30, 50]}},
     "calibrated": {"classifier": "tan", "features": ["plan", "user"], "calibrate": True},
+    "epoch": {"time_column": "stamp", "half_life": "30d", "features": ["plan", "stamp"]},
+    "scorecard": {"scorecard": True, "features": ["plan", "region", "shop", "spend"]},
+    "sparse": {"classifier": "tan", "features": ["plan", "season"]},
+    "history": {"time_column": "at", "history": "user", "label_delay": 0, "features": ["plan"]},
 }
 #: The modules whose names can be listed only where their extra is installed.
 ADAPTERS = {"sklearn": ["BayesClassifier"], "mlflow": ["load_model", "log_model", "save_model"]}
@@ -84,6 +88,8 @@ def timed_rows(rows=2400):
         "dt": np.datetime64("2026-01-01") + order * 2 // rows,
         "part": order * 24 // rows,
         "at": at,
+        "stamp": at.astype("datetime64[s]").astype(int),
+        "season": np.char.add("q", (order * 7 // rows).astype(str)),
         "user": np.char.add("u", user.astype(str)),
         "shop": np.char.add("s", shop.astype(str)),
         "fee": [f"{value:.2f}" for value in fee],
@@ -184,7 +190,15 @@ def _updated_on_first_day(rows, options):
     day = rows[: len(rows) // 2]
     last = pc.field("part") == day["part"][-1]
     model = bs.train(day.filter(~last), label="churn", update_by=["dt", "part"], **options)
-    return bs.update(model, day.filter(last))
+    return bs.update(model, day.filter(last), **with_past(model, rows))
+
+
+def with_past(model, rows):
+    return {"related": {"history": rows}} if model.recipe else {}
+
+
+def first_chances(model, rows):
+    return model.predict_proba((bs.features(model, rows) if model.recipe else rows)[:20])[:, 1]
 
 
 #: Each folder's rows, its kinds of model, and how one is made of the rows' first half.
@@ -206,7 +220,7 @@ def main():
             if not (folder / kind).exists():
                 model = make_model(rows, options)
                 bs.save(model, folder / kind)
-                scores = model.predict_proba(rows.slice(0, 20))[:, 1].tolist()
+                scores = first_chances(model, rows).tolist()
                 (folder / kind / "_expected.json").write_text(json.dumps(scores) + "\n")
                 print(f"Saved {kind}", file=sys.stderr)
     for file, present in LISTS.items():
