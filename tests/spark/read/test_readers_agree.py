@@ -79,6 +79,7 @@ def awkward(tmp_path_factory):
             "x": [(0.5, None, float("nan"), -1.0, 2.0)[i % 5] for i in ids],
             "Word": [("a", "A", None, "b")[i % 4] for i in ids],
             "at": [INSTANTS[i % 3] for i in ids],
+            "telling": [i % 4 / 2 for i in ids],
         }
         (root / f"day={day}").mkdir()
         pq.write_table(pa.table(table), root / f"day={day}/a.parquet", row_group_size=70)
@@ -105,7 +106,7 @@ def test_a_filter_keeps_the_route_and_has_sparks_meaning(spark, awkward, where, 
 
 def test_a_random_filter_gives_every_pass_the_same_rows(spark, awkward):
     model = bs.train(
-        awkward, label="Word", features=["x", "at"], classifier="tan", where="rand() < 0.5"
+        awkward, label="Word", features=["x", "telling"], classifier="tan", where="rand() < 0.5"
     )
     assert (model.trained_on["source"], model.trained_on["passes"]) == ("direct", 2)
     assert 250 < model.rows == model.margins[0].counts.sum() < 425
