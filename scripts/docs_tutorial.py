@@ -27,11 +27,13 @@ QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-
 
 
 def output_of(language: str, example: str, names: dict[str, Any]) -> list[str]:
-    with redirect_stdout(io.StringIO()) as printed:
-        if language == "python":
-            exec(example, names)
-        elif status := run(shlex.split(example.replace("\\\n", ""))[1:]):
-            sys.exit(status)
+    """What the example prints or, of several commands, the last."""
+    for step in [example] if language == "python" else example.replace("\\\n", "").splitlines():
+        with redirect_stdout(io.StringIO()) as printed:
+            if language == "python":
+                exec(step, names)
+            elif status := run(shlex.split(step)[1:]):
+                sys.exit(status)
     text = printed.getvalue().replace(f"{Path.cwd()}/", "")
     return [line.rstrip() for line in text.strip("\n").splitlines()]
 
