@@ -39,12 +39,14 @@ OFTEN_MISSING = 0.1
 PERSISTENCE = 0.9
 #: The memories of the level's parts, in spells, of which it has those up to `LONGEST` histories.
 MEMORIES, LONGEST = np.array([0.01, 2, 8, 32, 128, 512, 2048]), 16
+#: A part's variance has a log-normal prior with this median, and this deviation of its log.
+PART_VARIANCE = 0.01, 2.5
 #: In judging how fast things change, a spell counts half after this share of the history.
 RECENT = 0.2
 #: Spells come in lengths four times apart, down to this share of the history and so many rows.
 SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 120
 #: The forecast is for the rows of the coming stretch of time, as a share of the history.
-HORIZON = 0.025
+HORIZON = 0.04
 #: Those rows are so many spells later still than the latest rows that are known.
 LAG = 0.3
 #: The forecast's variance tempers the log odds as if it were this many times as large, since real

@@ -7,6 +7,7 @@ of spells alone, is the sum of several, whose memories are from none to longer t
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.optimize import minimize
 
 from bayes_spark.inference.kalman import filtered, smoothed
 from bayes_spark.learn.auto import constants
@@ -36,23 +37,29 @@ class Drift:
         persistences = np.exp(-1 / memories) if is_level else np.array([constants.PERSISTENCE])
         follows = np.diff(keys // spells, prepend=-1) == 0
         links = follows[:, None] * persistences ** np.diff(keys, prepend=0)[:, None]
-        return cls(persistences, links, np.full(len(persistences), 0.01))
+        return cls(persistences, links, np.full(len(persistences), constants.PART_VARIANCE[0]))
 
     def choose_variances(self, sums: np.ndarray) -> float:
-        """Moves each part's log variance to its posterior mean, and returns the evidence."""
-        links, among = self.links[-_SPELLS:].copy(), constants.VARIANCES[::2]
+        """Moves the parts' variances toward their posterior mode, and returns the evidence.
+
+        They move together, since one by one the first part would take all that any can explain."""
+        links, (usual, spread) = self.links[-_SPELLS:].copy(), constants.PART_VARIANCE
         links[0] = 0
         busiest = np.argsort(-sums[..., 1].sum(axis=1), kind="stable")[:_CHANNELS]
         channels = np.ascontiguousarray(sums[busiest, -_SPELLS:, :2].swapaxes(1, 2))
         weights = recency(np.linspace(1, 0, len(links)))
         weights *= weights.sum() / (weights @ weights)
-        variances, found = self.variances, np.zeros(len(among))
-        for part in reversed(range(len(variances))):  # The longest memory has the first say.
-            for i, variances[part] in enumerate(among):
-                found[i] = sum(filtered(*own, links, variances)[0] @ weights for own in channels)
-            odds = np.exp(found - found.max())
-            variances[part] = np.exp(odds @ np.log(among) / odds.sum())
-        return float(found.max())
+
+        def evidence(logs: np.ndarray) -> float:
+            return sum(filtered(*own, links, np.exp(logs))[0] @ weights for own in channels)
+
+        def cost(logs: np.ndarray) -> float:
+            return np.sum(((logs - np.log(usual)) / spread) ** 2) / 2 - evidence(logs)
+
+        bounds, options = [(-14, 3)] * links.shape[1], {"maxiter": 4, "eps": 1e-4}
+        logs = minimize(cost, np.log(self.variances), bounds=bounds, options=options).x.round(2)
+        self.variances = np.exp(logs)
+        return float(evidence(logs))
 
     def posterior(self, sums: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As `kernels.heavy_tailed`."""

@@ -10,7 +10,7 @@ RATIOS = {
     ("taiwan_credit_default", "holdout"): 1.003,
     ("talkingdata_clicks", "holdout"): 0.956,
     ("shelter_outcomes", "holdout"): 1.002,
-    ("it_incident_sla", "nightly"): 0.971,
+    ("it_incident_sla", "nightly"): 0.977,
 }
 
 
