@@ -15,7 +15,7 @@ _PUBLIC = {
     "Explanation": "explanations.steps",
     "GuardError": "errors",
     "Likelihood": "metrics.evaluation",
-    "Model": "model.model",
+    "Model": "explanations.model",
     "Network": "network.network",
     "Posterior": "network.network",
     "Report": "exports.report.page",
@@ -40,6 +40,10 @@ _PUBLIC = {
     "versions": "api.models",
 }
 __all__ = list(_PUBLIC)
+
+# A package's first import binds its name here, and this one's would hide the function `features`.
+import_module(f"{__name__}.features")
+del globals()["features"]
 
 
 def __getattr__(name: str) -> Any:

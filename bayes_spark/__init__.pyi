@@ -4,11 +4,11 @@
 from bayes_spark.errors import BayesError as BayesError
 from bayes_spark.errors import ConflictError as ConflictError
 from bayes_spark.errors import GuardError as GuardError
+from bayes_spark.explanations.model import Model as Model
 from bayes_spark.explanations.steps import Explanation as Explanation
 from bayes_spark.exports.report.page import Report as Report
 from bayes_spark.metrics.evaluation import Evaluation as Evaluation
 from bayes_spark.metrics.evaluation import Likelihood as Likelihood
-from bayes_spark.model.model import Model as Model
 from bayes_spark.network.network import Network as Network
 from bayes_spark.network.network import Posterior as Posterior
 from bayes_spark.validation.comparison import Comparison as Comparison

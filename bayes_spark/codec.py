@@ -90,7 +90,7 @@ CLASSES = {
     "weighted": "bayes_spark.model.blocks.weighted:WeightedBlock",
     "partition": "bayes_spark.model.history:Partition",
     "margin": "bayes_spark.model.model:Margin",
-    "model": "bayes_spark.model.model:Model",
+    "model": "bayes_spark.explanations.model:Model",
     "combinations": "bayes_spark.stats.combinations:Combinations",
     "counts": "bayes_spark.stats.counts:Counts",
     "histogram": "bayes_spark.stats.histogram:Histogram",

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
@@ -130,7 +129,7 @@ def stub() -> str:
         f"from {c.__module__} import {n} as {n}" for n, c in public.items() if inspect.isclass(c)
     }
     for module, name in DOTTED.findall("".join(re.findall(r"(?ms)^def .*?:$", functions))):
-        if public.get(name) is not getattr(sys.modules[module[:-1]], name):
+        if name not in public:
             imports.add(f"from {module[:-1]} import {name}")
     functions = re.sub(r"(?ms)^def .*?:$", lambda head: DOTTED.sub(r"\2", head[0]), functions)
     head = [f"# {NOTICE}", "# ruff: noqa", "# fmt: off", *sorted(imports)]

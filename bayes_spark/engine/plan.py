@@ -5,6 +5,7 @@ Each yield costs one pass over the data, however many requests it holds.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import fields
 from functools import reduce
 from typing import Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
 
@@ -18,6 +19,25 @@ class Statistic(Protocol):
 
 S = TypeVar("S", bound=Statistic)
 T = TypeVar("T")
+
+
+class Additive:
+    """A dataclass that merges field by field.
+
+    A statistic merges, a tuple merges item by item, None stays None, and anything else adds.
+    """
+
+    def merge(self: T, other: T) -> T:
+        own: Any = self
+        return type(own)(*(_sum(getattr(own, f.name), getattr(other, f.name)) for f in fields(own)))
+
+
+def _sum(one: Any, other: Any) -> Any:
+    if one is None or other is None:
+        return None
+    if isinstance(one, tuple):
+        return tuple(map(_sum, one, other))
+    return one.merge(other) if hasattr(one, "merge") else one + other
 
 
 class Request(ABC, Generic[S]):

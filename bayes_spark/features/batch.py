@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.encoding import Feature, code_type
 from bayes_spark.features.notation import at_width, combined, read_as
 from bayes_spark.features.schema import (
     NUMBERS,
@@ -159,6 +158,19 @@ def _misfit(
     )
 
 
+class Encoder(Protocol):
+    """What a batch needs of a feature."""
+
+    @property
+    def column(self) -> str: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def encode(self, batch: "Batch") -> np.ndarray:
+        """Unsigned codes, (rows,). Call `batch.codes(feature)`, which remembers them."""
+
+
 class Batch:
     """Rows of an input. A batch taken from another shares its conversions and codes."""
 
@@ -218,10 +230,10 @@ class Batch:
         is_time = self.binding.kinds[name] == "timestamp"
         return self.instants(name) if is_zoned and is_time else self.column(name)
 
-    def codes(self, feature: Feature) -> np.ndarray:
+    def codes(self, feature: Encoder) -> np.ndarray:
         found = self.binding.fields.get(feature.column)
         if found and found.absent:
-            return np.zeros(len(self), code_type(feature.size))
+            return np.zeros(len(self), np.min_scalar_type(feature.size))
         return self.derive(feature, feature.encode)
 
     def derive(self, key: object, compute: Callable[["Batch"], Any]) -> Any:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.batch import Batch
 from bayes_spark.features.notation import read_text
 from bayes_spark.features.parsing.dates import calendar_days
 from bayes_spark.features.parsing.forms import Form, has
@@ -16,9 +16,6 @@ from bayes_spark.features.schema import Column, Notation, kind_of
 from bayes_spark.features.values import distinct, numbers, text
 from bayes_spark.features.zones import UTC
 from bayes_spark.options.times import DAY, Duration
-
-if TYPE_CHECKING:
-    from bayes_spark.features.batch import Batch
 
 #: Dates and timestamps, or text whose day and month cannot be taken for each other.
 CALENDAR = "dates"
@@ -76,7 +73,7 @@ class Clock:
     def is_counter(self) -> bool:
         return self.spelling == COUNTER
 
-    def times(self, batch: "Batch") -> np.ndarray:
+    def times(self, batch: Batch) -> np.ndarray:
         """(rows,): seconds since 1970, or a counter's own numbers. NaN is a missing time."""
         return batch.derive(self, self._times)
 
@@ -103,7 +100,7 @@ class Clock:
             return f"{time:.15g}"
         return text(datetime(1970, 1, 1) + timedelta(seconds=round(time))).removesuffix(" 00:00:00")
 
-    def _times(self, batch: "Batch") -> np.ndarray:
+    def _times(self, batch: Batch) -> np.ndarray:
         values, indices = values_of(batch, self.column)
         times, wrong = read_times(values, self.spelling)
         if wrong.any():
@@ -114,7 +111,7 @@ class Clock:
         return times if indices is None else np.append(times, np.nan)[indices]
 
 
-def values_of(batch: "Batch", name: str) -> tuple[pa.Array, np.ndarray | None]:
+def values_of(batch: Batch, name: str) -> tuple[pa.Array, np.ndarray | None]:
     """What `read_times` takes of a column: for text, its distinct values and each row's index."""
     kind = batch.binding.kinds[name]
     if kind == "string":

@@ -6,17 +6,15 @@ from datetime import datetime, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import lru_cache
 from math import ceil, floor
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_spark.features.batch import Batch, Encoder
 from bayes_spark.features.schema import Kind
 from bayes_spark.features.values import distinct, text
-
-if TYPE_CHECKING:
-    from bayes_spark.features.batch import Batch
 
 MISSING = "missing"
 OTHER = "other values"
@@ -27,13 +25,7 @@ _OUTWARDS = (ROUND_FLOOR, ROUND_CEILING)
 _SHORT_DIGITS = 8
 
 
-class Feature(Protocol):
-    @property
-    def column(self) -> str: ...
-
-    @property
-    def size(self) -> int: ...
-
+class Feature(Encoder, Protocol):
     @property
     def missing_code(self) -> int:
         """The code of a missing value: 0, unless missing is a value of its own."""
@@ -41,9 +33,6 @@ class Feature(Protocol):
     @property
     def grouped(self) -> "Feature":
         """The feature with few enough states for a pair or a larger family."""
-
-    def encode(self, batch: "Batch") -> np.ndarray:
-        """Unsigned codes, (rows,). Call `batch.codes(feature)`, which remembers them."""
 
     def states(self) -> list[str]:
         """Codes 1 to `size`, in words."""
@@ -79,7 +68,7 @@ class Categories:
     def grouped(self) -> Feature:
         return self if self.own == self.size else Groups(self)
 
-    def encode(self, batch: "Batch") -> np.ndarray:
+    def encode(self, batch: Batch) -> np.ndarray:
         values, indices = distinct(batch.column(self.column))
         with_null = pa.concat_arrays([values, pa.nulls(1, values.type)])
         return self.lookup(with_null).take(indices)
@@ -136,7 +125,7 @@ class Groups:
     def grouped(self) -> Feature:
         return self
 
-    def encode(self, batch: "Batch") -> np.ndarray:
+    def encode(self, batch: Batch) -> np.ndarray:
         return np.minimum(batch.codes(self.categories), self.size).astype(code_type(self.size))
 
     def states(self) -> list[str]:
@@ -172,7 +161,7 @@ class Bins:
     def grouped(self) -> Feature:
         return self
 
-    def encode(self, batch: "Batch") -> np.ndarray:
+    def encode(self, batch: Batch) -> np.ndarray:
         return self.lookup(batch.numbers(self.column))
 
     def lookup(self, numbers: np.ndarray) -> np.ndarray:

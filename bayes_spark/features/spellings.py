@@ -1,7 +1,7 @@
 """Values that differ from those of training only in how they are written or stored."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.parsing.cells import Readings, read_cells, typed_cells
 from bayes_spark.features.parsing.forms import Form, has
 from bayes_spark.features.schema import NUMBERS, Kind
@@ -102,13 +101,8 @@ def _unshared(keys: pa.Array, values: pa.Array) -> tuple[pa.Array, pa.Array]:
     return keys.filter(alone), values.filter(alone)
 
 
-def twins_in(
-    features: Iterable[Feature], label: str | None, classes: Sequence[object]
-) -> Iterator[tuple[str, list[str]]]:
+def twins_in(columns: Mapping[str, pa.Array]) -> Iterator[tuple[str, list[str]]]:
     """Training keeps "Red" and "red" apart, which is seldom what their writer meant."""
-    columns = {f.column: f.values for f in features if isinstance(f, Categories)}
-    if label:
-        columns[label] = pa.array(classes)
     for name, values in columns.items():
         if values.type == pa.string() and (twins := Spellings(values).twins()):
             yield name, twins

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.engine.classes import Classes
-from bayes_spark.features.encoding import Feature
+from bayes_spark.explanations.model import Model
+from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.schema import Column, exact_kind, kind_of
 from bayes_spark.features.spellings import twins_in
 from bayes_spark.features.values import TYPES, text
@@ -18,7 +19,7 @@ from bayes_spark.learn.task import Found, Task, told
 from bayes_spark.learn.unused import is_candidate
 from bayes_spark.model.blocks.network import NetworkBlock
 from bayes_spark.model.history import Partition
-from bayes_spark.model.model import Margin, Model, with_offset
+from bayes_spark.model.model import Margin, with_offset
 from bayes_spark.model.notices import quoting
 from bayes_spark.model.points import to_whole_points
 from bayes_spark.model.priors import log_priors
@@ -46,7 +47,9 @@ def assemble(
         found += told(
             "finding", "No column says anything about the label: every row gets the prior."
         )
-    for name, (one, other, *_) in twins_in(features, options.label, task.classes):
+    known = {f.column: f.values for f in features if isinstance(f, Categories)}
+    known |= {options.label: pa.array(task.classes)} if options.label else {}
+    for name, (one, other, *_) in twins_in(known):
         such = f', such as "{one}" and "{other}"'
         said = f'Column "{name}" has values that look like spellings of one{such}.'
         found += Found(notices=[quoting(f"{said} They are learned as different values.", such, "")])

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -48,9 +47,8 @@ class Model:
 
     `labels` are the classes in the label's own type, and `class_counts` their training weights.
     `offset` is the part of `log_prior` that fitting added, and so is added to other priors too.
-    `positive` is the class that flags, scorecards and constraints speak of: one of `classes`, or
-    None where there are more than two and training named none. Every update keeps it.
-    `trained_on` says where the rows came from, and is no part of `version`, a hash of the content.
+
+    Each is made as the subclass in `explanations/model.py`, which is the public `Model`.
     """
 
     options: Training
@@ -84,10 +82,6 @@ class Model:
             f"<bayes_spark.Model {self.version}: {self.options.classifier}, "
             f"{len(self.features)} features, {len(self.classes)} classes, {self.rows:,} rows>"
         )
-
-    def _repr_html_(self) -> str:
-        # Notebooks look for this method on the model, though its work belongs to a higher layer.
-        return import_module("bayes_spark.explanations.notebook").to_html(self)
 
     @property
     def arcs(self) -> list[tuple[str, str]]:
@@ -174,12 +168,6 @@ class Model:
         """Each row's most probable class; a tie goes to the first."""
         return self.labels.to_numpy(zero_copy_only=False)[self.predict_proba(table).argmax(axis=1)]
 
-    def reasons(
-        self, row: Mapping[str, Any], count: int = 4, positive: Any = None
-    ) -> list[dict[str, Any]]:
-        """One row's reasons, as `score` gives them with `reasons=count`."""
-        return self._event_reasons.of(self, row, count, positive)
-
     def event_tables(self, shared: bool = False) -> EventTables | None:
         columns = [column for column in self.columns if column.name in self.features]
         return EventTables.of(self.blocks, columns, self.vocabularies, shared)
@@ -187,10 +175,6 @@ class Model:
     @cached_property
     def _event_tables(self) -> EventTables | None:
         return self.event_tables()
-
-    @cached_property
-    def _event_reasons(self) -> Any:
-        return import_module("bayes_spark.explanations.event").EventReasons(self)
 
     def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
         for block in self.blocks:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
+from bayes_spark.explanations import model as public
 from bayes_spark.features.schema import Column, Kind, Schema, fold, kind_of
 from bayes_spark.inference.marginal import marginal
 from bayes_spark.inference.planning import check_budget
@@ -101,7 +102,7 @@ def _classifier(
     columns = [Column(name, kinds[name], "categorical") for name in block.columns]
     classes = tuple(values.take(states).to_pylist())
     positive = positive_class(None, classes, prior)
-    return Model(
+    return public.Model(
         options=options,
         columns=(Column(target, kind_of(values.type), "label"), *columns),
         classes=classes,

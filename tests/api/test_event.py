@@ -10,6 +10,7 @@ import pytest
 from made_up import customers
 
 import bayes_spark as bs
+from bayes_spark.features.batch import Batch
 from bayes_spark.features.crossed import Crossed
 from bayes_spark.model.blocks.discriminant import DiscriminantBlock
 from bayes_spark.model.blocks.lookup import Lookup, LookupBlock
@@ -38,7 +39,7 @@ def assert_same(model, rows, **options):
 
 
 def assert_needs_no_batch(model, rows, monkeypatch):
-    monkeypatch.setattr("bayes_spark.features.batch.Batch.__init__", None)
+    monkeypatch.setattr(Batch, "__init__", None)
     assert all(model.predict_proba(row).shape[0] == 1 for row in rows)
     assert sum(len(model.reasons(row)) for row in rows)
 

@@ -155,6 +155,8 @@ def classes_that_merge():
     for file in Path(bs.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text("utf-8"))):
             if isinstance(node, ast.ClassDef) and "Protocol" not in map(ast.unparse, node.bases):
+                if "Additive" in map(ast.unparse, node.bases):
+                    yield node.name
                 for method in node.body:
                     if getattr(method, "name", "") == "merge" and len(method.args.args) == 2:
                         yield node.name
@@ -164,7 +166,7 @@ def test_every_statistic_is_measured_by_some_run():
     results = [measure(rows) for run in CASES for measure, rows in CASES[run]()]
     results.append(csv_profile(*CSV_FILES))
     measured = {leaf.__name__ for _, leaf in leaves(results) if isinstance(leaf, type)}
-    assert set(classes_that_merge()) - measured == set()
+    assert set(classes_that_merge()) - measured == {"Additive"}
 
 
 @pytest.mark.parametrize("run", CASES)

@@ -6,6 +6,7 @@ from made_up import customers, write_lake
 
 import bayes_spark as bs
 from bayes_spark.engine.runner import MemoryInput
+from bayes_spark.features import batch
 from bayes_spark.learn.auto import draw
 from bayes_spark.stats.coded import Drawn
 
@@ -158,7 +159,7 @@ def test_is_the_same_in_any_row_order_and_batching_from_a_partial_sample(monkeyp
     monkeypatch.setattr(draw, "_MOST_ROWS", 1000)
     table = customers(3000).drop_columns(["id", "dt"])
     model = train(table, label="churn")
-    monkeypatch.setattr("bayes_spark.features.batch.BATCH_ROWS", 256)
+    monkeypatch.setattr(batch, "BATCH_ROWS", 256)
     shuffled = table.take(np.random.default_rng(0).permutation(len(table)))
     assert train(shuffled, label="churn").version == model.version
 

@@ -14,6 +14,7 @@ from scipy.special import expit
 from sklearn.isotonic import isotonic_regression
 
 import bayes_spark as bs
+from bayes_spark.features import batch
 from bayes_spark.features.cuts import isotonic
 from bayes_spark.learn.auto import draw
 
@@ -54,7 +55,7 @@ def test_rows_that_the_driver_cannot_hold_count_as_the_others_do(monkeypatch, op
     monkeypatch.setattr(draw, "_MOST_ROWS", 4000)
     stepped = bs.train(table, **options)
     assert log_loss(stepped, fresh) < 1.01 * log_loss(whole, fresh) < 0.995 * log_loss(few, fresh)
-    monkeypatch.setattr("bayes_spark.features.batch.BATCH_ROWS", 9000)
+    monkeypatch.setattr(batch, "BATCH_ROWS", 9000)
     assert bs.train(table.sort_by("z"), **options).version == stepped.version
 
 
