@@ -13,7 +13,8 @@ from bayes_spark.features.schema import NUMBERS, SIMPLE, Kind, Schema
 from bayes_spark.metrics.assess import Assess
 from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.metrics.evaluation import NO_ROWS, evaluate_classifier, evaluate_density
-from bayes_spark.metrics.impact import RankGroups, columns_of, groupings, measure_impact
+from bayes_spark.metrics.groups import columns_of, groupings_by
+from bayes_spark.metrics.impact import RankGroups, groupings, measure_impact
 from bayes_spark.metrics.labels import learned_notices
 from bayes_spark.model.model import Model, bind, hints_for
 from bayes_spark.model.priors import class_index
@@ -50,7 +51,7 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
         by = opened.schema.names_of(evaluating.by, "--by")
         groups = groupings(model, by, opened.schema) if has_flags else ()
         entity = entity_of([model], evaluating, opened.schema)
-        others = [*by, *filter(None, [entity]), *(n for own in groups for n in columns_of(own))]
+        others = [*by, *filter(None, [entity]), *columns_of(groups)]
         target, notices = judged_target(
             model, evaluating, opened.schema, [whole], others, may_lack_label=bool(groups)
         )
@@ -63,14 +64,14 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
                 raise BayesError(NO_ROWS)
             return replace(fairness, notices=tuple(notices), input=opened.origin)
         binding = target.binding.with_columns(opened.schema, amounts, "A cost")
-        request = Assess(model, positive, costs, by, threshold, entity)
+        request = Assess(model, positive, costs, groupings_by(by), threshold, entity)
         plans: list[Plan[Any]] = [
             evaluate_classifier(request, baseline, target.label, top)
             if target.label
-            else evaluate_density(model, baseline, by),
+            else evaluate_density(model, baseline, request.by),
             learned_notices(whole, binding),
+            impact,
         ]
-        plans.append(impact)
         result, learned, fairness = opened.run(together(plans), replace(target, binding=binding))
     result = result.with_fairness(fairness) if fairness else result
     return replace(result, notices=(*result.notices, *notices, *learned), input=opened.origin)

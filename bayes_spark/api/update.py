@@ -28,17 +28,8 @@ from bayes_spark.learn.ripening import having_seen, on_ripe, ripened, time_colum
 from bayes_spark.learn.train import retrain
 from bayes_spark.metrics.baseline import Baseline, check_guards
 from bayes_spark.metrics.drift import ColumnCounts, Drift, label_drift
-from bayes_spark.metrics.track_record import (
-    CountLabels,
-    Losses,
-    SumLosses,
-    Tallies,
-    TrackRecord,
-    Trial,
-    described,
-    loss_faults,
-    tallies,
-)
+from bayes_spark.metrics.losses import CountLabels, Losses, SumLosses, Tallies, tallies
+from bayes_spark.metrics.track_record import TrackRecord, Trial, described, loss_faults
 from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.model import Model, bind, hints_for

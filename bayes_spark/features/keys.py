@@ -121,6 +121,13 @@ def in_order(keys: Iterable[PartitionKey], date_orders: Sequence[str] = ()) -> l
     return sorted(keys, key=lambda key: ranked.get(key, ()))
 
 
+def beside_dates(keys: Collection[PartitionKey]) -> dict[PartitionKey, tuple[Any, ...]]:
+    """Of each key, the values beside its date, such as a region. Without a date there are none."""
+    dated = [_times(frozenset(values), "dmy")[1] for values in zip(*keys, strict=True)]
+    others = [place for place, is_dated in enumerate(dated) if any(dated) and not is_dated]
+    return {key: tuple(key[place] for place in others) for key in keys}
+
+
 def says_when(values: Collection[Any]) -> bool:
     """Whether `in_order` puts these values in order of time, if they are times at all.
 

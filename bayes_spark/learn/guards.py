@@ -12,8 +12,9 @@ from bayes_spark.features.values import text
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.periods import first_stray
 from bayes_spark.learn.update import describe, partitioning
+from bayes_spark.metrics.losses import Tallies
 from bayes_spark.metrics.lost_class import MOST_CLASSES, is_lost, lost_tail
-from bayes_spark.metrics.track_record import Tallies, TrackRecord
+from bayes_spark.metrics.track_record import TrackRecord
 from bayes_spark.model.model import Model
 from bayes_spark.options.accepting import Guard
 

@@ -1,5 +1,6 @@
 """The one pass of an evaluation: score each row, and add it to the whole and to its group."""
 
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -8,51 +9,65 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.engine.keyed import ByColumns, ByKey, members
-from bayes_spark.engine.plan import Request, merged
+from bayes_spark.engine.plan import Additive, Request, S, merged
 from bayes_spark.engine.rows import Rows
-from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.schema import Schema
-from bayes_spark.limits import MAX_EVALUATED_GROUPS
-from bayes_spark.metrics.costs import Priced
+from bayes_spark.metrics.costs import CostSums
+from bayes_spark.metrics.groups import Grouping, Groups, columns_of
 from bayes_spark.metrics.intervals import clusters_of
 from bayes_spark.metrics.labels import NO_CLASS, label_counts, match_labels
 from bayes_spark.metrics.outcomes import Outcomes
 from bayes_spark.model.model import Model, bind, impossible_rows
 from bayes_spark.scoring.decisions import Costs
+from bayes_spark.scoring.density import log_density
+from bayes_spark.scoring.scorer import Scored
 
-_CONFUSION_CELLS = 2**24
 #: Rows are taken in slices whose (classes, rows) arrays have at most this many cells.
 _SLICE_CELLS = 2**22
 
 
 @dataclass(frozen=True)
-class Assessment:
-    """`labels` counts the rows with each label as it was read, None included."""
+class Judge(Request[S]):
+    """Measures what a model makes of the rows, a slice at a time."""
 
-    whole: Outcomes
-    groups: ByKey[Outcomes]
-    labels: Counter[Any]
-    impossible: int
+    model: Model
 
-    def merge(self, other: "Assessment") -> "Assessment":
-        parts = self.groups.merge(other.groups).parts
-        check_group_count(len(parts), len(self.whole.confusion))
-        return Assessment(
-            self.whole.merge(other.whole),
-            ByKey({key: part.one_of(len(parts)) for key, part in parts.items()}),
-            self.labels + other.labels,
-            self.impossible + other.impossible,
-        )
+    @property
+    def columns(self) -> Iterable[str]:
+        return self.model.features
+
+    def measure(self, rows: Rows) -> S:
+        return merged(map(self.of_slice, slices(rows, len(self.model.classes))))
+
+    @abstractmethod
+    def of_slice(self, rows: Rows) -> S: ...
+
+    def of_known_class(self, rows: Rows) -> tuple[Rows, np.ndarray]:
+        """The rows whose label is one of the model's classes, and the index of that class."""
+        actual = np.append(match_labels(rows.classes, self.model.classes), NO_CLASS)[rows.labels]
+        known = np.flatnonzero(actual != NO_CLASS)
+        return rows.take(known) if len(known) < len(rows) else rows, actual[known]
 
 
 @dataclass(frozen=True)
-class Assess(Request[Assessment]):
-    model: Model
+class Assessment(Additive):
+    """`labels` counts the rows with each label as it was read, None included."""
+
+    outcomes: Groups[Outcomes]
+    labels: Counter[Any]
+    impossible: int
+
+    @property
+    def whole(self) -> Outcomes:
+        return self.outcomes.whole
+
+
+@dataclass(frozen=True)
+class Assess(Judge[Assessment]):
     positive: int | None
     costs: Costs | None = None
-    by: tuple[str, ...] = ()
+    by: tuple[Grouping, ...] = ()
     threshold: float | None = None
     entity: str | None = None
 
@@ -60,36 +75,23 @@ class Assess(Request[Assessment]):
 
     @property
     def columns(self) -> Iterable[str]:
-        others = (*self.by, *filter(None, [self.entity]))
+        others = (*columns_of(self.by), *filter(None, [self.entity]))
         return (*self.model.features, *others, *(self.costs.columns if self.costs else ()))
 
-    def measure(self, rows: Rows) -> Assessment:
-        return merged(map(self._measure, slices(rows, len(self.model.classes))))
+    def of_slice(self, rows: Rows) -> Assessment:
+        labels, (rows, actual) = label_counts(rows), self.of_known_class(rows)
+        scored, clusters = Scored(self.model, rows.batch), clusters_of(rows.batch, self.entity)
+        prior, positive = np.exp(self.model.log_prior), self.positive
 
-    def _measure(self, rows: Rows) -> Assessment:
-        labels = label_counts(rows)
-        actual = np.append(match_labels(rows.classes, self.model.classes), NO_CLASS)[rows.labels]
-        if len(known := np.flatnonzero(actual != NO_CLASS)) < len(rows):
-            rows, actual = rows.take(known), actual[known]
-        log_joint = self.model.log_joint(rows.batch)
-        posterior = self.model.posterior(log_joint)
-        prior, priced = np.exp(self.model.log_prior), None
-        clusters = clusters_of(rows.batch, self.entity)
-        if self.costs:
-            priced = Priced.of(self.costs, rows, posterior, prior, actual, self.positive)
+        def outcomes(among: Any) -> Outcomes:
+            own, judged = rows.take(among), (scored.posterior[:, among], actual[among])
+            dealt = None if clusters is None else clusters[among]
+            found = Outcomes.of(*judged, own.weights, positive, self.threshold, dealt)
+            costs = CostSums.of(self.costs, own, *judged, prior, positive) if self.costs else None
+            return replace(found, cost_sums=costs)
 
-        def outcomes(among: np.ndarray | slice) -> Outcomes:
-            weights = None if rows.weights is None else rows.weights[among]
-            own = None if clusters is None else clusters[among]
-            found = Outcomes.of(
-                posterior[:, among], actual[among], weights, self.positive, self.threshold, own
-            )
-            return replace(found, cost_sums=priced.summed(among)) if priced else found
-
-        parts = group_members(rows, self.by, len(posterior))
-        groups = ByKey({key: outcomes(among).one_of(len(parts)) for key, among in parts.items()})
-        impossible = int(impossible_rows(log_joint).sum())
-        return Assessment(outcomes(slice(None)), groups, labels, impossible)
+        impossible = int(impossible_rows(scored.log_joint).sum())
+        return Assessment(Groups.of(rows, self.by, outcomes), labels, impossible)
 
 
 class AssessApart(Assess):
@@ -106,26 +108,42 @@ class AssessApart(Assess):
         return super().measure(Rows(batch, rows.classes, rows.labels, rows.weights))
 
 
+@dataclass(frozen=True)
+class LogSum(Additive):
+    """`total` and `weight` leave out the `impossible` rows, whose probability is 0."""
+
+    rows: int
+    impossible: int
+    weight: float
+    total: float
+
+
+@dataclass(frozen=True)
+class SumLogDensity(Judge[Groups[LogSum]]):
+    """For a model that has no label."""
+
+    by: tuple[Grouping, ...] = ()
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return (*self.model.features, *columns_of(self.by))
+
+    def of_slice(self, rows: Rows) -> Groups[LogSum]:
+        logs, weights = log_density(Scored(self.model, rows.batch)), rows.weights_or_ones
+        impossible = np.isneginf(logs)
+        sums = np.array(
+            [impossible, weights * ~impossible, weights * np.where(impossible, 0, logs)]
+        )
+
+        def summed(among: Any) -> LogSum:
+            left_out, weight, total = sums[:, among].sum(axis=1).tolist()
+            return LogSum(len(logs[among]), int(left_out), weight, total)
+
+        return Groups.of(rows, self.by, summed)
+
+
 def slices(rows: Rows, classes: int) -> Iterator[Rows]:
     step = _SLICE_CELLS // classes
     if len(rows) <= step:
         return iter([rows])
     return (rows.take(np.arange(len(rows))[s : s + step]) for s in range(0, len(rows), step))
-
-
-def group_members(rows: Rows, by: tuple[str, ...], classes: int) -> dict[Any, np.ndarray]:
-    """The indices of each group's rows."""
-    if not by:
-        return {}
-    keys, parts = ByColumns(by).assign(rows)
-    check_group_count(len(keys), classes)
-    return members(keys, parts)
-
-
-def check_group_count(groups: int, classes: int) -> None:
-    limit = min(MAX_EVALUATED_GROUPS, _CONFUSION_CELLS // classes**2)
-    if groups > limit:
-        raise BayesError(
-            f"--by makes at least {groups:,} groups, and the limit here is {limit:,}. "
-            "Name a column with fewer values, or group them in a sql: input."
-        )

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from bayes_spark.engine.keyed import ByColumns, ByKey, Keyed, assignment, members
-from bayes_spark.engine.plan import merged
+from bayes_spark.engine.plan import Additive, merged
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError, GuardError
 from bayes_spark.features.keys import partition_name
 from bayes_spark.metrics.drift import ColumnCounts, CountColumns, Drift, column_drift
+from bayes_spark.metrics.losses import Losses
 from bayes_spark.metrics.scores import ScoreSpread
-from bayes_spark.metrics.track_record import Losses, TrackRecord, Trial
+from bayes_spark.metrics.track_record import TrackRecord, Trial
 from bayes_spark.model.model import Margin, Model, impossible_rows
 from bayes_spark.model.priors import log_priors
 from bayes_spark.options.accepting import Guard
@@ -30,19 +31,12 @@ _LOST, _BY_CHANCE = 0.9, 1e-6
 
 
 @dataclass(frozen=True)
-class Seen:
+class Seen(Additive):
     """What scoring met in each partition. `impossible` rows fit no class, and got the prior."""
 
     columns: ByKey[ColumnCounts]
     scores: ByKey[ScoreSpread]
     impossible: int
-
-    def merge(self, other: "Seen") -> "Seen":
-        return Seen(
-            self.columns.merge(other.columns),
-            self.scores.merge(other.scores),
-            self.impossible + other.impossible,
-        )
 
 
 @dataclass(frozen=True)
@@ -215,7 +209,7 @@ def check_guards(
                 f'Column "{drift.column}" has an unseen value in {drift.unseen:.2%} of the rows, '
                 f"and --max-unseen is {guards.max_unseen:g}."
             )
-        if guards.max_drift is not None and drift.psi > guards.max_drift:
+        if guards.max_drift is not None and drift.psi > guards.max_drift and drift.beyond_chance:
             faults.append(
                 f'Column "{drift.column}" has drifted by {drift.psi:.3f}, '
                 f"and --max-drift is {guards.max_drift:g}."

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayes_spark.engine.plan import Additive
 from bayes_spark.engine.rows import Rows
 from bayes_spark.scoring.decisions import Costs
 
@@ -12,7 +13,7 @@ THRESHOLDS = 1 / (1 + np.exp(-np.arange(-92, 93) / 10))
 
 
 @dataclass(frozen=True)
-class CostSums:
+class CostSums(Additive):
     """Weighted sums over the rows whose costs are known; the others are `unknown`.
 
     `taken` is (weight and cost, actions) of the decisions, and `baseline` their cost under the
@@ -26,68 +27,40 @@ class CostSums:
     by_band: np.ndarray
     by_side: np.ndarray
 
-    def merge(self, other: "CostSums") -> "CostSums":
-        return CostSums(
-            self.unknown + other.unknown,
-            self.taken + other.taken,
-            self.baseline + other.baseline,
-            self.by_band + other.by_band,
-            self.by_side + other.by_side,
-        )
-
-    def per_row(self, cost: float) -> float | None:
-        weight = self.taken[0].sum()
-        return float(cost / weight) if weight else None
-
-
-@dataclass(frozen=True)
-class Priced:
-    """Each row's weighted cost of each action, (actions, rows), and the decisions on it."""
-
-    incurred: np.ndarray
-    weights: np.ndarray
-    decisions: np.ndarray
-    under_prior: np.ndarray
-    bands: np.ndarray
-    is_positive: np.ndarray
-
     @classmethod
     def of(
         cls,
         costs: Costs,
         rows: Rows,
         posterior: np.ndarray,
-        prior: np.ndarray,
         actual: np.ndarray,
+        prior: np.ndarray,
         positive: int | None,
-    ) -> "Priced":
-        batch, weights = rows.batch, rows.weights_or_ones
-        always_prior = np.broadcast_to(prior[:, None], posterior.shape)
-        return cls(
-            costs.incurred(actual, batch) * weights,
-            weights,
-            costs.expected(posterior, batch).argmin(axis=0),
-            costs.expected(always_prior, batch).argmin(axis=0),
-            np.searchsorted(THRESHOLDS, posterior[positive or 0], "right"),
-            actual == positive,
+    ) -> "CostSums":
+        incurred = costs.incurred(actual, rows.batch)
+        is_known = ~np.isnan(incurred[0])
+        weights, each = rows.weights_or_ones * is_known, np.arange(len(rows))
+        incurred = np.where(is_known, incurred, 0) * weights
+        decided, under_prior = (
+            costs.expected(belief, rows.batch).argmin(axis=0)
+            for belief in (posterior, np.broadcast_to(prior[:, None], posterior.shape))
         )
-
-    def summed(self, among: np.ndarray | slice) -> CostSums:
-        rows = np.arange(len(self.weights))[among]
-        known = rows[~np.isnan(self.incurred[0, rows])]
-        incurred, decisions = self.incurred[:, known], self.decisions[known]
-        amounts = (self.weights[known], self.incurred[decisions, known])
+        bands = np.searchsorted(THRESHOLDS, posterior[positive or 0], "right")
 
         def sums(bins: np.ndarray, size: int, of: np.ndarray | tuple) -> np.ndarray:
             return np.array([np.bincount(bins, amount, size) for amount in of], np.float64)
 
-        return CostSums(
-            len(rows) - len(known),
-            sums(decisions, len(incurred), amounts),
-            float(self.incurred[self.under_prior[known], known].sum()),
-            sums(self.bands[known], len(THRESHOLDS) + 1, incurred),
-            sums(self.is_positive[known], 2, incurred),
+        return cls(
+            int((~is_known).sum()),
+            sums(decided, len(incurred), (weights, incurred[decided, each])),
+            float(incurred[under_prior, each].sum()),
+            sums(bands, len(THRESHOLDS) + 1, incurred),
+            sums(actual == positive, 2, incurred),
         )
+
+    def per_row(self, cost: float) -> float | None:
+        weight = self.taken[0].sum()
+        return float(cost / weight) if weight else None
 
 
 @dataclass(frozen=True)

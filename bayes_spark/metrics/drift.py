@@ -62,7 +62,8 @@ class CountColumns(Request[ColumnCounts]):
 class Drift:
     """`missing` and `unseen` are shares of the rows; `psi` is the population stability index.
 
-    `missing_before` is the share of the training rows that lacked the column.
+    `missing_before` is the share of the training rows that lacked the column. A few rows have a
+    large index by luck alone, and `beyond_chance` says that these differ by more than that.
     """
 
     column: str
@@ -70,6 +71,7 @@ class Drift:
     unseen: float
     psi: float
     missing_before: float
+    beyond_chance: bool
 
 
 def column_drift(
@@ -87,14 +89,14 @@ def column_drift(
         before = _in_training(margin, np.ones(len(margin.counts)) if weights is None else weights)
         missing, unseen = (now[:2] / (now.sum() or 1.0)).tolist()
         grows = _is_later(feature, before, now) if growing is None else feature.column in growing
+        rows = model.rows or before.sum(), found.rows
         if grows or feature.column == model.options.time_column:
             # New rows are always later, so only its being missing can drift.
             both = np.add.reduceat([before, now], [0, 1], axis=1)
         else:
-            rows = model.rows or before.sum(), found.rows
             both = _pooled(np.array([before, now]), 2 + _own(feature), rows)
-        index = stability_index(*both)
-        return Drift(feature.column, missing, unseen, index, float(before[0] / before.sum()))
+        index, lacked = stability_index(*both), float(before[0] / before.sum())
+        return Drift(feature.column, missing, unseen, index, lacked, _differ(both, rows))
 
     margins = [margin for margin in model.margins if margin.feature.column in found.columns]
     each = ([drift(margin, mix) for margin in margins] for mix in mixes)
@@ -106,8 +108,9 @@ def label_drift(model: Model, found: ColumnCounts, mixes: Sequence[np.ndarray]) 
     now = align(found.class_counts, found.classes, classes)
     befores = [align(mix, model.classes, classes) for mix in mixes]
     unseen = float(now[befores[0] == 0].sum() / (now.sum() or 1.0))
-    index = min(stability_index(before, now) for before in befores)
-    return Drift(str(model.options.label), 0.0, unseen, index, 0.0)
+    both = np.array([min(befores, key=lambda before: stability_index(before, now)), now])
+    differ = _differ(both, (model.rows, found.rows))
+    return Drift(str(model.options.label), 0.0, unseen, stability_index(*both), 0.0, differ)
 
 
 def stability_index(before: np.ndarray, now: np.ndarray) -> float:
@@ -168,14 +171,26 @@ def _pooled(both: np.ndarray, own: int, rows: tuple[float, float]) -> np.ndarray
     """
     if both.shape[1] <= own or not both[1].any():
         return both
-    sizes = np.array(rows, float)[:, None]
     shares = both[:, own:] / both.sum(axis=1, keepdims=True)
-    counts = shares * sizes
-    expected = counts.sum(axis=0) * sizes / sizes.sum()
-    g = 2 * (counts * np.log((counts + 1e-300) / (expected + 1e-300))).sum(axis=0)
+    g = _g_statistics(both, rows)[own:]
     has_moved = g > _BEYOND_CHANCE + 2 * np.log(len(g))
     pools = has_moved * (1 + (shares[1] > shares[0]))
     return np.hstack([both[:, :own], [np.bincount(pools, rare, 3) for rare in both[:, own:]]])
+
+
+def _g_statistics(both: np.ndarray, rows: tuple[float, float]) -> np.ndarray:
+    """(cells,): how far two samples of so many `rows` disagree. `both` is (2, cells)."""
+    sizes = np.array(rows, float)[:, None]
+    counts = both / np.maximum(both.sum(axis=1, keepdims=True), 1e-300) * sizes
+    expected = counts.sum(axis=0) * sizes / sizes.sum()
+    return 2 * (counts * np.log((counts + 1e-300) / (expected + 1e-300))).sum(axis=0)
+
+
+def _differ(both: np.ndarray, rows: tuple[float, float]) -> bool:
+    """Whether all the cells together disagree by five standard deviations, or one by far."""
+    g, cells = _g_statistics(both, rows), int(both.any(axis=0).sum()) or 1
+    one, every = 2 * _BEYOND_CHANCE + 2 * np.log(cells), cells + 5 * np.sqrt(2 * cells)
+    return bool(g.max() > one or g.sum() > every)
 
 
 def _own(feature: Feature) -> int:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from bayes_spark.engine.keyed import ByKey
 from bayes_spark.engine.plan import Plan, S
 from bayes_spark.errors import BayesError
 from bayes_spark.metrics import figures
-from bayes_spark.metrics.assess import Assess
+from bayes_spark.metrics.assess import Assess, LogSum, SumLogDensity
 from bayes_spark.metrics.baseline import Baseline
 from bayes_spark.metrics.costs import (
     ActionCost,
@@ -21,12 +21,12 @@ from bayes_spark.metrics.costs import (
 )
 from bayes_spark.metrics.drift import Drift
 from bayes_spark.metrics.figures import CalibrationBin, ClassMetrics, Curves, LiftBand, Metrics
-from bayes_spark.metrics.impact import Fairness, group_name
+from bayes_spark.metrics.groups import Grouping, Groups, group_name
+from bayes_spark.metrics.impact import Fairness
 from bayes_spark.metrics.intervals import Interval
 from bayes_spark.metrics.labels import label_notices
-from bayes_spark.metrics.likelihood import LogSum, SumLogDensity
 from bayes_spark.metrics.outcomes import Outcomes
-from bayes_spark.metrics.selection import Flagged, flagged_in
+from bayes_spark.metrics.selection import Cut, Flagged, cut_of
 from bayes_spark.model.model import Model
 from bayes_spark.scoring.density import check_density
 
@@ -113,29 +113,24 @@ def evaluate_classifier(
         if cost_sums.unknown:
             notices.append(unknown_amounts(cost_sums.unknown))
     curves = zip(model.class_names, map(figures.curves_of, assessment.whole.rankings), strict=True)
-    parts = _named(assessment.groups, request.by, lambda part: part)
-    results = [evaluation_of(part, request) for part in (assessment.whole, *parts.values())]
-    if request.positive is not None and (top or request.threshold is not None):
-        flags = flagged_in(
-            assessment.whole, [*parts.values()], request.positive, request.threshold, top
-        )
-        results = [replace(r, flagged=flagged) for r, flagged in zip(results, flags, strict=True)]
+    whole, positive = assessment.whole, request.positive
+    cut = None if positive is None else cut_of(whole, positive, request.threshold, top)
     return replace(
-        results[0],
+        _evaluation(request, cut, whole),
         cost_curve=by_threshold,
         curves={name: curve for name, curve in curves if curve},
-        groups=dict(zip(parts, results[1:], strict=True)),
+        groups=_named(assessment.outcomes, request.by, partial(_evaluation, request, cut)),
         drift=tuple(baseline.column_drift(columns)),
         notices=tuple(notices),
     )
 
 
-def evaluation_of(outcomes: Outcomes, request: Assess) -> Evaluation:
+def _evaluation(request: Assess, cut: Cut | None, outcomes: Outcomes) -> Evaluation:
     model, positive = request.model, request.positive
     costs, cost_sums = request.costs, outcomes.cost_sums
-    separation = figures.separation_of(outcomes, positive)
+    metrics = figures.metrics_of(outcomes, positive)
     return Evaluation(
-        **asdict(figures.metrics_of(outcomes, positive)),
+        **asdict(metrics),
         rows=outcomes.rows,
         weight=float(outcomes.confusion.sum()),
         positive=None if positive is None else model.class_names[positive],
@@ -146,13 +141,16 @@ def evaluation_of(outcomes: Outcomes, request: Assess) -> Evaluation:
         lift=() if positive is None else figures.lift_table(outcomes.rankings[positive]),
         actions=action_costs(cost_sums, costs.actions) if costs and cost_sums else (),
         model_version=model.version,
-        ks=separation["ks"],
-        gini=separation["gini"],
+        ks=figures.ks_of(outcomes, positive),
+        gini=None if metrics.auc is None else 2 * metrics.auc - 1,
+        flagged=cut.flagged(outcomes, positive or 0) if cut else None,
         intervals=figures.intervals_of(outcomes, positive),
     )
 
 
-def evaluate_density(model: Model, baseline: Baseline, by: tuple[str, ...]) -> Plan[Likelihood]:
+def evaluate_density(
+    model: Model, baseline: Baseline, by: tuple[Grouping, ...]
+) -> Plan[Likelihood]:
     def likelihood(part: LogSum) -> Likelihood:
         mean = part.total / part.weight if part.weight else None
         return Likelihood(mean, part.total, part.rows, part.impossible, model_version=model.version)
@@ -164,11 +162,9 @@ def evaluate_density(model: Model, baseline: Baseline, by: tuple[str, ...]) -> P
     drift, notices = tuple(baseline.column_drift(columns)), []
     if sums.whole.impossible:
         notices.append(f"{sums.whole.impossible:,} rows have probability 0, and were left out.")
-    groups = _named(sums.groups, by, likelihood)
+    groups = _named(sums, by, likelihood)
     return replace(likelihood(sums.whole), groups=groups, drift=drift, notices=tuple(notices))
 
 
-def _named(groups: ByKey[S], by: tuple[str, ...], describe: Callable[[S], T]) -> dict[str, T]:
-    """In order of value, each under a name such as `region=north`."""
-    ordered = sorted(groups.parts, key=lambda key: [(value is None, value) for value in key])
-    return {group_name(by, key): describe(groups.parts[key]) for key in ordered}
+def _named(found: Groups[S], by: tuple[Grouping, ...], describe: Callable[[S], T]) -> dict[str, T]:
+    return {group_name(b, key): describe(p) for b in by for key, p in found.by_values(b).items()}

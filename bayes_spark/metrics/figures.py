@@ -98,11 +98,10 @@ def metrics_of(outcomes: Outcomes, positive: int | None) -> Metrics:
     )
 
 
-def separation_of(outcomes: Outcomes, positive: int | None) -> dict[str, float | None]:
-    """KS and Gini, of the same classes as the areas."""
+def ks_of(outcomes: Outcomes, positive: int | None) -> float | None:
+    """Of the same classes as the areas."""
     ranked = outcomes.rankings if positive is None else [outcomes.rankings[positive]]
-    auc = _mean(ranking.auc for ranking in ranked)
-    return {"ks": _mean(r.ks for r in ranked), "gini": None if auc is None else 2 * auc - 1}
+    return _mean(ranking.ks for ranking in ranked)
 
 
 def intervals_of(outcomes: Outcomes, positive: int | None) -> dict[str, Interval]:
@@ -144,9 +143,9 @@ def class_metrics(outcomes: Outcomes, names: Sequence[str]) -> tuple[ClassMetric
             name,
             float(actual[c]),
             float(actual[c] / actual.sum()),
-            _ratio(right[c], predicted[c]),
-            _ratio(right[c], actual[c]),
-            _ratio(2 * right[c], actual[c] + predicted[c]),
+            ratio(right[c], predicted[c]),
+            ratio(right[c], actual[c]),
+            ratio(2 * right[c], actual[c] + predicted[c]),
             outcomes.rankings[c].auc,
             outcomes.rankings[c].average_precision,
         )
@@ -211,5 +210,5 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return float(np.mean(defined)) if defined else None
 
 
-def _ratio(above: float, below: float) -> float | None:
+def ratio(above: float, below: float) -> float | None:
     return float(above / below) if below else None

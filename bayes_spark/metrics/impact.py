@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from bayes_spark.engine.keyed import ByColumns, ByKey, members
-from bayes_spark.engine.plan import Plan, Request, ask, merged
+from bayes_spark.engine.keyed import ByColumns
+from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Bins
 from bayes_spark.features.schema import NUMBERS, Schema
-from bayes_spark.features.values import text
-from bayes_spark.metrics.assess import check_group_count, slices
+from bayes_spark.metrics.assess import Judge
+from bayes_spark.metrics.groups import Grouping, Groups, columns_of, group_name, groupings_by
 from bayes_spark.metrics.intervals import Interval, share_interval
-from bayes_spark.metrics.outcomes import KEY_BUDGET, MOST_KEYS
-from bayes_spark.metrics.ranking import Ranking
-from bayes_spark.metrics.selection import Cut
+from bayes_spark.metrics.outcomes import Outcomes
+from bayes_spark.metrics.selection import cut_of
 from bayes_spark.model.model import Model
 
 #: A group with less of the rows is too small to measure the others against.
@@ -57,120 +56,77 @@ class Fairness:
         return asdict(self)
 
 
-def groupings(model: Model, by: tuple[str, ...], schema: Schema) -> tuple[ByColumns | Bins, ...]:
+def groupings(model: Model, by: tuple[str, ...], schema: Schema) -> tuple[Grouping, ...]:
     """The groups of `by`, and apart from them those of each protected column of the input."""
-    found: list[ByColumns | Bins] = [ByColumns(by)] if by else []
+    found = list(groupings_by(by))
     for name in model.options.protected:
         if (own := schema.find(name)) is None or by == (own.name,):
             continue
         cuts = _DIGITS if own.kind in NUMBERS else _DECADES if own.kind == "date" else ()
         if cuts and name not in model.options.categorical:
-            found.append(Bins(own.name, model.options.cuts.get(name, cuts), own.kind))
+            found.append(Bins(own.name, tuple(model.options.cuts.get(name, cuts)), own.kind))
         else:
             found.append(ByColumns((own.name,)))
     return tuple(found)
 
 
-def group_name(columns: Iterable[str], key: Iterable[Any]) -> str:
-    """Such as `region=north`."""
-    written = ('"null"' if value == "null" else text(value) for value in key)
-    return ",".join(f"{column}={value}" for column, value in zip(columns, written, strict=True))
-
-
 @dataclass(frozen=True)
-class _Group:
-    """`sums` are of the rows, their weights, and the squares of those."""
+class RankGroups(Judge[Groups[Outcomes]]):
+    """No label is read, so the outcomes have the `positive` class alone, and every row is of it."""
 
-    scores: Ranking
-    sums: np.ndarray
-
-    def merge(self, other: "_Group") -> "_Group":
-        return _Group(self.scores.merge(other.scores), self.sums + other.sums)
-
-
-class _Groups(ByKey[_Group]):
-    """By the place of the grouping, and then the group's values."""
-
-    def merge(self, other: ByKey[_Group]) -> "_Groups":
-        parts = super().merge(other).parts
-        check_group_count(len(parts), 1)
-        limit = KEY_BUDGET // max(len(parts), 1)
-        return _Groups({key: _Group(g.scores.within(limit), g.sums) for key, g in parts.items()})
-
-
-@dataclass(frozen=True)
-class RankGroups(Request[_Groups]):
-    """Under a `threshold`, a row's score is only whether it is flagged."""
-
-    model: Model
     positive: int
-    groupings: tuple[ByColumns | Bins, ...]
+    by: tuple[Grouping, ...]
     threshold: float | None
 
     sees_unlabelled = True
 
     @property
     def columns(self) -> Iterable[str]:
-        return (*self.model.features, *(c for by in self.groupings for c in columns_of(by)))
+        return (*self.model.features, *columns_of(self.by))
 
-    def measure(self, rows: Rows) -> _Groups:
-        return merged(map(self._measure, slices(rows, len(self.model.classes))))
+    def of_slice(self, rows: Rows) -> Groups[Outcomes]:
+        scores = self.model.posterior(self.model.log_joint(rows.batch))[[self.positive]]
 
-    def _measure(self, rows: Rows) -> _Groups:
-        scores = self.model.posterior(self.model.log_joint(rows.batch))[self.positive]
-        scores = scores if self.threshold is None else (scores >= self.threshold) * 1.0
-        found = {}
-        for place, by in enumerate(self.groupings):
-            if isinstance(by, Bins):
-                keys, parts = [(code,) for code in range(by.size + 1)], rows.batch.codes(by)
-            else:
-                keys, parts = by.assign(rows)
-            check_group_count(len(keys), 1)
-            for key, among in members(keys, parts).items():
-                weights = rows.weights_or_ones[among]
-                ranking = Ranking.of(scores[among], np.zeros(len(among), bool), weights, MOST_KEYS)
-                sums = np.array([len(among), weights.sum(), weights @ weights])
-                found[(place, *key)] = _Group(ranking, sums)
-        return _Groups(found)
+        def outcomes(among: Any) -> Outcomes:
+            own = rows.take(among)
+            actual = np.zeros(len(own), np.intp)
+            return Outcomes.of(scores[:, among], actual, own.weights, 0, self.threshold)
 
-
-def columns_of(by: ByColumns | Bins) -> tuple[str, ...]:
-    return (by.column,) if isinstance(by, Bins) else by.columns
+        return Groups.of(rows, self.by, outcomes)
 
 
 def measure_impact(
     request: RankGroups, top: float | None, flag_is_good: bool
 ) -> Plan[Fairness | None]:
     """None if there are no rows."""
-    if not (parts := (yield from ask(request)).parts):
+    whole = (found := (yield from ask(request))).whole
+    if not (whole.rows and (cut := cut_of(whole, 0, request.threshold, top))):
         return None
-    whole = merged(group for key, group in parts.items() if key[0] == 0)
-    cut = Cut.at_budget(whole.scores, top, int(whole.sums[0])) if top else Cut(1.0)
     impact: list[Impact] = []
-    for place, by in enumerate(request.groupings):
-        states = [None, *by.ranges()] if isinstance(by, Bins) else None
+    for by in request.by:
         groups = {}
-        keys = (key for key in parts if key[0] == place)
-        for key in sorted(keys, key=lambda key: [(value is None, value) for value in key]):
-            values, group = (states[key[1]],) if states else key[1:], parts[key]
-            flagged = min(float(cut.taken(group.scores).sum() / group.sums[1]), 1.0)
-            may_lead = None not in values and group.sums[1] >= _LEAST_REFERENCE * whole.sums[1]
-            rate = flagged if flag_is_good else 1 - flagged
-            groups[group_name(columns_of(by), values)] = bool(may_lead), rate, group.sums
+        for values, group in found.by_values(by).items():
+            flagged = cut.flagged(group, 0).selection_rate
+            is_large = group.confusion.sum() >= _LEAST_REFERENCE * whole.confusion.sum()
+            may_lead, rate = (
+                None not in values and is_large,
+                flagged if flag_is_good else 1 - flagged,
+            )
+            groups[group_name(by, values)] = may_lead, rate, group.rows, group.means.effective_rows
         impact += _ratios(groups)
-    threshold = cut.threshold if request.threshold is None else request.threshold
     favourable = "flagged" if flag_is_good else "not flagged"
-    return Fairness(
-        int(whole.sums[0]), threshold, favourable, tuple(impact), (), request.model.version
-    )
+    return Fairness(whole.rows, cut.threshold, favourable, tuple(impact), (), request.model.version)
 
 
-def _ratios(groups: Mapping[str, tuple[bool, float, np.ndarray]]) -> Iterator[Impact]:
-    """The interval joins the two rates' Wilson intervals on the log scale."""
+def _ratios(groups: Mapping[str, tuple[Any, float, int, float]]) -> Iterator[Impact]:
+    """From whether each group may lead, its rate, its rows and its effective rows.
+
+    The interval joins the two rates' Wilson intervals on the log scale.
+    """
     against = max(groups, key=lambda name: groups[name][:2])
-    ends = {name: share_interval(rate, s[1] ** 2 / s[2]) for name, (_, rate, s) in groups.items()}
+    ends = {name: share_interval(rate, size) for name, (_, rate, _, size) in groups.items()}
     best, (least, most) = groups[against][1], ends[against]
-    for name, (_, rate, sums) in groups.items():
+    for name, (_, rate, rows, _) in groups.items():
         (low, high), ratio, interval = ends[name], rate / best if best else None, None
         if ratio is not None and name != against:
             interval = 0.0, float(high / least)
@@ -178,4 +134,4 @@ def _ratios(groups: Mapping[str, tuple[bool, float, np.ndarray]]) -> Iterator[Im
                 down = hypot(log(rate / low), log(most / best))
                 up = hypot(log(high / rate), log(best / least))
                 interval = ratio * exp(-down), ratio * exp(up)
-        yield Impact(name, int(sums[0]), rate, against, ratio, interval)
+        yield Impact(name, rows, rate, against, ratio, interval)

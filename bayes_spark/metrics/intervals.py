@@ -8,18 +8,20 @@ from statistics import NormalDist
 
 import numpy as np
 
+from bayes_spark.engine.plan import Additive
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.hashing import hash_values
 from bayes_spark.metrics.ranking import Ranking
 
 Interval = tuple[float, float]
 CONFIDENCE = 0.95
+_NORMAL_REACH = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 #: Entities are dealt into so many clusters, which are independent as they are.
 CLUSTERS = 512
 
 
 @dataclass(frozen=True)
-class Means:
+class Means(Additive):
     """The sums behind the weighted means of several quantities, and behind their covariance.
 
     With a 1 put before each row's quantities x, `sums` is that of w x and `squares` of w² x xᵀ.
@@ -40,10 +42,6 @@ class Means:
         if clusters is not None:
             by_cluster = np.array([np.bincount(clusters, own, CLUSTERS) for own in weighted])
         return cls(weighted.sum(axis=1), weighted @ weighted.T, by_cluster)
-
-    def merge(self, other: "Means") -> "Means":
-        both = None if self.by_cluster is None else self.by_cluster + other.by_cluster
-        return Means(self.sums + other.sums, self.squares + other.squares, both)
 
     def design_effect(self, mixture: np.ndarray) -> float:
         """How many rows say as much of this mean as one would, if each were its own entity."""
@@ -89,11 +87,10 @@ def clusters_of(batch: Batch, entity: str | None) -> np.ndarray | None:
 
 def share_interval(share: float, rows: float) -> Interval:
     """Wilson's, which stays wide where the share is 0 or 1."""
-    pull = _normal_reach() ** 2 / rows
+    pull = _NORMAL_REACH**2 / rows
     reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
-    return max((share + pull / 2 - reach) / (1 + pull), 0), min(
-        (share + pull / 2 + reach) / (1 + pull), 1
-    )
+    low, high = ((share + pull / 2 + way * reach) / (1 + pull) for way in (-1, 1))
+    return max(low, 0), min(high, 1)
 
 
 def auc_interval(ranking: Ranking, rows: np.ndarray) -> Interval | None:
@@ -104,9 +101,5 @@ def auc_interval(ranking: Ranking, rows: np.ndarray) -> Interval | None:
     below = np.cumsum(shares, axis=1) - shares / 2
     placements = np.array([1 - below[1], below[0]])
     variance = ((shares * (placements - auc) ** 2).sum(axis=1) / (rows - 1)).sum()
-    reach = _normal_reach() * float(variance) ** 0.5
+    reach = _NORMAL_REACH * float(variance) ** 0.5
     return max(auc - reach, 0.0), min(auc + reach, 1.0)
-
-
-def _normal_reach() -> float:
-    return NormalDist().inv_cdf((1 + CONFIDENCE) / 2)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_spark.engine.plan import Additive
 from bayes_spark.metrics.costs import CostSums
 from bayes_spark.metrics.intervals import Means
 from bayes_spark.metrics.ranking import Ranking
@@ -36,7 +37,7 @@ def brier(squared_error: Any, classes: int) -> Any:
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class Outcomes(Additive):
     """Weighted sums over rows of known class.
 
     `confusion` is (actual, predicted). `calibration` is (weight, predicted, observed) by bin, of
@@ -87,18 +88,6 @@ class Outcomes:
             flagged,
             calibration,
             tuple(Ranking.of(p, actual == c, weights, limit) for c, p in enumerate(posterior)),
-        )
-
-    def merge(self, other: "Outcomes") -> "Outcomes":
-        return Outcomes(
-            self.rows + other.rows,
-            self.confusion + other.confusion,
-            self.means.merge(other.means),
-            self.squared_weights + other.squared_weights,
-            self.flagged + other.flagged,
-            self.calibration + other.calibration,
-            tuple(a.merge(b) for a, b in zip(self.rankings, other.rankings, strict=True)),
-            self.cost_sums and other.cost_sums and self.cost_sums.merge(other.cost_sums),
         )
 
     def one_of(self, groups: int) -> "Outcomes":

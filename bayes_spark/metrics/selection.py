@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayes_spark.metrics.figures import ratio
 from bayes_spark.metrics.outcomes import Outcomes
 from bayes_spark.metrics.ranking import Ranking
 
@@ -27,7 +28,7 @@ class Cut:
     """Flags the scores from `above` up, and the share `of_ties` of the others from `threshold`."""
 
     threshold: float
-    above: float = np.inf
+    above: float | None = None
     of_ties: float = 1.0
 
     @classmethod
@@ -42,33 +43,24 @@ class Cut:
 
     def shares(self, scores: np.ndarray) -> np.ndarray:
         """How much of each row is flagged."""
-        return np.where(scores >= self.above, 1, (scores >= self.threshold) * self.of_ties)
+        reached = (scores >= self.threshold) * self.of_ties
+        return reached if self.above is None else np.where(scores >= self.above, 1, reached)
 
-    def taken(self, ranking: Ranking) -> np.ndarray:
-        """The flagged weight of the others and of the members."""
-        scores, *counts = ranking.descending()
-        return np.array(counts) @ self.shares(scores)
+    def flagged(self, outcomes: Outcomes, positive: int) -> Flagged:
+        """Those of a plain threshold were counted exactly, and a budget's are in the ranking."""
+        others, members = outcomes.flagged
+        if self.above is not None:
+            scores, *counts = outcomes.rankings[positive].descending()
+            others, members = np.array(counts) @ self.shares(scores)
+        weight, actual = others + members, outcomes.confusion.sum(axis=1)
+        found = ratio(members, weight), ratio(members, actual[positive])
+        return Flagged(self.threshold, min(float(weight / actual.sum()), 1.0), *found)
 
 
-def flagged_in(
-    whole: Outcomes,
-    groups: list[Outcomes],
-    positive: int,
-    threshold: float | None,
-    top: float | None,
-) -> list[Flagged]:
-    """For the whole and then each group. One cut, taken from the whole, serves all."""
-    parts = [whole, *groups]
-    if top is None:
-        assert threshold is not None
-        taken = [part.flagged for part in parts]
-    else:
-        cut = Cut.at_budget(whole.rankings[positive], top, whole.rows)
-        threshold, taken = cut.threshold, [cut.taken(part.rankings[positive]) for part in parts]
-    found = []
-    for part, (others, members) in zip(parts, taken, strict=True):
-        weight, wanted = float(others + members), float(part.confusion[positive].sum())
-        precision = float(members / weight) if weight else None
-        recall = float(members / wanted) if wanted else None
-        found.append(Flagged(threshold, weight / float(part.confusion.sum()), precision, recall))
-    return found
+def cut_of(
+    whole: Outcomes, positive: int, threshold: float | None, top: float | None
+) -> Cut | None:
+    """One cut, taken from the whole, serves all its groups."""
+    if top:
+        return Cut.at_budget(whole.rankings[positive], top, whole.rows)
+    return None if threshold is None else Cut(threshold)

@@ -4,28 +4,21 @@ The record travels with a model and is no part of its version, so a retry change
 """
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date
 from typing import Any
-
-import numpy as np
 
 from bayes_spark.engine.classes import align
 from bayes_spark.engine.keyed import ByColumns, ByKey, Keyed
-from bayes_spark.engine.plan import Plan, Request, ask, done, merged, together
-from bayes_spark.engine.rows import Rows
+from bayes_spark.engine.plan import Plan, ask, done, together
 from bayes_spark.errors import BayesError
-from bayes_spark.features.keys import in_order, partition_name
+from bayes_spark.features.keys import beside_dates, in_order, partition_name
 from bayes_spark.features.values import text
 from bayes_spark.inference.planning import BudgetError
-from bayes_spark.metrics.assess import slices
 from bayes_spark.metrics.drift import growing_columns
-from bayes_spark.metrics.labels import NO_CLASS, match_labels
+from bayes_spark.metrics.losses import CountLabels, Tallies, tallies
 from bayes_spark.metrics.outcomes import FLOOR
-from bayes_spark.metrics.ranking import Ranking
 from bayes_spark.metrics.scores import DrawRows, ScoreSpread
 from bayes_spark.model.blocks.network import through_blanket
 from bayes_spark.model.history import Packed, Partition
@@ -35,15 +28,11 @@ log = logging.getLogger("bayes_spark")
 
 #: The tests that make the recent level, and those that a record holds.
 RECENT, MOST_TESTS = 14, 2000
-_RANKING_KEYS = 2048
 #: The partitions whose labels a record holds.
 _TALLIED = 120
 #: A loss is beyond chance if its root is above that of the level by this many standard errors:
 #: of its own rows, or of the recent tests if those scatter more.
 _BEYOND_CHANCE = 4
-
-#: For each partition, the rows of each class.
-Tallies = Mapping[tuple[Any, ...], Mapping[Any, float]]
 
 
 @dataclass(frozen=True)
@@ -108,10 +97,10 @@ class TrackRecord:
         new = _in_order(new)
         known = _in_order([*self.trials, *new])
         places = {trial.key: i for i, trial in enumerate(known)}
+        series = beside_dates(places)  # A region's days are compared only with each other.
         for trial in new:
-            series = _series(trial.key)
             earlier = [t for t in known[: places[trial.key]] if t.log_loss is not None]
-            recent = [t for t in earlier if _series(t.key) == series][-RECENT:]
+            recent = [t for t in earlier if series[t.key] == series[trial.key]][-RECENT:]
             total = sum((t.log_loss or 0) * t.rows for t in recent)
             if rows := sum(t.rows for t in recent):
                 error = (trial.grain * (1 + trial.rows / rows)) ** 0.5 / 2
@@ -157,12 +146,6 @@ def _in_order(trials: Iterable[Trial]) -> tuple[Trial, ...]:
     return tuple(latest[key] for key in in_order(latest)[-MOST_TESTS:])
 
 
-def _series(key: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The keys beside a date, such as a region, whose days are compared only with each other."""
-    others = tuple(value for value in key if not isinstance(value, date))
-    return others if len(others) < len(key) else ()
-
-
 def loss_faults(trials: Iterable[Trial], ratio: float | None, model: Model) -> dict[Trial, str]:
     """The trials that `--max-loss-ratio` refuses, each with the reason."""
     return {
@@ -173,108 +156,6 @@ def loss_faults(trials: Iterable[Trial], ratio: float | None, model: Model) -> d
         if (loss := trial.log_loss) is not None and (level := trial.recent_log_loss) is not None
         if ratio is not None and loss > max(ratio * level, trial.chance_log_loss or 0)
     }
-
-
-@dataclass(frozen=True)
-class Losses:
-    """Weighted sums over the rows whose label is one of the model's classes."""
-
-    weight: float
-    log_loss: float
-    squares: float
-    expected: np.ndarray
-    observed: np.ndarray
-    rankings: tuple[Ranking, ...]
-    scores: ScoreSpread
-
-    def merge(self, other: "Losses") -> "Losses":
-        return Losses(
-            self.weight + other.weight,
-            self.log_loss + other.log_loss,
-            self.squares + other.squares,
-            self.expected + other.expected,
-            self.observed + other.observed,
-            tuple(a.merge(b) for a, b in zip(self.rankings, other.rankings, strict=True)),
-            self.scores.merge(other.scores),
-        )
-
-    def figures(self, model: Model) -> dict[str, Any]:
-        if not self.weight:
-            return {}
-        areas = [area for ranking in self.rankings if (area := ranking.auc) is not None]
-        figures: dict[str, Any] = {
-            "log_loss": self.log_loss / self.weight,
-            "grain": self.squares / (self.log_loss or 1.0) / self.weight,
-            "auc": float(np.mean(areas)) if areas else None,
-        }
-        if (positive := model.positive_index()) is not None:
-            figures["positive"] = model.class_names[positive]
-            figures["base_rate"] = float(self.observed[positive] / self.weight)
-            figures["mean_score"] = float(self.expected[positive] / self.weight)
-        return figures
-
-
-@dataclass(frozen=True)
-class SumLosses(Request[Losses]):
-    model: Model
-
-    @property
-    def columns(self) -> Iterable[str]:
-        return self.model.features
-
-    def measure(self, rows: Rows) -> Losses:
-        return merged(map(self._measure, slices(rows, len(self.model.classes))))
-
-    def _measure(self, rows: Rows) -> Losses:
-        classes = len(self.model.classes)
-        actual = match_labels(rows.classes, self.model.classes)[rows.labels]
-        if len(known := np.flatnonzero(actual != NO_CLASS)) < len(rows):
-            rows, actual = rows.take(known), actual[known]
-        try:
-            posterior = self.model.posterior(self.model.log_joint(rows.batch))
-        except BudgetError:  # A network that is too dense to score with can still learn.
-            return self._measure(rows.take(known[:0]))
-        weights, own = rows.weights_or_ones, posterior[actual, np.arange(len(rows))]
-        limit = max(_RANKING_KEYS // classes, 64)
-        positive = self.model.positive_index()
-        ranked = range(classes) if positive is None else [positive]
-        losses = -weights * np.log(np.maximum(own, FLOOR))
-        # A count is so many rows, and a sampling weight is one row that counts for more.
-        copies = weights if self.model.options.weight_kind == "count" else 1
-        return Losses(
-            float(weights.sum()),
-            float(losses.sum()),
-            float(losses @ (losses / copies)),
-            posterior @ weights,
-            np.bincount(actual, weights, classes).astype(np.float64),
-            tuple(Ranking.rounded(posterior[c], actual == c, rows.weights, limit) for c in ranked),
-            ScoreSpread.of(posterior, rows.weights, actual),
-        )
-
-
-@dataclass(frozen=True)
-class Labels:
-    """The rows of each class, and their weight."""
-
-    rows: Counter[Any]
-    weights: Counter[Any]
-
-    def merge(self, other: "Labels") -> "Labels":
-        return Labels(self.rows + other.rows, self.weights + other.weights)
-
-
-@dataclass(frozen=True)
-class CountLabels(Request[Labels]):
-    columns = ()
-
-    def measure(self, rows: Rows) -> Labels:
-        counts = np.bincount(rows.labels), np.bincount(rows.labels, rows.weights)
-        return Labels(*(Counter(dict(zip(rows.classes, n.tolist(), strict=True))) for n in counts))
-
-
-def tallies(found: ByKey[Labels], model: Model) -> Tallies:
-    are_counts = model.options.weight_kind == "count"
-    return {key: dict(own.weights if are_counts else own.rows) for key, own in found.parts.items()}
 
 
 def with_track_record(

@@ -94,11 +94,13 @@ def test_new_labels_for_a_learned_day_are_tested_by_a_model_that_never_saw_it(mo
     assert test["log_loss"] == pytest.approx(bs.evaluate(before, day(7, rows=2000)).log_loss)
 
 
-def test_each_region_is_held_to_its_own_level():
+@pytest.mark.parametrize("spelling", [pa.date32(), pa.string()], ids=str)
+def test_each_region_is_held_to_its_own_level(spelling):
     def regions(n):
         hard = day(n + 100, rows=500, turned=True).set_column(3, "dt", day(n, rows=500)["dt"])
         regions = np.repeat(["a", "b"], [1500, 500])
-        return pa.concat_tables([day(n), hard]).append_column("region", [regions])
+        both = pa.concat_tables([day(n), hard]).append_column("region", [regions])
+        return both.set_column(3, "dt", both["dt"].cast(spelling))
 
     model = bs.train(regions(1), **NAIVE | {"update_by": "dt,region"})
     for n in (2, 3):

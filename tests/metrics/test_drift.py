@@ -122,3 +122,19 @@ def test_with_no_order_of_time_later_dates_have_not_drifted_and_earlier_ones_hav
     model = bs.train(orders(range(10, 40)), features="dt,shipped,paid,born", **BINNED)
     assert max(indices(model, orders([45])).values()) < 0.1
     assert indices(model, orders([45], born_later=-9000))["born"] > 1
+
+
+def test_the_guard_allows_for_the_index_that_a_small_day_has_by_chance():
+    rng = np.random.default_rng(0)
+
+    def shops(rows, among=64):
+        shop = rng.integers(0, among, rows)
+        return pa.table({"shop": shop.astype(str), "y": rng.random(rows) < shop / 64})
+
+    model = bs.train(shops(20_000), label="y", classifier="naive", categorical="shop")
+    for _ in range(30):
+        assert len(bs.score(model, small := shops(150), max_drift=0.25)) == 150
+    assert indices(model, small)["shop"] > 0.25
+    for changed in (shops(150, among=32), shops(10, among=1)):
+        with pytest.raises(bs.GuardError, match='"shop" has drifted'):
+            bs.score(model, changed, max_drift=0.25)

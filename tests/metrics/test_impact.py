@@ -74,7 +74,7 @@ def test_the_favourable_outcome_is_the_same_from_either_side_unless_it_is_named(
 def test_the_interval_covers_the_true_ratio_nineteen_times_in_twenty():
     rng, covered = np.random.default_rng(0), []
     for low, high in rng.binomial([80, 500], [0.5, 0.8], (2000, 2)):
-        groups = {"a": (True, low / 80, np.full(3, 80)), "b": (True, high / 500, np.full(3, 500))}
+        groups = {"a": (True, low / 80, 80, 80), "b": (True, high / 500, 500, 500)}
         least, most = next(_ratios(groups)).interval
         covered.append(least <= 0.5 / 0.8 <= most)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.015)
