@@ -10,11 +10,12 @@ from bayes_spark.api.models import Address, as_model, writable_store
 from bayes_spark.api.networks import declared_states, with_network
 from bayes_spark.api.recipes import Drafter
 from bayes_spark.engine.plan import Plan, together
+from bayes_spark.engine.transforms import under
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import Hints, fold
 from bayes_spark.learn.registry import learner
 from bayes_spark.learn.repeated import csv_options
-from bayes_spark.learn.ripening import on_ripe, reaching
+from bayes_spark.learn.ripening import reaching
 from bayes_spark.learn.setup import Setup, prepare, shared_target
 from bayes_spark.metrics.track_record import with_track_record
 from bayes_spark.model.lineage import Lineage
@@ -82,7 +83,7 @@ def _tracked(setup: Setup) -> Plan[Model]:
     """The model of the ripe rows, with what its first update will need to know of them."""
     ripe, keys = setup.found.ripe, setup.options.update_by
     plan = with_track_record(setup.plan(), [column.name for column in setup.read], keys)
-    model = yield from on_ripe(ripe, plan)
+    model = yield from under(ripe, plan)
     if not (ripe and keys):
         return model
     whole = [part.key for part in model.history if ripe.clock.column in keys]

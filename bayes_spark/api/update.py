@@ -15,6 +15,7 @@ from bayes_spark.api.models import Address, baseline_for, writable_store
 from bayes_spark.engine.keyed import ByColumns, Keyed
 from bayes_spark.engine.plan import Plan, Request, ask, merged, together
 from bayes_spark.engine.runner import Input, Target
+from bayes_spark.engine.transforms import under
 from bayes_spark.errors import BayesError, ConflictError, GuardError
 from bayes_spark.features.predicates import named_in
 from bayes_spark.learn import update as steps
@@ -24,7 +25,7 @@ from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.periods import CountTimes
 from bayes_spark.learn.repeated import both, csv_options, next_lineage, repeated_filter
 from bayes_spark.learn.replay import replayed
-from bayes_spark.learn.ripening import having_seen, on_ripe, ripened, time_column
+from bayes_spark.learn.ripening import having_seen, ripened, time_column
 from bayes_spark.learn.train import retrain
 from bayes_spark.metrics.baseline import Baseline, check_guards
 from bayes_spark.metrics.drift import ColumnCounts, Drift, label_drift
@@ -198,7 +199,7 @@ class _Update:
             ripe, lineage, left = yield from ripened(model, lineage, self._is_named, takes_young)
         in_order = steps.partitioning(model).in_order
         passed = {n: [steps.describe(model, k) for k in in_order(own)] for n, own in left.items()}
-        if ripe and not ripe.partitions and any(passed.values()):
+        if left and not ripe:
             log.warning(
                 "No rows have ripened under --label-delay %s, so none was learned. To learn a "
                 "partition again, name it with --partition. If young rows are final, give "
@@ -208,7 +209,7 @@ class _Update:
             is_cut = self.updating.drop or self.updating.window
             updated = self._relearned(partitions) if is_cut else model
             return updated, record, {"rows": 0, "drift": [], "tests": []} | passed, lineage
-        updated, record, report = yield from on_ripe(
+        updated, record, report = yield from under(
             ripe, self._test_then_learn(partitions, record, idle)
         )
         return updated, record, report | passed, lineage

@@ -88,7 +88,7 @@ def _learned_log_prior(task: Task, found: Found) -> np.ndarray:
         if isinstance(block, NetworkBlock):
             return block.log_base
     counts = task.profile.class_counts + found.imputed
-    if learner(task.options.classifier).rescales_weights:
+    if learner(task.options.classifier).is_discriminative:
         counts = counts * task.to_rows
     with np.errstate(divide="ignore"):
         return np.log(task.smoothing.prior(counts))

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from bayes_spark import codec
-from bayes_spark.engine.keyed import ByColumns, Keyed, assignment
+from bayes_spark.engine.keyed import ByColumns, Keyed
 from bayes_spark.engine.plan import Plan, Request, ask, merged
-from bayes_spark.engine.rows import Rows
+from bayes_spark.engine.transforms import Parts, Transformed
 from bayes_spark.errors import BayesError
 from bayes_spark.features.keys import Partitioning, PartitionKey
 from bayes_spark.learn.subtotals import Run, split, subtotal_names, with_subtotals
@@ -22,24 +19,8 @@ from bayes_spark.stats.profile import ProfileColumns
 FINGERPRINT = "fingerprint"
 
 
-@dataclass(frozen=True)
-class _Outside(Request[Any]):
-    """A request on the rows of all partitions but these."""
-
-    request: Request[Any]
-    key: ByColumns
-    left: frozenset[PartitionKey]
-
-    sees_unlabelled = True
-
-    @property
-    def columns(self) -> Iterable[str]:
-        return (*self.request.columns, *self.key.columns)
-
-    def measure(self, rows: Rows) -> Any:
-        keys, places = assignment(rows, self.key)
-        counts = np.array([key not in self.left for key in keys], bool)[places]
-        return self.request.answer(rows.take(np.flatnonzero(counts)))
+def _as_it_is(statistic: Any) -> Any:
+    return statistic
 
 
 class PartitionStatistics:
@@ -67,7 +48,7 @@ class PartitionStatistics:
         self._names = subtotal_names(list(stored))
         # Read only if they count, so that damaged ones can be replaced.
         self._opened: dict[Run, Mapping[str, Any] | None] = {}
-        self._adopt: dict[str, Callable[[Any], Any]] = {"profile": ProfileColumns().adopt}
+        self._adopt: dict[str, Callable[[Any], Any]] = {"profile": _as_it_is}
         #: The latest kept request of each name.
         self.asked: dict[str, Request[Any]] = {}
         #: Whether the model is losing values, with the rows that had them.
@@ -123,18 +104,21 @@ class PartitionStatistics:
     def revise(self, name: str, change: Callable[[Any], Any]) -> None:
         """Store the named statistic so changed. The change must leave it ready to merge."""
         self._adopt[name] = change
+        self.change_new(name, change)
+
+    def change_new(self, name: str, change: Callable[[Any], Any]) -> None:
         for statistics in self._new.values():
             statistics[name] = change(statistics[name])
 
-    def parts(self, name: str) -> list[Any]:
-        """The named statistic of all the partitions that count, or nothing if none does."""
+    def total(self, name: str, adopt: Callable[[Any], Any] = _as_it_is) -> Any:
+        """The named statistic of all the partitions that count, or None if none does."""
         counted = tuple(self.counted)
-        return [self._total(counted, name, self._adopt[name])] if counted else []
+        return self._total(counted, name, adopt) if counted else None
 
     def resolve(self, request: Request[Any]) -> Plan[Any]:
         if not isinstance(request, Kept):
-            if self.window and (too_old := frozenset(self._new.keys() - set(self.counted))):
-                request = _Outside(request, ByColumns(self.keys), too_old)
+            if self.window and self._new.keys() - (counted := frozenset(self.counted)):
+                request = Transformed(request, Parts(ByColumns(self.keys), counted))
             return (yield from ask(request))
         if not self.keys:
             return (yield from ask(request.request))
@@ -147,8 +131,7 @@ class PartitionStatistics:
             self.record(name, by_key.parts)
         self.asked[request.name] = request.request
         self._adopt.setdefault(request.name, request.request.adopt)
-        counted = tuple(self.counted)
-        return self._total(counted, request.name, request.request.adopt) if counted else None
+        return self.total(request.name, request.request.adopt)
 
     def history(self, afresh: bool = False) -> tuple[Partition, ...]:
         """`afresh` stores every partition again, under the values that the model has now.

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from bayes_spark.engine.classes import Classes
-from bayes_spark.engine.keyed import ByColumns, Keyed, assignment
-from bayes_spark.engine.plan import Plan, Request, T, ask, merged, through
+from bayes_spark.engine.keyed import ByColumns, Keyed
+from bayes_spark.engine.plan import Plan, ask, merged
 from bayes_spark.engine.rows import Rows
+from bayes_spark.engine.transforms import Parts
 from bayes_spark.errors import GuardError
 from bayes_spark.features.clock import Clock
 from bayes_spark.features.keys import SORTS_AS_TEXT
@@ -32,40 +33,21 @@ _UNFINISHED_ODDS = 10
 
 @dataclass(frozen=True)
 class Ripe:
-    """The rows that are no later than `until`, or have no time, and are in these `partitions`."""
+    """The rows that are no later than `until`, or have no time, in these `partitions` or in all."""
 
     clock: Clock
     until: float
-    keys: tuple[str, ...] = ()
-    partitions: frozenset[Any] = frozenset()
-
-    def among(self, rows: Rows) -> Rows:
-        if self not in rows.splits:
-            is_ripe = ~(self.clock.times(rows.batch) > self.until)
-            if self.keys:
-                keys, indices = assignment(rows, ByColumns(self.keys))
-                is_ripe &= np.array([key in self.partitions for key in keys], bool)[indices]
-            rows.splits[self] = {"ripe": rows.take(np.flatnonzero(is_ripe))}
-        return rows.splits[self]["ripe"]
-
-
-@dataclass(frozen=True)
-class _OnRipe(Request[Any]):
-    request: Request[Any]
-    ripe: Ripe
-
-    sees_unlabelled = True
+    partitions: Parts | None = None
 
     @property
     def columns(self) -> Iterable[str]:
-        return (*self.request.columns, self.ripe.clock.column, *self.ripe.keys)
+        return (self.clock.column, *(self.partitions.columns if self.partitions else ()))
 
-    def measure(self, rows: Rows) -> Any:
-        return self.request.answer(self.ripe.among(rows))
-
-
-def on_ripe(ripe: Ripe | None, plan: Plan[T]) -> Plan[T]:
-    return through(plan, lambda request: ask(_OnRipe(request, ripe))) if ripe else plan
+    def apply(self, rows: Rows) -> Rows:
+        is_ripe = ~(self.clock.times(rows.batch) > self.until)
+        if self.partitions:
+            is_ripe &= self.partitions.has(rows)
+        return rows.take(np.flatnonzero(is_ripe))
 
 
 def check_finished(
@@ -91,8 +73,8 @@ def check_finished(
 
 def ripened(
     model: Model, lineage: Lineage, is_named: bool, takes_young: bool
-) -> Plan[tuple[Ripe, Lineage, dict[str, list[Any]]]]:
-    """The rows for an update to learn, the lineage after it, and the partitions that it leaves.
+) -> Plan[tuple[Ripe | None, Lineage, dict[str, list[Any]]]]:
+    """The rows for an update to learn, if any, the lineage after it, and the partitions it leaves.
 
     Unless they are named, those are left too that an earlier run found ripe as a whole.
     """
@@ -112,7 +94,8 @@ def ripened(
         reached = min(until, max(spans[key].high for key in wanted))
         waiting = [key for key, span in spans.items() if span.high > until]
         lineage = reaching(lineage, reached, keys, [*wanted], waiting)
-    return Ripe(clock, until, keys, wanted), lineage, {"young": [*young], "not_read": [*old]}
+    ripe = Ripe(clock, until, Parts(ByColumns(keys), wanted)) if wanted or not spans else None
+    return ripe, lineage, {"young": [*young], "not_read": [*old]}
 
 
 def time_column(model: Model) -> Column:

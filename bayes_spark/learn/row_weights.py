@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from bayes_spark.engine.keyed import ByColumns, assignment
-from bayes_spark.engine.plan import Plan, Request, T, ask, through
+from bayes_spark.engine.plan import Plan, Request, ask, done
 from bayes_spark.engine.rows import Rows
-from bayes_spark.model.notices import Notice
+from bayes_spark.engine.transforms import Parts
 from bayes_spark.options.training import Training, WeightKind
 from bayes_spark.stats.profile import Profile
 
@@ -79,19 +78,14 @@ class Weights:
         return "count" if has_tail or is_full else "sampling"
 
     @property
+    def units(self) -> dict[Any, float]:
+        """For each class, the weight of one independent row (Kish, 1965)."""
+        return {value: own.squares / own.total for value, own in self.by_class.items()}
+
+    @property
     def unit(self) -> float:
-        """The weight of one independent row (Kish, 1965), as a geometric mean over the classes."""
-        logs = sorted(np.log(own.squares / own.total) for own in self.by_class.values())
-        # A few digits hide the order in which the sums were taken.
-        return float(f"{np.exp(np.mean(logs)):.4g}")
-
-
-def inferred_notices(options: Training) -> tuple[Notice, ...]:
-    text = (
-        f'The weights in "{options.weight}" were taken as sampling weights, so each row is one '
-        "observation. If each is a number of observed rows, give --weight-kind count."
-    )
-    return (Notice("weights", text),) if options.weight_kind == "sampling" else ()
+        """Their geometric mean. A few digits hide the order in which the sums were taken."""
+        return float(f"{np.exp(np.log(sorted(self.units.values())).mean()):.4g}")
 
 
 @dataclass(frozen=True)
@@ -104,45 +98,27 @@ class SumWeights(Request[Weights]):
 
 
 @dataclass(frozen=True)
-class Later:
-    """The rows of all partitions but the `first` ones have a unit that is larger by a `factor`."""
+class InUnits:
+    """Weights divided by `unit`, and outside the `first` partitions by `later` as well."""
 
-    columns: tuple[str, ...]
-    first: tuple[Any, ...]
-    factor: float
-
-    def factors(self, rows: Rows) -> np.ndarray:
-        keys, indices = assignment(rows, ByColumns(self.columns))
-        return np.array([1 if key in self.first else self.factor for key in keys])[indices]
-
-
-@dataclass(frozen=True)
-class InUnits(Request[Any]):
-    request: Request[Any]
     unit: float
-    later: Later | None = None
-
-    sees_unlabelled = True
+    first: Parts | None = None
+    later: float = 1.0
 
     @property
     def columns(self) -> Iterable[str]:
-        return (*self.request.columns, *(self.later.columns if self.later else ()))
+        return self.first.columns if self.first else ()
 
-    def measure(self, rows: Rows) -> Any:
-        if (key := (InUnits, self.unit, self.later)) not in rows.splits:
-            units = self.unit * (self.later.factors(rows) if self.later else 1)
-            scaled = replace(rows, weights=rows.weights_or_ones / units, splits={})
-            rows.splits[key] = {"scaled": scaled}
-        return self.request.answer(rows.splits[key]["scaled"])
+    def apply(self, rows: Rows) -> Rows:
+        units = self.unit * (np.where(self.first.has(rows), 1, self.later) if self.first else 1)
+        return replace(rows, weights=rows.weights_or_ones / units, splits={})
+
+
+def sum_weights(options: Training) -> Plan[Weights | None]:
+    """None unless they may be sampling weights."""
+    return ask(SumWeights()) if options.weight and options.weight_kind != "count" else done(None)
 
 
 def in_own_units(options: Training) -> Training:
     """For a model that a learner trains within its plan, whose weights are divided already."""
     return replace(options, weight_kind="count" if options.weight else None)
-
-
-def in_units(unit: float, plan: Plan[T], later: Later | None = None) -> Plan[T]:
-    """Run a plan with every weight divided by `unit`."""
-    if unit == 1 and not later:
-        return plan
-    return through(plan, lambda request: ask(InUnits(request, unit, later)))

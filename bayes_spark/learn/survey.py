@@ -15,7 +15,7 @@ from bayes_spark.features.schema import Column, Schema
 from bayes_spark.learn.columns.time import with_time
 from bayes_spark.learn.periods import CountTimes, latest, periods_of, words_of
 from bayes_spark.learn.ripening import Ripe, check_finished
-from bayes_spark.learn.row_weights import SumWeights
+from bayes_spark.learn.row_weights import sum_weights
 from bayes_spark.learn.snapshots import SampleEntities, Snapshots, snapshots_in
 from bayes_spark.metrics.lost_class import MOST_CLASSES
 from bayes_spark.options.training import Training
@@ -116,11 +116,10 @@ def survey(watched: Watched, columns: Sequence[Column], options: Training) -> Pl
     if options.label_delay and not options.labels_lag and not watched.ids:
         return Survey()
     names = tuple(column.name for column in watched.clocks)
-    is_sampled = names and options.weight and options.weight_kind != "count"
     plans: list[Plan[Any]] = [
         together(ask(CountTimes(name, not options.labels_lag)) for name in names),
         together(ask(SampleEntities(c.name, str(options.label), names)) for c in watched.ids),
-        ask(SumWeights()) if is_sampled else done(None),
+        sum_weights(options) if names else done(None),
     ]
     counted, samples, weights = yield from together(plans)
     read = [(t.read(c), t.profile) for c, t in zip(watched.clocks, counted, strict=True)]
@@ -138,8 +137,7 @@ def survey(watched: Watched, columns: Sequence[Column], options: Training) -> Pl
         times, counts = periods_of(histogram, clock)
         found = replace(found, periods=times.tolist())
         if options.label_delay is None and len(profile.classes) <= MOST_CLASSES:
-            own = weights.by_class if weights else {}
-            units = {c: own[c].squares / own[c].total if own else 1.0 for c in profile.classes}
+            units = {c: weights.units[c] if weights else 1.0 for c in profile.classes}
             is_sure = clock.column in watched.keys
             suspects = profile.classes if is_sure else _suspects(counts, profile)
             check_finished(clock, times, counts, units, suspects)

@@ -157,12 +157,9 @@ class Learner:
     needs_label: bool = True
     #: Those it honours of the options that only some do, which `roles.py` lists.
     takes: tuple[str, ...] = ()
-    #: Whether it weighs its own evidence, which leaves nothing for `calibrate` to do.
-    is_calibrated: bool = False
-    #: Whether it takes a row with a small weight for a whole observation.
-    rescales_weights: bool = False
-    #: Whether `learn` returns `task.side_blocks` in some form; otherwise they join its blocks.
-    takes_side_blocks: bool = False
+    #: Whether it fits the label given the columns. It then weighs all evidence itself, that of
+    #: `task.side_blocks` too, and takes a row with a small weight for a whole observation.
+    is_discriminative: bool = False
     #: Whether what it keeps of a partition depends on those that it had learned before.
     learns_in_order: bool = False
     #: Adjusts the resolved options to the input, before roles are assigned.

@@ -14,15 +14,18 @@ from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.hashing import hash_rows
 from bayes_spark.features.schema import Field, Kind
 
+#: Where rows repeat more than this, all classes are cut to the same hashes, down to so many rows.
+REPEATS, _RARE_ROWS = 1.5, 200
+
 
 @dataclass(frozen=True)
 class Sample:
     """Rows in order of class and hash. Equal rows of a class are one, with their summed weight.
 
     `labels` index `classes`; `copies` is the number of input rows behind each. A class has at
-    most `per_class` rows. Past its first `floor`, it has only those whose hash, as a share of all
-    hashes, is within its `bounds`. `chances` are those that the rows had of being in the samples
-    from which this one was drawn, if any.
+    most `per_class` rows. The samples that format 1 stored were cut further: past its first `floor`
+    rows, a class has only those whose hash, as a share of all hashes, is within its `bounds`, and
+    `chances` are those that the rows had of being in the samples from which it was drawn.
     """
 
     classes: Classes
@@ -43,13 +46,10 @@ class Sample:
         hashes = np.concatenate([self.hashes, other.hashes])
         weights = np.concatenate([self.weights, other.weights])
         copies = np.concatenate([self.copies, other.copies])
-        kept, weights, copies = _smallest(self, classes, labels, hashes, weights, copies)
+        kept, weights, copies = _smallest(self.per_class, labels, hashes, weights, copies)
         table = pa.concat_tables([self.table, other.table]).take(kept)
-        chances = self.chances
-        if chances is not None and other.chances is not None:
-            chances = np.concatenate([chances, other.chances])[kept]
         merged = {"labels": labels[kept], "hashes": hashes[kept], "weights": weights}
-        return replace(self, classes=classes, table=table, copies=copies, chances=chances, **merged)
+        return replace(self, classes=classes, table=table, copies=copies, **merged)
 
     @property
     def reach(self) -> np.ndarray:
@@ -62,11 +62,18 @@ class Sample:
             elif size >= self.floor > 0:
                 bound = self.bounds.get(self.classes[label], 1.0)
                 reach[label] = max(places[end - size + self.floor - 1], min(bound, 1.0))
-        return (
-            reach[self.labels]
-            if self.chances is None
-            else np.minimum(reach[self.labels], self.chances)
-        )
+        return np.minimum(reach[self.labels], 1 if self.chances is None else self.chances)
+
+    def cut_alike(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that all classes had the same chance to give, and each one's chance.
+
+        A common row that is sampled in one class and not in another would pass for strong evidence.
+        """
+        places, reach = self.hashes / 2.0**64, self.reach
+        by_class = [places[self.labels == label] for label in range(len(self.classes))]
+        floors = np.array([own[_RARE_ROWS] if len(own) > _RARE_ROWS else 1.0 for own in by_class])
+        limits = np.clip(floors[self.labels], reach.min(), reach)
+        return np.flatnonzero(places <= limits), limits[places <= limits]
 
     def rows(self, classes: Classes) -> Rows:
         """The sample as rows, labelled by position in `classes`, which include the sample's."""
@@ -85,12 +92,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class SampleRows(Request[Sample]):
-    """With `bounds`, a task or a partition yields about its share, and not a whole sample."""
-
     names: tuple[str, ...]
     per_class: int
-    floor: int = 0
-    bounds: dict[Any, float] = field(default_factory=dict, hash=False)
 
     @property
     def columns(self) -> Iterable[str]:
@@ -99,19 +102,12 @@ class SampleRows(Request[Sample]):
     def measure(self, rows: Rows) -> Sample:
         hashes = hash_rows(rows.batch, self.names)
         weights, ones = rows.weights_or_ones, np.ones(len(rows))
-        kept, weights, copies = _smallest(self, rows.classes, rows.labels, hashes, weights, ones)
+        kept, weights, copies = _smallest(self.per_class, rows.labels, hashes, weights, ones)
         batch = rows.batch.take(kept)
         table = pa.table({name: _plain(batch.column(name)) for name in self.names})
         kinds = {name: batch.binding.kinds[name] for name in self.names}
         labels, hashes = rows.labels[kept], hashes[kept]
-        limits = self.per_class, self.floor, self.bounds
-        return Sample(rows.classes, table, kinds, labels, hashes, weights, copies, *limits)
-
-    def adopt(self, statistic: Sample) -> Sample:
-        """Partitions were drawn under different bounds, so each row keeps its own chance."""
-        if statistic.chances is None:
-            return replace(statistic, floor=0, bounds={}, chances=statistic.reach)
-        return statistic
+        return Sample(rows.classes, table, kinds, labels, hashes, weights, copies, self.per_class)
 
 
 def _plain(array: pa.Array) -> pa.Array:
@@ -119,12 +115,7 @@ def _plain(array: pa.Array) -> pa.Array:
 
 
 def _smallest(
-    limits: Sample | SampleRows,
-    classes: Classes,
-    labels: np.ndarray,
-    hashes: np.ndarray,
-    weights: np.ndarray,
-    copies: np.ndarray,
+    most: int, labels: np.ndarray, hashes: np.ndarray, weights: np.ndarray, copies: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One index for each of the smallest hashes that a class keeps, its weight and copies."""
     if not len(labels):
@@ -134,9 +125,6 @@ def _smallest(
     labels, hashes = labels[order], hashes[order]
     changes = (labels[1:] != labels[:-1]) | (hashes[1:] != hashes[:-1])
     starts = np.flatnonzero(np.append(True, changes))
-    ranks = np.arange(len(starts)) - np.searchsorted(labels[starts], labels[starts])
-    bounds = np.array([limits.bounds.get(value, 1.0) for value in classes])
-    within = hashes[starts] / 2.0**64 <= bounds[labels[starts]]
-    kept = (ranks < limits.per_class) & (within | (ranks < limits.floor))
+    kept = np.arange(len(starts)) - np.searchsorted(labels[starts], labels[starts]) < most
     weights, copies = (np.add.reduceat(a[order], starts)[kept] for a in (weights, copies))
     return order[starts[kept]], weights, copies

@@ -5,58 +5,26 @@ plans make is measured once on each part, and each plan gets the merge of its ow
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
-
-from bayes_spark.engine.keyed import ByKey, Key, Keyed, assignment
-from bayes_spark.engine.plan import Plan, Request, S, answering, ask, merged, through
-from bayes_spark.engine.rows import Rows
+from bayes_spark.engine.keyed import ByKey, Key, Keyed
+from bayes_spark.engine.plan import Plan, Request, T, answering, merged
+from bayes_spark.engine.transforms import Transformed
 from bayes_spark.stats.refinement import can_refine, cell_count, common_refinement, recover
 
-T = TypeVar("T")
 Measured = Mapping[Request[Any], ByKey[Any]]
 
 #: A refined count may hold this many cells, or else twice those of the counts that it replaces.
 _REFINED_CELLS = 2**24
 
 
-@dataclass(frozen=True)
-class Within(Request[S]):
-    """A request on the rows of some of a key's parts."""
-
-    request: Request[S]
-    key: Key
-    parts: tuple[Any, ...]
-
-    sees_unlabelled = True
-
-    @property
-    def columns(self) -> Iterable[str]:
-        return (*self.request.columns, *self.key.columns)
-
-    def measure(self, rows: Rows) -> S:
-        subsets = rows.splits.setdefault((Within, self.key), {})
-        if self.parts not in subsets:
-            keys, indices = assignment(rows, self.key)
-            wanted = np.array([key in self.parts for key in keys], bool)
-            subsets[self.parts] = rows.take(np.flatnonzero(wanted[indices]))
-        return self.request.answer(subsets[self.parts])
-
-
-def within(plan: Plan[T], key: Key, parts: tuple[Any, ...]) -> Plan[T]:
-    """The plan on these parts alone, each of which has rows."""
-    return through(plan, lambda request: ask(Within(request, key, parts)))
-
-
 def sharing(plan: Plan[T], key: Key, known: Measured, classes: int) -> Plan[T]:
-    """Run a plan whose requests are all `within` parts of `key`. `known` need no pass."""
+    """Run a plan whose requests are all `under` some `Parts` of `key`. `known` need no pass."""
     return answering(plan, lambda asked: _answer(asked, key, known, classes))
 
 
-def _answer(asked: list[Within[Any]], key: Key, known: Measured, classes: int) -> Plan[list[Any]]:
+def _answer(asked: list[Any], key: Key, known: Measured, classes: int) -> Plan[list[Any]]:
     stand_ins = _stand_ins(asked, classes)
     sources = [stand_ins.get(one.request, one.request) for one in asked]
     uses = Counter(sources)
@@ -70,20 +38,20 @@ def _answer(asked: list[Within[Any]], key: Key, known: Measured, classes: int) -
         if one in results:
             return results[one]
         by_part = known[source] if source in known else results[Keyed(source, key)]
-        total = merged(by_part.parts[part] for part in one.parts)
+        total = merged(by_part.parts[part] for part in one.transform.parts)
         return recover(total, one.request) if one.request in stand_ins else total
 
     return list(map(answer, asked, sources))
 
 
-def _stand_ins(asked: list[Within[Any]], classes: int) -> dict[Request[Any], Request[Any]]:
+def _stand_ins(asked: list[Transformed[Any]], classes: int) -> dict[Request[Any], Request[Any]]:
     """For the counts of pairs that differ between plans, one count that serves them all."""
     counts: list[Any] = [one for one in asked if can_refine(one.request)]
     requests = list(dict.fromkeys(one.request for one in counts))
     if len(requests) < 2:
         return {}
     refined = common_refinement(requests)
-    cells = cell_count(refined) * len({part for one in counts for part in one.parts})
+    cells = cell_count(refined) * len({part for one in counts for part in one.transform.parts})
     apart = sum(cell_count(one.request) for one in counts)
     fits = cells * classes <= _REFINED_CELLS or cells <= 2 * apart
     return dict.fromkeys(requests, refined) if fits else {}

@@ -6,13 +6,14 @@ Each fold runs the ordinary training plan, whose requests are answered from its 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from itertools import cycle, starmap
 from typing import Any
 
 import numpy as np
 
 from bayes_spark.engine.keyed import Key, Keyed
 from bayes_spark.engine.plan import Plan, Request, ask, merged, together
+from bayes_spark.engine.transforms import Parts, under
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.clock import Clock
@@ -20,7 +21,6 @@ from bayes_spark.features.keys import Partitioning
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import text
 from bayes_spark.learn.columns.time import MAY_SPELL, TrySpellings, spelt_as, with_spelling
-from bayes_spark.learn.ripening import on_ripe
 from bayes_spark.learn.setup import Setup
 from bayes_spark.metrics.assess import AssessApart
 from bayes_spark.metrics.costs import unknown_amounts
@@ -31,10 +31,10 @@ from bayes_spark.options.evaluating import Folding, Judging
 from bayes_spark.options.training import Training
 from bayes_spark.scoring.decisions import Costs
 from bayes_spark.stats.profile import Profile, ProfileColumns
-from bayes_spark.stats.subsets import Measured, sharing, within
+from bayes_spark.stats.subsets import Measured, sharing
 from bayes_spark.validation import comparison
 from bayes_spark.validation.comparison import Comparison, FoldSize, Result
-from bayes_spark.validation.folds import ByHash, ByValue, entities_apart, folds_of, surveys_of
+from bayes_spark.validation.folds import ByHash, ByValue, Fold, entity_shares, folds_of, surveys_of
 from bayes_spark.validation.periods import ByTime, by_clock, by_keys
 from bayes_spark.validation.repeats import COMMON, CollectDistinct, CountDistinct, deal
 
@@ -53,9 +53,7 @@ def cross_validate(
     def start(first: Setup) -> Plan[Comparison]:
         found = first.found
         setups = [candidate.after(found) for candidate in candidates]
-        result = yield from on_ripe(
-            found.ripe, _validate(setups, folding, judging, binding, content)
-        )
+        result = yield from under(found.ripe, _validate(setups, folding, judging, binding, content))
         return replace(result, notices=(*found.notices, *result.notices))
 
     return candidates[0].surveyed(start)
@@ -168,21 +166,24 @@ def _compare(
     surveys = surveys_of(candidates[0].found, key, folds)
     folds = [fold for fold in folds if fold in surveys]
     pairs = [(replace(c, found=surveys[fold]), fold) for c in candidates for fold in folds]
-    apart = partial(entities_apart, candidates[0].found, key, folds)
-    training = together(
-        within(apart(on_ripe(c.found.ripe, c.plan(total.classes)), fold, False), key, fold.training)
-        for c, fold in pairs
-    )
-    models = yield from sharing(training, key, known, len(total.classes))
-    tests = (ask(AssessApart(model.for_scoring(), positive, costs)) for model in models)
-    assessments = yield from together(
-        within(apart(test, fold, True), key, (fold.held_out,))
-        for test, (_, fold) in zip(tests, pairs, strict=True)
-    )
+    trained, judged = {}, {}
+    for fold in folds:
+        trained[fold], judged[fold] = entity_shares(candidates[0].found, key, folds, fold)
+
+    def train(setup: Setup, fold: Fold) -> Plan[Model]:
+        plan = under(setup.found.ripe, setup.plan(total.classes))
+        return under(Parts(key, fold.training), under(trained[fold], plan))
+
+    def judge(model: Model, fold: Fold) -> Plan[Any]:
+        plan = ask(AssessApart(model.for_scoring(), positive, costs))
+        return under(Parts(key, (fold.held_out,)), under(judged[fold], plan))
+
+    models = yield from sharing(together(starmap(train, pairs)), key, known, len(total.classes))
+    assessments = yield from together(map(judge, models, cycle(folds)))
 
     sizes = tuple(
-        FoldSize(fold.name, judged.whole.rows, float(judged.whole.confusion.sum()))
-        for fold, judged in zip(folds, assessments, strict=False)
+        FoldSize(fold.name, own.whole.rows, float(own.whole.confusion.sum()))
+        for fold, own in zip(folds, assessments, strict=False)
     )
     scores = [metrics_of(assessment.whole, positive) for assessment in assessments]
     results = [

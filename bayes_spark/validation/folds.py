@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from bayes_spark.engine.keyed import Key, by_values
-from bayes_spark.engine.plan import Plan, T
 from bayes_spark.engine.rows import Rows
+from bayes_spark.engine.transforms import Parts
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hashing import hash_rows, mix
 from bayes_spark.features.values import text
 from bayes_spark.learn.survey import Survey
 from bayes_spark.limits import MAX_FOLDS
-from bayes_spark.stats.subsets import within
 from bayes_spark.validation.periods import ByTime, Ticks
 
 
@@ -92,19 +91,18 @@ def surveys_of(found: Survey, key: Key, folds: Sequence[Fold]) -> dict[Fold, Sur
     return surveys
 
 
-def entities_apart(
-    found: Survey, key: Key, folds: Sequence[Fold], plan: Plan[T], fold: Fold, is_judged: bool
-) -> Plan[T]:
-    """A fold's training or judging. In time, each fold holds out its own share of the entities.
+def entity_shares(
+    found: Survey, key: Key, folds: Sequence[Fold], fold: Fold
+) -> tuple[Parts, Parts] | tuple[None, None]:
+    """The entities to train on and to judge. In time, each fold holds out its own share of them.
 
     Snapshots need that where no delay is stated, as a later row repeats an earlier one's label.
     """
     if not isinstance(key, ByTime) or not found.snapshots or found.ripe:
-        return plan
+        return None, None
     shares = ByHash((found.snapshots.entity,), max(len(folds), 2), 0)
-    own = folds.index(fold) + 1
-    others = tuple(share for share in range(1, shares.count + 1) if share != own)
-    return within(plan, shares, (own,) if is_judged else others)
+    own = frozenset([folds.index(fold) + 1])
+    return Parts(shares, frozenset(range(1, shares.count + 1)) - own), Parts(shares, own)
 
 
 def check_fold_count(count: int) -> None:

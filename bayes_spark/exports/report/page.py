@@ -124,7 +124,7 @@ def _columns(model: Model, evidence: list[Evidence]) -> list[dict[str, Any]]:
 
 def _adjusts_for(model: Model) -> list[str]:
     """What sets a value's evidence apart from its own rate. Counted tables allow for nothing."""
-    options, is_fitted = model.options, learner(model.options.classifier).is_calibrated
+    options, is_fitted = model.options, learner(model.options.classifier).is_discriminative
     has_parents = any(isinstance(block, LookupBlock) for block in model.blocks)
     shares = len(model.features) > 1 and (is_fitted or options.calibrate or has_parents)
     causes = {"other columns": shares, "change over time": is_fitted and options.time_column}

@@ -22,9 +22,7 @@ LEARNER = Learner(
     _learn,
     bins="quantile",
     missing="value",
-    takes_side_blocks=True,
     takes=("max_parents", "time_column", "half_life", "monotone", "scorecard"),
-    is_calibrated=True,
-    rescales_weights=True,
+    is_discriminative=True,
     learns_in_order=True,
 )

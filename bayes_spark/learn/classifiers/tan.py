@@ -12,12 +12,7 @@ from bayes_spark.learn.estimate import em
 from bayes_spark.learn.estimate.arcs import ArcRules, arc_rules
 from bayes_spark.learn.estimate.forest import EVERY_CLASS, arc_is_supported, estimate_forest
 from bayes_spark.learn.estimate.pairs import count_pairs, pair_budget
-from bayes_spark.learn.estimate.spanning import (
-    Edge,
-    direct,
-    maximum_branching,
-    maximum_spanning_forest,
-)
+from bayes_spark.learn.estimate.spanning import Edge, maximum_branching, maximum_spanning_tree
 from bayes_spark.learn.task import Found, Learner, Task
 from bayes_spark.model.settled import Choices
 from bayes_spark.stats.counts import Counts, mutual_information
@@ -57,8 +52,7 @@ def choose_parents(
     if task.options.structure:
         parents = _within_rules(weights, rules)
     else:
-        edges = maximum_spanning_forest(weights, [feature.column for feature in task.features])
-        parents = direct(edges, len(task.features), _root(task))
+        parents = maximum_spanning_tree(weights, [f.column for f in task.features], _root(task))
     return [
         parent
         if parent == NO_PARENT

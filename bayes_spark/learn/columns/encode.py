@@ -1,5 +1,8 @@
 """Chooses each column's vocabulary or bins from its profile, or a reason to leave it out."""
 
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,11 +13,13 @@ from bayes_spark.features.encoding import Bins, Categories, Feature
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import python_values
 from bayes_spark.learn.columns.classing import coarse_cuts, way_of
-from bayes_spark.learn.columns.roles import is_named
+from bayes_spark.learn.columns.notes import CONSTANT, EMPTY
+from bayes_spark.learn.columns.roles import PROFILED, is_named
 from bayes_spark.learn.registry import learner
 from bayes_spark.limits import MAX_OWN_GROUPS
 from bayes_spark.options.training import Training
 from bayes_spark.stats.histogram import Histogram
+from bayes_spark.stats.profile import Profile
 from bayes_spark.stats.value_counts import ValueCounts
 
 
@@ -23,22 +28,59 @@ def missing_policy(column: str, options: Training) -> str:
     return options.missing.get(column, default)
 
 
-def why_unusable(column: Column, profile: ValueCounts | Histogram, options: Training) -> str:
+def given_bins(
+    columns: Sequence[Column], options: Training, prior: Sequence[Bins]
+) -> dict[str, Bins]:
+    """The bins of --cuts and of a prior model. Text gets its own once it is read as numbers."""
+    given = {bins.column: bins for bins in prior}
+    for column in (c for c in columns if c.name in options.cuts and c.role == "numeric"):
+        bins = Bins(column.name, tuple(options.cuts[column.name]), column.kind)
+        if given.setdefault(column.name, bins).cuts != bins.cuts:
+            raise BayesError(
+                f'--prior-model has other bins for "{column.name}" than --cuts. Give one of them.'
+            )
+    return given
+
+
+def encode(
+    columns: Sequence[Column],
+    profile: Profile,
+    options: Training,
+    positive: int | None,
+    binned: Mapping[str, Bins],
+    known: Collection[str],
+) -> tuple[tuple[Column, ...], list[Feature]]:
+    """The columns with their final roles, and their features. Those `known` beforehand all stay."""
+    decided, features = [], []
+    for column in columns:
+        if column.role in PROFILED:
+            counts = profile.columns[column.name]
+            if column.name in binned:
+                features.append(grow(binned[column.name], counts, options))
+            elif column.name not in known and (why := _why_unusable(column, counts, options)):
+                column = replace(column, role="left out", note=why)
+            else:
+                features.append(_choose_feature(column, counts, options, positive))
+        decided.append(replace(column, provisional=False))
+    return tuple(decided), features
+
+
+def _why_unusable(column: Column, profile: ValueCounts | Histogram, options: Training) -> str:
     """The reason that the column cannot say anything about new rows, if there is one."""
     values = profile.counts.shape[1]
     if not profile.rows:
-        return "every value is missing"
+        return EMPTY
     if not values:
         return "a unique id, or nearly: no value is common enough to learn from"
     if options.network and is_named(column.name, options):
         return ""  # the network needs its variable, whatever these rows hold
     if values == 1 and not _has_missing_value(column.name, profile, options):
-        return "constant"
+        return CONSTANT
     return ""
 
 
-def choose_feature(
-    column: Column, profile: ValueCounts | Histogram, options: Training, positive: int | None = None
+def _choose_feature(
+    column: Column, profile: ValueCounts | Histogram, options: Training, positive: int | None
 ) -> Feature:
     if isinstance(profile, ValueCounts):
         if column.kind in ("date", "timestamp"):

@@ -16,17 +16,16 @@ from bayes_spark.features.notation import read_text
 from bayes_spark.features.parsing.forms import Form, has
 from bayes_spark.features.schema import SIMPLE, Column, Kind, Notation, Schema
 from bayes_spark.learn.columns.encode import missing_policy
+from bayes_spark.learn.columns.notes import CONSTANT, EMPTY
 from bayes_spark.model.model import Model, bind
 from bayes_spark.model.notices import Notice
 from bayes_spark.stats.profile import Profile
 from bayes_spark.stats.value_counts import ValueCounts
 
-_EMPTY, _CONSTANT = "every value is missing", "constant"
-
 
 def constants(columns: Iterable[Column], profile: Profile) -> dict[str, int]:
     """The mark of each constant column's value."""
-    names = [c.name for c in columns if c.note == _CONSTANT and c.name in profile.columns]
+    names = [c.name for c in columns if c.note == CONSTANT and c.name in profile.columns]
     counts = {name: profile.columns[name] for name in names}
     return {
         name: _mark(
@@ -46,7 +45,7 @@ def idle_kinds(model: Model, schema: Schema) -> dict[str, Kind]:
     assert model.settled
     kinds = {}
     for column in model.settled.columns:
-        if column.note in (_EMPTY, _CONSTANT) and (found := schema.find(column.name)):
+        if column.note in (EMPTY, CONSTANT) and (found := schema.find(column.name)):
             for kind in (kind for kind in (found.kind, column.kind) if kind in SIMPLE):
                 with suppress(BayesError):
                     bind(model, schema, {column.name: kind})
@@ -100,11 +99,11 @@ def woken(model: Model, names: Iterable[str]) -> Plan[list[Notice]]:
     known = model.settled.constants
     columns = [column for column in model.settled.columns if column.name in names]
     requests = [
-        FindEnds(c.name, c.name in model.options.categorical, c.note == _EMPTY) for c in columns
+        FindEnds(c.name, c.name in model.options.categorical, c.note == EMPTY) for c in columns
     ]
     notices = []
     for column, ends in zip(columns, (yield requests) if requests else (), strict=True):
-        name, was_empty = column.name, column.note == _EMPTY
+        name, was_empty = column.name, column.note == EMPTY
         values = {*map(_mark, ends.values), known.get(name)} - {None}
         gaps_tell = ends.has_gaps and missing_policy(name, model.options) == "value"
         if ends.is_unreadable or len(values) + was_empty + (gaps_tell and not was_empty) > 1:

@@ -10,13 +10,13 @@ from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.features.cuts import mdl_splits, quantile_splits
 from bayes_spark.features.schema import Column, Notation
 from bayes_spark.learn.columns.evidence import CLEARLY, gain
+from bayes_spark.learn.columns.notes import ROW_INDEX
 from bayes_spark.options.training import Training
 from bayes_spark.stats.counts import mutual_information
 from bayes_spark.stats.histogram import Histogram
 from bayes_spark.stats.profile import Profile, SampleValues
 from bayes_spark.stats.value_counts import ValueCounts
 
-ROW_INDEX = "a saved row index"
 _ID_NAME = re.compile(r"(^|[_. ])(?i:id|key|row|rownum|uuid)$|[a-z](Id|ID)$|^(?i:(row.?)?index)$")
 #: As pandas, the CSV reader and Spark call a first column that has no header.
 _NO_NAME = re.compile(r"level_0|column_1|_c0|")

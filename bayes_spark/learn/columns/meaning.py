@@ -5,15 +5,14 @@ label then shows which numbers are only codes, and any column may be an id.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.engine.plan import Plan, Request, ask, done, through, together
+from bayes_spark.engine.plan import Plan, ask, done, together
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.notation import forms_of, read_text
@@ -57,24 +56,15 @@ class Meaning:
 
 
 @dataclass(frozen=True)
-class ReadAs(Request[Any]):
-    request: Request[Any]
+class ReadAs:
+    """The rows with these columns read as they say, and not as the input's types do."""
+
     read: tuple[Column, ...]
 
-    sees_unlabelled = True
+    columns = ()
 
-    @property
-    def columns(self) -> Iterable[str]:
-        return self.request.columns
-
-    def measure(self, rows: Rows) -> Any:
-        return self.request.answer(rows.reading(self.read))
-
-
-def reading(columns: Sequence[Column], plan: Plan[Model]) -> Plan[Model]:
-    """Run a plan with these columns read as they say, and not as the input's types do."""
-    read = tuple(columns)
-    return through(plan, lambda request: ask(ReadAs(request, read)))
+    def apply(self, rows: Rows) -> Rows:
+        return rows.reading(self.read)
 
 
 def as_in(model: Model, column: Column) -> Column:
@@ -94,19 +84,24 @@ def as_in(model: Model, column: Column) -> Column:
 
 def find_meanings(
     columns: Sequence[Column], profile: Profile, options: Training
-) -> Plan[list[Meaning]]:
-    """One for each column. A pass is needed only for those with too many values to hold."""
+) -> Plan[tuple[Training, list[Meaning]]]:
+    """One for each column, after the options with what follows from them.
+
+    A pass is needed only for columns with too many values to hold.
+    """
     undecided = [c for c in columns if c.provisional and c.role in PROFILED]
     texts = [c for c in undecided if c.kind == "string" and _may_spell(c, profile, options)]
     counted = yield from together(_forms(column, profile.columns[column.name]) for column in texts)
     written = Written({column.name: found for column, found in zip(texts, counted, strict=True)})
     names = {column.name for column in undecided}
-    return (
-        yield from together(
-            _meaning(c, written, profile, options) if c.name in names else done(Meaning(c))
-            for c in columns
-        )
+    meanings = yield from together(
+        _meaning(c, written, profile, options) if c.name in names else done(Meaning(c))
+        for c in columns
     )
+    read = {m.column.name: m.column.notation or Notation() for m in meanings}
+    # That such a column has no value says something, which summing it out would lose.
+    telling = {name: "value" for name, own in read.items() if own.presence or own.lenient}
+    return replace(options, missing=telling | options.missing), meanings
 
 
 def label_notices(profile: Profile, options: Training) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Which column plays which role, from the schema and the options alone."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from bayes_spark.errors import BayesError
@@ -14,7 +14,6 @@ from bayes_spark.features.schema import (
     SIMPLE,
     Column,
     Field,
-    Kind,
     Notation,
     Role,
     Schema,
@@ -23,7 +22,7 @@ from bayes_spark.features.schema import (
     source_of,
     value_type,
 )
-from bayes_spark.learn.columns.ids import ROW_INDEX
+from bayes_spark.learn.columns.notes import EMPTY, ITS_TYPE, ROUNDED, ROW_INDEX
 from bayes_spark.learn.columns.time import with_zone
 from bayes_spark.learn.registry import learner, takers
 from bayes_spark.options.declare import flag
@@ -55,10 +54,7 @@ _IGNORED = (
     "time_column",
     "half_life",
 )
-_ROUNDED = "told apart by their first 15 digits"
 _INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
-_ITS_TYPE = "its type is "
-_FOR_KIND = {"list": "name it in --text or --sequence", "vector": "name it in --text"}
 
 
 def resolve(options: Training, schema: Schema) -> Training:
@@ -152,26 +148,6 @@ def ignored_options(options: Training) -> list[str]:
     ]
 
 
-def column_notices(columns: Iterable[Column]) -> Iterator[str]:
-    """What to do about each column that is not read as the user may expect."""
-    for column in columns:
-        subject, note = f'Column "{column.name}"', column.note
-        if note == _ROUNDED:
-            yield (
-                f"{subject} is a decimal whose values are {_ROUNDED}. If some differ only later, "
-                "cast it to a string."
-            )
-        elif note == ROW_INDEX:
-            yield f"{subject} is {ROW_INDEX}, and is left out. To use it, name it in --numeric."
-        elif note.startswith(_ITS_TYPE):
-            advice = _FOR_KIND.get(column.kind, "cast it to text or a number")
-            yield f"{subject} is left out: {note}. To learn from it, {advice}."
-
-
-def _is_too_fine(field: Field, kind: Kind) -> bool:
-    return kind == "decimal" and value_type(field.type).precision > 15
-
-
 def _with_time(options: Training, schema: Schema) -> Training:
     """A date among the update keys is the time column, unless another is named."""
     if options.time_column is None:
@@ -263,8 +239,9 @@ def _column(field: Field, given: dict[str, Role], options: Training, schema: Sch
         return Column(name, kind, "left out", "named in --ignore")
     if name in given:
         role = "categorical" if kind == "string" and given[name] in PROFILED else given[name]
-        may_merge = role in ("label", "categorical") and _is_too_fine(field, kind)
-        return Column(name, kind, role, _ROUNDED if may_merge else "", provisional=role in PROFILED)
+        is_too_fine = kind == "decimal" and value_type(field.type).precision > 15
+        may_merge = is_too_fine and role in ("label", "categorical")
+        return Column(name, kind, role, ROUNDED if may_merge else "", provisional=role in PROFILED)
     if options.features and name not in options.features:
         return Column(name, kind, "left out", "not named in --features")
     if not options.features:
@@ -279,7 +256,7 @@ def _column(field: Field, given: dict[str, Role], options: Training, schema: Sch
     if kind in SIMPLE:
         return Column(name, kind, "categorical", provisional=True)
     dtype = "one that Arrow cannot hold" if field.fault else field.type
-    why = "every value is missing" if kind == "null" else f"{_ITS_TYPE}{dtype}"
+    why = EMPTY if kind == "null" else f"{ITS_TYPE}{dtype}"
     return Column(name, kind, "left out", why)
 
 

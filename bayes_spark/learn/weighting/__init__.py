@@ -1,1 +1,1 @@
-"""Weights on terms, fitted for conditional likelihood on a sample."""
+"""Weights on the evidence of a model, fitted on rows that it has not learned."""

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from bayes_spark.engine.classes import Classes, align
-from bayes_spark.engine.plan import Plan, Request, ask, through, together
+from bayes_spark.engine.plan import Plan, together
 from bayes_spark.engine.rows import Rows
+from bayes_spark.engine.transforms import under
 from bayes_spark.features.encoding import Feature
 from bayes_spark.features.hashing import hash_rows
 from bayes_spark.features.standardised import Standardised
@@ -106,21 +107,14 @@ class Sides:
 
 
 @dataclass(frozen=True)
-class _Without(Request[Any]):
-    request: Request[Any]
-    hashed: tuple[str, ...]
+class _Without:
+    columns: tuple[str, ...]
     fold: int
 
-    sees_unlabelled = True
-
-    @property
-    def columns(self) -> Iterable[str]:
-        return (*self.request.columns, *self.hashed)
-
-    def measure(self, rows: Rows) -> Any:
-        hashes = rows.batch.derive(self.hashed, lambda batch: hash_rows(batch, self.hashed))
+    def apply(self, rows: Rows) -> Rows:
+        hashes = rows.batch.derive(self.columns, lambda batch: hash_rows(batch, self.columns))
         shares = np.where(hashes % np.uint64(_FOLDS) == self.fold, _TRACE, 1)
-        return self.request.answer(replace(rows, weights=rows.weights_or_ones * shares, splits={}))
+        return replace(rows, weights=rows.weights_or_ones * shares, splits={})
 
 
 def side_names(task: Task) -> tuple[str, ...]:
@@ -135,12 +129,10 @@ def folded_sides(task: Task, train: Callable[..., Plan[Any]]) -> Plan[Sides]:
     options = replace(options, covariance=covariance_form(task.options))
     options = replace(options, time_column=None, half_life=None, monotone={}, cuts={})
     columns = tuple(column for column in task.columns if column.name in names)
-
-    def without(fold: int) -> Plan[Any]:
-        plan = train(options, columns, None, task.classes)
-        return through(plan, lambda request: ask(_Without(request, hashed, fold)))
-
-    models = yield from together(map(without, range(_FOLDS)))
+    models = yield from together(
+        under(_Without(hashed, fold), train(options, columns, None, task.classes))
+        for fold in range(_FOLDS)
+    )
     return Sides(task.classes, names, tuple((m.classes, m.blocks) for m in models), hashed)
 
 
