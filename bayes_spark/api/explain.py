@@ -7,11 +7,9 @@ import pyarrow as pa
 
 from bayes_spark.api.history import open_for
 from bayes_spark.api.models import Address, as_model
-from bayes_spark.engine.plan import ask
-from bayes_spark.engine.runner import Target
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.explanations.reasons import explained_class
-from bayes_spark.explanations.steps import ExplainRows, Explanation
+from bayes_spark.explanations.steps import Explanation, explain_rows
 from bayes_spark.features.frames import as_column, is_pandas
 from bayes_spark.features.schema import fold
 from bayes_spark.model.model import Model, bind, hints_for
@@ -29,15 +27,17 @@ def explain(model: Model | Address, data: Any, **options: Any) -> Explanation:
     """
     explaining, reading = build_all([Explaining, Reading], options)
     model = as_model(model).for_scoring(explaining.priors)
-    request = ExplainRows(model, explained_class(model, explaining.positive))
+    positive = explained_class(model, explaining.positive)
     if isinstance(data, Mapping):
         data = _one_row(model, data)
     elif is_pandas(data, "Series"):
         data = _of_series(model, data)
     with open_for(model, data, reading, hints_for(model, model.features)) as opened:
-        target = Target(bind(model, opened.schema), None, None)
+        roots = (binding := bind(model, opened.schema)).roots()
         # A second row is enough to show that there are too many.
-        found = opened.head(2).run(ask(request), target).rows
+        first = opened.head(2).select(roots)
+        parts = first.gather(roots, lambda _, rows: explain_rows(model, binding, positive, rows))
+        found = [explanation for part in parts for explanation in part]
     if len(found) != 1:
         raise BayesError(
             f"`explain` takes one row, and found {'several' if found else 'none'}. "

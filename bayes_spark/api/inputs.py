@@ -17,7 +17,8 @@ from bayes_spark.engine.runner import Input, MemoryInput
 from bayes_spark.errors import BayesError
 from bayes_spark.features.frames import in_memory, is_pandas, to_arrow
 from bayes_spark.features.keys import given_value
-from bayes_spark.features.schema import ABSENT, Hints, Schema, fold, given_notations, value_type
+from bayes_spark.features.notation import given_notations
+from bayes_spark.features.schema import ABSENT, Hints, Schema, fold, value_type
 from bayes_spark.features.values import text
 from bayes_spark.features.zones import UTC
 from bayes_spark.formats.local import open_stream

@@ -6,7 +6,7 @@ from typing import Any
 from bayes_spark.api.networks import Source, either
 from bayes_spark.errors import BayesError
 from bayes_spark.model.model import Model
-from bayes_spark.network.convert import network_of, nodes_of, states_for
+from bayes_spark.network.convert import states_for, to_network
 from bayes_spark.network.network import Posterior
 from bayes_spark.options.declare import build, names, takes
 from bayes_spark.options.network import Querying
@@ -29,8 +29,7 @@ def query(
         raise BayesError("--sampler needs --samples, the number of samples to draw.")
     given = querying.given
     if isinstance(source, Model):
-        nodes = nodes_of(source)
-        given, source = states_for(source, nodes, given), network_of(nodes)
+        given, source = states_for(source, given), to_network(source)
     if isinstance(target, str) and target not in source and "," in target:
         target = names(target)
     return source.query(

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from bayes_spark.engine.plan import Request
-from bayes_spark.engine.rows import Rows
 from bayes_spark.explanations.reasons import contrast, weigh
 from bayes_spark.explanations.wording import Wording, as_written
-from bayes_spark.features.batch import Batch
+from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.encoding import MISSING, Categories
 from bayes_spark.features.schema import ORDERED
 from bayes_spark.model.model import Model, impossible_rows
@@ -76,31 +75,15 @@ class Explanation:
         return [*rows, ["Posterior", "", "", "", *_standing(self.log_odds)]]
 
 
-@dataclass(frozen=True)
-class Explained:
-    rows: tuple[Explanation, ...]
-
-    def merge(self, other: "Explained") -> "Explained":
-        return Explained(self.rows + other.rows)
-
-
-@dataclass(frozen=True)
-class ExplainRows(Request[Explained]):
+def explain_rows(
+    model: Model, binding: Binding, positive: int | None, batches: Iterable[pa.RecordBatch]
+) -> list[Explanation]:
     """Explains each row in turn, so it is for a few rows only."""
-
-    model: Model
-    positive: int | None
-
-    @property
-    def columns(self) -> Iterable[str]:
-        return self.model.features
-
-    def measure(self, rows: Rows) -> Explained:
-        each = (rows.batch.take(slice(i, i + 1)) for i in range(len(rows)))
-        return Explained(tuple(explain_row(self.model, row, self.positive) for row in each))
+    rows = (records[i : i + 1] for records in batches for i in range(len(records)))
+    return [_explain_row(model, Batch(row, binding), positive) for row in rows]
 
 
-def explain_row(model: Model, row: Batch, positive: int | None) -> Explanation:
+def _explain_row(model: Model, row: Batch, positive: int | None) -> Explanation:
     """The steps are in order of size, whichever class they favour."""
     ((_, terms, scored),), wording = Scored(model, row).parts(), Wording.of(model)
     favoured, against = contrast(scored, positive)

@@ -13,9 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.clock import CALENDAR, ORDERS, UNMISTAKABLE, read_times
+from bayes_spark.features.clock import CALENDAR, ORDERS, UNMISTAKABLE, TimeSpellings, read_times
 from bayes_spark.features.schema import Column, fold, kind_of
-from bayes_spark.features.time_spellings import TimeSpellings
 from bayes_spark.features.values import TYPES, text
 from bayes_spark.features.zones import UTC
 from bayes_spark.options.times import zone_named

@@ -1,5 +1,6 @@
 """Reads a column as a model does, whatever the type and the spelling that it comes in."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 
@@ -19,9 +20,18 @@ from bayes_spark.features.parsing.conventions import (
 )
 from bayes_spark.features.parsing.counts import FormCounts, count_forms
 from bayes_spark.features.parsing.forms import PADDING, Form, has
-from bayes_spark.features.schema import NUMBERS, Kind, Notation, holds_instants, kind_of, value_type
+from bayes_spark.features.schema import (
+    NUMBERS,
+    Kind,
+    Names,
+    Notation,
+    holds_instants,
+    kind_of,
+    value_type,
+)
 from bayes_spark.features.values import TYPES, conform, distinct, misfit, valid_text
 from bayes_spark.features.zones import UTC, as_written, wall_clock
+from bayes_spark.options.reading import CsvOptions
 
 PRESENT = "present"
 NOUNS = {
@@ -70,6 +80,18 @@ def at_width(notation: Notation, dtype: pa.DataType) -> Notation:
         held = null_values_as(notation, "float").to_numpy().astype(f"float{width}")
     written = (f"{number:.17e}" for number in held[np.isfinite(held)].tolist())
     return replace(notation, null_values=tuple(dict.fromkeys([*notation.null_values, *written])))
+
+
+def given_notations(names: Collection[str], options: CsvOptions) -> dict[str, Notation]:
+    """What the options for reading say of each of these columns."""
+    markers, find = dict(options.null_values or {}), Names(names).find
+    common = Notation(markers.pop("*", None), options.decimal, options.date_order)
+    given = dict.fromkeys(names, common)
+    for name, own in markers.items():
+        if found := find(name):
+            both = (*(common.null_values or ()), *own)
+            given[found] = replace(common, null_values=both)
+    return given
 
 
 def combined(stored: Notation | None, given: Notation, known: pa.Array | None) -> Notation:

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from bayes_spark.codec import TRANSIENT
 from bayes_spark.errors import BayesError, suggest
-from bayes_spark.options.reading import CsvOptions
 
 Kind = Literal[
     "string", "boolean", "integer", "float", "decimal", "date", "timestamp",
@@ -132,11 +131,6 @@ def holds_instants(dtype: pa.DataType) -> bool:
     return bool(getattr(value_type(dtype), "tz", None))
 
 
-def is_unsigned_64(dtype: pa.DataType) -> bool:
-    """Half of such values are past the largest integer. From a file they come as decimals."""
-    return value_type(dtype) in (pa.uint64(), pa.decimal128(20, 0))
-
-
 def kind_of(dtype: pa.DataType) -> Kind:
     is_, dtype = pa.types, value_type(dtype)
     if source := source_of(dtype):
@@ -183,18 +177,6 @@ class Names:
         return nearest[0] if len(nearest) == 1 else None
 
 
-def given_notations(names: Collection[str], options: CsvOptions) -> dict[str, Notation]:
-    """What the options for reading say of each of these columns."""
-    markers, find = dict(options.null_values or {}), Names(names).find
-    common = Notation(markers.pop("*", None), options.decimal, options.date_order)
-    given = dict.fromkeys(names, common)
-    for name, own in markers.items():
-        if found := find(name):
-            both = (*(common.null_values or ()), *own)
-            given[found] = dataclasses.replace(common, null_values=both)
-    return given
-
-
 class Schema:
     """A table's fields by name. A field within a struct is named by its path: `address.city`."""
 
@@ -235,13 +217,9 @@ class Schema:
 
     def find(self, name: str) -> Field | None:
         """The field to read under this name, if the input has one."""
-        if found := self._match(name):
+        if found := self.fields.get(self._names.find(name) or name):
             found.check_readable()
         return found
-
-    def _match(self, name: str) -> Field | None:
-        found = self._names.find(name)
-        return None if found is None else self.fields[found]
 
     def require(self, name: str, named_by: str) -> Field:
         found = self.find(name)
@@ -270,15 +248,12 @@ class Schema:
 
     def expand(self, names: Iterable[str], named_by: str) -> list[Field]:
         """The named fields, where a struct's name stands for all the fields in it."""
-        found = []
+        found, nested = [], [field for field in self.fields.values() if field.path[1:]]
         for name in names:
-            match = self._match(name)
-            found += [match] if match else self._within(name) or [self.require(name, named_by)]
+            prefix, match = fold(name) + ".", self.fields.get(self._names.find(name) or name)
+            within = (f for f in nested if fold(f.name).startswith(prefix))
+            found += [match] if match else list(within) or [self.require(name, named_by)]
         return found
-
-    def _within(self, name: str) -> list[Field]:
-        prefix = fold(name) + "."
-        return [f for f in self.fields.values() if f.path[1:] and fold(f.name).startswith(prefix)]
 
 
 def _pandas_categories(arrow: pa.Schema) -> set[str]:

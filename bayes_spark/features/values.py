@@ -39,6 +39,11 @@ def converts(found: Kind, wanted: Kind) -> bool:
     return found in (wanted, "null") or found in _ALSO_READ_FROM.get(wanted, ())
 
 
+def is_unsigned_64(dtype: pa.DataType) -> bool:
+    """Half of such values are past the largest integer. From a file they come as decimals."""
+    return value_type(dtype) in (pa.uint64(), pa.decimal128(20, 0))
+
+
 def plain(array: pa.Array) -> pa.Array:
     """The same values in a type that Arrow computes with. Text may stay a dictionary."""
     dtype, source = array.type, source_of(array.type)

@@ -12,8 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import expit, logit
-from scipy.stats import rankdata
+import scipy
 
 from bayes_spark.engine.classes import Classes
 from bayes_spark.engine.plan import Plan, ask
@@ -53,7 +52,7 @@ def earning(recipe: Recipe, setup: Setup, table: pa.Table, labels: np.ndarray) -
     clock = [recipe.clock] if recipe.clock else []
     binding = Binding.of(Schema(table.schema), {c.name: c.kind for c in clock}, clock)
     (records,) = table.combine_chunks().to_batches()
-    times = rankdata(np.nan_to_num(times_of(Batch(records, binding), recipe.clock)))
+    times = _ranks(times_of(Batch(records, binding), recipe.clock))
     named = {*setup.options.monotone, *setup.options.cuts}
     given = [n for n, d in recipe.derived.items() if d.statistic == "lent" or n in named]
     own = [c.name for c in setup.columns if c.role in ("categorical", "numeric", "gaussian")]
@@ -63,15 +62,17 @@ def earning(recipe: Recipe, setup: Setup, table: pa.Table, labels: np.ndarray) -
     for name, derived in recipe.derived.items():
         limit = _CALENDAR_OF_SUMS if derived.statistic in ("count", "total") else _CALENDAR
         is_copy = derived.statistic in ("against", "deviation") and derived.column in own
-        is_copy = is_copy and _trend(records[name], _ranks(records[derived.column])) > _COPY
+        is_copy = (
+            is_copy and _trend(records[name], _ranks(numbers(records[derived.column]))) > _COPY
+        )
         if name not in free and not is_copy and _trend(records[name], times) < limit:
             candidates[name] = _views(records[name])
     places = times * _SPELLS // (len(times) + 1) if np.ptp(times) else np.arange(len(times))
     return [*given, *_grow(free, candidates, labels, places.astype(np.intp) % _SPELLS)]
 
 
-def _ranks(column: pa.Array) -> np.ndarray:
-    return rankdata(np.nan_to_num(numbers(column)))
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return scipy.stats.rankdata(np.nan_to_num(values))
 
 
 def _trend(column: pa.Array, times: np.ndarray) -> float:
@@ -81,14 +82,16 @@ def _trend(column: pa.Array, times: np.ndarray) -> float:
     values, times = values[is_known], times[is_known]
     if not len(values) or not np.ptp(values) or not np.ptp(times):
         return 0.0
-    return abs(np.corrcoef(rankdata(values), times)[0, 1])
+    return abs(np.corrcoef(_ranks(values), times)[0, 1])
 
 
 def _views(column: pa.Array) -> list[np.ndarray]:
     """Ways to put the rows in cells. The missing have one of their own."""
     if (kind := kind_of(column.type)) in ORDERED:
         values = numbers(conform(column, "float" if kind == "integer" else kind, ""))
-        ranks = (rankdata(np.nan_to_num(values, nan=-np.inf)) - np.isnan(values).sum()).clip(0)
+        ranks = (
+            scipy.stats.rankdata(np.nan_to_num(values, nan=-np.inf)) - np.isnan(values).sum()
+        ).clip(0)
         shares = ranks / (np.count_nonzero(ranks) + 1)
         # The rows at either end often matter most.
         ends = np.searchsorted([0.01, 0.03, 0.97, 0.99], shares)
@@ -110,7 +113,7 @@ def _grow(
     if len(classes) < 2:
         return []
     truth = labels == (classes[1:] if len(classes) == 2 else classes)[:, None]
-    odds = logit(truth.mean(axis=1, keepdims=True)) + np.zeros(truth.shape)
+    odds = scipy.special.logit(truth.mean(axis=1, keepdims=True)) + np.zeros(truth.shape)
     views, price = {**free, **candidates}, np.log(len(candidates) + 1)
     chosen: list[str] = []
 
@@ -142,7 +145,7 @@ def _grow(
     # Gains mostly shrink, so only the best is measured again, until none is left.
     queue: list[tuple[float, str]] = []
     for _ in range(_MOST_STEPS):
-        fitted = expit(odds)
+        fitted = scipy.special.expit(odds)
         slope, curve = truth - fitted, fitted * (1 - fitted)
         fresh: dict[str, tuple[float, np.ndarray, np.ndarray]] = {}
         while queue and queue[0][1] not in fresh:

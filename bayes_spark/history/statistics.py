@@ -13,8 +13,8 @@ from bayes_spark.features.values import distinct, text
 
 #: A number is capped at so many units, which is a million times its column's usual size or more.
 _MOST_UNITS = 2.0**50
-#: Logarithms are summed to this precision.
-LOG_SCALE = 1e9
+#: Logarithms are summed to this precision. Any finer, and a busy key's squares would overflow.
+LOG_SCALE = 1e7
 #: Scaled numbers have nine digits, and their squares keep twelve.
 _SQUARE_UNIT = 1e6
 #: The `state` of a key whose latest value is not among the common ones.

@@ -20,14 +20,6 @@ def find_cycle(parents: Parents) -> list[int]:
     return []
 
 
-def children_of(parents: Parents) -> list[list[int]]:
-    children: list[list[int]] = [[] for _ in parents]
-    for child, own_parents in enumerate(parents):
-        for parent in own_parents:
-            children[parent].append(child)
-    return children
-
-
 def ancestral_set(parents: Parents, nodes: Iterable[int]) -> set[int]:
     """The nodes and all their ancestors."""
     found = set(nodes)
@@ -41,10 +33,8 @@ def ancestral_set(parents: Parents, nodes: Iterable[int]) -> set[int]:
 
 def markov_blanket(parents: Parents, node: int) -> set[int]:
     """A node's parents, its children, and their other parents."""
-    blanket = set(parents[node])
-    for child in children_of(parents)[node]:
-        blanket |= {child, *parents[child]}
-    return blanket - {node}
+    families = ({child, *own} for child, own in enumerate(parents))
+    return set().union(*(family for family in families if node in family)) - {node}
 
 
 def d_separated(parents: Parents, first: int, second: int, given: Collection[int]) -> bool:

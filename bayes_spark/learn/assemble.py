@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.engine.classes import Classes
-from bayes_spark.explanations.model import Model
+from bayes_spark.explanations import model as public
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.features.schema import Column, exact_kind, kind_of
 from bayes_spark.features.spellings import twins_in
@@ -19,7 +19,7 @@ from bayes_spark.learn.task import Found, Task, told
 from bayes_spark.learn.unused import is_candidate
 from bayes_spark.model.blocks.network import NetworkBlock
 from bayes_spark.model.history import Partition
-from bayes_spark.model.model import Margin, with_offset
+from bayes_spark.model.model import Margin, Model, with_offset
 from bayes_spark.model.notices import quoting
 from bayes_spark.model.points import to_whole_points
 from bayes_spark.model.priors import log_priors
@@ -64,7 +64,7 @@ def assemble(
         found += Found(offset=to_whole_points(log_prior + found.offset, task.positive))
     offset = tuple(np.ravel(found.offset).tolist()) if np.any(found.offset) else ()
     settled = replace(task.settled, choices=task.choices | found.choices)
-    return Model(
+    return public.Model(
         options=options,
         columns=tuple(_as_used(column, read, task) for column in task.columns),
         classes=task.classes,

@@ -12,9 +12,8 @@ import pyarrow as pa
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.clock import CALENDAR, Clock, read_times, values_of
+from bayes_spark.features.clock import CALENDAR, Clock, TimeSpellings, read_times, values_of
 from bayes_spark.features.schema import Column
-from bayes_spark.features.time_spellings import TimeSpellings
 from bayes_spark.features.values import distinct
 from bayes_spark.learn.columns.time import MAY_SPELL, spelt_as
 from bayes_spark.options.times import DAY

@@ -72,7 +72,7 @@ class SumLosses(Judge[Losses]):
             float(losses @ (losses / copies)),
             posterior @ weights,
             np.bincount(actual, weights, classes).astype(np.float64),
-            tuple(Ranking.rounded(posterior[c], actual == c, rows.weights, limit) for c in ranked),
+            tuple(Ranking.of(posterior[c], actual == c, rows.weights, limit) for c in ranked),
             ScoreSpread.of(posterior, rows.weights, actual),
         )
 

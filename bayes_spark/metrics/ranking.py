@@ -10,8 +10,6 @@ import numpy as np
 
 _HALF = np.float64(0.5).view(np.uint64)
 _ONE = np.uint64(1)
-#: A rounded key keeps 8 bits of the fraction, and comes no nearer than this to 0 or 1.
-_ROUNDED, _NEAREST = 44, 2.0**-53
 
 
 @dataclass(frozen=True)
@@ -39,21 +37,6 @@ class Ranking:
         if weights is not None:
             counts *= weights
         return cls(marked >> _ONE, 0, counts, limit).within(limit)
-
-    @classmethod
-    def rounded(
-        cls, probability: np.ndarray, is_member: np.ndarray, weights: np.ndarray | None, limit: int
-    ) -> "Ranking":
-        """Without a sort: probabilities tie if they, or their distances from 1, are within 0.4%."""
-        keys = (_keys(probability.clip(_NEAREST, 1 - _NEAREST)) >> np.uint64(_ROUNDED)).view(
-            np.int64
-        )
-        least = keys.min(initial=np.iinfo(np.int64).max)
-        size = int((keys - least).max(initial=0)) + 1
-        counts = np.bincount((keys - least) * 2 + is_member, weights, 2 * size).reshape(size, 2).T
-        used = np.flatnonzero(counts.any(axis=0))
-        found = (used + least).astype(np.uint64)
-        return cls(found, _ROUNDED, counts[:, used].astype(np.float64), limit).within(limit)
 
     def merge(self, other: "Ranking") -> "Ranking":
         shift = max(self.shift, other.shift)

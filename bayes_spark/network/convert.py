@@ -1,6 +1,6 @@
 """A naive Bayes, TAN or network model as one joint distribution."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -28,10 +28,7 @@ from bayes_spark.network.variables import Variable, find_name
 
 def to_network(model: Model) -> Network:
     """The network that gives the model's posteriors. Any label is one of its variables."""
-    return network_of(nodes_of(model))
-
-
-def network_of(nodes: tuple[Node, ...]) -> Network:
+    nodes = nodes_of(model)
     return network_from(
         Variable(node.name, node.states, tuple(nodes[p].name for p in node.parents), node.table)
         for node in nodes
@@ -75,9 +72,9 @@ def synthetic_of(source: Model | Network, seed: int) -> Synthetic:
     return Synthetic(tables_of(nodes), {node.name: (v, values_of(node)) for v, node in read}, seed)
 
 
-def states_for(model: Model, nodes: Sequence[Node], given: Mapping[str, Any]) -> dict[str, Any]:
+def states_for(model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     """Each value as the state that scoring gives it. Any other, such as a bin's name, stays."""
-    by_name = {node.name: node for node in nodes}
+    by_name = {node.name: node for node in nodes_of(model)}
     kinds = {column.name: column.kind for column in model.columns}
     zones = {column.name: column.notation.zone for column in model.columns if column.notation}
     states = dict(given)

@@ -99,7 +99,7 @@ class Network:
     @classmethod
     def read(cls, path: str | Path) -> "Network":
         """Read a BIF file, or a TOML file if the name ends in `.toml`."""
-        return cls(_as_given(read_variables(path)))
+        return network_from(read_variables(path))
 
     def definitions(self) -> dict[str, dict[str, Any]]:
         """What the constructor takes: change a copy of this to make another network."""
@@ -247,17 +247,15 @@ class Network:
 
 
 def network_from(variables: Iterable[Variable]) -> Network:
-    return Network(_as_given(variables))
+    return Network(
+        {v.name: {"states": v.states, "parents": v.parents, "table": v.table} for v in variables}
+    )
 
 
 def synthetic_from(network: Network, seed: int) -> Synthetic:
     states = (pa.array(network[name].states, pa.string()) for name in network)
     columns = dict(zip(network, enumerate(states), strict=True))
     return Synthetic(network.tables, columns, whole_number("seed", seed, least=0))
-
-
-def _as_given(variables: Iterable[Variable]) -> dict[str, dict[str, Any]]:
-    return {v.name: {"states": v.states, "parents": v.parents, "table": v.table} for v in variables}
 
 
 def whole_number(name: str, value: Any, *, least: int) -> int:

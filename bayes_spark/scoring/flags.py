@@ -16,7 +16,8 @@ import pyarrow as pa
 from bayes_spark.engine.runner import Input
 from bayes_spark.errors import BayesError
 from bayes_spark.features.hashing import hash_rows
-from bayes_spark.features.schema import SIMPLE, is_unsigned_64
+from bayes_spark.features.schema import SIMPLE
+from bayes_spark.features.values import is_unsigned_64
 from bayes_spark.model.model import Model
 from bayes_spark.options.scoring import Scoring
 from bayes_spark.scoring.scorer import Scored, Scorer, TaskResult

@@ -114,3 +114,16 @@ def test_a_key_with_a_third_of_the_rows_fills_no_range():
     for number, part in Cuts.every(1000, moments).deal(moments):
         held[number] += len(part)
     assert held.max() <= 1002
+
+
+def test_the_deviation_is_right_for_a_key_with_very_many_large_amounts(every_feature, table):
+    size, random = 60_000, np.random.default_rng(0)
+    rows = table.take(np.zeros(size, int))
+    amounts = random.lognormal(16, 1, size)
+    times = pc.add(rows["at"], pa.array(np.arange(size), pa.duration("s")))
+    rows = rows.set_column(2, "at", times).set_column(4, "amount", [amounts])
+    derived = every_feature.recipe.derived.values()
+    name = next(d.name for d in derived if d.statistic == "deviation" and d.window > size)
+    *before, last = np.log(amounts)
+    found = bs.features(every_feature, rows, related={"history": rows})[name][-1].as_py()
+    assert found == pytest.approx((last - np.mean(before)) / np.std(before), rel=1e-6)

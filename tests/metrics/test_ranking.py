@@ -35,12 +35,3 @@ def test_a_ranking_does_not_depend_on_order_or_partitioning():
     joined = merged(Ranking.of(p[i], member[i], np.ones(len(i)), 100) for i in parts)
     assert whole.shift == joined.shift
     assert np.array_equal(whole.keys, joined.keys) and np.array_equal(whole.counts, joined.counts)
-
-
-def test_a_rounded_ranking_has_nearly_the_exact_area():
-    rng = np.random.default_rng(0)
-    probability = np.append(rng.beta(0.3, 2, 20_000), [0, 1])
-    is_member, weights = rng.random(20_002) < probability, rng.exponential(size=20_002)
-    exact = Ranking.of(probability, is_member, weights, 2**16)
-    assert abs(Ranking.rounded(probability, is_member, weights, 1024).auc - exact.auc) < 1e-4
-    assert Ranking.rounded(probability[:0], is_member[:0], None, 1024).auc is None

@@ -71,7 +71,6 @@ RUNS = {kind: partial(train, **options) for kind, options in KINDS.items()} | {
         TABLE.append_column("on", TABLE["dt"].cast(pa.string())), time_column="on", **FEW | AUTO
     ),
     "compare": lambda: bs.compare([train(**FEW), train(classifier="tan")], TABLE),
-    "explain": lambda: bs.explain(train(**FEW), TABLE[:1]),
     "sentences": lambda: train(classifier="naive", features=None),
 }
 

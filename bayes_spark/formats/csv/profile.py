@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 
 from bayes_spark.errors import BayesError
+from bayes_spark.features.notation import given_notations
 from bayes_spark.features.parsing.cells import DASHES, missing_markers, read_cells
 from bayes_spark.features.parsing.counts import FormCounts, count_forms
-from bayes_spark.features.schema import Names, Notation, fold, given_notations
+from bayes_spark.features.schema import Names, Notation, fold
 from bayes_spark.formats.csv.dialect import Dialect
 from bayes_spark.formats.csv.records import Observed, Records, Stretch, read_records
 from bayes_spark.options.reading import CsvOptions

@@ -18,10 +18,10 @@ from bayes_spark.features.schema import (
     Role,
     Schema,
     exact_kind,
-    is_unsigned_64,
     source_of,
     value_type,
 )
+from bayes_spark.features.values import is_unsigned_64
 from bayes_spark.learn.columns.notes import EMPTY, ITS_TYPE, ROUNDED, ROW_INDEX
 from bayes_spark.learn.columns.time import with_zone
 from bayes_spark.learn.registry import learner, takers

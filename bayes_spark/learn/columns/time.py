@@ -18,12 +18,12 @@ from bayes_spark.features.clock import (
     SPELLINGS,
     UNMISTAKABLE,
     Clock,
+    TimeSpellings,
     values_of,
 )
 from bayes_spark.features.parsing.conventions import QUESTIONS
 from bayes_spark.features.parsing.forms import Form
 from bayes_spark.features.schema import NUMBERS, Column, Notation, Schema, holds_instants
-from bayes_spark.features.time_spellings import TimeSpellings
 from bayes_spark.features.values import TYPES
 from bayes_spark.features.zones import UTC
 from bayes_spark.learn.registry import learner
