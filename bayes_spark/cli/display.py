@@ -1,39 +1,67 @@
 """Tables and lines that several commands print."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    import rich.console
+
+#: Rich is imported only to print, so that `--help` is quick.
+Console: TypeAlias = "rich.console.Console"
+Summary: TypeAlias = Mapping[str, Any]
+#: Each column's key in a row, with its heading and its format.
+Layout: TypeAlias = Mapping[Any, tuple[str, str]]
+#: Formats of our own: words, a sum of row weights, and a figure that is written already.
+TEXT, WEIGHT, WRITTEN = "text", "weight", ""
+
+_DRIFT: Layout = {
+    "column": ("Column", TEXT),
+    "missing": ("Missing", ".1%"),
+    "unseen": ("Unseen", ".1%"),
+    "psi": ("Drift", ".3f"),
+}
 
 
 def print_table(
-    console: "Console", headers: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int]
+    console: Console, layout: Layout, rows: Iterable[Mapping[Any, Any]], most: int | None = None
 ) -> None:
-    """`right` are the positions of the columns that hold numbers."""
+    """Prints nothing if there are no rows."""
     from rich import box
     from rich.table import Table
 
+    if not (rows := list(rows)):
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for i, header in enumerate(headers):
-        table.add_column(header, justify="right" if i in right else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*row)
+    for title, form in layout.values():
+        table.add_column(title, justify="left" if form == TEXT else "right", overflow="fold")
+    for row in rows[:most]:
+        table.add_row(*(written(row.get(key), form) for key, (_, form) in layout.items()))
     console.print()
     console.print(table)
+    if most and len(rows) > most:
+        console.print(f"and {len(rows) - most:,} more; --json lists all.")
 
 
-def print_drift(console: "Console", columns: Sequence[Mapping[str, Any]], most: int = 10) -> None:
+def written(value: Any, form: str) -> str:
+    if value is None:
+        return "" if form in (TEXT, WRITTEN) else "-"
+    if isinstance(value, str):
+        return value
+    if form == WEIGHT:
+        return f"{value:,.0f}" if value >= 100 or value == round(value) else f"{value:.3g}"
+    return format(value, form)
+
+
+def print_heading(console: Console, heading: str, notices: Iterable[str] = ()) -> None:
+    console.print(heading, style="bold")
+    for notice in notices:
+        console.print(notice)
+
+
+def print_drift(console: Console, columns: Iterable[Summary]) -> None:
     """The columns that differ most from training."""
     ranked = sorted(columns, key=lambda column: -max(column["psi"], column["unseen"]))
-    rows = [
-        (c["column"], f"{c['missing']:.1%}", f"{c['unseen']:.1%}", f"{c['psi']:.3f}")
-        for c in ranked[:most]
-    ]
-    if rows:
-        print_table(console, ["Column", "Missing", "Unseen", "Drift"], rows, right=[1, 2, 3])
-    if len(ranked) > most:
-        console.print(f"and {len(ranked) - most:,} more that differ less; --json lists all.")
+    print_table(console, _DRIFT, ranked, most=10)
 
 
 def some(names: Sequence[str], most: int = 6) -> str:

@@ -4,33 +4,14 @@ import logging
 import re
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 import click
 
 from bayes_spark import __version__
+from bayes_spark.cli.command import Parser
+from bayes_spark.cli.commands import COMMANDS
 from bayes_spark.errors import BayesError
 
-#: Each command's module in this package has a `COMMAND`, and is imported only when it is run.
-COMMANDS = {
-    "train": "Learn a model from a table.",
-    "score": "Score a table, and write the scores to the lake.",
-    "update": "Add a partition to a model, or drop one.",
-    "evaluate": "Measure a model on labelled rows.",
-    "cross-validate": "Compare classifiers on held-out folds.",
-    "compare": "Find the best of several models, and perhaps promote it.",
-    "show": "Print a model.",
-    "versions": "List a model's versions.",
-    "monitor": "List how the model did on each partition before it learned it.",
-    "promote": "Make a version the current one, or give it a name.",
-    "prune": "Remove old versions, and the statistics that only they need.",
-    "explain": "Show how one row got its score.",
-    "features": "Write a table with the columns that a model derives from history.",
-    "report": "Write a model's evidence as one HTML file.",
-    "export": "Write a model as SQL, ONNX, a scorecard, BIF or DOT.",
-    "query": "Ask a network for a posterior.",
-    "sample": "Write synthetic rows from a network.",
-}
 _JAVA_FRAME = re.compile(r"\t+(at |\.\.\.)")
 
 
@@ -39,14 +20,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        module = import_module(f"{__package__}.{cmd_name.replace('-', '_')}")
-        return module.COMMAND.to_click(cmd_name, COMMANDS[cmd_name])
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        return Parser(cmd_name, COMMANDS) if cmd_name in COMMANDS else None
 
 
 def run(arguments: Sequence[str]) -> int:

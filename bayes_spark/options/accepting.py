@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from bayes_spark.errors import GuardError
-from bayes_spark.options.declare import names, option
+from bayes_spark.options.declare import Topic, names, option
 
 log = logging.getLogger("bayes_spark")
 
@@ -33,6 +33,7 @@ def parse_accept(value: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Accepting:
+    TOPIC = Topic.GUARDS
     accept: tuple[str, ...] = option(
         (), "Go on past these default guards. A refusal names its own.", parse=parse_accept
     )

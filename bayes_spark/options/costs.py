@@ -5,25 +5,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bayes_spark.options.declare import option, pairs
+from bayes_spark.options.declare import Topic, option, pairs
 from bayes_spark.options.toml import read_toml
 
 
-def parse_tables(value: Any, named_by: str) -> dict[Any, Any]:
-    """A mapping, or the content of the TOML file that is named."""
-    if isinstance(value, str | os.PathLike):
-        return read_toml(os.fspath(value), named_by)
-    if not isinstance(value, Mapping):
-        raise ValueError("a TOML file, or a mapping with the same content")
-    return dict(value)
+def tables_option(flag: str, help: str) -> Any:
+    """An option that is a mapping, or names a TOML file with the same content."""
+
+    def parse(value: Any) -> dict[Any, Any]:
+        if isinstance(value, str | os.PathLike):
+            return read_toml(os.fspath(value), flag)
+        if not isinstance(value, Mapping):
+            raise ValueError("a TOML file, or a mapping with the same content")
+        return dict(value)
+
+    return option(None, help, parse=parse)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CostOptions:
-    costs: str | dict[str, Any] | None = option(
-        None,
-        "A TOML file with each action's cost under each true class.",
-        parse=lambda value: parse_tables(value, "--costs"),
+    TOPIC = Topic.COSTS
+    costs: str | dict[str, Any] | None = tables_option(
+        "--costs", "A TOML file with each action's cost under each true class."
     )
     miss_cost: dict[str, Any] = option(
         {},

@@ -6,13 +6,39 @@ import re
 import textwrap
 import types
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import MISSING, Field, field, fields
+from dataclasses import MISSING, dataclass, field, fields
+from enum import Enum
+from functools import cache
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from bayes_spark.errors import BayesError, suggest
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Topic(Enum):
+    """The headings of the help and the reference, in their order.
+
+    A class of options names its own as `TOPIC`. Those of any other class are the main ones.
+    """
+
+    MAIN = "Main options"
+    ROWS = "Which rows to read"
+    HISTORY = "History and related tables"
+    GUARDS = "Guards"
+    COLUMNS = "Columns"
+    CLASSES = "Classes and weights"
+    BINS = "Bins, constraints and scorecards"
+    CLASSIFIERS = "Other classifiers"
+    KNOWLEDGE = "Prior knowledge and EM"
+    TEXT = "Text and sequences"
+    NETWORKS = "Networks"
+    COSTS = "Costs"
+    OUTPUT = "Output"
+    READING = "Formats and engines"
+    CSV = "CSV files and text values"
+    RUN = "Every command"
 
 
 def option(
@@ -23,6 +49,8 @@ def option(
     at_least: float | None = None,
 ) -> Any:
     """A dataclass field that is an option. `parse` replaces conversion by the field's type."""
+    if isinstance(default, str | int | float) and default is not False:
+        help += f" Default: {default}."
     metadata = {"help": help, "parse": parse, "at_least": at_least}
     if isinstance(default, dict):
         return field(default_factory=default.copy, metadata=metadata)
@@ -33,24 +61,43 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def value_types(group: type) -> dict[str, Any]:
-    """Each option's type, without its `| None`."""
-    hints = get_type_hints(group)
-    for name, hint in hints.items():
-        if get_origin(hint) in (Union, types.UnionType):
-            hints[name] = next(arm for arm in get_args(hint) if arm is not type(None))
-    return hints
+@dataclass(frozen=True)
+class Declared:
+    """An option. `hint` is its type, without any `| None`."""
+
+    name: str
+    hint: Any
+    default: Any
+    topic: Topic
+    help: str
+    parse: Callable[[Any], Any] | None
+    at_least: float | None
+
+    def read(self, value: Any) -> Any:
+        try:
+            result = self.parse(value) if self.parse else _convert(value, self.hint)
+            if self.at_least is not None and not result >= self.at_least:
+                raise ValueError(f"a number of at least {self.at_least:g}")
+        except (ValueError, TypeError) as error:
+            expected = error if isinstance(error, ValueError) else "another kind of value"
+            raise BayesError(f"{flag(self.name)} is {value!r}; expected {expected}.") from None
+        return result
 
 
-def declared_in(group: type) -> list[Field[Any]]:
-    """A group's options, with its own before those that it inherits."""
-    order = [name for cls in group.__mro__ for name in inspect.get_annotations(cls)]
-    return sorted(fields(group), key=lambda declared: order.index(declared.name))
-
-
-def help_for(declared: Field[Any]) -> str:
-    has_default = isinstance(declared.default, str | int | float) and declared.default is not False
-    return declared.metadata["help"] + f" Default: {declared.default}." * has_default
+@cache
+def declared_in(*groups: type) -> list[Declared]:
+    """These groups' options, by topic. Of two that have one name, the first stands."""
+    found: dict[str, Declared] = {}
+    for group in groups:
+        hints, own = get_type_hints(group), {one.name: one for one in fields(group)}
+        for cls in group.__mro__:
+            for name in inspect.get_annotations(cls):
+                if get_origin(hint := hints[name]) in (Union, types.UnionType):
+                    hint = get_args(hint)[0]
+                default = None if own[name].default in (MISSING, ()) else own[name].default
+                settings = {"topic": vars(cls).get("TOPIC", Topic.MAIN), **own[name].metadata}
+                found.setdefault(name, Declared(name, hint, default, **settings))
+    return [one for topic in Topic for one in found.values() if one.topic is topic]
 
 
 def takes(*groups: type) -> Callable[[F], F]:
@@ -59,32 +106,27 @@ def takes(*groups: type) -> Callable[[F], F]:
     def describe(function: F) -> F:
         signature = inspect.signature(function)
         *own, others = signature.parameters.values()
-        added, lines = {}, {}
-        for group in groups:
-            hints = value_types(group)
-            for declared in declared_in(group):
-                if (name := declared.name) not in signature.parameters:
-                    default = None if declared.default in (MISSING, ()) else declared.default
-                    hint = Any if declared.metadata["parse"] else _accepted(hints[name])
-                    added[name] = inspect.Parameter(
-                        name, others.KEYWORD_ONLY, default=default, annotation=hint
-                    )
-                    words = f"{name}: {help_for(declared)}"
-                    lines[name] = textwrap.fill(words, 88, subsequent_indent="    ")
-        vars(function)["__signature__"] = signature.replace(
-            parameters=[*own, *added.values(), others]
-        )
-        listed = textwrap.indent("\n".join(lines.values()), "    ")
+        declared = [one for one in declared_in(*groups) if one.name not in signature.parameters]
+        added = [
+            others.replace(
+                name=one.name, kind=others.KEYWORD_ONLY, default=one.default, annotation=_taken(one)
+            )
+            for one in declared
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *added, others])
+        wrapper = textwrap.TextWrapper(92, initial_indent=" " * 4, subsequent_indent=" " * 8)
+        listed = "\n".join(wrapper.fill(f"{one.name}: {one.help}") for one in declared)
         function.__doc__ = f"{inspect.getdoc(function)}\n\nOptions:\n{listed}"
         return function
 
     return describe
 
 
-def _accepted(hint: Any) -> Any:
-    """What `_convert` makes a value of this type from. None stands for the default."""
+def _taken(option: Declared) -> Any:
+    """The types that a value may be given in. None stands for the default."""
     loose = {tuple: str | Sequence[str], dict: str | Mapping[str, Any]}
-    return loose.get(get_origin(hint) or hint, hint) | None
+    hint = Any if option.parse else loose.get(get_origin(option.hint), option.hint)
+    return hint if hint is Any else hint | None
 
 
 def build(group: type[T], values: Mapping[str, Any]) -> T:
@@ -131,22 +173,8 @@ def pairs(value: Any, *, free_keys: bool = False) -> dict[str, Any]:
 
 
 def _build(group: type, values: Mapping[str, Any]) -> Any:
-    hints = value_types(group)
-    converted = {}
-    for declared in fields(group):
-        value = values.get(declared.name)
-        if value is None:
-            continue
-        parse, floor = declared.metadata["parse"], declared.metadata["at_least"]
-        try:
-            result = parse(value) if parse else _convert(value, hints[declared.name])
-            if floor is not None and not result >= floor:
-                raise ValueError(f"a number of at least {floor:g}")
-        except (ValueError, TypeError) as error:
-            expected = error if isinstance(error, ValueError) else "another kind of value"
-            raise BayesError(f"{flag(declared.name)} is {value!r}; expected {expected}.") from None
-        converted[declared.name] = result
-    return group(**converted)
+    given = (one for one in declared_in(group) if values.get(one.name) is not None)
+    return group(**{one.name: one.read(values[one.name]) for one in given})
 
 
 def _convert(value: Any, hint: Any) -> Any:
@@ -155,6 +183,8 @@ def _convert(value: Any, hint: Any) -> Any:
         if value not in get_args(hint):
             raise ValueError("one of " + ", ".join(map(str, get_args(hint))))
         return value
+    if hint is Any:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
     if origin is tuple:
         return names(value)
     if origin is dict:

@@ -7,7 +7,7 @@ from bayes_spark.options.accepting import Accepting
 from bayes_spark.options.costs import CostOptions
 from bayes_spark.options.declare import names, option, pairs
 from bayes_spark.options.scoring import parse_probability, parse_top
-from bayes_spark.options.training import Training, parse_model, priors_option
+from bayes_spark.options.training import Training, priors_option
 
 #: The training options of which a cross-validation tries several values.
 GRID = ("classifier", "smoothing", "smoothing_strength")
@@ -30,10 +30,7 @@ def _score_columns_option() -> Any:
 
 def _positive_option() -> Any:
     return option(
-        None,
-        "The class that the areas, calibration and lift are about. Default: the one that "
-        "training settles.",
-        parse=lambda value: value,
+        None, "The class that areas, calibration and lift are about. Default: training's."
     )
 
 
@@ -74,16 +71,14 @@ class Flagging:
 class Evaluating(Flagging, Labelling, Judging):
     by: tuple[str, ...] = option((), "Also measure each value of these columns apart.")
     favourable: Any = option(
-        None,
-        "The class that people hope for, in adverse impact. Default: not the positive one.",
-        parse=lambda value: value,
+        None, "The class that people hope for, in adverse impact. Default: not the positive one."
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reporting(Evaluating):
     score_columns: tuple[str, ...] = _score_columns_option()
-    incumbent: Any = option(None, "A model to compare this one with.", parse=parse_model)
+    incumbent: Any = option(None, "A model to compare this one with.")
     card: dict[str, str] = option(
         {}, "Your own text for the model card, such as purpose=...,owner=...", parse=_parse_card
     )

@@ -30,7 +30,6 @@ class Exporting(Accepting):
         None,
         "The class that loses a scorecard's points, by default the model's positive class; or "
         "that reasons are for, by default training's --positive or the prediction.",
-        parse=lambda name: name,
     )
     base_points: float = option(600.0, "A scorecard's score at --base-odds.")
     base_odds: float = option(50.0, "The odds against the positive class that score --base-points.")

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayes_spark.options.accepting import Accepting
-from bayes_spark.options.declare import option
-from bayes_spark.options.training import parse_model
+from bayes_spark.options.declare import Topic, option
 
 
 @dataclass(frozen=True, kw_only=True)
 class Guards(Accepting):
+    TOPIC = Topic.GUARDS
     max_unseen: float | None = option(
         None, "Stop if a column's share of unseen values is above this.", at_least=0
     )
@@ -21,14 +21,13 @@ class Guards(Accepting):
         None, "Stop if a column's share of missing values has risen by more than this.", at_least=0
     )
     baseline: Any = option(
-        None,
-        "Measure drift against this fixed version, as M@VERSION. Default: the model itself.",
-        parse=parse_model,
+        None, "Measure drift against this fixed version, as M@VERSION. Default: the model itself."
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreGuards(Guards):
+    TOPIC = Topic.GUARDS
     max_score_drift: float | None = option(
         None, "Stop if the population stability index of the scores is above this.", at_least=0
     )

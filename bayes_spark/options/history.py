@@ -1,13 +1,12 @@
 """Which earlier rows and related tables to derive features from."""
 
 import math
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bayes_spark.options.declare import build, names, option, pairs
+from bayes_spark.options.declare import Topic, build, names, option, pairs
 from bayes_spark.options.times import Duration
 
 #: Among the related tables, the name of the one that holds the main table's earlier rows.
@@ -26,7 +25,7 @@ def parse_windows(value: Any) -> tuple[Duration, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Related:
-    input: Any = option(None, "The table.", parse=lambda table: table)
+    input: Any = option(None, "The table.")
     on: tuple[str, ...] = option((), "Keys, each as KEY or as MAIN_NAME=NAME_HERE.")
     time_column: str | None = option(None, "The column that says when a row became known.")
     static: bool = option(False, "Every row was known before any row of the main table.")
@@ -48,14 +47,13 @@ def parse_related(value: Any) -> dict[str, Related]:
             given |= {"static": True} if parts[3] == "static" else {"time_column": parts[3]}
         given = given if isinstance(given, Mapping) else {"input": given}
         given = {key.replace("-", "_"): setting for key, setting in given.items()}
-        if isinstance(given.get("input"), os.PathLike):
-            given["input"] = os.fspath(given["input"])
         found[name] = build(Related, given)
     return found
 
 
 @dataclass(frozen=True, kw_only=True)
 class Deriving:
+    TOPIC = Topic.HISTORY
     history: tuple[str, ...] = option(
         (), "Derive features from the earlier rows that have the same value in each such column."
     )

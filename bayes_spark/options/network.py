@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from bayes_spark.options.declare import names, option
+from bayes_spark.options.declare import Topic, names, option
 from bayes_spark.options.writing import Formatting
 
 REQUIRED, FORBIDDEN = "->", "!->"
@@ -52,6 +52,7 @@ def parse_network(value: Any) -> str | Mapping[str, Any]:
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkOptions:
+    TOPIC = Topic.NETWORKS
     max_parents: int | None = option(
         None, "The most parents of a column, beside the label. Default: 4 in a network.", at_least=0
     )
@@ -87,6 +88,10 @@ class Querying:
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling(Formatting):
+    example: Literal["payments"] | None = option(
+        None, "Write the tutorial's table to a local folder, in place of a network's rows."
+    )
+    days: int = option(73, "How many days --example has run for.", at_least=1)
     rows: int = option(1000, "How many rows to draw.", at_least=1)
     seed: int = option(0, "The same seed gives the same rows.", at_least=0)
     tasks: int | None = option(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
 
-from bayes_spark.options.declare import names, option
+from bayes_spark.options.declare import Topic, names, option
 from bayes_spark.options.history import Related, parse_related
 
 
@@ -24,6 +24,7 @@ def _by_column(value: Any) -> dict[str, tuple[str, ...]]:
 
 @dataclass(frozen=True, kw_only=True)
 class CsvOptions:
+    TOPIC = Topic.CSV
     columns: tuple[str, ...] = option((), "Column names, for a CSV file without a header.")
     header_row: int | None = option(None, "Row of a CSV file's header, from 1. Default: detected.")
     separator: str | None = option(
@@ -48,15 +49,26 @@ class CsvOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading(CsvOptions):
-    where: str | None = option(None, "Read only the rows that pass this Spark SQL predicate.")
+class RowOptions:
+    TOPIC = Topic.ROWS
     partition: dict[str, Any] = option({}, "Read only the rows with these key=value pairs.")
+    where: str | None = option(None, "Read only the rows that pass this Spark SQL predicate.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relating:
+    TOPIC = Topic.HISTORY
     related: dict[str, Related] = option(
         {},
         "A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME. After "
         "training, NAME=INPUT says where it is now.",
         parse=parse_related,
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(RowOptions, Relating, CsvOptions):
+    TOPIC = Topic.READING
     format: Literal["parquet", "orc", "json", "csv", "delta", "iceberg"] | None = option(
         None, "The input's format. Default: detected."
     )

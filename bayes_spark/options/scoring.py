@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from bayes_spark.options.costs import CostOptions, parse_tables
+from bayes_spark.options.costs import CostOptions, tables_option
 from bayes_spark.options.declare import option
 from bayes_spark.options.training import priors_option
 
@@ -37,18 +37,17 @@ class Explaining:
     positive: Any = option(
         None,
         "The class to give evidence for. Default: training's --positive, or the prediction.",
-        parse=lambda name: name,
     )
     priors: str | dict[Any, float] | None = priors_option()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring(Explaining, CostOptions):
-    positive: Any = option(
-        None,
-        "The class to flag, and to give reasons for. Default: the model's positive class; for "
-        "reasons alone, the decision under costs, training's --positive, or the prediction.",
-        parse=lambda name: name,
+    keep_columns: tuple[str, ...] | None = option(
+        None, "Input columns to copy to the output. Default: all. Partition columns always stay."
+    )
+    reasons: int | None = option(
+        None, "Give each row the N columns that most favour its class.", at_least=1
     )
     threshold: float | None = option(
         None,
@@ -60,27 +59,24 @@ class Scoring(Explaining, CostOptions):
         "Flag the rows most likely to be --positive: a share such as 0.05, or a count.",
         parse=parse_top,
     )
+    positive: Any = option(
+        None,
+        "The class to flag, and to give reasons for. Default: the model's positive class; for "
+        "reasons alone, the decision under costs, training's --positive, or the prediction.",
+    )
     interval: float | None = option(
         None,
         "Add a credible interval of this level, such as 0.9, for the probability of the positive "
         "class, or with more classes of the prediction.",
         parse=parse_level,
     )
-    keep_columns: tuple[str, ...] | None = option(
-        None, "Input columns to copy to the output. Default: all. Partition columns always stay."
-    )
-    target: str | None = option(
-        None, "Score this variable of a network, and not the label. --model may be a .bif file."
-    )
-    reasons: int | None = option(
-        None, "Give each row the N columns that most favour its class.", at_least=1
-    )
-    reason_codes: str | dict[str, Any] | None = option(
-        None,
-        "A TOML file that groups columns under a code and a text, for reasons.",
-        parse=lambda value: parse_tables(value, "--reason-codes"),
+    reason_codes: str | dict[str, Any] | None = tables_option(
+        "--reason-codes", "A TOML file that groups columns under a code and a text, for reasons."
     )
     points: bool = option(
         False, "Add the whole points of a model that was trained with --scorecard."
     )
     density: bool = option(False, "Add log P(row), which is low for an anomaly.")
+    target: str | None = option(
+        None, "Score this variable of a network, and not the label. --model may be a .bif file."
+    )

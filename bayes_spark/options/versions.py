@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from bayes_spark.options.accepting import Accepting
-from bayes_spark.options.declare import option
+from bayes_spark.options.declare import Topic, option
 
 
 @dataclass(frozen=True, kw_only=True)
 class Saving(Accepting):
+    TOPIC = Topic.OUTPUT
     no_promote: bool = option(False, "Store the new version, and leave the current one current.")
 
 
