@@ -34,10 +34,10 @@ def compare(
     weight: str | None = None,
     entity: str | None = None,
     priors: Any = None,
-    accept: Any = None,
-    where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    where: str | None = None,
     related: Any = None,
+    accept: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -61,8 +61,7 @@ def compare(
         score_columns: Columns with a rival's probability of the positive class, to compare
             with.
         promote: Make the winner, if there is one, the current version.
-        positive: The class that the areas, calibration and lift are about. Default: the one
-            that training settles.
+        positive: The class that areas, calibration and lift are about. Default: training's.
         threshold: Also measure the rows whose probability of --positive is at least this.
         top: Also measure the rows most likely to be --positive: a share such as 0.05, or a
             count.
@@ -71,11 +70,11 @@ def compare(
             there.
         entity: Rows with one such id are not independent; "" for none. Default: as in training.
         priors: class=probability pairs, or uniform, to replace the base rate.
-        accept: Go on past these default guards. A refusal names its own.
-        where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        where: Read only the rows that pass this Spark SQL predicate.
         related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
             After training, NAME=INPUT says where it is now.
+        accept: Go on past these default guards. A refusal names its own.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -97,44 +96,54 @@ def compare(
 def cross_validate(
     data: Any,
     *,
+    folds: int | None = 5,
+    fold_column: str | None = None,
+    group_column: str | Sequence[str] | None = None,
+    time_column: str | Sequence[str] | None = None,
+    seed: int | None = 0,
+    positive: Any = None,
     classifier: Any = None,
     smoothing: Any = None,
     smoothing_strength: Any = None,
     label: str | None = None,
-    weight: str | None = None,
-    weight_kind: Literal['sampling', 'count'] | None = None,
-    features: str | Sequence[str] | None = None,
+    update_by: str | Sequence[str] | None = None,
+    label_delay: Any = None,
     ignore: str | Sequence[str] | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    where: str | None = None,
+    history: str | Sequence[str] | None = None,
+    history_windows: Any = None,
+    related: Any = None,
+    accept: Any = None,
+    features: str | Sequence[str] | None = None,
     protected: str | Sequence[str] | None = None,
+    entity: str | None = None,
     categorical: str | Sequence[str] | None = None,
     numeric: str | Sequence[str] | None = None,
     gaussian: str | Sequence[str] | None = None,
+    missing: Any = None,
+    max_values: int | None = 100000,
+    time_zone: Any = None,
+    priors: Any = None,
+    weight: str | None = None,
+    weight_kind: Literal['sampling', 'count'] | None = None,
+    half_life: Any = None,
+    scorecard: bool | None = False,
+    monotone: Any = None,
+    ordered: Any = None,
+    cuts: Any = None,
     bins: Literal['mdl', 'quantile'] | None = None,
     max_bins: int | None = None,
-    max_values: int | None = 100000,
-    missing: Any = None,
-    use_unlabelled: bool | None = False,
-    max_iterations: int | None = 100,
-    priors: Any = None,
-    pseudo_counts: Any = None,
-    prior_model: Any = None,
-    prior_strength: float | None = None,
     calibrate: bool | None = False,
     root: str | None = None,
     covariance: Literal['full', 'tied', 'diagonal', 'spherical', 'tied-spherical'] | None = None,
     search: Literal['forward', 'backward'] | None = None,
     parent_weights: Literal['uniform', 'information'] | None = 'uniform',
-    update_by: str | Sequence[str] | None = None,
-    time_column: str | Sequence[str] | None = None,
-    half_life: Any = None,
-    label_delay: Any = None,
-    entity: str | None = None,
-    time_zone: Any = None,
-    monotone: Any = None,
-    ordered: Any = None,
-    scorecard: bool | None = False,
-    positive: Any = None,
-    cuts: Any = None,
+    pseudo_counts: Any = None,
+    prior_model: Any = None,
+    prior_strength: float | None = None,
+    use_unlabelled: bool | None = False,
+    max_iterations: int | None = 100,
     text: str | Sequence[str] | None = None,
     event_model: Literal['multinomial', 'complement', 'bernoulli'] | None = 'multinomial',
     word_pairs: bool | None = False,
@@ -147,18 +156,8 @@ def cross_validate(
     network: Any = None,
     fixed: str | Sequence[str] | None = None,
     hidden: str | Sequence[str] | None = None,
-    history: str | Sequence[str] | None = None,
-    history_windows: Any = None,
-    folds: int | None = 5,
-    fold_column: str | None = None,
-    group_column: str | Sequence[str] | None = None,
-    seed: int | None = 0,
     costs: Any = None,
     miss_cost: Any = None,
-    accept: Any = None,
-    where: str | None = None,
-    partition: str | Mapping[str, Any] | None = None,
-    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -177,56 +176,68 @@ def cross_validate(
     `classifier`, `smoothing` and `smoothing_strength` may be lists; every combination is tried.
 
     Options:
+        folds: How many folds. Default: 5.
+        fold_column: Each value of this column is a fold.
+        group_column: Keep rows that agree in these columns, such as a customer's, in one fold.
+        time_column: Go forward in time by these columns: each fold is judged after training on
+            its past.
+        seed: Another number draws other folds. Default: 0.
+        positive: The class that areas, calibration and lift are about. Default: training's.
         classifier: The kinds of model to compare, as a list.
         smoothing: The kinds of smoothing to compare, as a list.
         smoothing_strength: The pseudo-counts to compare, as a list.
         label: The column to predict.
-        weight: A column that says how many rows each row stands for.
-        weight_kind: A count is so many observations, and a sampling weight one. Default:
-            inferred.
-        features: Columns to learn from. Default: every usable one but the partition columns.
+        update_by: Keep statistics for each value of these columns, so that the model can be
+            updated.
+        label_delay: How long a label takes to be final, such as 30d, or 0 for at once. Younger
+            rows wait.
         ignore: Columns to leave out.
+        partition: Read only the rows with these key=value pairs.
+        where: Read only the rows that pass this Spark SQL predicate.
+        history: Derive features from the earlier rows that have the same value in each such
+            column.
+        history_windows: How far back derived features look, such as 1h,7d,90d. Default: chosen
+            from the data.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
+        accept: Go on past these default guards. A refusal names its own.
+        features: Columns to learn from. Default: every usable one but the partition columns.
         protected: Columns that are never features, such as sex,age. `evaluate` compares their
             groups.
+        entity: The id of whom a row is about, or "" for none. Default: found in snapshots.
         categorical: Columns whose values are categories.
         numeric: Columns to cut into bins.
         gaussian: Columns to model as normal within each class.
+        missing: What a missing value means: marginalize, value or em; also as column=policy.
+        max_values: The most values kept for a column. Default: 100000.
+        time_zone: The zone of hours and weekdays, such as Europe/Berlin. Default: the column's
+            own, else Spark's session's, else UTC.
+        priors: class=probability pairs, or uniform, to replace the base rate.
+        weight: A column that says how many rows each row stands for.
+        weight_kind: A count is so many observations, and a sampling weight one. Default:
+            inferred.
+        half_life: The age at which a row counts half, such as 90d, or never. Default: drift is
+            learned.
+        scorecard: A short additive model, with coarse bins and whole points.
+        monotone: column=increasing or decreasing: the one way that the positive class may move
+            with it.
+        ordered: A category's order, such as grade=A:B:C, so that it may be monotone.
+        cuts: Your own bins for a column, such as fico=600:660:720.
         bins: How numbers are cut into bins. Default: the classifier's choice, usually mdl.
         max_bins: The most bins for a column. Default: 32 for mdl, 10 for quantile, 6 in a
             scorecard.
-        max_values: The most values kept for a column. Default: 100000.
-        missing: What a missing value means: marginalize, value or em; also as column=policy.
-        use_unlabelled: Also learn from rows that have no label, by EM.
-        max_iterations: The most passes that EM may take. Default: 100.
-        priors: class=probability pairs, or uniform, to replace the base rate.
-        pseudo_counts: A TOML file of counts to add, by column, class and value.
-        prior_model: A model whose beliefs are added to the counts.
-        prior_strength: How many rows --prior-model is worth. Default: as many as it had.
-        calibrate: Weigh each column's evidence on held-out rows, as auto always does.
+        calibrate: Weigh each column's evidence on held-out rows. auto needs no such step.
         root: The root of TAN's tree. Default: the first feature.
         covariance: The form for Gaussian columns. Default: full, but diagonal in naive Bayes.
         search: Start from no columns or from all. Default: forward, but backward for semi-
             naive.
         parent_weights: How aode weighs its parents: alike, or by what each says of the label.
             Default: uniform.
-        update_by: Keep statistics for each value of these columns, so that the model can be
-            updated.
-        time_column: Go forward in time by these columns: each fold is judged after training on
-            its past.
-        half_life: The age at which a row counts half, such as 90d, or never. Default: chosen on
-            later rows.
-        label_delay: How long a label takes to be final, such as 30d, or 0 for at once. Younger
-            rows wait.
-        entity: The id of whom a row is about, or "" for none. Default: found in snapshots.
-        time_zone: The zone of hours and weekdays, such as Europe/Berlin. Default: the column's
-            own, else Spark's session's, else UTC.
-        monotone: column=increasing or decreasing: the one way that the positive class may move
-            with it.
-        ordered: A category's order, such as grade=A:B:C, so that it may be monotone.
-        scorecard: A short additive model, with coarse bins and whole points.
-        positive: The class that the areas, calibration and lift are about. Default: the one
-            that training settles.
-        cuts: Your own bins for a column, such as fico=600:660:720.
+        pseudo_counts: A TOML file of counts to add, by column, class and value.
+        prior_model: A model whose beliefs are added to the counts.
+        prior_strength: How many rows --prior-model is worth. Default: as many as it had.
+        use_unlabelled: Also learn from rows that have no label, by EM.
+        max_iterations: The most passes that EM may take. Default: 100.
         text: Columns to read as words: strings, arrays of tokens or MLlib count vectors.
         event_model: How the words of a text are modelled. Default: multinomial.
         word_pairs: Also count each pair of adjacent words in a text.
@@ -239,22 +250,9 @@ def cross_validate(
         network: A .bif or .toml file that gives a network's structure.
         fixed: Variables that keep their tables. Default: those with one, unless all have one.
         hidden: Variables of the given network that have no column.
-        history: Derive features from the earlier rows that have the same value in each such
-            column.
-        history_windows: How far back derived features look, such as 1h,7d,90d. Default: chosen
-            from the data.
-        folds: How many folds. Default: 5.
-        fold_column: Each value of this column is a fold.
-        group_column: Keep rows that agree in these columns, such as a customer's, in one fold.
-        seed: Another number draws other folds. Default: 0.
         costs: A TOML file with each action's cost under each true class.
         miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
             1.
-        accept: Go on past these default guards. A refusal names its own.
-        where: Read only the rows that pass this Spark SQL predicate.
-        partition: Read only the rows with these key=value pairs.
-        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
-            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -286,12 +284,12 @@ def evaluate(
     entity: str | None = None,
     priors: Any = None,
     positive: Any = None,
+    partition: str | Mapping[str, Any] | None = None,
+    where: str | None = None,
+    related: Any = None,
+    accept: Any = None,
     costs: Any = None,
     miss_cost: Any = None,
-    accept: Any = None,
-    where: str | None = None,
-    partition: str | Mapping[str, Any] | None = None,
-    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -323,16 +321,15 @@ def evaluate(
             there.
         entity: Rows with one such id are not independent; "" for none. Default: as in training.
         priors: class=probability pairs, or uniform, to replace the base rate.
-        positive: The class that the areas, calibration and lift are about. Default: the one
-            that training settles.
+        positive: The class that areas, calibration and lift are about. Default: training's.
+        partition: Read only the rows with these key=value pairs.
+        where: Read only the rows that pass this Spark SQL predicate.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
+        accept: Go on past these default guards. A refusal names its own.
         costs: A TOML file with each action's cost under each true class.
         miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
             1.
-        accept: Go on past these default guards. A refusal names its own.
-        where: Read only the rows that pass this Spark SQL predicate.
-        partition: Read only the rows with these key=value pairs.
-        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
-            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -357,8 +354,8 @@ def explain(
     *,
     positive: Any = None,
     priors: Any = None,
-    where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    where: str | None = None,
     related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
@@ -382,8 +379,8 @@ def explain(
         positive: The class to give evidence for. Default: training's --positive, or the
             prediction.
         priors: class=probability pairs, or uniform, to replace the base rate.
-        where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        where: Read only the rows that pass this Spark SQL predicate.
         related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
             After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
@@ -448,9 +445,11 @@ def features(
     data: Any,
     *,
     output: str | PathLike[str] | None = None,
-    where: str | None = None,
     partition: str | Mapping[str, Any] | None = None,
+    where: str | None = None,
     related: Any = None,
+    overwrite: bool | None = False,
+    output_format: Literal['parquet', 'orc', 'csv', 'delta', 'iceberg'] | None = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -463,18 +462,19 @@ def features(
     date_order: Literal['dmy', 'mdy'] | None = None,
     null_values: Any = None,
     rejects: str | None = None,
-    overwrite: bool | None = False,
-    output_format: Literal['parquet', 'orc', 'csv', 'delta', 'iceberg'] | None = None,
 ) -> Any:
     r"""The rows of `data`, with the columns that the model derives from history added.
 
     They are written to `output`, or returned, as `score` does with scores.
 
     Options:
-        where: Read only the rows that pass this Spark SQL predicate.
         partition: Read only the rows with these key=value pairs.
+        where: Read only the rows that pass this Spark SQL predicate.
         related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
             After training, NAME=INPUT says where it is now.
+        overwrite: Replace the output's rows: those of --partition if given, else all of them.
+        output_format: The output's format. Default: that of an existing output; for a new one,
+            csv or orc if its name ends so, else parquet.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -491,9 +491,6 @@ def features(
         null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
             after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
-        overwrite: Replace the output's rows: those of --partition if given, else all of them.
-        output_format: The output's format. Default: that of an existing output; for a new one,
-            csv or orc if its name ends so, else parquet.
     """
 
 def load(
@@ -574,12 +571,12 @@ def report(
     entity: str | None = None,
     priors: Any = None,
     positive: Any = None,
+    partition: str | Mapping[str, Any] | None = None,
+    where: str | None = None,
+    related: Any = None,
+    accept: Any = None,
     costs: Any = None,
     miss_cost: Any = None,
-    accept: Any = None,
-    where: str | None = None,
-    partition: str | Mapping[str, Any] | None = None,
-    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -614,16 +611,15 @@ def report(
             there.
         entity: Rows with one such id are not independent; "" for none. Default: as in training.
         priors: class=probability pairs, or uniform, to replace the base rate.
-        positive: The class that the areas, calibration and lift are about. Default: the one
-            that training settles.
+        positive: The class that areas, calibration and lift are about. Default: training's.
+        partition: Read only the rows with these key=value pairs.
+        where: Read only the rows that pass this Spark SQL predicate.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
+        accept: Go on past these default guards. A refusal names its own.
         costs: A TOML file with each action's cost under each true class.
         miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
             1.
-        accept: Go on past these default guards. A refusal names its own.
-        where: Read only the rows that pass this Spark SQL predicate.
-        partition: Read only the rows with these key=value pairs.
-        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
-            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -647,17 +643,21 @@ def sample(
     *,
     model: Network | Model | str | PathLike[str] | Mapping[str, Any] | None = None,
     output: str | PathLike[str] | None = None,
+    example: Literal['payments'] | None = None,
+    days: int | None = 73,
     rows: int | None = 1000,
     seed: int | None = 0,
     tasks: int | None = None,
     output_format: Literal['parquet', 'orc', 'csv', 'delta', 'iceberg'] | None = None,
 ) -> Any:
-    r"""Draw rows. The options are those of `bayes-spark sample`.
+    r"""Simulate rows. The options are those of `bayes-spark sample`.
 
-    With `output`, Spark writes them to that new place and the run's summary is returned.
+    With `output`, they are written to that new place and the run's summary is returned.
     Otherwise the same rows are made in process, and returned as a pyarrow.Table.
 
     Options:
+        example: Write the tutorial's table to a local folder, in place of a network's rows.
+        days: How many days --example has run for. Default: 73.
         rows: How many rows to draw. Default: 1000.
         seed: The same seed gives the same rows. Default: 0.
         tasks: How many tasks share the rows, each writing a file. Default: by size.
@@ -682,22 +682,32 @@ def score(
     data: Any,
     *,
     output: str | PathLike[str] | None = None,
-    positive: Any = None,
+    keep_columns: str | Sequence[str] | None = None,
+    reasons: int | None = None,
     threshold: Any = None,
     top: Any = None,
+    positive: Any = None,
     interval: Any = None,
-    keep_columns: str | Sequence[str] | None = None,
-    target: str | None = None,
-    reasons: int | None = None,
     reason_codes: Any = None,
     points: bool | None = False,
     density: bool | None = False,
+    target: str | None = None,
     priors: Any = None,
+    partition: str | Mapping[str, Any] | None = None,
+    where: str | None = None,
+    related: Any = None,
+    max_score_drift: float | None = None,
+    max_unseen: float | None = None,
+    max_drift: float | None = None,
+    min_rows: int | None = None,
+    max_missing: float | None = None,
+    baseline: Any = None,
+    accept: Any = None,
     costs: Any = None,
     miss_cost: Any = None,
-    where: str | None = None,
-    partition: str | Mapping[str, Any] | None = None,
-    related: Any = None,
+    same_version: bool | None = False,
+    overwrite: bool | None = False,
+    output_format: Literal['parquet', 'orc', 'csv', 'delta', 'iceberg'] | None = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -710,16 +720,6 @@ def score(
     date_order: Literal['dmy', 'mdy'] | None = None,
     null_values: Any = None,
     rejects: str | None = None,
-    same_version: bool | None = False,
-    overwrite: bool | None = False,
-    output_format: Literal['parquet', 'orc', 'csv', 'delta', 'iceberg'] | None = None,
-    max_score_drift: float | None = None,
-    max_unseen: float | None = None,
-    max_drift: float | None = None,
-    min_rows: int | None = None,
-    max_missing: float | None = None,
-    baseline: Any = None,
-    accept: Any = None,
 ) -> Any:
     r"""Score each row of `data`. The options are those of `bayes-spark score`.
 
@@ -728,28 +728,40 @@ def score(
     as the same kind of frame for pandas or Polars; and else as a pyarrow.Table.
 
     Options:
+        keep_columns: Input columns to copy to the output. Default: all. Partition columns
+            always stay.
+        reasons: Give each row the N columns that most favour its class.
+        threshold: Flag the rows whose probability of --positive is at least this.
+        top: Flag the rows most likely to be --positive: a share such as 0.05, or a count.
         positive: The class to flag, and to give reasons for. Default: the model's positive
             class; for reasons alone, the decision under costs, training's --positive, or the
             prediction.
-        threshold: Flag the rows whose probability of --positive is at least this.
-        top: Flag the rows most likely to be --positive: a share such as 0.05, or a count.
         interval: Add a credible interval of this level, such as 0.9, for the probability of the
             positive class, or with more classes of the prediction.
-        keep_columns: Input columns to copy to the output. Default: all. Partition columns
-            always stay.
-        target: Score this variable of a network, and not the label. --model may be a .bif file.
-        reasons: Give each row the N columns that most favour its class.
         reason_codes: A TOML file that groups columns under a code and a text, for reasons.
         points: Add the whole points of a model that was trained with --scorecard.
         density: Add log P(row), which is low for an anomaly.
+        target: Score this variable of a network, and not the label. --model may be a .bif file.
         priors: class=probability pairs, or uniform, to replace the base rate.
+        partition: Read only the rows with these key=value pairs.
+        where: Read only the rows that pass this Spark SQL predicate.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
+        max_score_drift: Stop if the population stability index of the scores is above this.
+        max_unseen: Stop if a column's share of unseen values is above this.
+        max_drift: Stop if a column's population stability index is above this.
+        min_rows: Stop if there are fewer rows than this.
+        max_missing: Stop if a column's share of missing values has risen by more than this.
+        baseline: Measure drift against this fixed version, as M@VERSION. Default: the model
+            itself.
+        accept: Go on past these default guards. A refusal names its own.
         costs: A TOML file with each action's cost under each true class.
         miss_cost: class=cost or class=column: what missing that class costs. Other errors cost
             1.
-        where: Read only the rows that pass this Spark SQL predicate.
-        partition: Read only the rows with these key=value pairs.
-        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
-            After training, NAME=INPUT says where it is now.
+        same_version: If these rows have scores already, use the model version that gave them.
+        overwrite: Replace the output's rows: those of --partition if given, else all of them.
+        output_format: The output's format. Default: that of an existing output; for a new one,
+            csv or orc if its name ends so, else parquet.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -766,18 +778,6 @@ def score(
         null_values: Values that mean missing, in place of ?, NA, N/A, NULL and their kin. Those
             after COLUMN= are for that column alone, as in unknown,age=-1,-9.
         rejects: Folder that receives unreadable CSV rows, which otherwise stop the run.
-        same_version: If these rows have scores already, use the model version that gave them.
-        overwrite: Replace the output's rows: those of --partition if given, else all of them.
-        output_format: The output's format. Default: that of an existing output; for a new one,
-            csv or orc if its name ends so, else parquet.
-        max_score_drift: Stop if the population stability index of the scores is above this.
-        max_unseen: Stop if a column's share of unseen values is above this.
-        max_drift: Stop if a column's population stability index is above this.
-        min_rows: Stop if there are fewer rows than this.
-        max_missing: Stop if a column's share of missing values has risen by more than this.
-        baseline: Measure drift against this fixed version, as M@VERSION. Default: the model
-            itself.
-        accept: Go on past these default guards. A refusal names its own.
     """
 
 def show(
@@ -791,43 +791,49 @@ def train(
     *,
     model: str | PathLike[str] | None = None,
     label: str | None = None,
-    weight: str | None = None,
-    weight_kind: Literal['sampling', 'count'] | None = None,
-    features: str | Sequence[str] | None = None,
+    time_column: str | None = None,
+    update_by: str | Sequence[str] | None = None,
+    label_delay: Any = None,
     ignore: str | Sequence[str] | None = None,
+    partition: str | Mapping[str, Any] | None = None,
+    where: str | None = None,
+    history: str | Sequence[str] | None = None,
+    history_windows: Any = None,
+    related: Any = None,
+    accept: Any = None,
+    features: str | Sequence[str] | None = None,
     protected: str | Sequence[str] | None = None,
+    entity: str | None = None,
     categorical: str | Sequence[str] | None = None,
     numeric: str | Sequence[str] | None = None,
     gaussian: str | Sequence[str] | None = None,
-    classifier: str | None = 'auto',
-    smoothing: Literal['hierarchical', 'laplace', 'm-estimate', 'constant', 'constant-prior', 'none'] | None = 'hierarchical',
-    smoothing_strength: float | None = None,
+    missing: Any = None,
+    max_values: int | None = 100000,
+    time_zone: Any = None,
+    positive: Any = None,
+    priors: Any = None,
+    weight: str | None = None,
+    weight_kind: Literal['sampling', 'count'] | None = None,
+    half_life: Any = None,
+    scorecard: bool | None = False,
+    monotone: Any = None,
+    ordered: Any = None,
+    cuts: Any = None,
     bins: Literal['mdl', 'quantile'] | None = None,
     max_bins: int | None = None,
-    max_values: int | None = 100000,
-    missing: Any = None,
-    use_unlabelled: bool | None = False,
-    max_iterations: int | None = 100,
-    priors: Any = None,
-    pseudo_counts: Any = None,
-    prior_model: Any = None,
-    prior_strength: float | None = None,
+    classifier: str | None = 'auto',
     calibrate: bool | None = False,
+    smoothing: Literal['hierarchical', 'laplace', 'm-estimate', 'constant', 'constant-prior', 'none'] | None = 'hierarchical',
+    smoothing_strength: float | None = None,
     root: str | None = None,
     covariance: Literal['full', 'tied', 'diagonal', 'spherical', 'tied-spherical'] | None = None,
     search: Literal['forward', 'backward'] | None = None,
     parent_weights: Literal['uniform', 'information'] | None = 'uniform',
-    update_by: str | Sequence[str] | None = None,
-    time_column: str | None = None,
-    half_life: Any = None,
-    label_delay: Any = None,
-    entity: str | None = None,
-    time_zone: Any = None,
-    monotone: Any = None,
-    ordered: Any = None,
-    scorecard: bool | None = False,
-    positive: Any = None,
-    cuts: Any = None,
+    pseudo_counts: Any = None,
+    prior_model: Any = None,
+    prior_strength: float | None = None,
+    use_unlabelled: bool | None = False,
+    max_iterations: int | None = 100,
     text: str | Sequence[str] | None = None,
     event_model: Literal['multinomial', 'complement', 'bernoulli'] | None = 'multinomial',
     word_pairs: bool | None = False,
@@ -840,13 +846,7 @@ def train(
     network: Any = None,
     fixed: str | Sequence[str] | None = None,
     hidden: str | Sequence[str] | None = None,
-    history: str | Sequence[str] | None = None,
-    history_windows: Any = None,
     no_promote: bool | None = False,
-    accept: Any = None,
-    where: str | None = None,
-    partition: str | Mapping[str, Any] | None = None,
-    related: Any = None,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -867,55 +867,64 @@ def train(
 
     Options:
         label: The column to predict.
-        weight: A column that says how many rows each row stands for.
-        weight_kind: A count is so many observations, and a sampling weight one. Default:
-            inferred.
-        features: Columns to learn from. Default: every usable one but the partition columns.
+        time_column: The column that says when a row happened. Default: a date in --update-by.
+        update_by: Keep statistics for each value of these columns, so that the model can be
+            updated.
+        label_delay: How long a label takes to be final, such as 30d, or 0 for at once. Younger
+            rows wait.
         ignore: Columns to leave out.
+        partition: Read only the rows with these key=value pairs.
+        where: Read only the rows that pass this Spark SQL predicate.
+        history: Derive features from the earlier rows that have the same value in each such
+            column.
+        history_windows: How far back derived features look, such as 1h,7d,90d. Default: chosen
+            from the data.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
+        accept: Go on past these default guards. A refusal names its own.
+        features: Columns to learn from. Default: every usable one but the partition columns.
         protected: Columns that are never features, such as sex,age. `evaluate` compares their
             groups.
+        entity: The id of whom a row is about, or "" for none. Default: found in snapshots.
         categorical: Columns whose values are categories.
         numeric: Columns to cut into bins.
         gaussian: Columns to model as normal within each class.
-        classifier: The kind of model. Default: auto.
-        smoothing: How small counts become probabilities. Default: hierarchical.
-        smoothing_strength: The pseudo-count. Default: learned for hierarchical, 0.5 for
-            constant, else 1.
+        missing: What a missing value means: marginalize, value or em; also as column=policy.
+        max_values: The most values kept for a column. Default: 100000.
+        time_zone: The zone of hours and weekdays, such as Europe/Berlin. Default: the column's
+            own, else Spark's session's, else UTC.
+        positive: The class to flag, which the model keeps. Default, of two: true, the greater
+            number, or the rarer name.
+        priors: class=probability pairs, or uniform, to replace the base rate.
+        weight: A column that says how many rows each row stands for.
+        weight_kind: A count is so many observations, and a sampling weight one. Default:
+            inferred.
+        half_life: The age at which a row counts half, such as 90d, or never. Default: drift is
+            learned.
+        scorecard: A short additive model, with coarse bins and whole points.
+        monotone: column=increasing or decreasing: the one way that the positive class may move
+            with it.
+        ordered: A category's order, such as grade=A:B:C, so that it may be monotone.
+        cuts: Your own bins for a column, such as fico=600:660:720.
         bins: How numbers are cut into bins. Default: the classifier's choice, usually mdl.
         max_bins: The most bins for a column. Default: 32 for mdl, 10 for quantile, 6 in a
             scorecard.
-        max_values: The most values kept for a column. Default: 100000.
-        missing: What a missing value means: marginalize, value or em; also as column=policy.
-        use_unlabelled: Also learn from rows that have no label, by EM.
-        max_iterations: The most passes that EM may take. Default: 100.
-        priors: class=probability pairs, or uniform, to replace the base rate.
-        pseudo_counts: A TOML file of counts to add, by column, class and value.
-        prior_model: A model whose beliefs are added to the counts.
-        prior_strength: How many rows --prior-model is worth. Default: as many as it had.
-        calibrate: Weigh each column's evidence on held-out rows, as auto always does.
+        classifier: The kind of model. Default: auto.
+        calibrate: Weigh each column's evidence on held-out rows. auto needs no such step.
+        smoothing: How small counts become probabilities. Default: hierarchical.
+        smoothing_strength: The pseudo-count. Default: learned for hierarchical, 0.5 for
+            constant, else 1.
         root: The root of TAN's tree. Default: the first feature.
         covariance: The form for Gaussian columns. Default: full, but diagonal in naive Bayes.
         search: Start from no columns or from all. Default: forward, but backward for semi-
             naive.
         parent_weights: How aode weighs its parents: alike, or by what each says of the label.
             Default: uniform.
-        update_by: Keep statistics for each value of these columns, so that the model can be
-            updated.
-        time_column: The column that says when a row happened. Default: a date in --update-by.
-        half_life: The age at which a row counts half, such as 90d, or never. Default: chosen on
-            later rows.
-        label_delay: How long a label takes to be final, such as 30d, or 0 for at once. Younger
-            rows wait.
-        entity: The id of whom a row is about, or "" for none. Default: found in snapshots.
-        time_zone: The zone of hours and weekdays, such as Europe/Berlin. Default: the column's
-            own, else Spark's session's, else UTC.
-        monotone: column=increasing or decreasing: the one way that the positive class may move
-            with it.
-        ordered: A category's order, such as grade=A:B:C, so that it may be monotone.
-        scorecard: A short additive model, with coarse bins and whole points.
-        positive: The class to flag, which the model keeps. Default, of two: true, the greater
-            number, or the rarer name.
-        cuts: Your own bins for a column, such as fico=600:660:720.
+        pseudo_counts: A TOML file of counts to add, by column, class and value.
+        prior_model: A model whose beliefs are added to the counts.
+        prior_strength: How many rows --prior-model is worth. Default: as many as it had.
+        use_unlabelled: Also learn from rows that have no label, by EM.
+        max_iterations: The most passes that EM may take. Default: 100.
         text: Columns to read as words: strings, arrays of tokens or MLlib count vectors.
         event_model: How the words of a text are modelled. Default: multinomial.
         word_pairs: Also count each pair of adjacent words in a text.
@@ -928,16 +937,7 @@ def train(
         network: A .bif or .toml file that gives a network's structure.
         fixed: Variables that keep their tables. Default: those with one, unless all have one.
         hidden: Variables of the given network that have no column.
-        history: Derive features from the earlier rows that have the same value in each such
-            column.
-        history_windows: How far back derived features look, such as 1h,7d,90d. Default: chosen
-            from the data.
         no_promote: Store the new version, and leave the current one current.
-        accept: Go on past these default guards. A refusal names its own.
-        where: Read only the rows that pass this Spark SQL predicate.
-        partition: Read only the rows with these key=value pairs.
-        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
-            After training, NAME=INPUT says where it is now.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.
@@ -964,16 +964,16 @@ def update(
     drop: str | Mapping[str, Any] | None = None,
     forget: Any = None,
     max_loss_ratio: float | None = None,
-    no_promote: bool | None = False,
+    partition: str | Mapping[str, Any] | None = None,
+    where: str | None = None,
+    related: Any = None,
     accept: Any = None,
     max_unseen: float | None = None,
     max_drift: float | None = None,
     min_rows: int | None = None,
     max_missing: float | None = None,
     baseline: Any = None,
-    where: str | None = None,
-    partition: str | Mapping[str, Any] | None = None,
-    related: Any = None,
+    no_promote: bool | None = False,
     format: Literal['parquet', 'orc', 'json', 'csv', 'delta', 'iceberg'] | None = None,
     allow_missing: str | Sequence[str] | None = None,
     engine: Literal['auto', 'local', 'spark'] | None = 'auto',
@@ -1001,7 +1001,10 @@ def update(
         forget: Stop repeating these options: window, where, or a CSV option.
         max_loss_ratio: Stop if the log loss on a new partition is above this many times the
             recent level.
-        no_promote: Store the new version, and leave the current one current.
+        partition: Read only the rows with these key=value pairs.
+        where: Read only the rows that pass this Spark SQL predicate.
+        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
+            After training, NAME=INPUT says where it is now.
         accept: Go on past these default guards. A refusal names its own.
         max_unseen: Stop if a column's share of unseen values is above this.
         max_drift: Stop if a column's population stability index is above this.
@@ -1009,10 +1012,7 @@ def update(
         max_missing: Stop if a column's share of missing values has risen by more than this.
         baseline: Measure drift against this fixed version, as M@VERSION. Default: the model
             itself.
-        where: Read only the rows that pass this Spark SQL predicate.
-        partition: Read only the rows with these key=value pairs.
-        related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
-            After training, NAME=INPUT says where it is now.
+        no_promote: Store the new version, and leave the current one current.
         format: The input's format. Default: detected.
         allow_missing: Go on if the input lacks these columns of the model, and take them as
             unknown.

@@ -6,7 +6,6 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from importlib import import_module
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -14,14 +13,14 @@ from typing import Any, Literal, Union, get_args, get_origin
 import click
 
 import bayes_spark as bs
-from bayes_spark.cli.command import Command, flags_of
-from bayes_spark.cli.main import COMMANDS
+from bayes_spark.cli.commands import COMMANDS
+from bayes_spark.options.declare import Topic
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "Written by scripts/docs from the declared options. Do not edit."
 #: The rest of a model's members are not public.
 MODEL_MEMBERS = ("version", "classes", "arcs", "trained_on", "predict", "predict_proba")
-#: A group of options that this many commands take is listed once.
+#: A topic's options are listed once if so many commands take the same ones.
 SHARED_BY = 3
 DOTTED = re.compile(r"\b((?:[a-z_]+\.)+)([A-Z]\w*)")
 
@@ -36,28 +35,31 @@ bs.train("lake/customers", label="churn", max_bins=16, model="models/churn")
 ```
 
 In Python, `--input` is the argument `data`, a list such as `A,B` may be a sequence, and `KEY=VALUE`
-pairs may be a mapping. The [glossary](glossary.md) defines the words that this page uses.
+pairs may be a mapping. It does not take the options of [every command](#every-command). The
+[glossary](glossary.md) defines the words that this page uses.
 """
 
 
 def reference() -> str:
-    commands = {
-        name: import_module(f"bayes_spark.cli.{name.replace('-', '_')}").COMMAND
-        for name in COMMANDS
+    tables = {
+        name: {topic: _table(flags) for topic, flags in command.flags().items()}
+        for name, command in COMMANDS.items()
     }
-    uses = Counter(group for command in commands.values() for group in command.groups)
-    shared = [group for group, count in uses.items() if count >= SHARED_BY]
+    uses = Counter(section for own in tables.values() for section in own.items())
+    shared = {
+        topic: table
+        for (topic, table), count in reversed(uses.most_common())
+        if count >= SHARED_BY and topic is not Topic.MAIN
+    }
     parts = [f"<!-- {NOTICE} -->", INTRODUCTION, "## Commands"]
-    for name, command in commands.items():
-        parts += _command(name, command, shared)
+    for name, own in tables.items():
+        parts += _command(name, own, shared)
     parts.append("## Shared options")
-    for group in shared:
-        parts += [f"### {group.__name__} options", _table(list(flags_of(group)))]
-    bare = Command(print, print, {}).to_click("", "")
-    parts += ["### Options of every command", "Python does not take these.", _table(bare.params)]
+    for topic in filter(shared.get, Topic):
+        parts += [f"### {topic.value}", shared[topic]]
     parts.append("## Other Python names")
     for name in bs.__all__:
-        if name.replace("_", "-") not in commands:
+        if name.replace("_", "-") not in COMMANDS:
             parts += [
                 f"### bs.{name}",
                 *_described(f"bs.{name}", inspect.unwrap(getattr(bs, name))),
@@ -66,15 +68,16 @@ def reference() -> str:
     return "\n\n".join(filter(None, map(str.strip, parts))) + "\n"
 
 
-def _command(name: str, command: Command, shared: list[type]) -> Iterator[str]:
-    function, linked = name.replace("-", "_"), [g for g in command.groups if g in shared]
-    elsewhere = Command(print, print, {}, tuple(linked)).to_click("", "").params
-    own = [
-        p for p in command.to_click(name, "").params if p.name not in {e.name for e in elsewhere}
-    ]
-    yield from (f"### {name}", COMMANDS[name], _table(own))
-    if links := [f"[{g.__name__.lower()} options](#{g.__name__.lower()}-options)" for g in linked]:
-        yield f"It also takes the {' and the '.join(links)}."
+def _command(name: str, tables: dict[Topic, str], shared: dict[Topic, str]) -> Iterator[str]:
+    yield from (f"### {name}", COMMANDS[name].help)
+    links = []
+    for topic, table in tables.items():
+        if shared.get(topic) == table:
+            links.append(f"[{topic.value}](#{topic.value.lower().replace(' ', '-')})")
+        else:
+            yield table.replace("| Option |", f"| {topic.value} |", 1)
+    yield f"Shared options: {', '.join(links)}."
+    function = name.replace("-", "_")
     yield from _described(f"bs.{function}", inspect.unwrap(getattr(bs, function)))
 
 
@@ -88,7 +91,7 @@ def _table(options: list[Any]) -> str:
         words = re.sub(r"([*<>|_\[\]])", r"\\\1", option.help or "")
         return f"| `{option.opts[0]}{value}` | {words}{choices} |"
 
-    return "\n".join(["| Option | Meaning |", "|---|---|", *map(row, options)]) if options else ""
+    return "\n".join(["| Option | Meaning |", "|---|---|", *map(row, options)])
 
 
 def _described(name: str, value: Any) -> Iterator[str]:

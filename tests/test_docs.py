@@ -8,7 +8,6 @@ import shlex
 import shutil
 import sys
 from datetime import date
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -21,6 +20,8 @@ from pyarrow import csv
 
 import bayes_spark as bs
 from bayes_spark.api import engines
+from bayes_spark.cli.command import Parser
+from bayes_spark.cli.commands import COMMANDS
 from bayes_spark.learn import registry
 from benchmarks.flights import flights
 
@@ -92,8 +93,7 @@ def parse(line):
         job = next(word for word in words if word.startswith("jobs/"))
         assert (ROOT / job).is_file()
         words = ["bayes-spark", Path(job).stem, *words[words.index(job) + 1 :]]
-    command = import_module(f"bayes_spark.cli.{words[1].replace('-', '_')}").COMMAND
-    command.to_click(words[1], "").make_context(words[1], words[2:])
+    Parser(words[1], COMMANDS).make_context(words[1], words[2:])
     return words[1:]
 
 

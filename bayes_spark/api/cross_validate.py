@@ -28,7 +28,7 @@ from bayes_spark.validation.folds import check_fold_count
 _WAYS = ("fold_column", "group_column", "time_column")
 
 
-@takes(Candidates, Deriving, Folding, Judging, Reading)
+@takes(Folding, Judging, Candidates, Deriving, Reading)
 def cross_validate(data: Any, **options: Any) -> Comparison:
     """Train and judge on held-out folds. The options are those of `bayes-spark cross-validate`.
 

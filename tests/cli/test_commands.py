@@ -7,7 +7,7 @@ import pytest
 from made_up import customers, write_lake
 
 import bayes_spark as bs
-from bayes_spark.cli.main import COMMANDS
+from bayes_spark.cli.commands import COMMANDS
 
 TABLE = customers(500)
 
@@ -25,6 +25,33 @@ def test_help_lists_the_classifiers_and_imports_nothing_heavy():
     assert "multinet" in done.stdout
     assert "--no-calibrate" not in done.stdout
     assert not re.search("numpy|pyarrow|pyspark", done.stderr)
+
+
+def test_help_opens_with_the_main_options_and_groups_the_rest(cli):
+    main, *others = cli("train", "--help")[1].partition("Main options:")[2].split("\n\n")
+    flags = ["input", "model", "label", "time-column", "update-by", "label-delay", "ignore"]
+    assert re.findall(r"(?m)^  --([\w-]+)", main) == flags
+    (history,) = (section for section in others if section.startswith("History"))
+    assert re.findall(r"(?m)^  --([\w-]+)", history) == ["history", "history-windows", "related"]
+    assert "Go forward in time" in cli("cross-validate", "--help")[1]
+
+
+def test_the_example_grows_by_days_and_its_labels_ripen():
+    early, late = (bs.sample(example="payments", days=days) for days in (16, 30))
+    late = late.slice(0, len(early))
+    assert early.drop_columns("fraud") == late.drop_columns("fraud")
+    changed = early["fraud"].to_numpy() != late["fraud"].to_numpy()
+    assert min(early["dt"].filter(changed).to_pylist()) > "2026-01-02"
+    assert all(late["fraud"].filter(changed).to_pylist())
+
+
+def test_the_example_replaces_only_its_own_files(cli, tmp_path):
+    command = ["sample", "--example", "payments", "--output", tmp_path]
+    assert [cli(*command, "--days", days)[0] for days in (3, 2)] == [0, 0]
+    assert len(list(tmp_path.rglob("*.parquet"))) == 2
+    (tmp_path / "mine.parquet").touch()
+    assert cli(*command)[0] == 2
+    assert len(list(tmp_path.rglob("*.parquet"))) == 3
 
 
 def test_the_version_is_printed(cli):

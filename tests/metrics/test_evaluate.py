@@ -9,7 +9,7 @@ from rich.console import Console
 from sklearn import calibration, metrics
 
 import bayes_spark as bs
-from bayes_spark.cli.evaluate import render
+from bayes_spark.cli.measures import print_evaluation
 from bayes_spark.metrics import assess
 
 TEST = customers(3000, seed=1)
@@ -28,7 +28,7 @@ def relabelled(table, rename):
 def printed(result):
     console = Console(width=120, markup=False)
     with console.capture() as capture:
-        render(console, json.loads(json.dumps(result.to_dict(), allow_nan=False)))
+        print_evaluation(console, json.loads(json.dumps(result.to_dict(), allow_nan=False)))
     return capture.get()
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn import metrics
 
 import bayes_spark as bs
-from bayes_spark.cli.evaluate import render
+from bayes_spark.cli.measures import print_evaluation
 
 TEST = customers(3000, seed=1, missing=0)
 BAD = TEST["churn"].to_numpy() == "yes"
@@ -68,7 +68,7 @@ def test_a_threshold_gives_each_groups_selection_rate_and_impact_ratio(model):
         )
     console = Console(width=120, markup=False)
     with console.capture() as capture:
-        render(console, json.loads(json.dumps(result.to_dict(), allow_nan=False)))
+        print_evaluation(console, json.loads(json.dumps(result.to_dict(), allow_nan=False)))
     assert all(word in capture.get() for word in ("KS", "95% from", "Adverse-impact ratio"))
 
 

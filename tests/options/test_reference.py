@@ -3,13 +3,12 @@
 import inspect
 import pydoc
 import runpy
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import bayes_spark as bs
-from bayes_spark.cli.main import COMMANDS
+from bayes_spark.cli.commands import COMMANDS
 from bayes_spark.options.declare import declared_in
 
 FILES = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "docs.py"))["FILES"]
@@ -21,11 +20,10 @@ def test_what_is_generated_is_up_to_date(file):
     assert is_current, "write it again with: scripts/docs"
 
 
-@pytest.mark.parametrize("name", [name.replace("-", "_") for name in COMMANDS])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_a_function_names_each_option_of_its_command(name):
-    groups = import_module(f"bayes_spark.cli.{name}").COMMAND.groups
-    declared = {option.name for group in groups for option in declared_in(group)}
-    missed = declared - inspect.signature(getattr(bs, name)).parameters.keys()
+    declared = {option.name for option in declared_in(*COMMANDS[name].groups)}
+    missed = declared - inspect.signature(getattr(bs, name.replace("-", "_"))).parameters.keys()
     assert not missed, "give the function @takes(its groups)"
 
 

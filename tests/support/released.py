@@ -21,7 +21,7 @@ from made_up import customers
 
 import bayes_spark as bs
 from bayes_spark import codec
-from bayes_spark.cli.main import COMMANDS
+from bayes_spark.cli.commands import COMMANDS
 from bayes_spark.learn.registry import CLASSIFIERS
 from bayes_spark.model.migration import FORMAT
 
@@ -113,9 +113,8 @@ def public_names():
         module = import_module(f"bayes_spark.{extra}")
         for name in ADAPTERS[extra]:
             found |= set(_described(f"{module.__name__}.{name}", getattr(module, name)))
-    for name in COMMANDS:
-        command = import_module(f"bayes_spark.cli.{name.replace('-', '_')}").COMMAND
-        flags = [flag for option in command.to_click(name, "").params for flag in option.opts]
+    for name, command in COMMANDS.items():
+        flags = [option.opts[0] for own in command.flags().values() for option in own]
         found |= {f"bayes-spark {name} {flag}" for flag in flags}
     rows = customers(100)
     model = bs.train(rows, label="churn", classifier="naive")

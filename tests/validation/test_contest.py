@@ -8,7 +8,7 @@ from rich.console import Console
 from scipy import stats
 
 import bayes_spark as bs
-from bayes_spark.cli.compare import render
+from bayes_spark.cli.measures import print_contest
 
 TRAIN, TEST = customers(), customers(3000, seed=1)
 WEAK = {"label": "churn", "classifier": "naive", "features": ["autopay"]}
@@ -34,7 +34,7 @@ def test_the_better_model_wins_by_a_paired_difference_in_one_pass(models):
         assert (standing.auc, standing.brier) == pytest.approx((alone.auc, alone.brier))
     console = Console(width=120, markup=False)
     with console.capture() as capture:
-        render(console, json.loads(json.dumps(result.to_dict(), allow_nan=False)))
+        print_contest(console, json.loads(json.dumps(result.to_dict(), allow_nan=False)))
     assert f"Version {models[1].version} wins, on 3,000 rows" in capture.get()
 
 
