@@ -12,7 +12,7 @@ from bayes_spark.engine.keyed import ByColumns
 from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Bins
-from bayes_spark.features.schema import NUMBERS, Schema
+from bayes_spark.features.schema import NUMBERS, Schema, exact_kind
 from bayes_spark.metrics.assess import Judge
 from bayes_spark.metrics.groups import Grouping, Groups, columns_of, group_name, groupings_by
 from bayes_spark.metrics.intervals import Interval, share_interval
@@ -22,8 +22,9 @@ from bayes_spark.model.model import Model
 
 #: A group with less of the rows is too small to measure the others against.
 _LEAST_REFERENCE = 0.02
-#: Numbers are grouped by their first digit, which gives ages by decade, and dates by decade.
-_DIGITS = (0.0, *(digit * 10.0**power for power in range(9) for digit in range(1, 10)))
+#: Numbers are grouped by their first digit, which gives ages by decade and shares by tenth.
+_TENTHS = tuple(digit / 10 for digit in range(10))
+_DIGITS = (*_TENTHS, *(digit * 10.0**power for power in range(9) for digit in range(1, 10)))
 _DECADES = tuple(float((date(y, 1, 1) - date(1970, 1, 1)).days) for y in range(1900, 2100, 10))
 
 
@@ -64,7 +65,9 @@ def groupings(model: Model, by: tuple[str, ...], schema: Schema) -> tuple[Groupi
             continue
         cuts = _DIGITS if own.kind in NUMBERS else _DECADES if own.kind == "date" else ()
         if cuts and name not in model.options.categorical:
-            found.append(Bins(own.name, tuple(model.options.cuts.get(name, cuts)), own.kind))
+            found.append(
+                Bins(own.name, tuple(model.options.cuts.get(name, cuts)), exact_kind(own.type))
+            )
         else:
             found.append(ByColumns((own.name,)))
     return tuple(found)

@@ -47,6 +47,15 @@ def test_the_group_that_is_flagged_most_has_the_lowest_ratio(model):
     assert result.input["passes"] == 1
 
 
+def test_a_protected_probability_is_grouped_by_tenth():
+    table = TEST.append_column("share", [np.where(TEST["plan"].to_numpy() == "pro", 0.95, 0.3)])
+    model = bs.train(table, label="churn", classifier="naive", protected="share")
+    found = by_group(bs.evaluate(model, table, threshold=0.4).fairness)
+    assert list(found) == ["share=0.3 to 0.4", "share=0.9 to 1"]
+    cleared = model.predict_proba(table)[table["share"].to_numpy() > 0.5, 1] < 0.4
+    assert found["share=0.9 to 1"].favourable_rate == pytest.approx(cleared.mean())
+
+
 @pytest.mark.parametrize("flags", [{"threshold": 0.4}, {"top": 0.2}])
 def test_rows_without_labels_count_and_an_input_needs_none(model, flags):
     expected = bs.evaluate(model, TEST, **flags).fairness
