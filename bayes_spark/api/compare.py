@@ -8,6 +8,7 @@ from typing import Any
 from bayes_spark.api.evaluate import check_flags, entity_of, expected_kinds, judged_target, label_of
 from bayes_spark.api.history import open_for_each
 from bayes_spark.api.models import Address, as_model, open_store
+from bayes_spark.api.ripeness import Ripeness, time_kinds
 from bayes_spark.engine.plan import Plan, together
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, Kind
@@ -49,7 +50,7 @@ def compare(models: str | Sequence[Model | Address], data: Any, **options: Any) 
         raise BayesError("--score-columns gives one probability, so the models need two classes.")
     scores: dict[str, Kind] = dict.fromkeys(comparing.score_columns, "float")
     wanted = scores | expected_kinds(first, comparing)
-    every = [hints_for(m, wanted | m.features) for m in reversed(loaded)]
+    every = [hints_for(m, wanted | time_kinds(m) | m.features) for m in reversed(loaded)]
     hints = replace(
         every[-1],
         expected={name: kind for one in every for name, kind in (one.expected or {}).items()},
@@ -68,12 +69,14 @@ def compare(models: str | Sequence[Model | Address], data: Any, **options: Any) 
         entity = entity_of(loaded, comparing, opened.schema)
         others = [*filter(None, [entity]), *(n for entrant in entrants for n in entrant.columns)]
         target, notices = judged_target(first, comparing, opened.schema, loaded, others)
+        ripeness = Ripeness.of(loaded, data, reading, comparing)
+        target = ripeness.bound(target, opened.schema)
         plans: list[Plan[Any]] = [
             hold_contest(entrants, next(iter(label)), comparing.threshold, comparing.top, entity)
         ]
         plans += [learned_rows(model, target.binding, opened.origin) for model in loaded]
-        result, *learned = opened.run(together(plans), target)
-    notices += (learned := [notice for some in learned for notice in some])
+        (result, *learned), young = opened.run(ripeness.judging(together(plans), target), target)
+    notices += young + (learned := [notice for some in learned for notice in some])
     if store:
         comparing.guard(("learned-rows", notice.removeprefix("Warning: ")) for notice in learned)
     if len(entrants) == 1:

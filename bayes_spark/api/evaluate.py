@@ -6,6 +6,7 @@ from typing import Any
 
 from bayes_spark.api.history import open_for
 from bayes_spark.api.models import Address, as_model
+from bayes_spark.api.ripeness import Ripeness, time_kinds
 from bayes_spark.engine.plan import Plan, done, together
 from bayes_spark.engine.runner import Target
 from bayes_spark.errors import BayesError
@@ -65,16 +66,19 @@ def evaluate(model: Model | Address, data: Any, **options: Any) -> Any:
             return replace(fairness, notices=tuple(notices), input=opened.origin)
         binding = target.binding.with_columns(opened.schema, amounts, "A cost")
         request = Assess(model, positive, costs, groupings_by(by), threshold, entity)
+        ripeness = Ripeness.of([whole], data, reading, evaluating)
+        target = ripeness.bound(replace(target, binding=binding), opened.schema)
         plans: list[Plan[Any]] = [
             evaluate_classifier(request, baseline, target.label, top)
             if target.label
             else evaluate_density(model, baseline, request.by),
             learned_notices(whole, binding),
-            impact,
         ]
-        result, learned, fairness = opened.run(together(plans), replace(target, binding=binding))
+        plans = [ripeness.judging(together(plans), target), impact]
+        ((result, learned), young), fairness = opened.run(together(plans), target)
     result = result.with_fairness(fairness) if fairness else result
-    return replace(result, notices=(*result.notices, *notices, *learned), input=opened.origin)
+    notices = [*result.notices, *young, *notices, *learned]
+    return replace(result, notices=tuple(notices), input=opened.origin)
 
 
 def label_of(model: Model, options: Labelling) -> dict[str, Kind]:
@@ -93,7 +97,7 @@ def entity_of(models: Sequence[Model], options: Labelling, schema: Schema) -> st
 
 def expected_kinds(model: Model, options: Labelling) -> dict[str, Kind]:
     weight: dict[str, Kind] = {name: "float" for name in [_weight(model, options)] if name}
-    return weight | model.features | label_of(model, options)
+    return weight | time_kinds(model) | model.features | label_of(model, options)
 
 
 def judged_target(

@@ -4,14 +4,14 @@ import logging
 import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import pyarrow as pa
 
 from bayes_spark.api.history import open_for
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.models import Address, baseline_for, writable_store
+from bayes_spark.api.ripeness import times_in_table
 from bayes_spark.engine.keyed import ByColumns, Keyed
 from bayes_spark.engine.plan import Plan, Request, ask, merged, together
 from bayes_spark.engine.runner import Input, Target
@@ -22,19 +22,18 @@ from bayes_spark.learn import update as steps
 from bayes_spark.learn.columns.idle import idle_kinds, with_notices, woken
 from bayes_spark.learn.guards import lost_rows, odd_labels
 from bayes_spark.learn.partitions import PartitionStatistics
-from bayes_spark.learn.periods import CountTimes
-from bayes_spark.learn.repeated import both, csv_options, next_lineage, repeated_filter
+from bayes_spark.learn.repeated import next_lineage, repeated_reading
 from bayes_spark.learn.replay import replayed
-from bayes_spark.learn.ripening import having_seen, ripened, time_column
+from bayes_spark.learn.ripening import having_seen, ripened
 from bayes_spark.learn.train import retrain
+from bayes_spark.learn.update import partitioning
 from bayes_spark.metrics.baseline import Baseline, check_guards
-from bayes_spark.metrics.drift import ColumnCounts, Drift, label_drift
+from bayes_spark.metrics.drift import ColumnCounts, label_drift
 from bayes_spark.metrics.losses import CountLabels, Losses, SumLosses, Tallies, tallies
 from bayes_spark.metrics.track_record import TrackRecord, Trial, described, loss_faults
 from bayes_spark.model.blocks.network import through_blanket
-from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.model import Model, bind, hints_for
-from bayes_spark.options.declare import build, build_all, flag, takes
+from bayes_spark.options.declare import build_all, takes
 from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.updating import Updating
@@ -82,173 +81,115 @@ def update(model: Model | Address, data: Any = None, **options: Any) -> Model:
                 log.warning("Another run changed the model meanwhile; updating its version.")
 
 
-@dataclass(frozen=True)
-class _Tested:
-    """The new rows, by partition, as the model saw them before it learned them."""
-
-    columns: dict[Any, ColumnCounts]
-    losses: dict[Any, Losses]
-    drifts: list[Drift]
-    labels: Tallies
-    are_odd: bool
-
-
-@dataclass(frozen=True)
+@dataclass
 class _Update:
+    """One attempt. Its steps return the model, and add to the `record`, `report` and `lineage`."""
+
     model: Model
     updating: Updating
     reading: Reading
     guards: Guards
     store: Store | None = None
 
-    def run(self, data: Any) -> Model:
-        model, lineage = self.model, next_lineage(self.model, self.updating, self.reading)
-        warnings: list[str] = []
-        steps.check_keys(model, self.reading.partition, "--partition")
-        if self.updating.max_loss_ratio is not None and not model.options.label:
+    def __post_init__(self) -> None:
+        steps.check_keys(self.model, self.reading.partition, "--partition")
+        if self.updating.max_loss_ratio is not None and not self.model.options.label:
             raise BayesError("This model has no label to lose on. Leave out --max-loss-ratio.")
-        partitions = steps.open_partitions(self._previous, self.updating, lineage.window)
-        record = TrackRecord.of(model)
-        if data is None:
-            updated, report = self._relearned(partitions), {"rows": 0, "drift": [], "tests": []}
-        else:
-            hints = hints_for(model, steps.needed_columns(model))
-            reading = self._reading(data, lineage)
-            if model.options.labels_lag and self._is_named:
-                lineage = self._looking_ahead(data, reading, lineage)
-            elif model.options.labels_lag:
-                hints = replace(hints, since=lineage.since)
-            with open_for(model, data, reading, hints) as opened:
-                warnings += steps.input_warnings(model, opened.schema)
-                idle = list(idle_kinds(model, opened.schema))
-                plan = self._learn_the_ripe(partitions, record, lineage, idle)
-                updated, record, report, lineage = opened.run(plan, self._target(opened))
-            report = opened.origin | report
-            warnings += cast(list[str], report.pop("warnings", []))
+        #: What the learner goes on from. New rows are tested on `model` itself.
+        self.previous = replayed(self.model)
+        self.lineage = next_lineage(self.model, self.updating, self.reading)
+        self.partitions = steps.open_partitions(self.previous, self.updating, self.lineage.window)
+        self.record = TrackRecord.of(self.model)
+        self.report: dict[str, Any] = {"rows": 0, "drift": [], "tests": []}
+        self.warnings: list[str] = []
+
+    def run(self, data: Any) -> Model:
+        model, warnings = self.model, self.warnings
+        updated = self._relearned(self.partitions) if data is None else self._with_rows(data)
         if model.recipe:
             updated = replace(updated, recipe=model.recipe).sealed()
-        report |= steps.changes(model, updated, partitions)
+        report = self.report | steps.changes(model, updated, self.partitions)
         warnings += steps.outcome_warnings(model, updated, report)
         for warning in warnings:
             log.warning("%s", warning)
-        carried = {"training_where": lineage.where, "window": lineage.window}
+        carried = {"training_where": self.lineage.where, "window": self.lineage.window}
         report |= {name: value for name, value in carried.items() if value}
         report |= {"warnings": warnings, "parent": model.version}
-        record = record if updated.classes == model.classes else replace(record, scores=None)
-        return record.attached_to(replace(updated, trained_on=report, lineage=lineage))
+        if updated.classes != model.classes:
+            self.record = replace(self.record, scores=None)
+        return self.record.attached_to(replace(updated, trained_on=report, lineage=self.lineage))
 
-    @cached_property
-    def _previous(self) -> Model:
-        """What the learner goes on from. New rows are tested on `model` itself."""
-        return replayed(self.model)
-
-    def _reading(self, data: Any, lineage: Lineage) -> Reading:
-        """This run's options, with those that it repeats."""
-        where = repeated_filter(self.model, lineage.where, self.reading.where)
-        if where and not (
-            isinstance(data, str | os.PathLike) or hasattr(type(data), "sparkSession")
-        ):
-            raise BayesError(
-                f"The model learns from the rows where {where}, which is Spark SQL and cannot be "
-                'applied to data in memory. Filter the rows yourself and give where="", or drop '
-                'the filter for good with forget="where".'
-            )
-        repeated = {
-            name: lineage.csv[name] for name in lineage.csv.keys() - csv_options(self.reading)
-        }
-        for name, value in sorted((repeated | {"where": where}).items()):
-            if value:
-                log.info(
-                    "Repeating %s %s. To stop, give --forget %s.", flag(name), value, flag(name)[2:]
-                )
-        csv = csv_options(build(Reading, repeated))
-        return replace(self.reading, where=both(where, self.reading.where), **csv)
-
-    @property
-    def _is_named(self) -> bool:
-        """Whether the run chooses its partitions, and does not just take what the table has."""
-        options = self.model.options
+    def _with_rows(self, data: Any) -> Model:
+        model, options = self.model, self.model.options
+        takes_sql = isinstance(data, str | os.PathLike) or hasattr(type(data), "sparkSession")
+        reading = repeated_reading(model, self.lineage, self.reading, takes_sql)
+        hints = hints_for(model, steps.needed_columns(model))
         period = [*options.update_by, *filter(None, [options.time_column])]
-        return bool(self.reading.partition or named_in(self.reading.where or "", period))
+        # Whether the run chooses its partitions, and does not just take what the table has.
+        is_named = bool(reading.partition or named_in(self.reading.where or "", period))
+        if options.labels_lag and is_named:
+            self.lineage = having_seen(model, self.lineage, times_in_table(model, data, reading))
+        elif options.labels_lag:
+            hints = replace(hints, since=self.lineage.since)
+        with open_for(model, data, reading, hints) as opened:
+            self.warnings += steps.input_warnings(model, opened.schema)
+            plan = self._test_then_learn(list(idle_kinds(model, opened.schema)))
+            plan = self._on_the_ripe(plan, is_named) if options.labels_lag else plan
+            updated = opened.run(plan, self._target(opened))
+        self.report = opened.origin | self.report
+        return updated
 
-    def _looking_ahead(self, data: Any, reading: Reading, lineage: Lineage) -> Lineage:
-        """The table's later partitions tell whether the chosen ones are ripe."""
-        if not (isinstance(data, str | os.PathLike) or hasattr(type(data), "columns")):
-            return lineage  # A stream may be readable only once.
-        column = time_column(self.model)
-        kinds = {column.name: column.kind}
-        hints = replace(hints_for(self.model, kinds), since=lineage.since)
-        whole = replace(reading, partition={}, where=None, rejects=None)
-        # A fault in another partition is no reason to stop.
-        with suppress(BayesError), open_input(data, whole, hints) as opened:
-            target = Target(bind(self.model, opened.schema, kinds), None, None)
-            if found := opened.run(ask(CountTimes(column.name, False)), target).read(column):
-                return having_seen(self.model, lineage, [found[1]])
-        return lineage
-
-    def _learn_the_ripe(
-        self,
-        partitions: PartitionStatistics,
-        record: TrackRecord,
-        lineage: Lineage,
-        idle: list[str],
-    ) -> Plan[tuple[Model, TrackRecord, dict[str, Any], Lineage]]:
-        model, ripe, left = self.model, None, dict[str, list[Any]]()
-        if model.options.labels_lag:
-            takes_young = "young-labels" in self.updating.accept
-            ripe, lineage, left = yield from ripened(model, lineage, self._is_named, takes_young)
-        in_order = steps.partitioning(model).in_order
-        passed = {n: [steps.describe(model, k) for k in in_order(own)] for n, own in left.items()}
-        if left and not ripe:
-            log.warning(
-                "No rows have ripened under --label-delay %s, so none was learned. To learn a "
-                "partition again, name it with --partition. If young rows are final, give "
-                "--accept young-labels.",
-                model.options.label_delay,
-            )
-            is_cut = self.updating.drop or self.updating.window
-            updated = self._relearned(partitions) if is_cut else model
-            return updated, record, {"rows": 0, "drift": [], "tests": []} | passed, lineage
-        updated, record, report = yield from under(
-            ripe, self._test_then_learn(partitions, record, idle)
+    def _on_the_ripe(self, plan: Plan[Model], is_named: bool) -> Plan[Model]:
+        model, takes_young = self.model, "young-labels" in self.updating.accept
+        ripe, self.lineage, left = yield from ripened(model, self.lineage, is_named, takes_young)
+        for name, keys in left.items():
+            self.report[name] = [
+                steps.describe(model, k) for k in partitioning(model).in_order(keys)
+            ]
+        if ripe:
+            return (yield from under(ripe, plan))
+        log.warning(
+            "No rows have ripened under --label-delay %s, so none was learned. To learn a "
+            "partition again, name it with --partition. If young rows are final, give "
+            "--accept young-labels.",
+            model.options.label_delay,
         )
-        return updated, record, report | passed, lineage
+        is_cut = self.updating.drop or self.updating.window
+        return self._relearned(self.partitions) if is_cut else model
 
-    def _test_then_learn(
-        self, partitions: PartitionStatistics, record: TrackRecord, idle: list[str]
-    ) -> Plan[tuple[Model, TrackRecord, dict[str, Any]]]:
+    def _test_then_learn(self, idle: list[str]) -> Plan[Model]:
         """One plan, so that a stream is read once and every pass sees the same rows."""
-        model, baseline = self.model, baseline_for(self.model, self.guards)
-        plans: list[Plan[Any]] = [self._test(baseline, record), retrain(self._previous, partitions)]
+        model, partitions = self.model, self.partitions
+        baseline = baseline_for(model, self.guards)
+        plans: list[Plan[Any]] = [self._test(baseline), retrain(self.previous, partitions)]
         plans.append(woken(model, idle))
-        tested, updated, due = yield from together(plans)
+        (columns, losses, labels, are_odd), updated, due = yield from together(plans)
         updated = with_notices(updated, due)
+        self.warnings += (notice.text for notice in due)
         self.updating.guard(lost_rows(model, updated, partitions, bool(self.reading.partition)))
-        record = record.tallying(tested.labels, updated, tested.are_odd)
-        counted = {part.key for part in updated.history if part.rows} & tested.losses.keys()
+        counted = {part.key for part in updated.history if part.rows} & losses.keys()
         learned = counted & {part.key for part in model.history if part.rows}
-        fresh, changed = counted - learned, set(filter(partitions.has_changed, learned))
-        new = [baseline.trial(k, model, tested.columns[k], tested.losses[k]) for k in fresh]
-        for key, losses in (yield from self._held_out(changed)).items():
-            new.append(baseline.trial(key, model, tested.columns[key], losses))
-        record = record.learning(record.with_levels(new), counted)
+        fresh = {key: losses[key] for key in sorted(counted - learned, key=repr)}
+        tested = fresh | (yield from self._held_out(set(filter(partitions.has_changed, learned))))
+        new = [baseline.trial(key, model, columns[key], own) for key, own in tested.items()]
+        record = self.record.tallying(labels, updated, are_odd)
+        self.record = record.learning(record.with_levels(new), counted)
         # A retry finds its partition learned already, and is judged by the first run's trial.
-        trials = [trial for trial in record.trials if trial.key in counted]
+        trials = [trial for trial in self.record.trials if trial.key in counted]
         self._check_losses(trials)
         if fresh:
-            spread = merged(tested.losses[key].scores for key in sorted(fresh, key=repr))
-            record = record.adding(spread, float(updated.class_counts.sum()))
-        report = {
-            "rows": sum(counts.rows for counts in tested.columns.values()),
-            "drift": [asdict(drift) for drift in tested.drifts],
-            "baseline_version": baseline.model.version,
-            "warnings": [notice.text for notice in due],
-            "tests": [described(trial, "tested", model) for trial in trials],
-        }
-        return updated, record, report
+            spread = merged(own.scores for own in fresh.values())
+            self.record = self.record.adding(spread, float(updated.class_counts.sum()))
+        self.report["tests"] = [described(trial, "tested", model) for trial in trials]
+        return updated
 
-    def _test(self, baseline: Baseline, record: TrackRecord) -> Plan[_Tested]:
-        """In the first pass, so that a guard on the columns stops the run before the others."""
+    def _test(
+        self, baseline: Baseline
+    ) -> Plan[tuple[dict[Any, ColumnCounts], dict[Any, Losses], Tallies, bool]]:
+        """Each new partition's columns, losses and labels, and whether any of those labels are odd.
+
+        It is in the first pass, so that a guard on the columns stops the run before the others.
+        """
         model = self.model
         asked: list[Request[Any]] = [baseline.request(model), CountLabels()]
         requests = [Keyed(request, ByColumns(model.options.update_by)) for request in asked]
@@ -267,19 +208,19 @@ class _Update:
             before = baseline if is_alike else Baseline.of(model, model)
             drifts.append(label_drift(before.model, found, before.mixes))
         check_guards(self.guards, found.rows, drifts)
+        self.report |= {"rows": found.rows, "drift": [asdict(drift) for drift in drifts]}
+        self.report["baseline_version"] = baseline.model.version
         labels = tallies(labels, model)
-        self.updating.guard(odd := [*odd_labels(model, record, labels)])
-        return _Tested(columns.parts, losses[0].parts if losses else {}, drifts, labels, bool(odd))
+        self.updating.guard(odd := [*odd_labels(model, self.record, labels)])
+        return columns.parts, losses[0].parts if losses else {}, labels, bool(odd)
 
     def _held_out(self, keys: set[Any]) -> Plan[dict[Any, Losses]]:
         """Partitions that were learned before, scored in one more pass by a model of the rest."""
-        others = [part for part in self._previous.history if part.key not in keys]
+        others = [part for part in self.previous.history if part.key not in keys]
         without = None
         with suppress(BayesError):  # The rest may be too little to make a model of.
             if keys and others:
-                without = self._relearned(
-                    PartitionStatistics(steps.partitioning(self.model), others)
-                )
+                without = self._relearned(PartitionStatistics(partitioning(self.model), others))
         if without is None:
             return {}
         found = (yield from ask(_losses_under(without))).parts
@@ -303,7 +244,7 @@ class _Update:
         """The model of stored partitions alone."""
         nothing = pa.table({name: pa.nulls(0) for name in steps.needed_columns(self.model)})
         with open_input(nothing, Reading()) as opened:
-            return opened.run(retrain(self._previous, partitions), self._target(opened))
+            return opened.run(retrain(self.previous, partitions), self._target(opened))
 
     def _target(self, opened: Input) -> Target:
         kinds = idle_kinds(self.model, opened.schema) | steps.needed_columns(self.model)

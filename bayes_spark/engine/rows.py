@@ -10,7 +10,6 @@ import pyarrow as pa
 from bayes_spark.engine.classes import NO_LABEL, Classes, check_class_count
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch
-from bayes_spark.features.schema import Column
 from bayes_spark.features.values import distinct, python_values
 
 
@@ -49,13 +48,6 @@ class Rows:
         classes = tuple(value for value, kept in zip(self.classes, occurs, strict=True) if kept)
         weights = None if self.weights is None else self.weights[indices]
         return Rows(self.batch.take(indices), classes, labels, weights)
-
-    def reading(self, columns: tuple[Column, ...]) -> "Rows":
-        """The same rows, with these columns read as training has found them to be."""
-        if columns not in self.splits:
-            read = Rows(self.batch.reading(columns), self.classes, self.labels, self.weights)
-            self.splits[columns] = {"read": read}
-        return self.splits[columns]["read"]
 
     @cached_property
     def _with_labels(self) -> "Rows | None":

@@ -1,5 +1,6 @@
 """What an update repeats of earlier runs: the window, the CSV options and training's filter."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
@@ -9,8 +10,11 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.predicates import conjuncts, named_in
 from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.model import Model
+from bayes_spark.options.declare import build, flag
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.updating import REPEATED_CSV, Updating
+
+log = logging.getLogger("bayes_spark")
 
 
 def csv_options(reading: Reading) -> dict[str, Any]:
@@ -31,6 +35,25 @@ def next_lineage(model: Model, updating: Updating, reading: Reading) -> Lineage:
         csv=kept | csv_options(reading),
         ancestors=(*last.ancestors, model.version),
     )
+
+
+def repeated_reading(model: Model, lineage: Lineage, reading: Reading, takes_sql: bool) -> Reading:
+    """This run's options, with those that it repeats."""
+    where = repeated_filter(model, lineage.where, reading.where)
+    if where and not takes_sql:
+        raise BayesError(
+            f"The model learns from the rows where {where}, which is Spark SQL and cannot be "
+            'applied to data in memory. Filter the rows yourself and give where="", or drop '
+            'the filter for good with forget="where".'
+        )
+    repeated = {name: lineage.csv[name] for name in lineage.csv.keys() - csv_options(reading)}
+    for name, value in sorted((repeated | {"where": where}).items()):
+        if value:
+            log.info(
+                "Repeating %s %s. To stop, give --forget %s.", flag(name), value, flag(name)[2:]
+            )
+    csv = csv_options(build(Reading, repeated))
+    return replace(reading, where=_both(where, reading.where), **csv)
 
 
 def repeated_filter(model: Model, trained: str | None, given: str | None) -> str | None:
@@ -55,10 +78,10 @@ def repeated_filter(model: Model, trained: str | None, given: str | None) -> str
                 "this update its own --where on those columns, or --forget where."
             )
         terms.append(term)
-    return both(*terms)
+    return _both(*terms)
 
 
-def both(*filters: str | None) -> str | None:
+def _both(*filters: str | None) -> str | None:
     terms = [term for term in filters if term]
     # A line break ends any comment that a term closes with.
     closed = [f"({term}\n)" if "--" in term else f"({term})" for term in terms]

@@ -25,6 +25,7 @@ from bayes_spark.learn.periods import CountTimes, first_stray, latest
 from bayes_spark.metrics.lost_class import lost_tail
 from bayes_spark.model.lineage import Lineage
 from bayes_spark.model.model import Model
+from bayes_spark.options.times import Duration
 from bayes_spark.stats.histogram import Histogram
 
 #: The log odds from which training is refused. Chance gives them under once in 10,000 tables.
@@ -48,6 +49,18 @@ class Ripe:
         if self.partitions:
             is_ripe &= self.partitions.has(rows)
         return rows.take(np.flatnonzero(is_ripe))
+
+
+def ripe_at(clock: Clock, now: float, delay: Duration) -> Ripe:
+    return Ripe(clock, now - clock.length(delay, "--label-delay"))
+
+
+def young_notice(ripe: Ripe, times: Histogram) -> list[str]:
+    young, clock = int(times.counts[0, times.values > ripe.until].sum()), ripe.clock
+    return [
+        f'{young:,} rows with "{clock.column}" after {clock.in_words(ripe.until)} '
+        "are younger than --label-delay, and were left out."
+    ] * bool(young)
 
 
 def check_finished(
@@ -84,7 +97,7 @@ def ripened(
     spans = {key: found[1] for key, part in parts.items() if (found := part.read(column))}
     lineage = having_seen(model, lineage, [*spans.values()])
     assert model.options.label_delay
-    until = (lineage.latest or 0.0) - clock.length(model.options.label_delay, "--label-delay")
+    until = ripe_at(clock, lineage.latest or 0.0, model.options.label_delay).until
     until = np.inf if takes_young else until
     done = -np.inf if is_named or lineage.ripe_until is None else lineage.ripe_until
     young = {key for key, span in spans.items() if span.low > until}

@@ -14,7 +14,7 @@ from bayes_spark.features.clock import UNMISTAKABLE, Clock
 from bayes_spark.features.schema import Column, Schema
 from bayes_spark.learn.columns.time import with_time
 from bayes_spark.learn.periods import CountTimes, latest, periods_of, words_of
-from bayes_spark.learn.ripening import Ripe, check_finished
+from bayes_spark.learn.ripening import Ripe, check_finished, ripe_at, young_notice
 from bayes_spark.learn.row_weights import sum_weights
 from bayes_spark.learn.snapshots import SampleEntities, Snapshots, snapshots_in
 from bayes_spark.metrics.lost_class import MOST_CLASSES
@@ -80,23 +80,13 @@ class Watched:
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """`periods` are when those of the time column start. `young` rows are not ripe."""
+    """`periods` are when those of the time column start."""
 
     ripe: Ripe | None = None
     latest: float | None = None
-    young: int = 0
+    notices: Sequence[str] = ()
     snapshots: Snapshots | None = None
     periods: Sequence[float] = ()
-
-    @property
-    def notices(self) -> list[str]:
-        if not (self.ripe and self.young):
-            return []
-        clock = self.ripe.clock
-        return [
-            f'{self.young:,} rows with "{clock.column}" after {clock.in_words(self.ripe.until)} '
-            "are younger than --label-delay, and were left out."
-        ]
 
     def before(self, start: float) -> "Survey | None":
         """For a model that is trained at this time, if it has any rows."""
@@ -147,14 +137,13 @@ def survey(watched: Watched, columns: Sequence[Column], options: Training) -> Pl
         yield from with_time(columns, [], replace(options, update_by=()))  # which names the cause
         raise BayesError("No row has a time, so --label-delay cannot tell which are ripe.")
     now = latest(histogram, clock)
-    until = now - clock.length(options.label_delay, "--label-delay")
-    if histogram.low > until:
+    ripe = ripe_at(clock, now, options.label_delay)
+    if histogram.low > ripe.until:
         raise BayesError(
             f'No label is final yet: "{clock.column}" runs from {clock.in_words(histogram.low)} to '
             f"{clock.in_words(now)}, and --label-delay is {options.label_delay}. Read older rows."
         )
-    young = int(histogram.counts[0, histogram.values > until].sum())
-    return replace(found, ripe=Ripe(clock, until), latest=now, young=young)
+    return replace(found, ripe=ripe, latest=now, notices=young_notice(ripe, histogram))
 
 
 def _suspects(counts: np.ndarray, profile: Profile) -> Classes:

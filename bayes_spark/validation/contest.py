@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_spark.engine.plan import Plan, Request, ask, merged
+from bayes_spark.engine.plan import Additive, Plan, Request, ask, merged
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
 from bayes_spark.features.values import text
@@ -86,7 +86,7 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class PairedSums:
+class PairedSums(Additive):
     """`means` are of every model's row metrics, side by side. `unscored` rows lack a score.
 
     `swapped` is (entrants, newly flagged and newly cleared, weight of all and of the positive).
@@ -97,16 +97,6 @@ class PairedSums:
     labels: Counter[Any]
     unscored: int
     swapped: np.ndarray
-
-    def merge(self, other: "PairedSums") -> "PairedSums":
-        outcomes = tuple(a.merge(b) for a, b in zip(self.outcomes, other.outcomes, strict=True))
-        return PairedSums(
-            outcomes,
-            self.means.merge(other.means),
-            self.labels + other.labels,
-            self.unscored + other.unscored,
-            self.swapped + other.swapped,
-        )
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,13 @@ from bayes_spark.validation import comparison
 from bayes_spark.validation.comparison import Comparison, FoldSize, Result
 from bayes_spark.validation.folds import ByHash, ByValue, Fold, entity_shares, folds_of, surveys_of
 from bayes_spark.validation.periods import ByTime, by_clock, by_keys
-from bayes_spark.validation.repeats import COMMON, CollectDistinct, CountDistinct, deal
+from bayes_spark.validation.repeats import (
+    COMMON,
+    CollectDistinct,
+    CountDistinct,
+    deal,
+    weights_are_copies,
+)
 
 _LABELS = ProfileColumns()
 
@@ -97,7 +103,7 @@ def _forward_in_time(
     if column.kind in MAY_SPELL and not others:
         column = spelt_as(column, (yield from ask(TrySpellings(column.name))))
     if others or not (column.time_spelling or column.kind in ("date", "timestamp")):
-        untimed = [replace(c, options=replace(c.options, time_column=None)) for c in candidates]
+        untimed = [_with(c, time_column=None) for c in candidates]
         return (yield from by_keys(keys, folding.folds)), candidates if others else untimed
 
     def reading_so(setup: Setup) -> Setup:
@@ -112,11 +118,16 @@ def _forward_in_time(
 
 def _by_content(candidates: Sequence[Setup], key: ByHash, judging: Judging) -> Plan[Comparison]:
     plans: list[Plan[Any]] = [ask(CountDistinct(key)), _first_pass(candidates, key)]
-    variety, known = yield from together(plans)
-    if variety.repeated > COMMON and variety.fits_driver(len(key.columns)):
+    variety, known, is_grouped = yield from together([*plans, weights_are_copies(candidates[0])])
+    weight = sum(part.class_counts.sum() for part in known[_LABELS].parts.values())
+    rows = max(weight * is_grouped, variety.rows, 1)
+    repeated = 1 - variety.distinct / rows if variety.rows else 0
+    if repeated > COMMON and variety.fits_driver(len(key.columns)):
         distinct = yield from ask(CollectDistinct(key.columns, variety.rows))
         options = candidates[0].options
-        dealt = deal(distinct, key, str(options.label), options.weight)
+        dealt = deal(distinct, key, str(options.label), options.weight, is_grouped)
+        if is_grouped:
+            candidates = [_with(candidate, weight_kind="count") for candidate in candidates]
         known = dealt.source.run(_first_pass(candidates, dealt.key), dealt.target)
         plan = _compare(candidates, dealt.key, known, judging, "at random")
         result = dealt.source.run(plan, dealt.target)
@@ -132,10 +143,14 @@ def _by_content(candidates: Sequence[Setup], key: ByHash, judging: Judging) -> P
             "copies are in the same fold. If they are different cases, these figures may be too "
             "poor: add an id column, which tells them apart."
         )
-    if variety.repeated <= COMMON:
+    if repeated <= COMMON:
         return result
-    notice = f"{variety.repeated:.0%} of the rows repeat another, and {outcome}"
+    notice = f"{repeated:.0%} of the rows repeat another, and {outcome}"
     return replace(result, notices=(notice, *result.notices))
+
+
+def _with(setup: Setup, **options: Any) -> Setup:
+    return replace(setup, options=replace(setup.options, **options))
 
 
 def _first_pass(candidates: Sequence[Setup], key: Key) -> Plan[Measured]:
@@ -162,7 +177,7 @@ def _compare(
 
     if positive is not None:  # A fold's own rows might choose the other class.
         name = text(total.classes[positive])
-        candidates = [replace(c, options=replace(c.options, positive=name)) for c in candidates]
+        candidates = [_with(c, positive=name) for c in candidates]
     surveys = surveys_of(candidates[0].found, key, folds)
     folds = [fold for fold in folds if fold in surveys]
     pairs = [(replace(c, found=surveys[fold]), fold) for c in candidates for fold in folds]

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from late_labels import dated, payments, with_column
+from pyarrow import csv
 
 import bayes_spark as bs
 from bayes_spark.cli.main import run
@@ -168,3 +169,36 @@ def test_spark_reads_only_the_days_that_may_have_ripened(spark, spell):
     updated = bs.update(model, frame)
     assert updated.version == bs.update(model, spelt(table, spell)).version
     assert (updated.rows, updated.trained_on["not_read"]) == (600, ["dt=2026-01-04"])
+
+
+@pytest.fixture(scope="module")
+def delayed():
+    return bs.train(as_of(15), **NAIVE, time_column="dt", ignore="dt", label_delay="10d")
+
+
+@pytest.mark.parametrize("form", ["table", "stream", "csv"])
+def test_evaluate_judges_only_ripe_rows(delayed, tmp_path, form):
+    table = as_of(30, seed=1)
+    csv.write_csv(table, tmp_path / "rows.csv")
+    data = {"table": table, "stream": table.to_reader(), "csv": tmp_path / "rows.csv"}[form]
+    found = bs.evaluate(delayed, data)
+    expected = bs.evaluate(delayed, table[:20_000], accept="young-labels")
+    assert (found.rows, found.log_loss) == (20_000, pytest.approx(expected.log_loss))
+    assert '10,000 rows with "dt" after 2026-01-20 are younger' in " ".join(found.notices)
+
+
+def test_the_whole_table_says_whether_a_judged_partition_is_ripe(delayed):
+    table = as_of(30, seed=1)
+    assert bs.evaluate(delayed, table, partition={"dt": dated(20)}).rows == 1000
+    with pytest.raises(bs.GuardError, match="--accept young-labels"):
+        bs.evaluate(delayed, table, partition={"dt": dated(21)})
+    timeless = bs.evaluate(delayed, table.drop_columns("dt"))
+    assert timeless.rows == 30_000 and "taken as final" in " ".join(timeless.notices)
+
+
+def test_a_model_that_misses_late_labels_does_not_win_on_young_rows(delayed):
+    low = bs.train(payments(*range(1, 6), known=0.4), **NAIVE, ignore="dt")
+    table = payments(*range(17, 31), known=lambda day: day <= 20, seed=1)
+    assert bs.compare([low, delayed], table, accept="young-labels").winner == low.version
+    contest = bs.compare([low, delayed], table)
+    assert (contest.winner, contest.rows) == (delayed.version, 4000)

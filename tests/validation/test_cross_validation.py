@@ -116,6 +116,28 @@ def test_copies_of_a_few_distinct_rows_are_spread_over_the_folds(monkeypatch, ce
     assert bs.cross_validate(shuffled(table), label="y", classifier="naive") == result
 
 
+@pytest.mark.parametrize("kind", [None, "count"])
+def test_a_frequency_table_is_judged_as_the_rows_behind_it(kind):
+    table = pa.table({"x": [*"aabb"], "y": [*"pqpq"], "n": [1600, 400, 400, 1600]})
+    result = bs.cross_validate(table, label="y", classifier="naive", weight="n", weight_kind=kind)
+    assert result.accuracy == pytest.approx(0.8)
+    assert result.log_loss == pytest.approx(0.5004, abs=0.002)
+    assert sum(fold.rows for fold in result.folds) == 4000
+
+
+@pytest.mark.parametrize("by_class", [True, False])
+def test_a_row_that_a_whole_weight_only_stresses_is_on_one_side(by_class):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=600)
+    noise = {f"x{i}": rng.integers(300, size=600) for i in range(1 if by_class else 3)}
+    table = pa.table(noise | {"y": y, "w": 3 + y if by_class else rng.integers(1, 6, 600)})
+    options = {"classifier": "naive", "categorical": [*noise], "weight": "w"}
+    result = bs.cross_validate(
+        table.append_column("id", [range(600)]), label="y", ignore="id", **options
+    )
+    assert result.auc < 0.58 and sum(fold.rows for fold in result.folds) == 600
+
+
 def test_repeated_rows_without_a_label_are_kept_and_not_judged():
     result = bs.cross_validate(TABLE.select(["plan", "churn"]), label="plan", classifier="naive")
     unlabelled = TABLE["plan"].null_count

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.engine.plan import Plan, Request, ask
+from bayes_spark.engine.plan import Additive, Plan, Request, ask
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.schema import Column
 from bayes_spark.features.values import distinct
@@ -22,13 +22,10 @@ _ROWS_PER_PHRASE = 20
 
 
 @dataclass(frozen=True)
-class Majorities:
+class Majorities(Additive):
     """For each column, the weight of the rows that hold a sentence less that of other strings."""
 
     margins: np.ndarray
-
-    def merge(self, other: "Majorities") -> "Majorities":
-        return Majorities(self.margins + other.margins)
 
 
 @dataclass(frozen=True)

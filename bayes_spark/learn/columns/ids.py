@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc
+import scipy
 
 from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.features.cuts import mdl_splits, quantile_splits
@@ -93,6 +93,6 @@ def _says_nothing(column: Column, profile: Profile, options: Training) -> bool:
     for bins in (2, 4, 8, 32):
         table = np.add.reduceat(by_number, [0, *quantile_splits(by_number, bins)], axis=1)
         freedom = (np.count_nonzero(table.sum(axis=1)) - 1) * (table.shape[1] - 1)
-        if chdtrc(freedom, 2 * table.sum() * mutual_information(table)) < _BY_CHANCE:
+        if scipy.special.chdtrc(freedom, 2 * table.sum() * mutual_information(table)) < _BY_CHANCE:
             return False
     return not mdl_splits(by_number, 2)

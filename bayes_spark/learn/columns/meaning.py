@@ -64,7 +64,7 @@ class ReadAs:
     columns = ()
 
     def apply(self, rows: Rows) -> Rows:
-        return rows.reading(self.read)
+        return replace(rows, batch=rows.batch.reading(self.read), splits={})
 
 
 def as_in(model: Model, column: Column) -> Column:
