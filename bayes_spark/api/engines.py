@@ -1,6 +1,9 @@
 """Chooses between the local engine and Spark."""
 
 import logging
+from collections.abc import Callable
+
+import pyarrow as pa
 
 from bayes_spark.features.schema import Hints
 from bayes_spark.formats.detect import locate
@@ -13,11 +16,15 @@ from bayes_spark.storage.files import expand_home, local_folder, scheme
 
 log = logging.getLogger("bayes_spark")
 
+#: Why the caller needs Spark for an input with these columns, if it does.
+WhySpark = Callable[[pa.Schema], str]
 #: `auto` leaves larger inputs to Spark.
 MOST_LOCAL_BYTES = 2**30
 
 
-def open_locally(data: object, options: Reading, hints: Hints, why_spark: str) -> LocalInput | None:
+def open_locally(
+    data: object, options: Reading, hints: Hints, why_spark: WhySpark
+) -> LocalInput | None:
     """The input on the local engine, or None if Spark is to read it. The log says which and why."""
     try:
         opened = _open(data, options, hints, why_spark)
@@ -37,7 +44,7 @@ def open_locally(data: object, options: Reading, hints: Hints, why_spark: str) -
     return None
 
 
-def _open(data: object, options: Reading, hints: Hints, why_spark: str) -> LocalInput:
+def _open(data: object, options: Reading, hints: Hints, why_spark: WhySpark) -> LocalInput:
     is_auto = options.engine == "auto"
     if options.engine == "spark":
         raise NotDirect("--engine is spark")
@@ -49,7 +56,7 @@ def _open(data: object, options: Reading, hints: Hints, why_spark: str) -> Local
         "--where is Spark SQL": options.where,
         f"--reader is {options.reader}": options.reader != "auto",
     }
-    reason = next((reason for reason, holds in reasons.items() if holds), why_spark)
+    reason = next((reason for reason, holds in reasons.items() if holds), why_spark(pa.schema([])))
     if reason := reason or (asks_for_spark() if is_auto else ""):
         raise NotDirect(reason)
     found = locate(data, options.format, local_folder)
@@ -57,6 +64,8 @@ def _open(data: object, options: Reading, hints: Hints, why_spark: str) -> Local
     if is_auto and sum(piece.size for piece in parts.chosen) > MOST_LOCAL_BYTES:
         raise NotDirect("the files hold more than 1 GiB")
     opened = open_files(found, parts, options, hints)
+    if reason := why_spark(opened.schema.arrow):
+        raise NotDirect(reason)
     if is_auto and opened.doubts:
         raise NotDirect(next(iter(opened.doubts.values())))
     return opened

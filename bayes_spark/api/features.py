@@ -5,24 +5,30 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
-
-from bayes_spark.api.addresses import keep_rejects_apart
 from bayes_spark.api.history import open_for
 from bayes_spark.api.models import Address, as_model
-from bayes_spark.api.score import cannot_write, lazily, like, open_output, stage, why_spark
+from bayes_spark.api.outputs import (
+    in_process,
+    keys_of,
+    lazily,
+    like,
+    no_rows,
+    open_output,
+    stage,
+    why_spark,
+    writable,
+)
 from bayes_spark.engine.keyed import ByKey, by_values
-from bayes_spark.engine.plan import merged
+from bayes_spark.engine.plan import Additive, merged
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.keys import partition_name
 from bayes_spark.model.model import Model, hints_for
 from bayes_spark.options.declare import build_all, takes
-from bayes_spark.options.guards import ScoreGuards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.writing import Replacing
-from bayes_spark.scoring.scorer import Scored, Scorer, TaskResult
-from bayes_spark.storage.files import redacted, room_in
+from bayes_spark.scoring.scorer import Scored, Scorer
+from bayes_spark.storage.files import redacted
 
 
 @takes(Reading, Replacing)
@@ -37,52 +43,34 @@ def features(
     loaded = as_model(model).for_scoring()
     if loaded.recipe is None:
         raise BayesError("This model derives no columns. Train it with --history or --related.")
-    uri, is_address = (
-        None if output is None else os.fspath(output),
-        isinstance(data, str | os.PathLike),
-    )
-    if uri and not (is_address or hasattr(type(data), "sparkSession")):
-        raise cannot_write("it is a table in memory")
-    keep_rejects_apart(uri and reading.rejects, uri or "", "--output")
+    uri = None if output is None else os.fspath(output)
     derived = {name: own.kind for name, own in loaded.recipe.derived.items()}
     hints = hints_for(loaded, loaded.features | derived)
-    why = why_spark(uri, writing, reading.engine == "local") * is_address
-    with open_for(loaded, data, reading, hints, needs_spark=why) as opened:
-        schema = opened.schema
-        named = schema.names_of(reading.partition, "--partition")
-        keys = tuple(dict.fromkeys([*schema.partition_columns, *named]))
+    with (
+        open_output(uri, data, reading, writing) as destination,
+        open_for(
+            loaded, data, reading, hints, needs_spark=why_spark(destination, reading)
+        ) as found,
+    ):
+        opened = writable(found, data) if destination else found
+        schema, keys = opened.schema, keys_of(opened, reading)
         binding = Binding.of(schema, {}).with_columns(schema, keys, "--partition")
         copier = Scorer(loaded, binding, schema.arrow.remove_metadata(), ())
-        if uri is None and opened.engine == "spark":
-            return lazily(copier, opened, None, ScoreGuards())  # type: ignore[arg-type]
-        if uri is None:
-            parts = opened.select(copier.roots).gather(
-                copier.roots, lambda task, rows: list(copier.decoded(rows, TaskResult(task)))
-            )
-            table = pa.Table.from_batches([b for part in parts for b in part], copier.schema)
-            return like(data, opened, table, copier)
-        destination = open_output(opened, uri, writing)
+        if destination is None and opened.engine == "spark":
+            return lazily(copier, opened)
+        if destination is None:
+            return like(data, opened, in_process(copier, opened)[0], copier)
+        if not (tasks := stage(destination, replace(copier, count=partial(_count, keys)), opened)):
+            raise no_rows()
+        rows = {name: n.rows for name, n in merged(task.counts for task in tasks).parts.items()}
         run = {"model_version": loaded.version, "input": opened.origin, "columns": list(derived)}
-        try:
-            with room_in(uri):
-                tasks = stage(
-                    replace(copier, count=partial(_count, keys)), opened, None, destination
-                )
-                if not (counts := [task.counts for task in tasks if task.counts]):
-                    raise BayesError("There are no rows. Check the input, --where and --partition.")
-                rows = {name: count.rows for name, count in merged(counts).parts.items()}
-                destination.publish({name: run | {"rows": count} for name, count in rows.items()})
-        finally:
-            destination.discard()
-    return run | {"rows": sum(rows.values()), "output": redacted(uri)}
+        destination.publish({name: run | {"rows": count} for name, count in rows.items()})
+    return run | {"rows": sum(rows.values()), "output": redacted(str(uri))}
 
 
 @dataclass(frozen=True)
-class _Count:
+class _Count(Additive):
     rows: int
-
-    def merge(self, other: "_Count") -> "_Count":
-        return _Count(self.rows + other.rows)
 
 
 def _count(keys: tuple[str, ...], scored: Scored) -> ByKey[_Count]:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
+from bayes_spark.api.engines import WhySpark
 from bayes_spark.api.inputs import open_input
 from bayes_spark.api.tables import Tables, hints_of
 from bayes_spark.engine.runner import Input
@@ -18,7 +19,7 @@ from bayes_spark.options.reading import Reading
 
 @contextmanager
 def open_for(
-    model: Model, data: Any, reading: Reading, hints: Hints, *, needs_spark: str = ""
+    model: Model, data: Any, reading: Reading, hints: Hints, *, needs_spark: WhySpark = lambda _: ""
 ) -> Iterator[Input]:
     """As `open_input`, with those of the model's derived columns that `hints` expect."""
     check_related([model], reading)
@@ -57,7 +58,7 @@ def open_for_each(
 
 @contextmanager
 def open_tables(
-    data: Any, reading: Reading, hints: Hints, needs_spark: str = ""
+    data: Any, reading: Reading, hints: Hints, needs_spark: WhySpark = lambda _: ""
 ) -> Iterator[Tables]:
     with open_input(data, reading, hints, needs_spark=needs_spark) as main, ExitStack() as stack:
         yield Tables(main, data, reading, hints, stack)

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayes_spark.api.engines import open_locally
+from bayes_spark.api.engines import WhySpark, open_locally
 from bayes_spark.engine.runner import Input, MemoryInput
 from bayes_spark.errors import BayesError
 from bayes_spark.features.frames import in_memory, is_pandas, to_arrow
@@ -33,7 +33,7 @@ log = logging.getLogger("bayes_spark")
 
 @contextmanager
 def open_input(
-    data: Any, options: Reading, hints: Hints | None = None, *, needs_spark: str = ""
+    data: Any, options: Reading, hints: Hints | None = None, *, needs_spark: WhySpark = lambda _: ""
 ) -> Iterator[Input]:
     """Within the block, Spark's report of a user's mistake becomes a `BayesError`.
 
@@ -49,7 +49,9 @@ def open_input(
         yield opened if hints.schema_only else _without_gaps(opened, options, hints)
 
 
-def _open(data: Any, options: Reading, hints: Hints, needs_spark: str, closing: ExitStack) -> Input:
+def _open(
+    data: Any, options: Reading, hints: Hints, needs_spark: WhySpark, closing: ExitStack
+) -> Input:
     data = os.fspath(data) if isinstance(data, os.PathLike) else data
     if isinstance(data, str) or hasattr(type(data), "sparkSession"):
         if opened := open_locally(data, options, hints, needs_spark):

@@ -1,4 +1,4 @@
-"""CSV that we write: flat columns, and no text that a spreadsheet would run."""
+"""CSV as either engine writes it: flat columns, and no text that a spreadsheet would run."""
 
 import json
 import re
@@ -12,29 +12,19 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, fold, kind_of
 
 #: The start of a value that a spreadsheet takes for a formula. A signed number is not one,
-#: and neither is a bare sign. Java and Python must read this pattern alike.
-FORMULA = r"^(?=\s*(?:[=@]|[-+](?![\d.,\s]*(?:[eE][-+]?\d+)?\s*%?(?![\s\S]))))"
+#: and neither is a bare sign.
+_FORMULA = r"^(?=\s*(?:[=@]|[-+](?![\d.,\s]*(?:[eE][-+]?\d+)?\s*%?\Z)))"
 #: Arrow's spellings of a double, and Java's, by which Spark reads them.
 _AS_JAVA = {r"^(-?\d+)$": r"\1.0", "inf$": "Infinity", "^-?nan$": "NaN"}
 
 
 def guarded(text: str) -> str:
     """The text, after an apostrophe if it would open as a formula."""
-    return re.sub(FORMULA, "'", text, flags=re.ASCII)
-
-
-def check_names(names: Sequence[str]) -> None:
-    folded = [fold(name) for name in names]
-    if len(set(folded)) < len(names):
-        twice = next(name for name in names if folded.count(fold(name)) > 1)
-        raise BayesError(
-            f'The CSV would have two columns named "{twice}". Leave the input\'s out with '
-            "--keep-columns, or choose another --output-format."
-        )
+    return re.sub(_FORMULA, "'", text, flags=re.ASCII)
 
 
 def flattened(
-    scores: pa.RecordBatch, classes: Sequence[str], but: Collection[str] = ()
+    scores: pa.RecordBatch, classes: Sequence[str] = (), but: Collection[str] = ()
 ) -> pa.RecordBatch:
     """`probabilities` as one `p_<class>` column each, any other nested column as JSON, and text
     guarded. The columns of `but` name folders, and stay as they are."""
@@ -48,8 +38,19 @@ def flattened(
             array = _json(array)
         names.append(name if name in but else guarded(name))
         arrays.append(_guard(array) if array.type == pa.string() and name not in but else array)
-    check_names(names)
+    folded = [fold(name) for name in names]
+    if twice := next((name for name in names if folded.count(fold(name)) > 1), None):
+        raise BayesError(
+            f'The CSV would have two columns named "{twice}". Leave the input\'s out with '
+            "--keep-columns, or choose another --output-format."
+        )
     return pa.RecordBatch.from_arrays(arrays, names)
+
+
+def as_text(flat: pa.RecordBatch, but: Collection[str] = ()) -> pa.RecordBatch:
+    """For Spark's writer, which then only quotes."""
+    names = flat.schema.names
+    return pa.record_batch([flat[n] if n in but else spelled(flat[n]) for n in names], names)
 
 
 def lines(columns: Sequence[pa.Array]) -> pa.Buffer:
@@ -66,14 +67,15 @@ def _guard(texts: pa.Array) -> pa.Array:
 
 
 def _cells(array: pa.Array) -> pa.Array:
-    cells = _text(array)
+    cells = spelled(array)
     if array.type == pa.string():
         quoted = _joined('"', pc.replace_substring(cells, '"', '""'), '"')
         cells = pc.if_else(pc.match_substring_regex(cells, '^$|[",\r\n]'), quoted, cells)
     return cells.fill_null("")
 
 
-def _text(array: pa.Array) -> pa.Array:
+def spelled(array: pa.Array) -> pa.Array:
+    """Each value's text, before any quoting. Instants are in UTC."""
     if pa.types.is_timestamp(array.type):
         clock = array.cast(pa.timestamp("us")).cast(pa.string())
         return _joined(pc.replace_substring(clock, " ", "T"), "Z" if array.type.tz else "")
@@ -95,16 +97,16 @@ def _json(array: pa.Array) -> pa.Array:
     elif pa.types.is_nested(array.type):
         array = pa.concat_arrays([array])  # A slice would bring all of its whole's items.
         if pa.types.is_map(array.type):
-            keys, (start, end) = _json(_text(array.keys)), "{}"
+            keys, (start, end) = _json(spelled(array.keys)), "{}"
             items = _joined(keys, ":", _json(array.items).fill_null("null"))
         else:
             items, (start, end) = _json(array.values).fill_null("null"), "[]"
         lists = pa.ListArray.from_arrays(array.offsets, items)
         text = _joined(start, pc.binary_join(lists, ","), end)
     elif kind_of(array.type) not in ("boolean", *NUMBERS):
-        return _each_distinct(_text(array), _dumps)
+        return _each_distinct(spelled(array), _dumps)
     else:
-        return pc.replace_substring_regex(_text(array), "^(NaN|-?Infinity)$", r'"\1"')
+        return pc.replace_substring_regex(spelled(array), "^(NaN|-?Infinity)$", r'"\1"')
     return pc.if_else(array.is_valid(), text, None)
 
 

@@ -6,8 +6,9 @@ only those that a finished task reports are published, so a retried task adds no
 
 import io
 import posixpath
+import re
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
@@ -17,28 +18,31 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import FileSystem
 
+from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import kind_of
 from bayes_spark.features.values import distinct
-from bayes_spark.formats.csv_output import flattened, lines
+from bayes_spark.formats.csv_output import lines
+from bayes_spark.formats.types import INSTANT, within
 from bayes_spark.storage.partitions import folder_name
 
 #: Whether Parquet's footer can hold notes for Spark. That came with pyarrow 17.
 WRITES_NOTES = hasattr(pq.ParquetWriter, "add_key_value_metadata")
 _INTEGERS = {8: "tinyint", 16: "smallint", 32: "int", 64: "bigint", 128: "decimal(20,0)"}
+_KEY_TYPES = (
+    *map(pa.type_for_alias, ("bool", "i1", "i2", "i4", "i8", "f4", "f8", "date32", "binary")),
+    *(INSTANT, pa.timestamp("us")),
+)
+_UNSTORABLE = (pa.types.is_interval, pa.types.is_union, pa.types.is_run_end_encoded)
 
 
 @dataclass(frozen=True)
-class TaskWriter:
-    """`classes` are given where scores must be flattened for CSV. The rest is for Parquet.
-
-    With `stored`, files have that schema, partition columns included, as a table format wants.
-    """
+class FileWriter:
+    """With `stored`, files have that schema, partition columns included, as Iceberg wants."""
 
     files: FileSystem
     root: str
-    partition_columns: tuple[str, ...]
+    partition_columns: Sequence[str]
     format: str = "parquet"
-    classes: tuple[str, ...] = ()
     codec: str = "snappy"
     int96: bool = False
     footer: Mapping[str, str] = field(default_factory=dict)
@@ -53,9 +57,8 @@ class TaskWriter:
             path = posixpath.join(folder, f"part-{uuid.uuid4().hex}.c000.{self.format}")
             if self.files.type_name == "local":
                 self.files.create_dir(posixpath.join(self.root, folder))
-            rows = map(itemgetter(1), group)
             with self.files.open_output_stream(f"{self.root}/{path}") as file:
-                write(file, next(rows), rows)
+                write(file, map(itemgetter(1), group))
             written.append(path)
         return written
 
@@ -72,9 +75,8 @@ class TaskWriter:
             names = (folder_name(*key, keeps_empty=not in_folders) for key in keys)
             yield "/".join(names), rows[start:stop]
 
-    def _parquet(
-        self, file: pa.NativeFile, first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]
-    ) -> None:
+    def _parquet(self, file: pa.NativeFile, batches: Iterator[pa.RecordBatch]) -> None:
+        first = next(batches)
         # Strings that come as a dictionary are written from it. Later ones may have more values.
         found = zip(self.stored or first.schema, first.schema.types, strict=True)
         schema = pa.schema(
@@ -89,7 +91,9 @@ class TaskWriter:
             schema,
             compression=self.codec,
             use_dictionary=[leaf for leaf, dtype in leaves.items() if dtype != "DOUBLE"],
-            write_statistics=schema.names,  # Nested columns prune nothing.
+            # Arrow leaves NaN out of a column's bounds. Spark, to which NaN is the largest
+            # number, would then skip its rows, and Iceberg would delete them with their file.
+            write_statistics=[f.name for f in schema if not pa.types.is_floating(f.type)],
             use_deprecated_int96_timestamps=self.int96,
             write_page_checksum=True,
             data_page_version="1.0",  # Iceberg's vectorised reader lacks 2.0's booleans.
@@ -98,30 +102,25 @@ class TaskWriter:
             if WRITES_NOTES:
                 # Without a version, Spark 3 suspects old dates of being in the legacy calendar.
                 writer.add_key_value_metadata({"org.apache.spark.version": "3.5.0", **self.footer})
-            for batch in chain([first], rest):
+            for batch in chain([first], batches):
                 writer.write_table(pa.Table.from_batches([batch]).cast(schema))
 
-    def _orc(
-        self, file: pa.NativeFile, first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]
-    ) -> None:
+    def _orc(self, file: pa.NativeFile, batches: Iterator[pa.RecordBatch]) -> None:
         from pyarrow.orc import ORCWriter
 
         # The ORC library aborts the process if a write fails, as on a full disk.
         held = _Held()
         with ORCWriter(held, compression=self.codec) as writer:
-            for batch in chain([first], rest):
-                writer.write(pa.Table.from_batches([_decoded(batch)]))
+            for batch in batches:
+                writer.write(pa.Table.from_batches([batch]))
                 file.write(held.taken())
         file.write(held.taken())
 
-    def _csv(
-        self, file: pa.NativeFile, first: pa.RecordBatch, rest: Iterator[pa.RecordBatch]
-    ) -> None:
-        for n, batch in enumerate(map(_decoded, chain([first], rest))):
-            flat = flattened(batch, self.classes) if self.classes else batch
+    def _csv(self, file: pa.NativeFile, batches: Iterator[pa.RecordBatch]) -> None:
+        for n, batch in enumerate(batches):
             if n == 0:
-                file.write(lines([pa.array([name]) for name in flat.schema.names]))
-            file.write(lines(flat.columns))
+                file.write(lines([pa.array([name]) for name in batch.schema.names]))
+            file.write(lines(batch.columns))
 
 
 class _Held(io.BytesIO):
@@ -160,14 +159,42 @@ def sql_type(dtype: pa.DataType) -> str:
     return {"null": "void", "other": "binary"}.get(kind, kind)
 
 
+def key_type(sql: str) -> pa.DataType:
+    """The reverse of `sql_type`, for a column whose values choose rows."""
+    if decimal := re.fullmatch(r"decimal\((\d+),(\d+)\)", sql):
+        return pa.decimal128(*map(int, decimal.groups()))
+    return next((dtype for dtype in _KEY_TYPES if sql_type(dtype) == sql), pa.string())
+
+
+def _in_no_file(dtype: pa.DataType) -> bool:
+    return any(test(part) for part in within(dtype) for test in _UNSTORABLE)
+
+
+def check_storable(
+    schema: pa.Schema, format: str, is_unfit: Callable[[pa.DataType], bool] = _in_no_file
+) -> None:
+    if unfit := next((field for field in schema if is_unfit(field.type)), None):
+        raise BayesError(
+            f'Column "{unfit.name}" is {unfit.type}, which scores in {format} cannot hold. '
+            "Cast it, or name the columns to keep with --keep-columns."
+        )
+
+
+def only_spark_writes(schema: pa.Schema, format: str, int96: bool) -> str:
+    """The reason, where pyarrow would store these columns' timestamps otherwise than Spark does."""
+    times = [
+        part for dtype in schema.types for part in within(dtype) if kind_of(part) == "timestamp"
+    ]
+    if format == "orc" and times:
+        return "the output is ORC with timestamps"
+    if int96 and any(getattr(time, "tz", None) is None for time in times):
+        return "the output has INT96 timestamps, and others without a zone"
+    return ""
+
+
 def holds_int96(parquet: bytes) -> bool:
     """Whether this file has timestamps in the old form that Spark writes by default."""
     return "INT96" in _leaves(pq.read_metadata(pa.BufferReader(parquet))).values()
-
-
-def _decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
-    arrays = [a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in batch.columns]
-    return pa.RecordBatch.from_arrays(arrays, batch.schema.names)
 
 
 def _leaf_types(schema: pa.Schema) -> dict[str, str]:

@@ -30,7 +30,7 @@ def room_in(uri: str) -> Iterator[None]:
         if not (found := _FULL.search(str(error))):
             raise
         raise DiskFullError(
-            f"There is no room to write {redacted(uri).removeprefix('file:')}: {found[0]}. "
+            f"There is no room to write {shown(uri)}: {found[0]}. "
             "Nothing was lost. Free some space, and run this again."
         ) from None
 
@@ -73,6 +73,11 @@ def scheme(uri: str) -> str:
 def redacted(uri: str) -> str:
     """The address without a password, fit for a log or a model."""
     return re.sub(r"(://)[^/@\s:]*:[^@\s]*@", r"\1", uri)
+
+
+def shown(uri: str) -> str:
+    """The address as a message gives it."""
+    return redacted(uri).removeprefix("file:")
 
 
 def expand_home(uri: str) -> str:
@@ -160,7 +165,7 @@ class LocalFolder:
             os.replace(self.root / source, self.root / target)
 
     def delete(self, path: str) -> None:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):
             if (self.root / path).is_dir():
                 shutil.rmtree(self.root / path)
             else:

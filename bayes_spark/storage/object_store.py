@@ -1,4 +1,4 @@
-"""An exclusive create for object stores, where checking and uploading are two steps.
+"""An exclusive create for storage on which checking and writing are two steps, as on S3.
 
 A writer uploads a lease, lists the leases, and goes ahead only when it is alone. A listing shows
 every finished upload, so of two writers at least one sees the other and steps back. A lease

@@ -7,36 +7,33 @@ from contextlib import suppress
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import fold
 from bayes_spark.storage.committer import HOME
-from bayes_spark.storage.files import Folder, is_within, redacted
+from bayes_spark.storage.files import Folder, is_within, local_folder, scheme, shown
 from bayes_spark.storage.partitions import folder_values
-from bayes_spark.storage.replacement import Replacement
 
 
-def refuse_overlap(shown: str, uri: str, sources: Sequence[str]) -> None:
+def refuse_overlap(output: str, uri: str, sources: Sequence[str]) -> None:
     target = _canonical(uri)
     for location in map(_canonical, sources):
         if location.startswith(target) or target.startswith(location):
             raise BayesError(
-                f"The output {shown} is, holds or lies within the input. "
+                f"The output {output} is, holds or lies within the input. "
                 "Nothing was changed. Choose a separate --output."
             )
 
 
 def check_place(
-    uri: str, sources: Sequence[str], replacement: Replacement, open_folder: Callable[[str], Folder]
+    uri: str, sources: Sequence[str], keys: Sequence[str], open_folder: Callable[[str], Folder]
 ) -> None:
     """Refuse a folder of the input, or one whose scores would spoil the table around them."""
-    shown = redacted(uri).removeprefix("file:")
-    refuse_overlap(shown, uri, sources)
+    refuse_overlap(shown(uri), uri, sources)
     uri = uri.rstrip("/")
     root = re.sub(r"(/[^/]+=[^/]*)+$", "", uri)
-    keys = set(map(fold, folder_values(uri.removeprefix(root))))
-    is_partition = not keys.isdisjoint(map(fold, replacement.partition_columns))
-    if table := root if is_partition else _scores_around(uri, open_folder):
+    named = set(map(fold, folder_values(uri.removeprefix(root))))
+    if table := _scores_around(uri, open_folder) if named.isdisjoint(map(fold, keys)) else root:
         raise BayesError(
-            f"The output {shown} would be a part of a table. Nothing was changed. Give --output "
-            f"the table's root, {redacted(table).removeprefix('file:')}, and name the rows with "
-            "--partition, or choose a separate --output."
+            f"The output {shown(uri)} would be a part of a table. Nothing was changed. Give "
+            f"--output the table's root, {shown(table)}, and name the rows with --partition, "
+            "or choose a separate --output."
         )
 
 
@@ -45,6 +42,8 @@ def _scores_around(uri: str, open_folder: Callable[[str], Folder]) -> str | None
     root = uri
     while "/" in root.replace("://", ":", 1):
         root = root.rpartition("/")[0]
+        if scheme(root) == "file" and local_folder(root).is_file():
+            raise BayesError(f"The output would lie within {shown(root)}, a file. Choose another.")
         with suppress(Exception):  # Access may be granted to the output alone.
             parts = open_folder(f"{root}/").children(HOME)
             if ("log" in parts or "summaries" in parts) and is_within(uri, root):

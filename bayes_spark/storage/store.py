@@ -23,7 +23,7 @@ from bayes_spark.model.file_format import read_model, write_model
 from bayes_spark.model.history import Packed, Reader
 from bayes_spark.model.migration import lineage_of
 from bayes_spark.model.model import Model
-from bayes_spark.storage.files import Folder, data_files, is_hidden, redacted
+from bayes_spark.storage.files import Folder, data_files, is_hidden, shown
 from bayes_spark.storage.log import Entry, Log
 from bayes_spark.storage.versions import Mention, Versions, check_alias
 
@@ -85,7 +85,7 @@ class _Statistics:
 class Store:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        self.name = redacted(folder.uri).removeprefix("file:")
+        self.name = shown(folder.uri)
         self.log = Log(folder, "log")
 
     def check_writable(self) -> None:

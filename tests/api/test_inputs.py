@@ -169,7 +169,7 @@ def test_a_partition_of_an_ordinary_column_is_read_locally(tmp_path):
 def test_auto_says_which_engine_and_why(lake, monkeypatch, caplog):
     def chosen(data=lake, why="", **options):
         with caplog.at_level(logging.INFO, "bayes_spark"):
-            engines.open_locally(str(data), Reading(**options), Hints(), why)
+            engines.open_locally(str(data), Reading(**options), Hints(), lambda _: why)
         return caplog.messages[-1]
 
     monkeypatch.setattr(engines, "asks_for_spark", lambda: "")
@@ -245,7 +245,7 @@ def test_a_streams_scores_are_written_and_rerun_as_those_of_a_path_are(model, la
             bs.score(model, data, output=place, overwrite=True)
 
 
-def test_a_refused_or_restarted_run_leaves_duckdbs_connection_free(model, tmp_path):
+def test_a_refused_run_or_a_rerun_leaves_duckdbs_connection_free(model, tmp_path):
     rows = pytest.importorskip("duckdb").connect().from_arrow(TABLE)
     with pytest.raises(bs.BayesError, match="lable") as _kept_as_by_a_notebook:
         bs.train(rows, label="lable")

@@ -23,3 +23,10 @@ def test_a_nested_column_is_written_as_json(values, dtype, expected):
     flat = flattened(pa.record_batch([sliced, pa.nulls(len(sliced))], ["x", "y"]), ["a"])
     rows = csv.reader(io.StringIO(lines(flat.columns).to_pybytes().decode()))
     assert [json.loads(cell) if cell else None for cell, _ in rows] == expected
+
+
+def test_formulas_become_text_and_negative_numbers_stay():
+    formulas = ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", "\t=A1"]
+    plain = ["-5", "-1.5e-3", "-1.234,50", "-", "a=b", "+49"]
+    flat = flattened(pa.RecordBatch.from_pydict({"a.b": formulas + plain, "=n": [-1] * 11}))
+    assert flat.to_pydict() == {"a.b": [*("'" + f for f in formulas), *plain], "'=n": [-1] * 11}

@@ -12,8 +12,9 @@ from made_up import customers, write_lake
 from pyarrow import fs
 
 import bayes_spark as bs
-from bayes_spark.formats.file_writer import WRITES_NOTES, TaskWriter, holds_int96
-from bayes_spark.spark.write.file_scores import TIMESTAMPS, FileScores
+from bayes_spark.formats.file_writer import WRITES_NOTES, FileWriter, holds_int96
+from bayes_spark.spark.write.scoring import TIMESTAMPS
+from bayes_spark.storage.committer import Committer
 
 by_tasks = pytest.mark.skipif(not WRITES_NOTES, reason="before pyarrow 17, Spark writes all files")
 
@@ -56,29 +57,35 @@ def test_folders_types_and_values_are_sparks(spark, tmp_path):
 
 @by_tasks
 def test_a_file_of_a_failed_attempt_is_not_published(spark, tmp_path, monkeypatch):
-    table, staged_by_tasks = customers(100), FileScores.staged_by_tasks
+    table, staged = customers(100), Committer.staged
 
-    def after_a_retry(scores, files):
-        folder, first = scores.committer.folder, f"{scores.committer.staging}/new/{files[0]}"
+    def after_a_retry(committer, part, files):
+        folder, first = committer.folder, f"{committer.staging}/{part}/{files[0]}"
         folder.write(first.replace("part-", "part-lost"), folder.read(first))
-        staged_by_tasks(scores, files)
+        return staged(committer, part, files)
 
-    monkeypatch.setattr(FileScores, "staged_by_tasks", after_a_retry)
+    monkeypatch.setattr(Committer, "staged", after_a_retry)
     model = bs.train(table, label="churn", classifier="naive")
     bs.score(model, write_lake(table, tmp_path / "lake"), output=tmp_path / "scores")
     assert sorted(pq.read_table(tmp_path / "scores")["id"].to_pylist()) == list(range(100))
+
+
+def test_a_filter_on_the_scores_finds_rows_with_nan(spark, tmp_path):
+    batch = pa.record_batch([pa.array([1.0, float("nan"), 2.0])], ["x"])
+    FileWriter(fs.LocalFileSystem(), str(tmp_path), ()).write([batch])
+    assert spark.read.parquet(str(tmp_path)).where("x > 100").count() == 1
 
 
 def test_a_later_batch_may_have_more_strings_than_the_firsts_dictionary_can_index(tmp_path):
     names = [f"n{i}" for i in range(300)]
     narrow = pa.array(["n0"]).dictionary_encode().cast(pa.dictionary(pa.int8(), pa.string()))
     batches = [pa.record_batch([array], ["name"]) for array in (narrow, pa.array(names))]
-    (file,) = TaskWriter(fs.LocalFileSystem(), str(tmp_path), ()).write(batches)
+    (file,) = FileWriter(fs.LocalFileSystem(), str(tmp_path), ()).write(batches)
     assert pq.read_table(tmp_path / file)["name"].to_pylist() == ["n0", *names]
 
 
 def test_a_damaged_page_of_scores_is_noticed(tmp_path):
-    writer = TaskWriter(fs.LocalFileSystem(), str(tmp_path), (), codec="none")
+    writer = FileWriter(fs.LocalFileSystem(), str(tmp_path), (), codec="none")
     (name,) = writer.write(pa.table({"p": [i / 7 for i in range(2000)]}).to_batches())
     content = bytearray((tmp_path / name).read_bytes())
     content[4096:8192] = bytes(4096)

@@ -69,6 +69,37 @@ def test_a_rerun_replaces_its_rows_alone_and_carries_the_others_unchanged(models
     assert (output / "_SUCCESS").exists()
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_file_with_none_of_the_rows_is_left_alone(models, tmp_path, format):
+    pq.write_table(TABLE, flat := tmp_path / "flat.parquet")
+    options = {"output": tmp_path / "out", "output_format": format, "engine": "local"}
+    bs.score(models[0], flat, partition=DAY_1, **options)
+    (first,) = (tmp_path / "out").glob("scores-*")
+    for model in models:
+        bs.score(model, flat, partition=DAY_2, **options)
+    assert first.exists()
+    versions = stored(tmp_path / "out", format)["model_version"].to_pylist()
+    assert versions == [models[i % 2].version for i in range(60)]
+
+
+def test_rows_that_were_stored_without_the_key_are_not_doubled(models, tmp_path):
+    lake, options = lake_for("orc", tmp_path), {"output": tmp_path / "out", "engine": "local"}
+    bs.score(models[0], lake, keep_columns=["id"], **options)
+    bs.score(models[0], lake, keep_columns=["id", "plan"], partition=DAY_2, **options)
+    with pytest.raises(bs.BayesError, match="do not fit"):
+        bs.score(models[0], lake, keep_columns="id", partition=DAY_1 | {"plan": "pro"}, **options)
+
+
+def test_a_folder_that_loses_some_of_its_files_stays_marked_whole(models, tmp_path):
+    lake, options = lake_for("orc", tmp_path), {"output": tmp_path / "out", "engine": "local"}
+    for plan in ("pro", "basic"):
+        bs.score(models[0], lake, partition={"plan": plan}, **options)
+    second_day = write_lake(TABLE[1::2], tmp_path / "second")
+    bs.score(models[0], second_day, partition={"plan": "pro"}, **options)
+    assert set(pq.read_table(tmp_path / "out/dt=2026-01-01")["plan"].to_pylist()) == {"basic"}
+    assert (tmp_path / "out/dt=2026-01-01/_SUCCESS").exists()
+
+
 def test_csv_is_flat_and_holds_no_formula(models, tmp_path):
     output = tmp_path / "scores.csv"
     bs.score(models[0], lake_for("csv", tmp_path), output=output, reasons=1, engine="local")
@@ -105,7 +136,7 @@ def test_same_version_finds_the_version_of_those_rows(models, tmp_path, format):
         ({"partition": DAY_1, "max_score_drift": 0}, "scores have drifted"),
         ({"partition": {"dt": "2030-01-01"}}, "no rows"),
         ({"partition": {"plan": "pro"}, "keep_columns": ["id"]}, "do not fit"),
-        ({"overwrite": True, "output_format": "orc"}, "Add --engine spark"),
+        ({"overwrite": True, "output_format": "orc"}, "Use --engine spark"),
         ({"overwrite": True, "output_format": "delta"}, "delta format"),
     ],
 )

@@ -1,7 +1,7 @@
 """Delta, Iceberg and catalog tables as output."""
 
 import json
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from decimal import Decimal
@@ -210,6 +210,39 @@ def test_a_branch_is_written_and_read_apart_from_main(lake, plain, models, outpu
     with pytest.raises(bs.BayesError, match="no branch"):
         bs.score(new, plain, output=f"table:{output.name}.branch_typo")
     assert output.rows() == main
+
+
+@outputs("iceberg by name")
+def test_a_delete_from_adopted_files_spares_the_rows_with_nan(lake, models, output, tmp_path):
+    table = customers(30).append_column("x", [[1.0, 2.0, float("nan")] * 10])
+    bs.score(models[0], write_lake(table, tmp_path / "lake"), output=output.address)
+    (file, *_), *_ = lake.table(f"{output.name}.files").select("file_path").collect()
+    assert "arrow" in pq.read_metadata(file.removeprefix("file:")).created_by
+
+    lake.sql(f"DELETE FROM {output.name} WHERE x < 100")
+
+    assert [row.id for row in lake.table(output.name).sort("id").collect()] == [*range(2, 30, 3)]
+
+
+def test_storage_settings_of_a_catalog_or_table_work_or_are_named(lake, plain, models, tmp_path):
+    catalog, mount = "spark.sql.catalog.mounted", "fs.viewfs.mounttable.own.link./lake"
+    own = {mount: f"file:{tmp_path}", "fs.viewfs.impl.disable.cache": "true"}
+    lake.conf.set(catalog, "org.apache.iceberg.spark.SparkCatalog")
+    settings = {"type": "hadoop", "warehouse": "viewfs://own/lake/ice"}
+    for key, value in (settings | {f"hadoop.{key}": value for key, value in own.items()}).items():
+        lake.conf.set(f"{catalog}.{key}", value)
+    for _ in range(2):
+        bs.score(models[0], plain, output="table:mounted.db.scores", partition={"dt": DAY_1})
+    assert lake.table("mounted.db.scores").count() == 200
+
+    with ExitStack() as session_has_them:
+        for key, value in own.items():
+            session_has_them.enter_context(setting(lake, key, value))
+        rows = bs.score(models[0], plain).limit(0).writeTo("mounted_files").using("parquet")
+        rows = rows.options(**own, path="viewfs://own/lake/files").partitionedBy(F.col("dt"))
+        rows.tableProperty("bayes_spark.scores", "true").create()
+    with pytest.raises(bs.BayesError, match="storage settings do not open viewfs"):
+        bs.score(models[0], plain, output="table:mounted_files", partition={"dt": DAY_1})
 
 
 @outputs("iceberg by name")

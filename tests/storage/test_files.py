@@ -6,7 +6,6 @@ import pytest
 import bayes_spark as bs
 from bayes_spark.storage.committer import Committer
 from bayes_spark.storage.files import LocalFolder, room_in
-from bayes_spark.storage.replacement import Replacement
 
 
 def fill_disk(monkeypatch):
@@ -30,11 +29,11 @@ def test_a_full_disk_is_named_and_leaves_no_draft(tmp_path, monkeypatch, step):
 
 
 def test_scores_that_cannot_be_committed_give_their_room_back(tmp_path, monkeypatch):
-    committer = Committer(LocalFolder(tmp_path), Replacement((), {}, True, {}), None, "csv")
+    committer = Committer(LocalFolder(tmp_path))
     committer.folder.write(f"{committer.staging}/new/part.c000.csv", b"id\n1\n")
     fill_disk(monkeypatch)
     with pytest.raises(bs.BayesError, match="no room"):
-        committer.publish({})
+        committer.commit(lambda last: {})
     committer.discard()
     assert files_in(tmp_path) == []
 

@@ -3,7 +3,7 @@ import pytest
 import bayes_spark as bs
 from bayes_spark.storage.files import LocalFolder
 from bayes_spark.storage.log import Log
-from bayes_spark.storage.replacement import Replacement, replaced_files
+from bayes_spark.storage.replacement import Replacement
 
 
 def replaced(root, runs, value, sql_type):
@@ -13,8 +13,8 @@ def replaced(root, runs, value, sql_type):
         staged, file = f"staging/{run}/{part[0] if part else 'new'}/part", f"{folder}/scores"
         log.folder.write(file, b"")
         log.append(run, {"run": run, "columns": {"k": written_as}, "move": {staged: file}})
-    replacement = Replacement(("k",), {"k": value}, True, {"k": sql_type})
-    return [file.removesuffix("/scores") for file in replaced_files(log, replacement, "out")]
+    replacement = Replacement("out", {"k": value}, True, ("k",), {"k": sql_type})
+    return [file.removesuffix("/scores") for file in replacement.candidates(log)]
 
 
 @pytest.mark.parametrize(

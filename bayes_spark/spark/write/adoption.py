@@ -14,16 +14,17 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from bayes_spark.features.keys import NULL_FOLDER
+from bayes_spark.formats.destination import Outgoing
 from bayes_spark.formats.detect import glob_escaped
-from bayes_spark.formats.file_writer import WRITES_NOTES, TaskWriter
+from bayes_spark.formats.file_writer import FileWriter
+from bayes_spark.scoring.scorer import TaskResult
 from bayes_spark.spark.folders import open_folder
+from bayes_spark.spark.progress import progress
 from bayes_spark.spark.types import arrow_schema
-from bayes_spark.spark.write.file_scores import CODECS, has_plain_keys
+from bayes_spark.spark.write.scoring import CODECS, suits_tasks
 from bayes_spark.storage.arrow_files import arrow_filesystem, arrow_path
-from bayes_spark.storage.committer import new_staging, sweep, unshared
-from bayes_spark.storage.files import Folder, data_files
-from bayes_spark.storage.partitions import folder_values
-from bayes_spark.storage.replacement import Replacement
+from bayes_spark.storage.committer import Committer
+from bayes_spark.storage.partitions import Scope, folder_values
 
 #: A table with one of these properties wants its files elsewhere, or written otherwise.
 _OWN_WAYS = (
@@ -44,41 +45,37 @@ class Adoption:
     spark: SparkSession
     name: str
     schema: StructType
-    replacement: Replacement
-    folder: Folder
-    staging: str
+    scope: Scope
+    committer: Committer
     layout: tuple[str, str]
-    writer: TaskWriter
+    writer: FileWriter
     files: Sequence[str] = ()
 
     @classmethod
     def of(
-        cls, spark: SparkSession, name: str, schema: StructType, replacement: Replacement, new: bool
+        cls, spark: Any, name: str, rows: Outgoing, schema: StructType, is_new: bool
     ) -> "Adoption | None":
         """None where the connector must write the rows."""
-        keys = replacement.partition_columns
-        if getattr(spark, "_jvm", None) is None or not WRITES_NOTES or replacement.keys_in_files:
-            return None
-        if spark.conf.get("spark.wap.id", None) or not has_plain_keys(schema, keys):
+        keys, scope = rows.source.schema.partition_columns, rows.source.scope
+        if getattr(spark, "_jvm", None) is None or not suits_tasks(rows) or scope.keys() - keys:
             return None
         try:
-            table = _planned(spark, name, schema, keys) if new else _loaded(spark, name)
+            table = _planned(spark, name, schema, keys) if is_new else _loaded(spark, name)
         except Exception:  # Not every catalog gives out its tables.
             return None
-        # Any other way to its files may have credentials that only the connector holds.
-        if table.io().getClass().getSimpleName() != "HadoopFileIO":
+        if not _has_sessions_access(spark, table):
             return None
-        folder = open_folder(table.location(), spark)
+        committer = Committer(open_folder(table.location(), spark))
         settings, layout = dict(table.properties()), _layout(spark, table)
         codec = CODECS.get(settings.get("write.parquet.compression-codec", "zstd").lower())
-        files = arrow_filesystem(spark, folder.uri, writes=True)
-        columns = {field["id"]: field for field in json.loads(layout[0])["fields"]}
-        names = {id: field["name"] for id, field in columns.items()}
-        parts = [(f["transform"], names.get(f["source-id"])) for f in json.loads(layout[1])]
+        files = arrow_filesystem(spark, committer.folder.uri, writes=True)
+        columns = {field["name"]: field for field in json.loads(layout[0])["fields"]}
+        parts = [(part["transform"], part["source-id"]) for part in json.loads(layout[1])]
         if (
             files is None
             or codec is None
-            or parts != [("identity", key) for key in keys]
+            or spark.conf.get("spark.wap.id", None)
+            or parts != [("identity", columns[key]["id"]) for key in keys]
             or table.specs().size() > 1
             or table.sortOrder().isSorted()
             or settings.get("write.format.default", "parquet").lower() != "parquet"
@@ -87,31 +84,35 @@ class Adoption:
             or any(word in schema.simpleString() for word in ("tinyint", "smallint"))
         ):
             return None
-        own = {field["name"]: (id, field["type"]) for id, field in columns.items()}
-        fields = [_with_id(field, *own[field.name]) for field in arrow_schema(schema)]
-        staging = new_staging()
-        root = arrow_path(f"{folder.uri}/{staging}")
-        writer = TaskWriter(files, root, keys, codec=codec, stored=pa.schema(fields))
-        return cls(spark, name, schema, replacement, folder, staging, layout, writer)
+        fields = (
+            _with_id(f, columns[f.name]["id"], columns[f.name]["type"])
+            for f in arrow_schema(schema)
+        )
+        root = arrow_path(f"{committer.folder.uri}/{committer.staging}/new")
+        writer = FileWriter(files, root, keys, codec=codec, stored=pa.schema(fields))
+        return cls(spark, name, schema, scope, committer, layout, writer)
 
-    def staged(self, files: Sequence[str], shown: str) -> None:
-        self.files = [f"{self.staging}/{file}" for file in files]
-        if not set(self.files) <= set(data_files(self.folder, self.staging)):
-            raise unshared(shown)
+    def stage(self, rows: Outgoing) -> list[TaskResult]:
+        with progress(self.spark, "Scoring"):
+            tasks = rows.written_by(self.writer)
+        if reported := [file for task in tasks for file in task.files]:
+            staged = self.committer.staged("new", reported)
+            self.files = [f"{self.committer.staging}/new/{file}" for file in staged]
+        return tasks
 
     def rows(self) -> DataFrame:
-        paths = [glob_escaped(f"{self.folder.uri}/{file}") for file in self.files]
+        paths = [glob_escaped(f"{self.committer.folder.uri}/{file}") for file in self.files]
         return self.spark.read.load(paths, "parquet", self.schema, recursiveFileLookup=True)
 
     def commit(self, branch: str | None) -> bool:
         """Replace the rows in one commit, unless the table is no longer as it was when staged."""
         table, api = _loaded(self.spark, self.name), _iceberg(self.spark)
-        is_same_place = open_folder(table.location(), self.spark).uri == self.folder.uri
+        is_same_place = open_folder(table.location(), self.spark).uri == self.committer.folder.uri
         if _layout(self.spark, table) != self.layout or not is_same_place:
             return False
         test = api.expressions.Expressions
         scope = test.alwaysTrue()
-        for key, value in self.replacement.scope.items():
+        for key, value in self.scope.items():
             if value is None:
                 own = test.isNull(key)
             else:
@@ -121,7 +122,7 @@ class Adoption:
         overwrite = table.newOverwrite().overwriteByRowFilter(scope)
         for file in self.files:
             target = f"data/{posixpath.basename(file)}"
-            self.folder.move(file, target)
+            self.committer.folder.move(file, target)
             placed = table.io().newInputFile(f"{table.location().rstrip('/')}/{target}")
             metrics = api.parquet.ParquetUtil.fileMetrics(placed, api.MetricsConfig.forTable(table))
             entry = api.DataFiles.builder(table.spec()).withInputFile(placed).withMetrics(metrics)
@@ -131,11 +132,8 @@ class Adoption:
             overwrite.addFile(entry.build())
         overwrite.toBranch(branch or "main").validateAddedFilesMatchOverwriteFilter().commit()
         self.spark.catalog.refreshTable(self.name)
-        sweep(self.folder)
+        self.committer.sweep()
         return True
-
-    def discard(self) -> None:
-        self.folder.delete(self.staging)
 
 
 def _iceberg(spark: Any) -> Any:
@@ -146,6 +144,14 @@ def _loaded(spark: Any, name: str) -> Any:
     table = _iceberg(spark).spark.Spark3Util.loadIcebergTable(spark._jsparkSession, name)
     table.refresh()
     return table
+
+
+def _has_sessions_access(spark: Any, table: Any) -> bool:
+    """A catalog may reach its files by settings or credentials that only the connector holds."""
+    if table.io().getClass().getSimpleName() != "HadoopFileIO":
+        return False
+    ours, theirs = spark._jsparkSession.sessionState().newHadoopConf(), table.io().conf()
+    return ours.getPropsWithPrefix("fs.").equals(theirs.getPropsWithPrefix("fs."))
 
 
 def _planned(spark: Any, name: str, schema: StructType, keys: Sequence[str]) -> Any:

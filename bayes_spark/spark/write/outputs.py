@@ -1,63 +1,43 @@
 """Opens the destination that an output's address and format name, or writes a new table."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 from pyspark.sql import DataFrame, SparkSession
 
 from bayes_spark.errors import BayesError
+from bayes_spark.formats.csv_output import as_text, flattened
+from bayes_spark.formats.destination import Destination, Request
 from bayes_spark.formats.detect import format_for_new, logged_format
+from bayes_spark.formats.folder_scores import FolderScores
 from bayes_spark.spark.catalog import iceberg
 from bayes_spark.spark.catalog.connectors import CONNECTORS
-from bayes_spark.spark.catalog.metadata import exists, look_up
+from bayes_spark.spark.catalog.metadata import look_up
 from bayes_spark.spark.folders import open_folder
-from bayes_spark.spark.write.csv_output import CSV_OPTIONS, guard_formulas
-from bayes_spark.spark.write.file_scores import FileScores
+from bayes_spark.spark.write.scoring import CSV_OPTIONS, SparkEngine, frame_of, rows_of
 from bayes_spark.spark.write.table_scores import TableScores
-from bayes_spark.storage.files import Folder, data_files, redacted
-from bayes_spark.storage.places import check_place, refuse_overlap
-from bayes_spark.storage.replacement import Replacement, not_ours
-
-#: A run stages its scores there, checks them, and then publishes or discards them.
-Destination = FileScores | TableScores
+from bayes_spark.storage.files import redacted, shown
+from bayes_spark.storage.replacement import not_ours
 
 
-def open_destination(
-    spark: SparkSession,
-    uri: str,
-    format: str | None,
-    replacement: Replacement,
-    sources: Sequence[str],
-) -> Destination:
+def open_destination(spark: SparkSession, uri: str, request: Request) -> Destination:
     if uri.startswith("sql:"):
         raise BayesError("A query cannot be written to. Give --output a path, or table:NAME.")
     if uri.startswith("table:"):
-        return _in_catalog(spark, uri, format, replacement, sources)
+        return _in_catalog(spark, uri, request)
     folder = open_folder(uri, spark)
-    shown = redacted(folder.uri).removeprefix("file:")
-    check_place(folder.uri, sources, replacement, lambda other: open_folder(other, spark))
-    existing = logged_format(folder)
-    format = _one_format(shown, existing, format)
+    format = _one_format(output := shown(folder.uri), logged_format(folder), request.format)
     if format not in CONNECTORS:
-        return FileScores(spark, folder, format, replacement)
-    name = CONNECTORS[format].name_of(spark, folder.uri)
-    if not exists(spark, name):
-        _make_vacant(folder, shown, existing)
-    return TableScores(spark, name, shown, format, replacement)
+        return FolderScores(folder, SparkEngine(spark), request)
+    name, request = CONNECTORS[format].name_of(spark, folder.uri), replace(request, format=format)
+    return TableScores(spark, name, output, request, look_up(spark, name), folder)
 
 
-def _in_catalog(
-    spark: SparkSession,
-    uri: str,
-    format: str | None,
-    replacement: Replacement,
-    sources: Sequence[str],
-) -> Destination:
-    name = uri.removeprefix("table:")
+def _in_catalog(spark: SparkSession, uri: str, request: Request) -> Destination:
+    name, format = uri.removeprefix("table:"), request.format
     iceberg.check_writable(spark, name)
     if table := look_up(spark, name):
         if not table.location:
             raise not_ours(uri)
-        refuse_overlap(uri, table.location, sources)
         format = _one_format(uri, table.provider, format)
     elif iceberg.owns_name(spark, name):
         format = _one_format(uri, "iceberg", format)
@@ -72,28 +52,16 @@ def _in_catalog(
             f"A catalog table of scores cannot be {format}. Give --output-format parquet, orc, "
             "delta or iceberg, or write to a path."
         )
-    return TableScores(spark, name, uri, format, replacement)
+    return TableScores(spark, name, uri, replace(request, format=format), table)
 
 
-def _one_format(shown: str, existing: str | None, given: str | None) -> str | None:
+def _one_format(output: str, existing: str | None, given: str | None) -> str | None:
     if existing and given not in (None, existing):
         raise BayesError(
-            f"{shown} is in {existing} format, not {given}. Nothing was changed. "
+            f"{output} is in {existing} format, not {given}. Nothing was changed. "
             "Leave --output-format out, or choose another --output."
         )
     return existing or given
-
-
-def _make_vacant(folder: Folder, shown: str, existing: str | None) -> None:
-    """A folder for a new table may hold only the unfinished log of a run that was killed."""
-    files = (file for file in data_files(folder) if not file.startswith("metadata/"))
-    if file := next(files, None):
-        raise not_ours(shown, f" in this format, such as {file}")
-    if folder.is_file() or existing == "iceberg" or any(data_files(folder, "_delta_log")):
-        raise not_ours(shown)
-    if existing == "delta":
-        # With a log of no commits, Delta would neither read the table nor create it.
-        folder.delete("_delta_log")
 
 
 def write_new_table(frame: DataFrame, uri: str, format: str | None) -> None:
@@ -123,5 +91,8 @@ def _write_new(frame: DataFrame, uri: str, format: str | None) -> None:
     format = format or format_for_new(uri)
     if format == "iceberg":
         raise BayesError("An Iceberg table needs a catalog. Give --output table:catalog.db.name.")
-    writer = guard_formulas(frame).write.options(**CSV_OPTIONS) if format == "csv" else frame.write
+    writer = frame.write
+    if format == "csv":
+        cells = rows_of(frame).typed().then(flattened).then(as_text)
+        writer = frame_of(cells).write.options(**CSV_OPTIONS)
     writer.save(folder.uri, format, "append" if folder.exists() else "error")

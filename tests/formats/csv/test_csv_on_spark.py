@@ -11,7 +11,6 @@ import reading
 import bayes_spark as bs
 from bayes_spark.errors import BayesError
 from bayes_spark.formats import csv_scan, local
-from bayes_spark.spark.write.csv_output import guard_formulas
 
 
 def write(path, content):
@@ -113,15 +112,6 @@ def test_a_day_with_a_bad_row_is_refused_or_scored_with_rejects(route, tmp_path)
 def test_a_missing_path_is_named(spark, tmp_path):
     with pytest.raises(BayesError, match=r"nothing at .*nothing\.csv"):
         reading.read(tmp_path / "nothing.csv")
-
-
-def test_formulas_become_text_and_negative_numbers_stay(spark):
-    formulas = ["=1+1", "@SUM(A1)", "+cmd|x", "-2+3", "\t=A1"]
-    plain = ["-5", "-1.5e-3", "-1.234,50", "-", "a=b", "+49"]
-    values = ", ".join(f"('{value}', -1)" for value in formulas + plain)
-    guarded = guard_formulas(spark.sql(f"SELECT * FROM VALUES {values} AS t(`a.b`, `=n`)"))
-    assert guarded.columns == ["a.b", "'=n"]
-    assert rows(guarded) == sorted((v, -1) for v in [*("'" + f for f in formulas), *plain])
 
 
 def test_a_filter_on_data_never_sees_a_column_of_the_listing(spark, tmp_path):

@@ -9,9 +9,10 @@ from made_up import customers
 
 import bayes_spark as bs
 from bayes_spark.features.keys import given_value
-from bayes_spark.spark.write.file_scores import FileScores
+from bayes_spark.formats.destination import Request
+from bayes_spark.formats.folder_scores import FolderScores
+from bayes_spark.spark.write.scoring import rows_of
 from bayes_spark.storage.files import LocalFolder
-from bayes_spark.storage.replacement import Replacement
 
 
 @pytest.fixture(scope="module")
@@ -45,11 +46,11 @@ def test_a_char_key_replaces_its_padded_folder(spark, model, tmp_path):
 
 
 def test_scores_outside_the_partition_are_not_published(spark, tmp_path):
-    replacement = Replacement(("r",), {"r": "n"}, True, {"r": "string"})
-    scores = FileScores(spark, LocalFolder(tmp_path), None, replacement)
-    scores.stage(rows(spark, "'N' AS r"))
+    new = rows_of(rows(spark, "'N' AS r"), ["r"])
+    new.source.scope = {"r": "n"}
+    scores = FolderScores(LocalFolder(tmp_path), new.engine, Request(None, {"r": "n"}, True))
     with pytest.raises(bs.BayesError, match="belong in 'r=N'"):
-        scores.publish({})
+        scores.stage(new)
     assert not (tmp_path / "r=N").exists()
 
 
@@ -65,16 +66,15 @@ def test_csv_keeps_microseconds_and_empty_strings_in_keys_and_carried_rows(spark
     for key in ("", None):
         bs.score(model, frame, output=tmp_path, partition={"loaded": time, "e": key})
         assert lines() == before
-    assert "10:00:00.123456" in before[0]
+    assert "T15:00:00.123456Z" in before[0]
     with pytest.raises(bs.BayesError, match='"id" would change'):
         bs.score(model, frame.withColumn("id", frame.id / 1), output=tmp_path, partition={"id": 1})
 
 
 def test_a_key_that_csv_cannot_hold_is_refused(spark, model, tmp_path):
-    time = "1800-01-01 00:00:00"  # New York's offset then had seconds.
-    frame = rows(spark, f"timestamp'{time}' AS loaded")
     with pytest.raises(bs.BayesError, match="CSV does not hold"):
-        bs.score(model, frame, output=tmp_path / "out.csv", partition={"loaded": time})
+        frame = rows(spark, "binary('a') AS raw")
+        bs.score(model, frame, output=tmp_path / "out.csv", partition={"raw": "a"})
 
 
 def test_an_output_whose_name_looks_like_a_pattern_can_be_rerun(spark, model, tmp_path):
