@@ -1,6 +1,6 @@
 """The failures that a user can act on, each with its exit status."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -30,3 +30,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f'Did you mean "{by_folded[nearest[0]]}"?'
     names = list(by_folded.values())
     return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}."
+
+
+def listed(names: Sequence[str], most: int = 5, quote: str = "") -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(quote + name + quote for name in names[:most]) + more

@@ -13,6 +13,7 @@ from bayes_spark.api.train import network_states, training_hints, with_sources_r
 from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Schema
 from bayes_spark.history.selection import SelectingSetup
+from bayes_spark.learn.columns.time import uses_time
 from bayes_spark.learn.registry import learner
 from bayes_spark.learn.setup import Setup, prepare, shared_target
 from bayes_spark.options.declare import build, build_all, flag, takes
@@ -122,8 +123,7 @@ def _setup(options: Training, folding: Folding, schema: Schema) -> Setup:
     """As `train` would with this time column. A fold's or group's name is no evidence."""
     if schema.require(str(options.label), "--label").name in _split_by(folding):
         raise BayesError(f'The label "{options.label}" cannot decide the folds. Name another.')
-    is_timed = options.labels_lag or "time_column" in learner(options.classifier).takes
-    if len(folding.time_column) == 1 and is_timed:
+    if len(folding.time_column) == 1 and uses_time(options):
         options = replace(options, time_column=folding.time_column[0])
     return prepare(options, schema, () if folding.time_column else _split_by(folding))
 

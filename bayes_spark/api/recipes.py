@@ -14,7 +14,7 @@ from bayes_spark.features.clock import UNMISTAKABLE
 from bayes_spark.features.recipe import Link, Recipe
 from bayes_spark.features.schema import Column, Schema, fold
 from bayes_spark.history.selection import earning, sample_of
-from bayes_spark.learn.registry import learner
+from bayes_spark.learn.columns.time import uses_time
 from bayes_spark.learn.setup import Setup, prepare
 from bayes_spark.model.model import Model
 from bayes_spark.model.notices import notices_of
@@ -104,8 +104,7 @@ class Drafter:
 
     def options_for(self, options: Training, recipe: Recipe) -> Training:
         """The time column has served, even if the classifier has no use for it."""
-        takes_time = "time_column" in learner(options.classifier).takes
-        needs_time = takes_time or options.label_delay or options.entity
+        needs_time = uses_time(options) or options.label_delay or options.entity
         return replace(
             options,
             features=options.features and (*options.features, *recipe.derived),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayes_spark.errors import BayesError
+from bayes_spark.errors import BayesError, listed
 from bayes_spark.explanations.codes import ReasonCodes
 from bayes_spark.explanations.wording import Wording
 from bayes_spark.features.batch import Batch
@@ -73,8 +73,7 @@ class Reasons:
             elif self.positive == 1 - own:
                 yield f'Every row gets reasons for "{other}", even one that you decline. {advice}'
         if self.codes and (bare := [c for c in model.features if c not in self.codes.codes]):
-            more = f" and {len(bare) - 10:,} more" if len(bare) > 10 else ""
-            yield f"These columns have no reason code: {', '.join(bare[:10])}{more}."
+            yield f"These columns have no reason code: {listed(bare, 10)}."
 
     def arrays(self, scored: Scored) -> Sequence[pa.Array]:
         model, sides, places, weights = scored.model, [], [], []

@@ -1,11 +1,12 @@
 """Adds, replaces and removes partitions of a model that keeps statistics for each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bayes_spark.errors import BayesError
+from bayes_spark.errors import BayesError, listed
 from bayes_spark.features.keys import Partitioning, PartitionKey, partition_name
 from bayes_spark.features.schema import Kind, Schema, fold
+from bayes_spark.learn.columns.roles import columns_read
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.model.model import Model
 from bayes_spark.options.updating import Updating
@@ -44,12 +45,7 @@ def describe(model: Model, key: PartitionKey) -> str:
 def needed_columns(model: Model) -> dict[str, Kind]:
     """All that an update counts, which may be more than scoring reads."""
     assert model.settled
-    return {
-        column.name: column.kind
-        for column in model.settled.columns
-        if column.role != "left out"
-        or column.name in (*model.options.update_by, model.options.time_column)
-    }
+    return {c.name: c.kind for c in columns_read(model.settled.columns, model.options)}
 
 
 def open_partitions(model: Model, options: Updating, window: int | None) -> PartitionStatistics:
@@ -91,7 +87,7 @@ def input_warnings(model: Model, schema: Schema) -> Iterator[str]:
     known = {fold(column.name) for column in model.columns}
     if new := [f'"{name}"' for name in schema.fields if fold(name) not in known]:
         yield (
-            f"The input has columns that training did not: {_some(new)}. An update does not "
+            f"The input has columns that training did not: {listed(new, 30)}. An update does not "
             "learn from them. To use them, train again."
         )
 
@@ -109,12 +105,9 @@ def outcome_warnings(model: Model, updated: Model, found: Mapping[str, Any]) -> 
     if lacks := [name for name in model.lineage.lacks if name not in learned]:
         yield (
             f"Since version {model.version} was promoted, the model lacks partitions that the "
-            f"version before it had learned: {_some(lacks)}. To have them, update with their rows."
+            f"version before it had learned: {listed(lacks, 30)}. To have them, update with their "
+            "rows."
         )
-
-
-def _some(names: Sequence[str], most: int = 30) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def same_job(model: Model, other: Model) -> bool:

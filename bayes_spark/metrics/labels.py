@@ -11,7 +11,7 @@ from bayes_spark.engine.classes import Classes
 from bayes_spark.engine.keyed import ByColumns, Keyed
 from bayes_spark.engine.plan import Plan, ask
 from bayes_spark.engine.rows import Rows
-from bayes_spark.errors import BayesError
+from bayes_spark.errors import BayesError, listed
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.keys import partition_name
 from bayes_spark.features.spellings import Spellings
@@ -86,8 +86,7 @@ def label_notices(column: str, seen: Mapping[Any, int], classes: Classes) -> lis
 
 
 def _listed(values: list[Any], most: int = 5) -> str:
-    more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(f'"{text(value)}"' for value in values[:most]) + more
+    return listed([*map(text, values)], most, '"')
 
 
 def _difference(strangers: list[Any], classes: Classes) -> str:

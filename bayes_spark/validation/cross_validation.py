@@ -14,7 +14,7 @@ import numpy as np
 from bayes_spark.engine.keyed import Key, Keyed
 from bayes_spark.engine.plan import Plan, Request, ask, merged, together
 from bayes_spark.engine.transforms import Parts, under
-from bayes_spark.errors import BayesError
+from bayes_spark.errors import BayesError, listed
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.clock import Clock
 from bayes_spark.features.keys import Partitioning
@@ -56,43 +56,30 @@ def cross_validate(
 ) -> Plan[Comparison]:
     """`content` names the columns that identify a row, for folds that no column decides."""
 
-    def start(first: Setup) -> Plan[Comparison]:
-        found = first.found
-        setups = [candidate.after(found) for candidate in candidates]
-        result = yield from under(found.ripe, _validate(setups, folding, judging, binding, content))
-        return replace(result, notices=(*found.notices, *result.notices))
+    def validate(first: Setup) -> Plan[Comparison]:
+        key: Key
+        setups = [candidate.after(first.found) for candidate in candidates]
+        groups = folding.group_column or tuple(filter(None, [first.options.entity]))
+        if folding.fold_column:
+            key, method = ByValue(folding.fold_column), f'by "{folding.fold_column}"'
+        elif folding.time_column:
+            key, setups = yield from _forward_in_time(setups, folding, binding)
+            method = "forward in time by " + listed(folding.time_column, quote='"')
+        elif groups:
+            key = ByHash(groups, folding.folds, folding.seed)
+            method = "by a hash of " + listed(groups, quote='"')
+        else:
+            key = ByHash(content, folding.folds, folding.seed)
+            return (yield from _by_content(setups, key, judging))
+        known = yield from _first_pass(setups, key)
+        return (yield from _compare(setups, key, known, judging, method))
 
-    return candidates[0].surveyed(start)
-
-
-def _validate(
-    candidates: Sequence[Setup],
-    folding: Folding,
-    judging: Judging,
-    binding: Binding,
-    content: tuple[str, ...],
-) -> Plan[Comparison]:
-    key: Key
-    if (entity := candidates[0].options.entity) and not folding.time_column:
-        folding = replace(folding, group_column=folding.group_column or (entity,))
-    if folding.fold_column:
-        key, method = ByValue(folding.fold_column), f'by "{folding.fold_column}"'
-    elif folding.group_column:
-        key = ByHash(folding.group_column, folding.folds, folding.seed)
-        method = f"by a hash of {_quoted(folding.group_column)}"
-    elif folding.time_column:
-        key, candidates = yield from _forward_in_time(candidates, folding, binding)
-        method = f"forward in time by {_quoted(folding.time_column)}"
-    else:
-        by_content = ByHash(content, folding.folds, folding.seed)
-        return (yield from _by_content(candidates, by_content, judging))
-    known = yield from _first_pass(candidates, key)
-    return (yield from _compare(candidates, key, known, judging, method))
+    return candidates[0].surveyed(lambda first: under(first.found.ripe, validate(first)))
 
 
 def _forward_in_time(
-    candidates: Sequence[Setup], folding: Folding, binding: Binding
-) -> Plan[tuple[ByTime, Sequence[Setup]]]:
+    candidates: list[Setup], folding: Folding, binding: Binding
+) -> Plan[tuple[ByTime, list[Setup]]]:
     """The folds, and candidates that read time as they do, which a few early rows may not show."""
     read = (
         Column(n, binding.kinds[n], "left out", "", binding.notations[n])
@@ -118,7 +105,8 @@ def _forward_in_time(
 
 def _by_content(candidates: Sequence[Setup], key: ByHash, judging: Judging) -> Plan[Comparison]:
     plans: list[Plan[Any]] = [ask(CountDistinct(key)), _first_pass(candidates, key)]
-    variety, known, is_grouped = yield from together([*plans, weights_are_copies(candidates[0])])
+    plans.append(weights_are_copies(candidates[0]))
+    variety, known, is_grouped = yield from together(plans)
     weight = sum(part.class_counts.sum() for part in known[_LABELS].parts.values())
     rows = max(weight * is_grouped, variety.rows, 1)
     repeated = 1 - variety.distinct / rows if variety.rows else 0
@@ -181,17 +169,15 @@ def _compare(
     surveys = surveys_of(candidates[0].found, key, folds)
     folds = [fold for fold in folds if fold in surveys]
     pairs = [(replace(c, found=surveys[fold]), fold) for c in candidates for fold in folds]
-    trained, judged = {}, {}
-    for fold in folds:
-        trained[fold], judged[fold] = entity_shares(candidates[0].found, key, folds, fold)
+    shares = {fold: entity_shares(candidates[0].found, key, folds, fold) for fold in folds}
 
     def train(setup: Setup, fold: Fold) -> Plan[Model]:
         plan = under(setup.found.ripe, setup.plan(total.classes))
-        return under(Parts(key, fold.training), under(trained[fold], plan))
+        return under(Parts(key, fold.training), under(shares[fold][0], plan))
 
     def judge(model: Model, fold: Fold) -> Plan[Any]:
         plan = ask(AssessApart(model.for_scoring(), positive, costs))
-        return under(Parts(key, (fold.held_out,)), under(judged[fold], plan))
+        return under(Parts(key, (fold.held_out,)), under(shares[fold][1], plan))
 
     models = yield from sharing(together(starmap(train, pairs)), key, known, len(total.classes))
     assessments = yield from together(map(judge, models, cycle(folds)))
@@ -210,7 +196,7 @@ def _compare(
         baseline_of(assessment.whole, positive, np.exp(model.log_prior))
         for assessment, model in zip(assessments[: len(folds)], models, strict=False)
     ]
-    notices = _notices(known[_LABELS].parts, key, models)
+    notices = (*candidates[0].found.notices, *_notices(known[_LABELS].parts, key, models))
     all_sums = [assessment.whole.cost_sums for assessment in assessments[: len(folds)]]
     if unknown := sum(cost_sums.unknown for cost_sums in all_sums if cost_sums):
         notices += (unknown_amounts(unknown),)
@@ -260,12 +246,8 @@ def _rare_classes(parts: Sequence[Profile]) -> list[str]:
     folds = Counter(value for part in parts for value in part.classes)
     if not (rare := [text(value) for value in sorted(folds) if folds[value] == 1]):
         return []
-    more = f" and {len(rare) - 10:,} more" * (len(rare) > 10)
+    named = listed(rare, 10, '"')
     return [
-        f"Every row of the class {_quoted(rare[:10])}{more} is in one fold, so no model is both "
-        "trained and judged on it. Give it more rows, or join it to another class."
+        f"Every row of the class {named} is in one fold, so no model is both trained and judged on "
+        "it. Give it more rows, or join it to another class."
     ]
-
-
-def _quoted(names: Sequence[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)

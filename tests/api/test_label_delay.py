@@ -202,3 +202,11 @@ def test_a_model_that_misses_late_labels_does_not_win_on_young_rows(delayed):
     assert bs.compare([low, delayed], table, accept="young-labels").winner == low.version
     contest = bs.compare([low, delayed], table)
     assert (contest.winner, contest.rows) == (delayed.version, 4000)
+
+
+def test_spark_judges_the_same_ripe_rows(spark, delayed):
+    table = as_of(14, rows=100, seed=1)
+    frame = spark.createDataFrame(table.to_pandas())
+    found = bs.evaluate(delayed, frame, where="dt >= '2026-01-03'")
+    expected = bs.evaluate(delayed, table[200:400], accept="young-labels")
+    assert (found.rows, found.log_loss) == (200, pytest.approx(expected.log_loss))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime, timezone
 from typing import Any
 
+from bayes_spark.errors import listed
 from bayes_spark.explanations.wording import finest_bins
 from bayes_spark.features.clock import Clock
 from bayes_spark.features.keys import partition_name
@@ -95,7 +96,7 @@ def _data(model: Model) -> dict[str, str]:
     facts = {"Version": model.version}
     if model.options.label is not None:
         facts["Predicts"] = (
-            f"{model.options.label}, whose classes in training were {_some(classes, 30)}"
+            f"{model.options.label}, whose classes in training were {listed(classes, 30)}"
         )
     if model.positive is not None:
         facts["Positive class"] = text(model.positive)
@@ -128,7 +129,7 @@ def _dates(model: Model, stored: str | None) -> dict[str, str]:
 def _columns(model: Model) -> dict[str, str]:
     left_out = [f"{c.name} ({c.note})" for c in model.columns if c.role == "left out"]
     lists = {"Read": list(model.features), "Left out": left_out}
-    return {name: _some(names, 200) or "None" for name, names in lists.items()}
+    return {name: listed(names, 200) or "None" for name, names in lists.items()}
 
 
 def _contest(contest: Contest, model: Model) -> Iterator[str]:
@@ -192,12 +193,12 @@ def _stability(measured: Mapping[str, Any]) -> list[str]:
         "Some shift from training": [c for c in drift if _SOME_SHIFT < c.psi <= _LARGE_SHIFT],
     }
     said = [
-        f"{kind}, by stability index: {_some([f'{c.column} {c.psi:.2f}' for c in found])}."
+        f"{kind}, by stability index: {listed([f'{c.column} {c.psi:.2f}' for c in found], 10)}."
         for kind, found in kinds.items()
         if found
     ] or [f"No column has a stability index above {_SOME_SHIFT}."]
     if unseen := [f"{c.column} {c.unseen:.1%}" for c in drift if c.unseen >= 0.01]:
-        said.append(f"Rows with a value that training never saw: {_some(unseen)}.")
+        said.append(f"Rows with a value that training never saw: {listed(unseen, 10)}.")
     return [*said, *filter(None, [measured["label_drift"]])]
 
 
@@ -210,7 +211,7 @@ def _over_time(record: Sequence[Mapping[str, Any]]) -> Iterator[str]:
             f"{worst['log_loss']:.3f}, on {worst['partition']}."
         )
     if refused := [row["partition"] for row in record if row["status"] == "refused"]:
-        yield f"A guard refused the updates with {_some(refused)}."
+        yield f"A guard refused the updates with {listed(refused, 10)}."
 
 
 def _limits(model: Model, priors: Any) -> Iterator[str]:
@@ -230,7 +231,7 @@ def _limits(model: Model, priors: Any) -> Iterator[str]:
             yield "The model is not calibrated, so columns that go together may make it too sure."
         counts = zip(model.class_names, model.class_counts, strict=True)
         if not options.weight and (rare := [name for name, n in counts if n < _FEW_ROWS]):
-            yield f"These classes had under {_FEW_ROWS} training rows: {_some(rare)}."
+            yield f"These classes had under {_FEW_ROWS} training rows: {listed(rare, 10)}."
     if finest_bins(model):
         yield "Numbers are cut into ranges, so a trend does not continue past the outer cuts."
     yield "A value that training never saw gives no evidence of its own."
@@ -241,10 +242,5 @@ def _plain(value: Any) -> str:
         return ", ".join(f"{text(key)}={_plain(own)}" for key, own in value.items())
     if isinstance(value, tuple | list):
         is_cuts = all(isinstance(own, float) for own in value)
-        return ":".join(map(_plain, value)) if is_cuts else _some(list(map(_plain, value)), 40)
+        return ":".join(map(_plain, value)) if is_cuts else listed(list(map(_plain, value)), 40)
     return f"{value:.15g}" if isinstance(value, float) else text(value)
-
-
-def _some(names: list[str], most: int = 10) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

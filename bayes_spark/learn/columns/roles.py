@@ -23,7 +23,7 @@ from bayes_spark.features.schema import (
 )
 from bayes_spark.features.values import is_unsigned_64
 from bayes_spark.learn.columns.notes import EMPTY, ITS_TYPE, ROUNDED, ROW_INDEX
-from bayes_spark.learn.columns.time import with_zone
+from bayes_spark.learn.columns.time import uses_time, with_zone
 from bayes_spark.learn.registry import learner, takers
 from bayes_spark.options.declare import flag
 from bayes_spark.options.training import Training
@@ -152,8 +152,7 @@ def _with_time(options: Training, schema: Schema) -> Training:
     """A date among the update keys is the time column, unless another is named."""
     if options.time_column is None:
         keys = [k for k in options.update_by if schema.fields[k].kind in ("date", "timestamp")]
-        is_timed = options.labels_lag or "time_column" in learner(options.classifier).takes
-        return replace(options, time_column=keys[0]) if keys and is_timed else options
+        return replace(options, time_column=keys[0]) if keys and uses_time(options) else options
     schema.fields[options.time_column].check_kind(_MAY_BE_ORDERED, "--time-column")
     if options.time_column in (options.label, options.weight):
         raise BayesError(

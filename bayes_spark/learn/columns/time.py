@@ -49,13 +49,18 @@ class TrySpellings(Request[TimeSpellings]):
         return TimeSpellings.of(values, counts)
 
 
+def uses_time(options: Training) -> bool:
+    """Whether training has any use for a time column."""
+    return options.labels_lag or "time_column" in learner(options.classifier).takes
+
+
 def with_time(
     columns: Sequence[Column], keys: Sequence[tuple[Any, ...]], options: Training
 ) -> Plan[tuple[tuple[Column, ...], Training]]:
     """The time column is the one that is named, or else an update key that holds times."""
     by_name = {column.name: column for column in columns}
     takes = learner(options.classifier).takes
-    implied = options.update_by if "time_column" in takes or options.labels_lag else ()
+    implied = options.update_by if uses_time(options) else ()
     for name in [options.time_column] if options.time_column else implied:
         column = by_name[name]
         if column.kind in MAY_SPELL and not column.time_spelling:
