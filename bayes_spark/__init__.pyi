@@ -9,6 +9,7 @@ from bayes_spark.explanations.steps import Explanation as Explanation
 from bayes_spark.exports.report.page import Report as Report
 from bayes_spark.metrics.evaluation import Evaluation as Evaluation
 from bayes_spark.metrics.evaluation import Likelihood as Likelihood
+from bayes_spark.model.model import Model as AnyModel
 from bayes_spark.network.network import Network as Network
 from bayes_spark.network.network import Posterior as Posterior
 from bayes_spark.validation.comparison import Comparison as Comparison
@@ -22,7 +23,7 @@ from typing import Literal
 __version__: str
 
 def compare(
-    models: str | Sequence[Model | str | PathLike[str]],
+    models: str | Sequence[AnyModel | str | PathLike[str]],
     data: Any,
     *,
     score_columns: str | Sequence[str] | None = None,
@@ -272,7 +273,7 @@ def cross_validate(
     """
 
 def evaluate(
-    model: Model | str | PathLike[str],
+    model: AnyModel | str | PathLike[str],
     data: Any,
     *,
     by: str | Sequence[str] | None = None,
@@ -349,7 +350,7 @@ def evaluate(
     """
 
 def explain(
-    model: Model | str | PathLike[str],
+    model: AnyModel | str | PathLike[str],
     data: Any,
     *,
     positive: Any = None,
@@ -402,7 +403,7 @@ def explain(
     """
 
 def export(
-    model: Network | Model | str | PathLike[str] | Mapping[str, Any],
+    model: Network | AnyModel | str | PathLike[str] | Mapping[str, Any],
     *,
     output: str | PathLike[str] | None = None,
     to: Literal['sql', 'onnx', 'scorecard', 'bif', 'dot'] | None = None,
@@ -441,7 +442,7 @@ def export(
     """
 
 def features(
-    model: Model | str | PathLike[str],
+    model: AnyModel | str | PathLike[str],
     data: Any,
     *,
     output: str | PathLike[str] | None = None,
@@ -500,7 +501,7 @@ def load(
     """
 
 def monitor(
-    model: Model | str | PathLike[str],
+    model: AnyModel | str | PathLike[str],
 ) -> list[dict[str, Any]]:
     r"""For each partition, how the model did on it before it learned it. Reads no data.
     """
@@ -534,10 +535,10 @@ def prune(
     """
 
 def query(
-    network: Network | Model | str | PathLike[str] | Mapping[str, Any] | None = None,
+    network: Network | AnyModel | str | PathLike[str] | Mapping[str, Any] | None = None,
     target: str | Sequence[str] = (),
     *,
-    model: Network | Model | str | PathLike[str] | Mapping[str, Any] | None = None,
+    model: Network | AnyModel | str | PathLike[str] | Mapping[str, Any] | None = None,
     given: str | Mapping[str, Any] | None = None,
     samples: int | None = None,
     sampler: Literal['likelihood-weighting', 'rejection'] | None = 'likelihood-weighting',
@@ -555,7 +556,7 @@ def query(
     """
 
 def report(
-    model: Model | str | PathLike[str],
+    model: AnyModel | str | PathLike[str],
     data: Any = None,
     *,
     output: str | PathLike[str] | None = None,
@@ -639,9 +640,9 @@ def report(
     """
 
 def sample(
-    network: Network | Model | str | PathLike[str] | Mapping[str, Any] | None = None,
+    network: Network | AnyModel | str | PathLike[str] | Mapping[str, Any] | None = None,
     *,
-    model: Network | Model | str | PathLike[str] | Mapping[str, Any] | None = None,
+    model: Network | AnyModel | str | PathLike[str] | Mapping[str, Any] | None = None,
     output: str | PathLike[str] | None = None,
     example: Literal['payments'] | None = None,
     days: int | None = 73,
@@ -666,7 +667,7 @@ def sample(
     """
 
 def save(
-    model: Model,
+    model: AnyModel,
     uri: str | PathLike[str],
     *,
     statistics: bool = True,
@@ -678,7 +679,7 @@ def save(
     """
 
 def score(
-    model: Network | Model | str | PathLike[str] | Mapping[str, Any],
+    model: Network | AnyModel | str | PathLike[str] | Mapping[str, Any],
     data: Any,
     *,
     output: str | PathLike[str] | None = None,
@@ -781,7 +782,7 @@ def score(
     """
 
 def show(
-    model: Model | str | PathLike[str],
+    model: AnyModel | str | PathLike[str],
 ) -> dict[str, Any]:
     r"""The model's classes, columns, arcs and origin, in plain values.
     """
@@ -957,7 +958,7 @@ def train(
     """
 
 def update(
-    model: Model | str | PathLike[str],
+    model: AnyModel | str | PathLike[str],
     data: Any = None,
     *,
     window: int | None = None,

@@ -194,9 +194,6 @@ def _encode(value: Any, arrays: dict[str, pa.Array]) -> Any:
         return {"$": "map", "items": _encode(list(value.items()), arrays)}
     if isinstance(value, np.ndarray | pa.Array):
         return _encode_array(value, arrays)
-    if isinstance(value, pa.Table):
-        columns = {name: _in_parts(value[name].combine_chunks()) for name in value.column_names}
-        return {"$": "rows", "columns": _encode(list(columns.items()), arrays)}
     cls: type = type(value)
     if tag := _TAGS.get(f"{cls.__module__}:{cls.__name__}"):
         node = {"$": tag}
@@ -210,16 +207,8 @@ def _encode(value: Any, arrays: dict[str, pa.Array]) -> Any:
     raise TypeError(f"{type(value).__name__} cannot be stored; give it a tag in codec.CLASSES")
 
 
-def _in_parts(column: pa.Array) -> tuple[Any, ...]:
-    """Doubles as they are, with NaN for null; any other column as its values and their indices."""
-    if column.type == pa.float64():
-        return (column.fill_null(np.nan).to_numpy(),)
-    encoded = column.dictionary_encode(null_encoding="encode")
-    narrow = np.min_scalar_type(len(encoded.dictionary))
-    return encoded.dictionary, encoded.indices.to_numpy().astype(narrow)
-
-
 def _from_parts(values: Any, indices: np.ndarray | None = None) -> pa.Array:
+    """A column of a sample that format 1 stored. No rows can be stored now."""
     return pa.array(values, from_pandas=True) if indices is None else values.take(indices)
 
 

@@ -134,6 +134,9 @@ def stub() -> str:
     for module, name in DOTTED.findall("".join(re.findall(r"(?ms)^def .*?:$", functions))):
         if name not in public:
             imports.add(f"from {module[:-1]} import {name}")
+    # The package passes the public class's base around, and only ever makes the public one.
+    imports.add("from bayes_spark.model.model import Model as AnyModel")
+    functions = re.sub(r"(?<!-> )bayes_spark.model.model.Model", "AnyModel", functions)
     functions = re.sub(r"(?ms)^def .*?:$", lambda head: DOTTED.sub(r"\2", head[0]), functions)
     head = [f"# {NOTICE}", "# ruff: noqa", "# fmt: off", *sorted(imports)]
     return "\n".join([*head, "", "__version__: str", "", functions])

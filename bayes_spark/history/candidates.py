@@ -101,6 +101,11 @@ class Proposer:
             yield from self._of_numbers(column.name, column.name in own)
 
     @property
+    def _owner(self) -> str:
+        """The amount of "rows of this card" is that of "this card"."""
+        return self.subject.removeprefix("rows of ")
+
+    @property
     def _recent(self) -> float:
         """The shortest window in which nearly every row has a row before it."""
         needed = np.quantile(self.gaps, 0.98) if len(self.gaps) else math.inf
@@ -112,7 +117,7 @@ class Proposer:
 
     def _of_numbers(self, name: str, is_own: bool) -> Iterator[Derived]:
         numbers = self.sample.numbers(name)
-        numbers, of = numbers[np.isfinite(numbers)], f"{name} of {self.subject}"
+        numbers, of = numbers[np.isfinite(numbers)], f"{name} of {self._owner}"
         if not len(numbers) or numbers.min() == numbers.max():
             return
         usual = np.quantile(np.abs(numbers[numbers != 0]), 0.99)
@@ -125,9 +130,9 @@ class Proposer:
         for window in self.windows[::-2] if is_own else ():
             own = name, (), LOG_SCALE if logs else scale / 100, logs  # Squares need the room.
             relation = "times the usual" if logs else "less the mean"
-            words = f"{name} {'as ' * logs}{relation} of {self.subject}"
+            words = f"{name} {'as ' * logs}{relation} of {self._owner}"
             yield self._derived("against", words, window, *own)
-            words = f"{name} in deviations from the usual of {self.subject}"
+            words = f"{name} in deviations from the usual of {self._owner}"
             yield self._derived("deviation", words, window, *own)
         if self._recent < math.inf:
             yield self._derived("latest", f"latest {of}", self._recent, name, (), scale)
@@ -140,7 +145,7 @@ class Proposer:
                 words = f"share of {self.subject} with {name} {text(value)[:60]}"
                 yield self._derived("share", words, window, name, (value,))
         if common and self._recent < math.inf:
-            words = f"latest {name} of {self.subject}"
+            words = f"latest {name} of {self._owner}"
             state = self._derived("state", words, self._recent, name, tuple(common))
             yield replace(state, kind="string")
 

@@ -10,17 +10,17 @@ from bayes_spark.engine.keyed import ByColumns, ByKey, Keyed, assignment, member
 from bayes_spark.engine.plan import Additive, merged
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError, GuardError
+from bayes_spark.explanations.summary import information
 from bayes_spark.features.keys import partition_name
 from bayes_spark.metrics.drift import ColumnCounts, CountColumns, Drift, column_drift
 from bayes_spark.metrics.losses import Losses
 from bayes_spark.metrics.scores import ScoreSpread
 from bayes_spark.metrics.track_record import TrackRecord, Trial
-from bayes_spark.model.model import Margin, Model, impossible_rows
+from bayes_spark.model.model import Model, impossible_rows
 from bayes_spark.model.priors import log_priors
 from bayes_spark.options.accepting import Guard
 from bayes_spark.options.guards import Guards, ScoreGuards
 from bayes_spark.scoring.scorer import Scored
-from bayes_spark.stats.counts import mutual_information
 from bayes_spark.stats.kernel import softmax
 
 ADVICE = "Nothing was published. Check the input, or relax the guard."
@@ -138,7 +138,7 @@ class Baseline:
         parts = seen.columns.parts
         whole, model = merged(parts.values()), self.model
         margins = [m for m in model.margins if m.feature.column in whole.columns]
-        told = [_information(margin, model.rows) for margin in margins]
+        told = [information(model, margin.counts) for margin in margins]
         for margin, own in zip(margins, told, strict=True):
             name, totals = margin.feature.column, margin.counts.sum(axis=0)
             if own <= _LEANED_ON * max(told) or name in allowed:
@@ -189,12 +189,6 @@ class Baseline:
             partition_name(dict(zip(keys, key, strict=True))): summary([key])
             for key in seen.columns.parts
         }
-
-
-def _information(margin: Margin, rows: int) -> float:
-    """What a column tells of the label, less what so many values would seem to by chance."""
-    cells = np.count_nonzero(margin.counts) - np.count_nonzero(margin.counts.sum(axis=0))
-    return max(mutual_information(margin.counts) - cells / (2 * max(rows, 1)), 0.0)
 
 
 def check_guards(

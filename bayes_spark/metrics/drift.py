@@ -88,6 +88,10 @@ def column_drift(
         weights = mix / np.maximum(model.class_counts, 1e-300) if model.rows else None
         before = _in_training(margin, np.ones(len(margin.counts)) if weights is None else weights)
         missing, unseen = (now[:2] / (now.sum() or 1.0)).tolist()
+        lacked = float(before[0] / before.sum())
+        if model.recipe and feature.column in model.recipe.derived and missing < lacked < 1:
+            # The table's first rows had no past, so later rows always lack less of it.
+            before[0] = before[1:].sum() * missing / (1 - missing)
         grows = _is_later(feature, before, now) if growing is None else feature.column in growing
         rows = model.rows or before.sum(), found.rows
         if grows or feature.column == model.options.time_column:
@@ -95,7 +99,7 @@ def column_drift(
             both = np.add.reduceat([before, now], [0, 1], axis=1)
         else:
             both = _pooled(np.array([before, now]), 2 + _own(feature), rows)
-        index, lacked = stability_index(*both), float(before[0] / before.sum())
+        index = stability_index(*both)
         return Drift(feature.column, missing, unseen, index, lacked, _differ(both, rows))
 
     margins = [margin for margin in model.margins if margin.feature.column in found.columns]

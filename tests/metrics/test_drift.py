@@ -138,3 +138,29 @@ def test_the_guard_allows_for_the_index_that_a_small_day_has_by_chance():
     for changed in (shops(150, among=32), shops(10, among=1)):
         with pytest.raises(bs.GuardError, match='"shop" has drifted'):
             bs.score(model, changed, max_drift=0.25)
+
+
+def test_a_past_that_the_first_days_lacked_is_no_drift(monkeypatch):
+    def keep(recipe, *_):
+        return [name for name, derived in recipe.derived.items() if derived.statistic == "latest"]
+
+    monkeypatch.setattr("bayes_spark.api.recipes.earning", keep)
+    rng, day = np.random.default_rng(0), np.repeat(np.arange(11), 500)
+    rows = {"day": day, "card": np.arange(5500) % 500, "amount": rng.random(5500)}
+    table = pa.table(rows | {"y": rng.random(5500) < 0.3})
+    options = {"time_column": "day", "history": "card", "ignore": "card", "bins": "quantile"}
+    model = bs.train(table[:5000], label="y", classifier="naive", **options)
+    today = bs.features(model, table)[5000:]
+    (name,) = model.derived
+    assert indices(model, today)[name] < 0.1
+    lost = today.drop_columns(name).append_column(name, pa.nulls(500, pa.float64()))
+    assert indices(model, lost)[name] > 1
+
+
+def test_many_values_of_noise_tell_nothing():
+    rng = np.random.default_rng(0)
+    y = rng.random(12_000) < 0.05
+    rows = {"shop": rng.integers(0, 2000, 12_000).astype(str), "x": rng.normal(y, 1), "y": y}
+    model = bs.train(pa.table(rows), label="y", classifier="naive", categorical="shop")
+    bits = {column["name"]: column.get("information") for column in bs.show(model)["columns"]}
+    assert bits["shop"] < bits["x"] / 4
