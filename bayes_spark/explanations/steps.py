@@ -69,9 +69,9 @@ class Explanation:
         rows.append(["Prior", "", "", "", *_standing(total)])
         for step in self.steps:
             total += 0 if self.impossible else step.evidence
-            value = _printable(step.value) + (f" ({step.note})" if step.note else "")
+            value = _printable(step.value, 46) + (f" ({step.note})" if step.note else "")
             weight = [f"{step.evidence:+.3f}", _bar(step.evidence / unit)]
-            rows.append([_printable(step.feature), value, *weight, *_standing(total)])
+            rows.append([_printable(step.feature, 100), value, *weight, *_standing(total)])
         return [*rows, ["Posterior", "", "", "", *_standing(self.log_odds)]]
 
 
@@ -135,7 +135,7 @@ def _bar(share: float) -> str:
     return f"{blocks if share < 0 else '':>{_BAR}}│{blocks if share > 0 else '':<{_BAR}}"
 
 
-def _printable(value: str, most: int = 46) -> str:
+def _printable(value: str, most: int) -> str:
     """On one line, with nothing that a terminal would act on."""
     value = "".join(c if c.isprintable() else repr(c)[1:-1] for c in value)
     return value if len(value) <= most else value[: most - 1] + "…"

@@ -56,9 +56,17 @@ def test_a_saved_model_scores_as_it_did_and_takes_an_update(folder):
     assert bs.update(model, second_day(rows), **with_past(model, rows)).rows == len(rows)
 
 
-@pytest.mark.parametrize("folder", SAVED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
-def test_a_saved_model_opens_whole_in_a_process_that_has_imported_nothing(folder):
-    program = (
-        "import sys, bayes_spark as bs; [p.statistics() for p in bs.load(sys.argv[1]).history]"
-    )
-    subprocess.run([sys.executable, "-c", program, folder], check=True, cwd=FOLDER.parents[1])
+OPEN_EACH_AFRESH = """
+import sys
+for folder in sys.argv[1:]:
+    print(folder, flush=True)
+    import bayes_spark as bs
+    assert [partition.statistics() for partition in bs.load(folder).history]
+    for name in [name for name in sys.modules if name.startswith("bayes_spark")]:
+        del sys.modules[name]
+"""
+
+
+def test_each_saved_model_opens_whole_with_nothing_of_the_package_imported():
+    command = [sys.executable, "-c", OPEN_EACH_AFRESH, *SAVED]
+    subprocess.run(command, check=True, cwd=FOLDER.parents[1])
