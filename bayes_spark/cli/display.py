@@ -37,7 +37,7 @@ def print_table(
     for row in rows[:most]:
         table.add_row(*(written(row.get(key), form) for key, (_, form) in layout.items()))
     console.print()
-    console.print(table)
+    console.print(table, soft_wrap=False)
     if most and len(rows) > most:
         console.print(f"and {len(rows) - most:,} more; --json lists all.")
 

@@ -16,6 +16,7 @@ _COLUMNS: Layout = {
 }
 _TESTS: Layout = {
     "partition": ("Partition", TEXT),
+    "status": ("", TEXT),
     "rows": ("Rows", ","),
     "base_rate": ("Base rate", ".2%"),
     "mean_score": ("Mean score", ".2%"),
@@ -25,7 +26,6 @@ _TESTS: Layout = {
     "score_drift": ("Score drift", ".3f"),
     "drift": ("Drift", ".3f"),
     "drift_column": ("In column", TEXT),
-    "status": ("", TEXT),
 }
 _VERSIONS: Layout = {
     "version": ("Version", TEXT),

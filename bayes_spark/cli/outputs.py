@@ -90,7 +90,7 @@ def print_explanation(console: Console, summary: Summary) -> None:
     text.highlight_regex(r"(?m)\A.*|^(Prior|Posterior)  .*", "bold")
     text.highlight_regex("█+(?=│)", "dark_orange")
     text.highlight_regex("(?<=│)█+", "dodger_blue2")
-    console.print(text, soft_wrap=True)
+    console.print(text)
 
 
 def query(target: Any, network: Any = None, model: Any = None, **options: Any) -> Summary:
