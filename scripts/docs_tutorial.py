@@ -1,4 +1,4 @@
-"""Run the tutorial on the real flights, and put its outputs and pictures into docs/ again.
+"""Run the tutorial, and put its outputs and pictures into docs/ and the README again.
 
 A `text` block holds the output of the example before it. If it has a line `...`, it keeps as many
 lines before and after that one as it has now.
@@ -11,7 +11,8 @@ import shlex
 import shutil
 import sys
 import tempfile
-from contextlib import redirect_stdout
+import textwrap
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -23,19 +24,28 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
 #: For each picture, the report's section and the height in pixels.
 PICTURES = {"report.png": ("evidence", 830), "tutorial-performance.png": ("performance", 1060)}
+#: The README shows the output that has this line, from there on.
+WATERFALL = re.compile(r"^Evidence for.*?(?=^```)", re.M | re.S)
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
 
 def output_of(language: str, example: str, names: dict[str, Any]) -> list[str]:
     """What the example prints or, of several commands, the last."""
     for step in [example] if language == "python" else example.replace("\\\n", "").splitlines():
-        with redirect_stdout(io.StringIO()) as printed:
+        is_refused = step.endswith("# is refused")
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
             if language == "python":
                 exec(step, names)
-            elif status := run(shlex.split(step)[1:]):
-                sys.exit(status)
-    text = printed.getvalue().replace(f"{Path.cwd()}/", "")
-    return [line.rstrip() for line in text.strip("\n").splitlines()]
+            elif run(shlex.split(step, comments=True)[1:]) != 3 * is_refused:
+                sys.exit(f"{step}\n{err.getvalue()}")
+    text = (err if is_refused else out).getvalue().replace(f"{Path.cwd()}/", "")
+    lines = (wrapped(line.rstrip()) for line in text.strip("\n").splitlines())
+    return "\n".join(lines).splitlines()
+
+
+def wrapped(line: str) -> str:
+    """A long sentence, as a terminal shows it. The rows of a table stay whole."""
+    return line if "  " in line or "─" in line else textwrap.fill(line, 100, break_on_hyphens=False)
 
 
 def with_outputs(page: str) -> str:
@@ -72,11 +82,13 @@ def take_pictures(chromium: str) -> None:
 def main() -> None:
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         sys.exit("The pictures need Chromium on PATH. Install it, and run this again.")
-    tutorial = DOCS / "tutorial.md"
+    tutorial, readme = DOCS / "tutorial.md", DOCS.parent / "README.md"
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        tutorial.write_text(with_outputs(tutorial.read_text("utf-8")), "utf-8")
+        tutorial.write_text(page := with_outputs(tutorial.read_text("utf-8")), "utf-8")
         take_pictures(chromium)
+    (waterfall,) = WATERFALL.findall(page)
+    readme.write_text(WATERFALL.sub(lambda _: waterfall, readme.read_text("utf-8")), "utf-8")
 
 
 if __name__ == "__main__":

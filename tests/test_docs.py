@@ -13,7 +13,6 @@ from types import ModuleType
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pytest
 from made_up import customers, write_lake
 from pyarrow import csv
@@ -78,6 +77,7 @@ def world(tmp_path_factory):
         ("flights", "late", "month", "model"),
     ]:
         bs.train(made[table], label=label, ignore=ignored, classifier="tan", model=folder / address)
+    bs.train(made["lake/customers"], label="churn", ignore="dt", model=folder / "models/auto")
     given_hr = {"states": ["LOW", "HIGH"], "parents": ["HR"], "table": [[0.8, 0.2], [0.3, 0.7]]}
     heart = {"HR": {"states": ["LOW", "HIGH"], "table": [0.4, 0.6]}}
     bs.Network(heart | dict.fromkeys(["BP", "CO", "CVP"], given_hr)).write(folder / "alarm.bif")
@@ -100,10 +100,13 @@ def parse(line):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if p != TUTORIAL and any(examples(p))], ids=lambda page: page.stem
 )
-def test_the_examples_run(page, spark, world, cli, tmp_path, monkeypatch):
+def test_the_examples_run(page, spark, world, cli, tmp_path, monkeypatch, request):
     folder, made = world
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "here"))
-    model = bs.load("models/churn")
+    if page.stem == "README":
+        request.getfixturevalue("newcomer")
+        shutil.rmtree("model")
+    model = bs.load("models/auto" if page.stem == "scoring" else "models/churn")
     names = {
         "bs": bs,
         "model": bs.load("models/fraud") if page.stem in ("decisions", "evaluation") else model,
@@ -126,21 +129,26 @@ def test_the_examples_run(page, spark, world, cli, tmp_path, monkeypatch):
                 assert status == 0, f"{text}\n{err}"
 
 
-def test_the_tutorial_runs(cli, tmp_path, monkeypatch):
-    table = flights()
-    ids, when = table["id"].to_numpy(), pc.day_of_year(table["departure"]).to_numpy()
-    few = table.filter((when > 330) & (ids % 10 == 0))
-    monkeypatch.setattr("benchmarks.flights.flights", lambda: few)
-    monkeypatch.setattr(engines, "asks_for_spark", lambda: "")  # Other tests leave a session.
+@pytest.fixture
+def newcomer(monkeypatch):
+    """Has no Spark session, though other tests leave one, and gets a smaller simulated table."""
+    monkeypatch.setattr(engines, "asks_for_spark", lambda: "")
+    monkeypatch.setattr("bayes_spark.api.simulated.CARDS", 800)
+
+
+def test_the_tutorial_runs(newcomer, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
+    printed = ""
     for language, text in examples(TUTORIAL):
         if language == "python":
-            exec(text, names)
+            exec(text, {})
         else:
-            status, _, err = cli(*parse(text))
-            assert status == 0, f"{text}\n{err}"
-    assert sum(row["status"] != "trained" for row in bs.monitor("model")) == 14
+            status, out, err = cli(*parse(text))
+            assert status == (3 if text.endswith("# is refused") else 0), f"{text}\n{err}"
+            printed += out
+    assert re.search("Version [0-9a-f]+ wins", printed)
+    assert bs.load("model").derived
+    assert bs.monitor("model")[-1]["partition"] == "dt=2026-04-02"
 
 
 def test_the_architecture_names_real_files():
