@@ -1,4 +1,4 @@
-"""Run the tutorial, and put its outputs and pictures into docs/ and the README again.
+"""Run the tutorial and the README's first commands, and renew their outputs and pictures.
 
 A `text` block holds the output of the example before it. If it has a line `...`, it keeps as many
 lines before and after that one as it has now.
@@ -24,19 +24,18 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
 #: For each picture, the report's section and the height in pixels.
 PICTURES = {"report.png": ("evidence", 830), "tutorial-performance.png": ("performance", 1060)}
-#: The README shows the output that has this line, from there on.
-WATERFALL = re.compile(r"^Evidence for.*?(?=^```)", re.M | re.S)
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
 
 def output_of(language: str, example: str, names: dict[str, Any]) -> list[str]:
     """What the example prints or, of several commands, the last."""
     for step in [example] if language == "python" else example.replace("\\\n", "").splitlines():
+        words = shlex.split(step, comments=True) if language != "python" else []
         is_refused = step.endswith("# is refused")
         with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
             if language == "python":
                 exec(step, names)
-            elif run(shlex.split(step, comments=True)[1:]) != 3 * is_refused:
+            elif words[0] == "bayes-spark" and run(words[1:]) != 3 * is_refused:
                 sys.exit(f"{step}\n{err.getvalue()}")
     text = (err if is_refused else out).getvalue().replace(f"{Path.cwd()}/", "")
     lines = (wrapped(line.rstrip()) for line in text.strip("\n").splitlines())
@@ -85,10 +84,12 @@ def main() -> None:
     tutorial, readme = DOCS / "tutorial.md", DOCS.parent / "README.md"
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        tutorial.write_text(page := with_outputs(tutorial.read_text("utf-8")), "utf-8")
+        tutorial.write_text(with_outputs(tutorial.read_text("utf-8")), "utf-8")
         take_pictures(chromium)
-    (waterfall,) = WATERFALL.findall(page)
-    readme.write_text(WATERFALL.sub(lambda _: waterfall, readme.read_text("utf-8")), "utf-8")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        opening, heading, rest = readme.read_text("utf-8").partition("\n## ")
+        readme.write_text(with_outputs(opening) + heading + rest, "utf-8")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def _day(day: int, age: int, usual: np.ndarray, rng: np.random.Generator) -> pa.
     log_amount = np.where(is_fraud, rng.normal(4.2, 1, rows), rng.normal(usual[card], 0.4))
     columns = {
         "payment_id": day * 100_000 + np.arange(rows),
-        "card_id": np.char.add("C", (1000 + card).astype(str)),
+        "card": np.char.add("C", (1000 + card).astype(str)),
         "paid_at": _START + day * DAY + second,
         "amount": np.exp(log_amount).round(2),
     }
