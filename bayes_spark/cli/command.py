@@ -78,7 +78,9 @@ class Command:
         else:
             import rich.console
 
-            console = rich.console.Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+            console = rich.console.Console(
+                markup=False, highlight=False, emoji=False, soft_wrap=True
+            )
             if not console.is_terminal:
                 console.width = 200  # A log or a pipe gets each row of a table on one line.
             self.render(console, summary)
