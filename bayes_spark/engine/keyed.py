@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from bayes_spark.engine.plan import Request, S
 from bayes_spark.engine.rows import Rows
-from bayes_spark.features.values import distinct
+from bayes_spark.features.values import distinct, occupied
 
 
 class Key(Protocol):
@@ -39,12 +39,8 @@ def by_values(columns: Iterable[pa.Array], rows: int) -> tuple[list[Any], np.nda
     for column in columns:
         found, indices = distinct(column)
         values = [*found.to_pylist(), None]
-        cells = parts * len(values) + indices
-        if len(keys) * len(values) <= rows:  # Counting is quicker than sorting.
-            occurs = np.bincount(cells) > 0
-            used, parts = np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(cells)
-        else:
-            used, parts = np.unique(cells, return_inverse=True)
+        used, places = occupied(parts * len(values) + indices, len(keys) * len(values))
+        parts = places.astype(np.intp)
         keys = [(*keys[cell // len(values)], values[cell % len(values)]) for cell in used]
     return keys, parts
 
@@ -99,6 +95,8 @@ def assignment(rows: Rows, key: Key) -> tuple[list[Any], np.ndarray]:
 
 def members(keys: list[Any], parts: np.ndarray) -> dict[Any, np.ndarray]:
     """The ascending indices of the rows of each key that has any."""
+    if len(keys) == 1 and len(parts):
+        return {keys[0]: np.arange(len(parts))}
     sizes = np.bincount(parts, minlength=len(keys))
     order = np.argsort(parts.astype(np.min_scalar_type(len(keys))), kind="stable")
     indices = np.split(order, np.cumsum(sizes)[:-1])

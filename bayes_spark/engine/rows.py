@@ -62,10 +62,17 @@ class Rows:
     def weights_or_ones(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    @cached_property
+    def _narrow_labels(self) -> np.ndarray:
+        return self.labels.astype(np.int16)
+
     def count(self, codes: np.ndarray | int, size: int) -> np.ndarray:
         """The weight of labelled rows at each code below `size`: (classes, size)."""
-        cells = self.labels * size
-        cells += codes
+        cells = self._narrow_labels.astype(
+            np.min_scalar_type(-max(len(self.classes), 1) * size - 1)
+        )
+        cells *= size
+        np.add(cells, codes, out=cells, casting="unsafe")
         counts = np.bincount(cells, self.weights, len(self.classes) * size)
         return counts.astype(np.float64, copy=False).reshape(len(self.classes), size)
 
@@ -83,7 +90,7 @@ def _weights(batch: Batch, name: str) -> np.ndarray:
 
 
 def _classes(column: pa.Array, name: str) -> tuple[Classes, np.ndarray]:
-    values, indices = distinct(column)
+    values, indices = distinct(column, narrow=True)
     used = np.flatnonzero(np.bincount(indices, minlength=len(values) + 1)[:-1])
     check_class_count(len(used))
     found = python_values(values.take(used), name)

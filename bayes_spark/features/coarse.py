@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import log
 
 import numpy as np
 
 from bayes_spark.features.batch import Batch
-from bayes_spark.features.encoding import Feature
+from bayes_spark.features.encoding import Feature, code_type, recoded
 
 #: The least share of the rows in a bin, and the most bins for a column unless --max-bins says.
 LEAST_SHARE, MOST_BINS = 0.02, 6
@@ -24,7 +25,7 @@ class Grouping:
     def column(self) -> str:
         return self.values.column
 
-    @property
+    @cached_property
     def size(self) -> int:
         return max(self.groups)
 
@@ -37,15 +38,17 @@ class Grouping:
         return self
 
     def encode(self, batch: Batch) -> np.ndarray:
-        return np.array(self.groups, np.uint8).take(batch.codes(self.values))
+        return recoded(batch.codes(self.values), np.array(self.groups, code_type(self.size)))
 
     def states(self) -> list[str]:
         named = list(zip(self.values.states(), self.groups[1:], strict=True))
         return ["; ".join(n for n, g in named if g == code) for code in range(1, self.size + 1)]
 
     def translate(self, target: Feature) -> np.ndarray:
-        assert target == self
-        return np.arange(self.size + 1)
+        codes = np.arange(self.size + 1)
+        if target != self:
+            codes[list(self.groups)] = self.values.translate(target)
+        return codes
 
 
 def best_runs(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Feature, code_type
 
 #: Up to so many possible pairs, each has a slot, which is quicker than a search.
-_SLOTS = 2**22
+_SLOTS = 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +54,7 @@ class Crossed:
 
     def encode(self, batch: Batch) -> np.ndarray:
         span = (self.first.size + 1) * (self.second.size + 1)
-        width: Any = np.uint32 if span <= _SLOTS else np.int64
-        keys = batch.codes(self.first).astype(width)
+        keys = batch.codes(self.first).astype(np.intp)
         keys *= self.second.size + 1
         keys += batch.codes(self.second)
         if span > min(_SLOTS, 64 * len(keys)):

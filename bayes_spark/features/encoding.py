@@ -18,8 +18,10 @@ from bayes_spark.features.values import distinct, text
 
 MISSING = "missing"
 OTHER = "other values"
-_COMPARED_CUTS, _ROWS_PER_CUT = 248, 100
-_FEW_CUTS, _MANY_ROWS, _MOST_SLOTS = 40, 4096, 2**20
+#: Up to so many cuts are each compared with every number, and more are found by their slots.
+_FEW_CUTS, _SLOT_BITS, _MOST_IN_A_SLOT = 24, 20, 8
+#: Fewer numbers than the first repay neither way. As many as the second stay in cache.
+_MANY_NUMBERS, _NUMBERS_AT_ONCE = 4096, 2**15
 _OUTWARDS = (ROUND_FLOOR, ROUND_CEILING)
 #: A cut with no more digits than this is written whole.
 _SHORT_DIGITS = 8
@@ -43,6 +45,14 @@ class Feature(Encoder, Protocol):
 
 def code_type(size: int) -> np.dtype:
     return np.min_scalar_type(size)
+
+
+def recoded(codes: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """`table[codes]`. Python maps bytes to bytes in half the time that NumPy takes."""
+    if codes.dtype == table.dtype == np.uint8:
+        by_byte = table[:256].tobytes().ljust(256, b"\0")
+        return np.frombuffer(bytearray(codes.data).translate(by_byte), np.uint8)
+    return table.take(codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +79,8 @@ class Categories:
         return self if self.own == self.size else Groups(self)
 
     def encode(self, batch: Batch) -> np.ndarray:
-        values, indices = distinct(batch.column(self.column))
-        with_null = pa.concat_arrays([values, pa.nulls(1, values.type)])
-        return self.lookup(with_null).take(indices)
+        values, indices = distinct(batch.column(self.column), narrow=True)
+        return recoded(indices, self.lookup(pa.concat_arrays([values, pa.nulls(1, values.type)])))
 
     def lookup(self, values: pa.Array) -> np.ndarray:
         positions = pc.index_in(values, value_set=self.values).fill_null(-1).to_numpy()
@@ -165,20 +174,16 @@ class Bins:
         return self.lookup(batch.numbers(self.column))
 
     def lookup(self, numbers: np.ndarray) -> np.ndarray:
-        dtype = code_type(self.size)
-        present = numbers == numbers
-        if (
-            len(self.cuts) > _FEW_CUTS
-            and len(numbers) > _MANY_ROWS
-            and (slots := _slots(self.cuts))
-        ):
-            codes = slots(numbers).astype(dtype, copy=False) * present
-        elif len(self.cuts) > min(_COMPARED_CUTS, len(numbers) // _ROWS_PER_CUT):
-            codes = ((np.searchsorted(self.cuts, numbers, "right") + 1) * present).astype(dtype)
-        else:
-            codes = _cuts_passed(numbers, self.cuts).astype(dtype, copy=False) + present
+        numbers = np.asarray(numbers, float)
+        codes = np.empty(len(numbers), code_type(self.size))
+        passed = _cuts_passed(self.cuts) if len(numbers) > _MANY_NUMBERS else None
+        for start in range(0, len(numbers), _NUMBERS_AT_ONCE):
+            some, own = (whole[start : start + _NUMBERS_AT_ONCE] for whole in (numbers, codes))
+            own[:] = passed(some) if passed else np.searchsorted(self.cuts, some, "right")
+            own += 1
+            own *= some == some
         if self.missing_is_value:
-            codes[~present] = self.size
+            codes[codes == 0] = self.size
         return codes
 
     @property
@@ -256,18 +261,32 @@ def _moment(seconds: float) -> str:
 
 
 @lru_cache(maxsize=256)
-def _slots(cuts: tuple[float, ...]) -> Callable[[np.ndarray], np.ndarray] | None:
-    """Finds a number's bin by its leading bits alone, where the cuts have no others.
+def _cuts_passed(cuts: tuple[float, ...]) -> Callable[[np.ndarray], np.ndarray] | None:
+    """Counts the cuts that each number reaches, with no branch to mispredict, where it can.
 
-    Those of a histogram lie on the edges of its buckets, and so have few."""
-    keys = order_keys(np.array(cuts))
+    A number's leading bits name a slot, and only the cuts inside that are compared with it. Those
+    of a histogram lie on the edges of its buckets, and so seldom inside a slot.
+    """
+    if len(cuts) <= _FEW_CUTS:
+        edges = np.array(cuts)[:, None]
+        return lambda numbers: (numbers >= edges).view(np.uint8).sum(axis=0, dtype=np.uint8)
+    keys, padded = order_keys(np.array(cuts, float)), np.array([*cuts, np.nan])
     bits = int(np.bitwise_or.reduce(keys))
-    shift = (bits & -bits).bit_length() - 1
-    low, high = int(keys[0] >> shift) - 1, int(keys[-1] >> shift)
-    if high - low > _MOST_SLOTS or len(cuts) >= 2**16 - 1:
-        return None
-    codes = np.searchsorted(keys >> shift, np.arange(low, high + 1), "right").astype(np.uint16) + 1
-    return lambda x: codes.take((order_keys(np.asarray(x, float)) >> shift).clip(low, high) - low)
+    span = int(keys[-1]) - int(keys[0])
+    shift = max((bits & -bits).bit_length() - 1, span.bit_length() - _SLOT_BITS)
+    slots, is_inside = keys >> shift, keys >> shift << shift < keys
+    low, high = int(slots[0]) - 1, int(slots[-1]) + 1
+    depth = np.bincount(slots[is_inside] - low).max(initial=0)
+    reached = np.bincount(slots + is_inside - low, minlength=high - low + 1)
+    reached = reached.cumsum(dtype=code_type(len(cuts)))
+
+    def passed(numbers: np.ndarray) -> np.ndarray:
+        found = reached.take((order_keys(numbers) >> shift).clip(low, high) - low)
+        for _ in range(depth):
+            found += numbers >= padded.take(found)
+        return found
+
+    return passed if depth <= _MOST_IN_A_SLOT else None
 
 
 def order_keys(numbers: np.ndarray) -> np.ndarray:
@@ -278,17 +297,3 @@ def order_keys(numbers: np.ndarray) -> np.ndarray:
     keys ^= sign
     keys -= sign
     return keys
-
-
-def _cuts_passed(numbers: np.ndarray, cuts: tuple[float, ...]) -> np.ndarray:
-    """With no branch to mispredict: of many cuts, every eighth is compared, and the rest halved."""
-    stride = 8 if len(cuts) > 40 else 1
-    passed = np.zeros(len(numbers), np.uint8)
-    for cut in cuts[stride - 1 :: stride]:
-        passed += (numbers >= cut).view(np.uint8)
-    if stride > 1:
-        padded = np.array([*cuts, *[np.nan] * stride])
-        passed *= np.uint8(stride)
-        for step in (4, 2, 1):
-            passed += (numbers >= padded[step - 1 :].take(passed)).view(np.uint8) * np.uint8(step)
-    return passed

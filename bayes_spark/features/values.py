@@ -32,6 +32,8 @@ _ALSO_READ_FROM: dict[str, tuple[str, ...]] = {
 _A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LONGEST_BYTES = 64
 _PROBED = 1024
+#: Keys this close together each get a slot in an array, which is quicker than hashing them.
+_SLOTS_PER_KEY = 16
 
 
 def converts(found: Kind, wanted: Kind) -> bool:
@@ -163,16 +165,43 @@ def as_dictionary(array: pa.Array) -> pa.Array:
     return array.dictionary_encode() if is_repetitive else array
 
 
-def distinct(array: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """Distinct values, some perhaps unused, and each row's index; null is one past the last."""
+def distinct(array: pa.Array, narrow: bool = False) -> tuple[pa.Array, np.ndarray]:
+    """Distinct values, some perhaps unused, and each row's index; null is one past the last.
+
+    The indices are int32 or, if `narrow`, of the narrowest unsigned type.
+    """
     if not pa.types.is_dictionary(array.type):
         array = pc.dictionary_encode(array)
     values, indices = array.dictionary, array.indices
     if kind_of(values.type) == "string":
         values = values.cast(pa.string())
+    # Arithmetic on the buffers has no branch, and is several times as quick as `fill_null`.
+    validity, stored = indices.buffers()
+    every = pa.Array.from_buffers(indices.type, len(array), [None, stored], 0, indices.offset)
+    found = every.to_numpy().astype(np.min_scalar_type(len(values)) if narrow else np.int32)
     if indices.null_count:
-        indices = indices.cast(pa.int32()).fill_null(len(values))
-    return values, indices.to_numpy()
+        first, skipped = divmod(indices.offset, 8)
+        octets = np.frombuffer(validity, np.uint8)[first:]
+        found -= len(values)
+        found *= np.unpackbits(octets, count=skipped + len(array), bitorder="little")[skipped:]
+        found += len(values)
+    return values, found
+
+
+def occupied(keys: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The keys that occur, ascending, and each one's index into them, in the narrowest type that
+    holds one more. All keys are below `size`."""
+    if size > _SLOTS_PER_KEY * len(keys):
+        values, indices = distinct(pa.array(keys))
+        found = values.to_numpy()
+        order = np.argsort(found)
+        return found[order], np.argsort(order).astype(np.min_scalar_type(len(found))).take(indices)
+    occurs = np.zeros(size, bool)
+    occurs[keys] = True
+    found = np.flatnonzero(occurs)
+    places = np.empty(size, np.min_scalar_type(len(found)))
+    places[found] = np.arange(len(found))
+    return found, places.take(keys)
 
 
 def python_values(values: pa.Array, name: str) -> list[Any]:

@@ -67,6 +67,20 @@ def preorder(parents: Sequence[int]) -> list[int]:
 
 def log_terms(nodes: Sequence[TreeNode], codes: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
     """Each node's term, (classes, rows). The nodes are in preorder, and code 0 is missing."""
+    for node, own, (rows, logs) in zip(nodes, codes, orphan_terms(nodes, codes), strict=True):
+        cells = own if node.parent == NO_PARENT else _cells(node, own, codes[node.parent])
+        term = node.log_lookup.take(cells, axis=1, mode="clip")
+        term[:, rows] = logs
+        yield term
+
+
+def orphan_terms(
+    nodes: Sequence[TreeNode], codes: Sequence[np.ndarray]
+) -> Iterator[tuple[np.ndarray, np.ndarray | float]]:
+    """For each node, the rows that lack its parent, and its term in them: (classes, those rows).
+
+    In all other rows the term is in `log_lookup`.
+    """
     has_children = {node.parent for node in nodes}
     beliefs: dict[int, _Belief] = {}
     path: list[int] = []
@@ -80,22 +94,21 @@ def log_terms(nodes: Sequence[TreeNode], codes: Sequence[np.ndarray]) -> Iterato
         above = beliefs.get(node.parent)
         if i in has_children and len(rows := np.flatnonzero(codes[i] == 0)):
             beliefs[i] = _Belief(rows, _prior(node, rows, above, codes))
-        term = node.log_lookup.take(_cells(node, codes[i], codes), axis=1, mode="clip")
-        if above:
-            observed = codes[i][above.rows]
-            probability = above.observe(node.padded.take(observed, axis=2), slice(None))
-            with np.errstate(divide="ignore"):
-                term[:, above.rows] = np.where(observed > 0, np.log(probability), 0)
-        yield term
+        if above is None:
+            yield np.zeros(0, np.intp), 0.0
+            continue
+        observed = codes[i][above.rows]
+        probability = above.observe(node.padded.take(observed, axis=2), slice(None))
+        with np.errstate(divide="ignore"):
+            logs = np.where(observed > 0, np.log(probability), 0)
+        yield above.rows, logs
 
 
-def _cells(node: TreeNode, own: np.ndarray, codes: Sequence[np.ndarray]) -> np.ndarray:
-    if node.parent == NO_PARENT:
-        return own.astype(np.intp)
-    cells = codes[node.parent].astype(np.min_scalar_type(node.log_lookup.shape[1]))
+def _cells(node: TreeNode, own: np.ndarray, above: np.ndarray) -> np.ndarray:
+    cells = above.astype(np.min_scalar_type(node.log_lookup.shape[1]))
     cells *= node.padded.shape[2]
     cells += own
-    return cells.astype(np.intp)
+    return cells
 
 
 def _prior(

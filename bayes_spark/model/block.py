@@ -12,7 +12,10 @@ from bayes_spark.features.batch import Batch
 
 
 class Block(Protocol):
-    """A frozen dataclass, tagged in `codec`, that gives log terms for missing values too."""
+    """A frozen dataclass, tagged in `codec`, that gives log terms for missing values too.
+
+    One that has a quicker way to their sum, (classes, rows), offers it as `total(batch)`.
+    """
 
     @property
     def columns(self) -> tuple[str, ...]:

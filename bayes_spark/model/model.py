@@ -21,7 +21,6 @@ from bayes_spark.features.schema import Column, Hints, Kind, Schema
 from bayes_spark.features.values import text
 from bayes_spark.limits import RARE_ROWS
 from bayes_spark.model.block import Block
-from bayes_spark.model.blocks.lookup import LookupBlock
 from bayes_spark.model.event import EventTables
 from bayes_spark.model.history import Packed, Partition
 from bayes_spark.model.lineage import Lineage
@@ -29,7 +28,7 @@ from bayes_spark.model.notices import Notice
 from bayes_spark.model.priors import class_index, log_priors
 from bayes_spark.model.settled import Settled
 from bayes_spark.options.training import Training
-from bayes_spark.stats.kernel import log_softmax, softmax
+from bayes_spark.stats.kernel import log_softmax
 
 
 @dataclass(frozen=True)
@@ -182,15 +181,13 @@ class Model:
 
     def log_joint(self, batch: Batch) -> np.ndarray:
         """The prior plus every term: (classes, rows)."""
-        joint = np.empty((len(self.classes), len(batch)))
-        for rows, chunk in batch.chunks(len(self.classes)):
-            total = self.log_prior[:, None].repeat(len(chunk), axis=1)
-            for block in self.blocks:
-                if isinstance(block, LookupBlock):
-                    total += block.total(chunk)
-                else:
-                    total += sum(term for _, term in block.terms(chunk))
-            joint[:, rows] = total
+        joint = self.log_prior[:, None].repeat(len(batch), axis=1)
+        for block in self.blocks:
+            if hasattr(block, "total"):
+                joint += block.total(batch)
+                continue
+            for rows, chunk in batch.chunks(len(self.classes)):
+                joint[:, rows] += sum(term for _, term in block.terms(chunk))
         return joint
 
     def log_odds(self, log_joint: np.ndarray) -> np.ndarray:
@@ -203,7 +200,9 @@ class Model:
 
     def posterior(self, log_joint: np.ndarray) -> np.ndarray:
         """(classes, rows)."""
-        return softmax(self.log_odds(log_joint))
+        odds = np.exp(self.log_odds(log_joint))
+        odds /= odds.sum(axis=0)
+        return odds
 
 
 def with_offset(log_prior: np.ndarray, offset: Sequence[float]) -> np.ndarray:

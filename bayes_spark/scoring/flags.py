@@ -169,9 +169,6 @@ def _count(
 ) -> tuple[int, _Keys]:
     held = [_Keys(np.zeros(0, np.uint64), np.zeros(0, np.int64))]
     for _, scored in scorer.scored(batches, TaskResult(task)):
-        if any(hasattr(output, "reads_terms") for output in scorer.outputs):
-            for _ in scored.parts():  # They are summed as they will be for the scores.
-                pass
         keys = flag.keys(scored, len(flag.cut), flag.split(scored)[1])
         keys = keys[(keys >= np.uint64(low)) & (keys <= np.uint64(high))]
         held.append(_Keys(*np.unique(keys, return_counts=True)))

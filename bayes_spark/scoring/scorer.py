@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -44,23 +44,17 @@ class Scored:
         return self.model.posterior(self.log_joint)
 
     def parts(self) -> Iterator[tuple[slice, list[tuple[str, np.ndarray]], "Scored"]]:
-        """Short runs of rows, each with its terms. Their sums then serve as `log_joint`."""
-        joint = np.empty((len(self.model.classes), len(self.batch)))
-        step = max(_TERM_CELLS // (len(joint) * (len(self.model.features) + 1)), 16)
+        """Short runs of rows, each with its terms."""
+        step = max(_TERM_CELLS // (len(self.model.classes) * (len(self.model.features) + 1)), 16)
         for start in range(0, len(self.batch), step):
             rows = slice(start, start + step)
             part = Scored(self.model, self.batch.take(rows))
-            terms = list(self.model.terms(part.batch))
-            total = self.model.log_prior[:, None].repeat(len(part.batch), axis=1)
-            for _, term in terms:
-                total += term
-            joint[:, rows] = vars(part)["log_joint"] = total
-            yield rows, terms, part
-        vars(self)["log_joint"] = joint
+            vars(part)["log_joint"] = self.log_joint[:, rows]
+            yield rows, list(self.model.terms(part.batch)), part
 
 
 class Output(Protocol):
-    """Some of the score columns. One that goes through `Scored.parts` sets `reads_terms`."""
+    """Some of the score columns."""
 
     @property
     def fields(self) -> Sequence[pa.Field]: ...
@@ -88,15 +82,20 @@ class Prediction:
         ]
 
     def arrays(self, scored: Scored) -> Sequence[pa.Array]:
-        classes, rows = scored.posterior.shape
-        by_row = np.ascontiguousarray(scored.posterior.T)
-        probabilities = pa.MapArray.from_arrays(
-            pa.array(np.arange(rows + 1, dtype=np.int32) * classes),
-            pa.array(self.names).take(np.tile(np.arange(classes, dtype=np.int32), rows)),
-            pa.array(by_row.ravel()),
-        )
-        confidence = pa.array(scored.posterior.max(axis=0))
-        return [self.labels.take(by_row.argmax(axis=1)), confidence, probabilities]
+        posterior, classes = scored.posterior, len(self.names)
+        offsets, keys = _map_keys(self.names, len(scored.batch))
+        probabilities = pa.MapArray.from_arrays(offsets, keys, pa.array(posterior.T.ravel()))
+        # As `argmax`, which is slow along so short an axis.
+        confidence, places = posterior.max(axis=0), np.arange(classes, 0, -1, dtype=np.int16)
+        first = classes - ((posterior == confidence) * places[:, None]).max(axis=0)
+        return [self.labels.take(first), pa.array(confidence), probabilities]
+
+
+@lru_cache(maxsize=1)
+def _map_keys(names: tuple[str, ...], rows: int) -> tuple[pa.Array, pa.Array]:
+    """The offsets and keys of maps by class. Most batches are as long as the one before."""
+    offsets = pa.array(np.arange(rows + 1, dtype=np.int32) * len(names))
+    return offsets, pa.array(names).take(np.tile(np.arange(len(names), dtype=np.int32), rows))
 
 
 @dataclass(frozen=True)
@@ -167,11 +166,9 @@ class Scorer:
         self, batches: Iterable[pa.RecordBatch], task: TaskResult
     ) -> Iterator[pa.RecordBatch]:
         """Strings may be dictionaries. Once these have been read, the task has their counts."""
-        order = sorted(self.outputs, key=lambda output: not hasattr(output, "reads_terms"))
         for records, scored in self.scored(batches, task):
-            made = {id(output): output.arrays(scored) for output in order}
             arrays = [records.column(name) for name in self.kept.names]
-            arrays += [array for output in self.outputs for array in made[id(output)]]
+            arrays += [array for output in self.outputs for array in output.arrays(scored)]
             if self.count:
                 counts = self.count(scored)
                 task.counts = counts if task.counts is None else task.counts.merge(counts)

@@ -11,19 +11,21 @@ from typing import Any
 import numpy as np
 
 #: Cells that a process visits in NumPy first. About half a second's worth.
-WARM_UP = 2**28
+WARM_UP = 2**27
 _visited = 0
 
 
 def count_cells(
-    first: np.ndarray, span: int, second: np.ndarray, weights: np.ndarray | None, size: int
-) -> np.ndarray:
-    """The weight at each cell `first * span + second`, (size,). That must fit `first`'s type."""
-    if not _repays(len(first)):
-        return np.bincount((first * first.dtype.type(span) + second).astype(np.intp), weights, size)
-    counts = np.zeros(size, np.int64 if weights is None else np.float64)
-    _compiled(_count)(first, span, second, weights, counts)
-    return counts
+    first: np.ndarray, span: int, second: np.ndarray, weights: np.ndarray | None, counts: np.ndarray
+) -> None:
+    """Fills `counts`, which are 0, with the weight at each cell `first * span + second`.
+
+    That must fit `first`'s type.
+    """
+    if _repays(len(first)):
+        _compiled(_count)(first, span, second, weights, counts)
+    else:
+        counts[:] = np.bincount(first * first.dtype.type(span) + second, weights, len(counts))
 
 
 def sum_cells(cells: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
@@ -49,7 +51,7 @@ def _count(first: Any, span: int, second: Any, weights: Any, counts: Any) -> Non
     for row in range(len(first)):
         cell = np.uint64(first[row]) * np.uint64(span) + np.uint64(second[row])
         if weights is None:
-            counts[cell] += 1
+            counts[cell] += np.float32(1)
         else:
             counts[cell] += weights[row]
 

@@ -11,11 +11,8 @@ from bayes_spark.engine.classes import Classes, align, union
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Categories, Feature, Groups
-from bayes_spark.stats.kernel import count_families
+from bayes_spark.stats.kernel import Family, count_families
 from bayes_spark.stats.narrowing import naming
-
-#: Indices into a list of features.
-Family = tuple[int, ...]
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.encoding import Bins, order_keys
-from bayes_spark.features.values import distinct
+from bayes_spark.features.values import occupied
 from bayes_spark.stats.value_counts import add_columns
 
 MAX_KEYS, _LEAST_KEYS = 4096, 64
 _PROBE_ROWS = 4 * MAX_KEYS
-#: Keys this close together each get a slot in an array, which is quicker than hashing them.
-_SLOTS_PER_ROW = 16
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -52,7 +49,10 @@ class Histogram:
         # The first rows need no larger a shift than all do, and leave few keys to tell apart.
         shift = _shift_to_fit(keys[:_PROBE_ROWS], len(rows.classes), max_cells)
         keys >>= shift
-        found, indices = _distinct_keys(keys, int(low >> shift), int(high >> shift))
+        first, last = int(low >> shift), int(high >> shift)
+        keys -= first  # It may wrap around, and then wraps back.
+        found, indices = occupied(keys, last - first + 1)
+        found = found + first
         indices[absent] = len(found)
         counts = rows.count(indices, len(found) + 1)
         present, (low, high) = len(numbers) - len(absent), _numbers(np.array([low, high])).tolist()
@@ -117,20 +117,6 @@ def snap(numbers: np.ndarray, feature: Bins) -> np.ndarray:
 
 def _numbers(keys: np.ndarray) -> np.ndarray:
     return np.copysign(np.abs(keys).view(np.float64), keys)
-
-
-def _distinct_keys(keys: np.ndarray, low: int, high: int) -> tuple[np.ndarray, np.ndarray]:
-    """The keys that occur, and each row's index into them. Changes `keys`."""
-    if high - low >= _SLOTS_PER_ROW * len(keys):
-        found, indices = distinct(pa.array(keys))
-        return found.to_numpy(), indices.copy()
-    keys -= low
-    occurs = np.zeros(high - low + 1, bool)
-    occurs[keys] = True
-    slots = np.flatnonzero(occurs)
-    places = np.empty(len(occurs), np.min_scalar_type(len(slots)))
-    places[slots] = np.arange(len(slots))
-    return slots + low, places.take(keys)
 
 
 def _shift_to_fit(keys: np.ndarray, classes: int, max_cells: int | None) -> int:

@@ -13,14 +13,16 @@ from math import isqrt, prod
 import numpy as np
 
 from bayes_spark.engine.rows import Rows
-from bayes_spark.features.batch import Batch
-from bayes_spark.features.encoding import Feature
 from bayes_spark.stats.compiled import count_cells
 
 Codes = Mapping[int, np.ndarray] | Sequence[np.ndarray]
+#: Indices into a list of features.
+Family = tuple[int, ...]
 
 
-def combine(codes: Codes, sizes: Sequence[int], members: Sequence[int]) -> np.ndarray:
+def combine(
+    codes: Codes, sizes: Mapping[int, int] | Sequence[int], members: Sequence[int]
+) -> np.ndarray:
     """The members' codes as one mixed-radix code, in the narrowest type that holds it."""
     if not members:
         return np.zeros(1, np.uint8)
@@ -30,12 +32,6 @@ def combine(codes: Codes, sizes: Sequence[int], members: Sequence[int]) -> np.nd
         combined *= sizes[i]
         combined += codes[i]
     return combined
-
-
-def cells_of(batch: Batch, features: Sequence[Feature]) -> np.ndarray:
-    """Each row's cell in the flattened table of these features."""
-    sizes = [feature.size + 1 for feature in features]
-    return combine([batch.codes(feature) for feature in features], sizes, range(len(sizes)))
 
 
 def softmax(scores: np.ndarray, axis: int = 0) -> np.ndarray:
@@ -50,7 +46,7 @@ def log_softmax(scores: np.ndarray, axis: int = 0) -> np.ndarray:
     return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
 
 
-def pack_features(features: Iterable[int], sizes: Sequence[int], limit: int) -> list[list[int]]:
+def _packs(features: Iterable[int], sizes: Sequence[int], limit: int) -> list[list[int]]:
     """First fit, largest first, into packs of at most `limit` codes."""
     packs: list[list[int]] = []
     spans: list[int] = []
@@ -94,8 +90,6 @@ class Pack:
         return (counts.reshape(-1, self.span) @ self.indicators).reshape(*counts.shape[:2], -1)
 
 
-Family = tuple[int, ...]
-
 #: A table of packs should stay in cache, and be small beside the rows that fill it.
 _PAIR_CELLS, _ROWS_PER_PAIR_CELL = 2**16, 4
 _SINGLE_CELLS, _ROWS_PER_SINGLE_CELL = 2**12, 64
@@ -105,7 +99,7 @@ def count_each(rows: Rows, codes: Codes, sizes: Sequence[int]) -> Iterator[tuple
     """Each feature's index and its table, (classes, size), in no set order."""
     classes = len(rows.classes)
     limit = min(_SINGLE_CELLS, len(rows) // _ROWS_PER_SINGLE_CELL) // max(classes, 1)
-    for pack in pack_features(range(len(sizes)), sizes, limit):
+    for pack in _packs(range(len(sizes)), sizes, limit):
         span = prod(sizes[i] for i in pack)
         rest = rows.count(combine(codes, sizes, pack), span)
         for i in pack[:-1]:
@@ -161,7 +155,7 @@ def _packed_for(rows: Rows, sizes: Sequence[int], pairs: set[Family]) -> list[li
     partners = Counter(i for pair in pairs for i in pair)
     hubs = {i for i, count in partners.items() if count == len(partners) - 1}
     groups = sorted(hubs), sorted(partners.keys() - hubs)
-    return [pack for group in groups for pack in pack_features(group, sizes, limit)]
+    return [pack for group in groups for pack in _packs(group, sizes, limit)]
 
 
 def _blocks(
@@ -186,9 +180,8 @@ def _blocks(
         first, second = packs[p], packs[q]
         if in_base != p:
             base, in_base = labels * narrow.type(first.span) + packed[p], p
-        size = classes * first.span * second.span
-        counted = count_cells(base, second.span, packed[q], rows.weights, size)
-        joint: np.ndarray = counted.astype(dtype).reshape(classes, first.span, second.span)
+        joint: np.ndarray = np.zeros((classes, first.span, second.span), dtype)
+        count_cells(base, second.span, packed[q], rows.weights, joint.reshape(-1))
         yield (p, q), first.unpacked(second.unpacked(joint).swapaxes(1, 2)).swapaxes(1, 2)
         for own, other_axis in ((p, 2), (q, 1)):
             if own in within and own not in alone:

@@ -35,18 +35,15 @@ class Profile:
 
     def merge(self, other: "Profile") -> "Profile":
         classes = union(self.classes, other.classes)
-        return Profile(
-            classes,
-            np.add(*(align(part.class_counts, part.classes, classes) for part in (self, other))),
-            self.rows + other.rows,
-            self.unlabelled + other.unlabelled,
-            {n: self._column(n, classes).merge(other._column(n, classes)) for n in self.columns},
-        )
+        a, b = self.for_classes(classes), other.for_classes(classes)
+        columns = {name: column.merge(b.columns[name]) for name, column in a.columns.items()}
+        sums = a.class_counts + b.class_counts, a.rows + b.rows, a.unlabelled + b.unlabelled
+        return Profile(classes, *sums, columns)
 
     def for_classes(self, classes: Classes) -> "Profile":
         if classes == self.classes:
             return self
-        columns = {name: self._column(name, classes) for name in self.columns}
+        columns = {n: align_column(own, self.classes, classes) for n, own in self.columns.items()}
         class_counts = align(self.class_counts, self.classes, classes)
         return replace(self, classes=classes, class_counts=class_counts, columns=columns)
 
@@ -67,10 +64,11 @@ class Profile:
                 columns[feature.column] = column.snapped(feature)
         return replace(self, columns=columns)
 
-    def _column(self, name: str, classes: Classes) -> Any:
-        column = self.columns[name]
-        counts, missing = (align(a, self.classes, classes) for a in (column.counts, column.missing))
-        return replace(column, counts=counts, missing=missing)
+
+def align_column(column: Any, classes: Classes, wanted: Classes) -> Any:
+    """`ValueCounts` or a `Histogram` under other classes."""
+    counts, missing = (align(array, classes, wanted) for array in (column.counts, column.missing))
+    return replace(column, counts=counts, missing=missing)
 
 
 @dataclass(frozen=True)

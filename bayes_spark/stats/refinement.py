@@ -1,7 +1,6 @@
 """One count of pairs from which several, under differing bins and groups, can be recovered."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -9,43 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.engine.plan import Request
-from bayes_spark.features.batch import Batch
-from bayes_spark.features.encoding import Bins, Categories, Feature, Groups, code_type
+from bayes_spark.features.coarse import Grouping
+from bayes_spark.features.encoding import Bins, Categories, Feature, Groups
 from bayes_spark.stats.counts import CountFamilies, Counts, Family
 
 _MOST_STATES = 1024
-
-
-@dataclass(frozen=True, eq=False)
-class JoinedValues:
-    """A vocabulary whose values are joined wherever no grouping tells them apart."""
-
-    categories: Categories
-    by_code: np.ndarray
-    size: int
-
-    @property
-    def column(self) -> str:
-        return self.categories.column
-
-    @property
-    def missing_code(self) -> int:
-        return int(self.by_code[self.categories.missing_code])
-
-    @property
-    def grouped(self) -> Feature:
-        return self
-
-    def encode(self, batch: Batch) -> np.ndarray:
-        return self.by_code.take(batch.codes(self.categories))
-
-    def states(self) -> list[str]:
-        return [f"cell {code}" for code in range(1, self.size + 1)]
-
-    def translate(self, target: Feature) -> np.ndarray:
-        codes = np.zeros(self.size + 1, np.intp)
-        codes[self.by_code] = self.categories.translate(target)
-        return codes
 
 
 def can_refine(request: Request[Counts]) -> bool:
@@ -100,6 +67,7 @@ def _places(features: Sequence[Feature], among: Sequence[Feature]) -> list[int]:
 
 
 def _refine(variants: Sequence[Feature]) -> Feature:
+    """Every variant's cuts, or all their values, joined where no variant tells them apart."""
     if len(variants) == 1:
         return variants[0]
     if bins := [v for v in variants if isinstance(v, Bins)]:
@@ -110,5 +78,4 @@ def _refine(variants: Sequence[Feature]) -> Feature:
     every = Categories(variants[0].column, pc.unique(pa.concat_arrays(values)), 0)
     # Code 0 is 0 in every variant, so it sorts first and stays 0.
     codes = np.column_stack([every.translate(variant) for variant in variants])
-    distinct, by_code = np.unique(codes, axis=0, return_inverse=True)
-    return JoinedValues(every, by_code.ravel().astype(code_type(len(distinct))), len(distinct) - 1)
+    return Grouping(every, tuple(np.unique(codes, axis=0, return_inverse=True)[1].ravel().tolist()))

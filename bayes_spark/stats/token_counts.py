@@ -11,6 +11,7 @@ from bayes_spark.engine.classes import Classes, align, union
 from bayes_spark.engine.plan import Request
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.tokens import PIECE_TOKENS, Tokenizer, Tokens, same_size
+from bayes_spark.stats.profile import align_column
 from bayes_spark.stats.value_counts import ValueCounts
 
 #: Classes times tokens in one piece, each of which may be a new value.
@@ -41,11 +42,8 @@ class TokenCounts:
         )
 
     def for_classes(self, classes: Classes) -> "TokenCounts":
-        counts, missing, documents = (
-            align(array, self.classes, classes)
-            for array in (self.tokens.counts, self.tokens.missing, self.documents)
-        )
-        tokens = replace(self.tokens, counts=counts, missing=missing)
+        tokens = align_column(self.tokens, self.classes, classes)
+        documents = align(self.documents, self.classes, classes)
         return replace(self, classes=classes, tokens=tokens, documents=documents)
 
     def only(self, values: pa.Array) -> "TokenCounts":

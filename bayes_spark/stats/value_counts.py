@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from bayes_spark.codec import TRANSIENT
 from bayes_spark.engine.rows import Rows
 from bayes_spark.errors import BayesError
-from bayes_spark.features.encoding import Categories, code_type
+from bayes_spark.features.encoding import Categories
 from bayes_spark.features.values import distinct
 from bayes_spark.limits import MAX_COLUMN_CELLS
 from bayes_spark.stats.kernel import count_each
@@ -59,10 +59,10 @@ class ValueCounts:
     ) -> dict[str, "ValueCounts"]:
         values, codes = [], []
         for column in columns:
-            found, indices = distinct(rows.batch.column(column))
+            found, indices = distinct(rows.batch.column(column), narrow=True)
             _check_cells(len(rows.classes), len(found), f'Column "{column}"')
             values.append(found)
-            codes.append(indices.astype(code_type(len(found))))
+            codes.append(indices)
         counted = {}
         for i, counts in count_each(rows, codes, [len(found) + 1 for found in values]):
             present = len(rows) - rows.batch.column(columns[i]).null_count

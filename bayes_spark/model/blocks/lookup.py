@@ -10,7 +10,7 @@ import numpy as np
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.crossed import columns_of, parts_of
 from bayes_spark.features.encoding import Feature
-from bayes_spark.stats.compiled import look_up
+from bayes_spark.model.table_sum import TableSum
 from bayes_spark.stats.kernel import combine
 
 
@@ -72,28 +72,28 @@ class LookupBlock:
         return found
 
     def terms(self, batch: Batch) -> Iterator[tuple[str, np.ndarray]]:
-        codes = {i: batch.codes(self.features[i]) for t in self.lookups for i in t.family}
+        codes = self._codes(batch, self.lookups)
         sizes = [feature.size + 1 for feature in self.features]
         for family, shares in groupby(self.shares, lambda share: share[1].family):
-            cells = combine(codes, sizes, family)
+            cells = combine(codes, sizes, family).astype(np.intp)
             for owner, lookup in shares:
-                yield (
-                    owner.column,
-                    look_up(lookup.evidence.reshape(len(lookup.evidence), -1), cells),
-                )
+                by_cell = lookup.evidence.reshape(len(lookup.evidence), -1)
+                yield owner.column, by_cell.take(cells, axis=1, mode="clip")
 
     def total(self, batch: Batch) -> np.ndarray:
-        """The sum of the terms, (classes, rows), without the work of sharing them out."""
-        return self._summed(batch, [(t.family, t.evidence) for t in self.lookups])
+        return self._evidence(self._codes(batch, self.lookups), len(batch))
 
     def variances(self, batch: Batch) -> np.ndarray:
         """(1, rows) with two classes, and else (classes, rows)."""
-        return self._summed(batch, [(t.family, t.evidence) for t in self.doubts])
+        return self._doubt(self._codes(batch, self.doubts), len(batch))
 
-    def _summed(self, batch: Batch, tables: list[tuple[tuple[int, ...], np.ndarray]]) -> np.ndarray:
-        sizes = [feature.size + 1 for feature in self.features]
-        total = np.zeros((len(tables[0][1]) if tables else 1, len(batch)))
-        for family, values in tables:
-            cells = combine({i: batch.codes(self.features[i]) for i in family}, sizes, family)
-            total += look_up(values.reshape(len(values), -1), cells)
-        return total
+    def _codes(self, batch: Batch, lookups: tuple[Lookup, ...]) -> dict[int, np.ndarray]:
+        return {i: batch.codes(self.features[i]) for i in {i for t in lookups for i in t.family}}
+
+    @cached_property
+    def _evidence(self) -> TableSum:
+        return TableSum([(lookup.family, lookup.evidence) for lookup in self.lookups])
+
+    @cached_property
+    def _doubt(self) -> TableSum:
+        return TableSum([(lookup.family, lookup.evidence) for lookup in self.doubts])

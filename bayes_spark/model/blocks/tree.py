@@ -8,7 +8,8 @@ import numpy as np
 
 from bayes_spark.features.batch import Batch
 from bayes_spark.features.encoding import Feature
-from bayes_spark.inference.tree import NO_PARENT, TreeNode, log_terms
+from bayes_spark.inference.tree import NO_PARENT, TreeNode, log_terms, orphan_terms
+from bayes_spark.model.table_sum import Summand, TableSum
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,30 @@ class TreeBlock:
             if branch.detail is not None:
                 term += branch.log_detail.take(batch.codes(branch.feature), axis=1)
             yield branch.feature.column, term
+
+    def total(self, batch: Batch) -> np.ndarray:
+        features = [branch.feature for branch in self.branches]
+        codes = [batch.codes(f) for f in (*(f.grouped for f in features), *features)]
+        total = self._sum(codes, len(batch))
+        for span, _ in batch.chunks(len(total)) if self.arcs else ():
+            for rows, logs in orphan_terms(self.nodes, [own[span] for own in codes]):
+                total[:, rows + span.start] += logs
+        return total
+
+    @cached_property
+    def _sum(self) -> TableSum:
+        """Over the codes of every branch's groups, and after them those of every one's values."""
+        tables: list[Summand] = []
+        for i, (branch, node) in enumerate(zip(self.branches, self.nodes, strict=True)):
+            logs = node.log_lookup
+            if branch.parent == NO_PARENT:
+                tables.append(((i,), logs))
+            else:
+                shape = len(logs), -1, node.padded.shape[2]
+                tables.append(((branch.parent, i), logs.reshape(shape)))
+            if branch.detail is not None:
+                tables.append(((len(self.branches) + i,), branch.log_detail))
+        return TableSum(tables)
 
 
 @dataclass(frozen=True)
