@@ -1,6 +1,8 @@
 """The Spark session, the clock and the memory sampler that the benchmarks share."""
 
+import json
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -44,7 +46,6 @@ class Measured:
     seconds: float
     task_mb: float
     driver_mb: float
-    first_seconds: float
 
 
 def measure(work: Callable[[], Any], repeats: int = 1, long: float = LONG_SECONDS) -> Measured:
@@ -75,4 +76,23 @@ def measure(work: Callable[[], Any], repeats: int = 1, long: float = LONG_SECOND
         finished.set()
         sampler.join()
     seconds = sorted(runs)[len(runs) // 2]
-    return Measured(result, seconds, peaks["task"] / 1e6, peaks["driver"] / 1e6, runs[0])
+    return Measured(result, seconds, peaks["task"] / 1e6, peaks["driver"] / 1e6)
+
+
+def first_run(function: str, **arguments: str | list[str]) -> float:
+    """The seconds of `bayes_spark.function` in a new process, once that has started Spark."""
+    program = "from benchmarks.measure import _time_call; _time_call()"
+    command = [sys.executable, "-c", program, function, json.dumps(arguments)]
+    return float(subprocess.check_output(command, cwd=ROOT).split()[-1])
+
+
+def _time_call() -> None:
+    spark = start_spark()
+    cores = spark.sparkContext.defaultParallelism
+    spark.range(cores, numPartitions=cores).mapInArrow(iter, "id long").collect()
+    started = time.perf_counter()
+    import bayes_spark
+
+    getattr(bayes_spark, sys.argv[1])(**json.loads(sys.argv[2]))
+    print(time.perf_counter() - started)
+    spark.stop()

@@ -1,6 +1,7 @@
 """bayes-spark beside MLlib's naive Bayes pipeline on the standard table, in one warm session."""
 
 import argparse
+import re
 import subprocess
 import tempfile
 import uuid
@@ -21,11 +22,14 @@ import bayes_spark as bs
 from bayes_spark.api.inputs import open_input
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.runner import SparkInput
-from benchmarks.measure import LONG_SECONDS, ROOT, Measured, measure, start_spark
+from benchmarks.measure import ROOT, Measured, first_run, measure, start_spark
 from benchmarks.standard_table import DOUBLES, STRINGS, standard_table
 
 _WARM_UP_ROWS = 20_000
 _UNTIMED = "prepare"
+_CLASSIFIERS = ("naive", "tan", "auto")
+#: What `--headline` keeps.
+_HEADLINE = re.compile(r"(MLlib|naive|tan|auto): (train|score)$|.*(--where|Delta)|floor")
 #: Other inputs: the format that the table is copied to, the source that must read it, and options.
 _INPUTS: dict[str, tuple[str, str, dict[str, str]]] = {
     "--where that keeps most rows": ("", "direct", {"where": "d0 > -1.5"}),
@@ -122,7 +126,7 @@ def steps(spark: SparkSession, table: Path, scratch: str) -> Iterator[Step]:
     yield "MLlib: train", lambda: models.update(mllib=fit_mllib(spark, table)), None
     yield "MLlib: score", lambda: score_mllib(spark, models["mllib"], table, output()), None
     yield "floor: read the files", partial(read_only, table), None
-    for name in ("naive", "tan", "auto"):
+    for name in _CLASSIFIERS:
         yield f"{name}: train", partial(train, name), "MLlib: train"
         yield f"{name}: score", partial(score, name), "MLlib: score"
     for title, (format, source, options) in _INPUTS.items():
@@ -160,29 +164,48 @@ def steps(spark: SparkSession, table: Path, scratch: str) -> Iterator[Step]:
     yield "cross-validate naive, tan, aode", folds, "tan: train + tan: score"
 
 
+def first_runs(table: Path, scratch: str, is_wanted: Callable[[str], bool]) -> dict[str, float]:
+    """Each in a process of its own, so that it pays for its imports and for compiling."""
+    seconds, data = {}, str(table)
+    for name in _CLASSIFIERS:
+        model, output = f"{scratch}/{name}", f"{scratch}/{name}_scores"
+        if is_wanted(step := f"{name}: train"):
+            seconds[step] = first_run(
+                "train", data=data, label="label", classifier=name, model=model
+            )
+        if is_wanted(step := f"{name}: score"):
+            seconds[step] = first_run(
+                "score", data=data, model=model, output=output, keep_columns=["id"]
+            )
+    return seconds
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--rows", type=int, default=4_000_000)
     parser.add_argument("--repeats", type=int, default=3, help="of each step")
-    parser.add_argument(
-        "--long", type=float, default=LONG_SECONDS, help="a step of more seconds runs once"
-    )
+    parser.add_argument("--long", type=float, default=60, help="a step of more seconds runs once")
     parser.add_argument("--skip", default="", help="leave out steps with these words: MLlib,auto")
     parser.add_argument("--only", default="", help="run only steps with these words: MLlib,ORC")
+    parser.add_argument(
+        "--headline", action="store_true", help="run only naive, tan, auto, a filter and Delta"
+    )
     arguments = parser.parse_args()
 
     def is_wanted(name: str) -> bool:
         is_skipped = any(word and word in name for word in arguments.skip.split(","))
+        is_skipped |= arguments.headline and not _HEADLINE.match(name)
         return not is_skipped and any(word in name for word in arguments.only.split(","))
 
     tables = [standard_table(rows) for rows in (_WARM_UP_ROWS, arguments.rows)]
     results: dict[str, Measured] = {}
     with tempfile.TemporaryDirectory() as scratch:
+        firsts = first_runs(tables[1], scratch, is_wanted)
         needs_jars = any(is_wanted(title) for title in _INPUTS if title.startswith(("Ice", "Del")))
         spark = start_spark(settings=connectors(scratch) if needs_jars else None)
         cores = spark.sparkContext.defaultParallelism
         print(f"{arguments.rows:,} rows, Spark {spark.version}, {cores} cores\n")
-        print("| Step | Seconds | First run | Compared | Task MB | Driver MB |")
+        print("| Step | Seconds | First run, times as long | Compared | Task MB | Driver MB |")
         print("|---|--:|--:|---|--:|--:|")
         for small, (name, work, peer) in zip(
             *(steps(spark, t, scratch) for t in tables), strict=True
@@ -195,8 +218,9 @@ def main() -> None:
                 continue
             results[name] = found = measure(work, arguments.repeats, arguments.long)
             compared = _compare(found, results, peer) if peer else ""
+            first = f"{firsts[name] / found.seconds:.2f}" if name in firsts else ""
             print(
-                f"| {name} | {found.seconds:.1f} | {found.first_seconds:.1f} | {compared} "
+                f"| {name} | {found.seconds:.2f} | {first} | {compared} "
                 f"| {found.task_mb:.0f} | {found.driver_mb:.0f} |",
                 flush=True,
             )

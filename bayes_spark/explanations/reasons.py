@@ -40,7 +40,6 @@ class Reasons:
     codes: ReasonCodes | None = None
 
     columns = ()
-    reads_terms = True
 
     @classmethod
     def of(

@@ -17,9 +17,12 @@ _STRINGS_AT_ONCE = 8192
 
 def mix(words: np.ndarray) -> np.ndarray:
     """The SplitMix64 finaliser: every input bit reaches every output bit."""
-    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return words ^ (words >> np.uint64(31))
+    words = words ^ (words >> np.uint64(30))
+    words *= np.uint64(0xBF58476D1CE4E5B9)
+    words ^= words >> np.uint64(27)
+    words *= np.uint64(0x94D049BB133111EB)
+    words ^= words >> np.uint64(31)
+    return words
 
 
 def hash_rows(batch: Batch, columns: Iterable[str], seed: int = 0) -> np.ndarray:
@@ -34,7 +37,7 @@ def hash_rows(batch: Batch, columns: Iterable[str], seed: int = 0) -> np.ndarray
 def hash_values(array: pa.Array) -> np.ndarray:
     kind = kind_of(array.type)
     if pa.types.is_dictionary(array.type):
-        values, indices = distinct(array)
+        values, indices = distinct(array, narrow=True)
         return np.append(hash_values(values), _NULL).take(indices)
     if kind == "string":
         starts = range(0, len(array), _STRINGS_AT_ONCE)
