@@ -127,7 +127,7 @@ class Baseline:
                 shift = np.nan_to_num(self.log_prior - model.log_prior, nan=0.0)
                 posterior = model.posterior(scored.log_joint + shift[:, None])
             for name, among in members(*assignment(rows, key)).items():
-                spreads[name] = ScoreSpread.of(posterior[:, among])
+                spreads[name] = ScoreSpread.of(posterior.take(among, axis=1))
         columns = Keyed(self.request(model), key).measure(rows)
         return Seen(columns, ByKey(spreads), int(impossible_rows(scored.log_joint).sum()))
 

@@ -174,28 +174,6 @@ class Scorer:
                 task.counts = counts if task.counts is None else task.counts.merge(counts)
             yield pa.RecordBatch.from_arrays(arrays, self.schema.names)
 
-    def decoded(
-        self, batches: Iterable[pa.RecordBatch], task: TaskResult
-    ) -> Iterator[pa.RecordBatch]:
-        """The scores in exactly the types of `schema`."""
-        for scores in self.scores(batches, task):
-            arrays = list(map(_as, scores.columns, self.schema.types))
-            yield pa.RecordBatch.from_arrays(arrays, schema=self.schema)
-
-    def write(
-        self,
-        writer: Callable[[Iterator[pa.RecordBatch]], Sequence[str]],
-        number: int,
-        batches: Iterable[pa.RecordBatch],
-    ) -> TaskResult:
-        task = TaskResult(number)
-        task.files = writer(self.scores(batches, task))
-        return task
-
-
-def _as(array: pa.Array, dtype: pa.DataType) -> pa.Array:
-    return array if array.type == dtype else array.cast(dtype)
-
 
 def _top_level(name: str, schema: Schema) -> str:
     if schema.arrow.get_field_index(name) >= 0:

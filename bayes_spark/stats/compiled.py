@@ -1,7 +1,8 @@
 """The three inner loops, each in NumPy and, where a process has numba, compiled.
 
 Both forms add the same numbers in the same order, so they give the same bits. A process turns to
-the compiled ones only once NumPy has taken about as long as compiling will.
+the compiled ones only once NumPy has taken about as long as starting numba will. That is over half a
+second, of which a cache on disk would save only a tenth.
 """
 
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-#: Cells that a process visits in NumPy first. About half a second's worth.
+#: Cells that a process visits in NumPy first. About a third of a second's worth.
 WARM_UP = 2**27
 _visited = 0
 

@@ -5,8 +5,6 @@ from made_up import customers
 import bayes_spark as bs
 from bayes_spark.stats import compiled
 
-pytest.importorskip("numba")
-
 
 @pytest.fixture
 def both(monkeypatch):
@@ -25,10 +23,10 @@ def both(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "options", [{"classifier": "tan"}, {"classifier": "tan", "weight": "w"}, {}]
+    "options", [{"classifier": "tan"}, {"classifier": "tan", "weight": "w"}, {"update_by": "dt"}]
 )
 def test_both_kernels_give_the_same_model_and_scores(both, options):
-    table = customers(3000).drop_columns(["id", "dt"])
+    table = customers(3000).drop_columns(["id"])
     table = table.append_column("w", [np.random.default_rng(0).uniform(0.5, 2, len(table))])
 
     def version_and_scores():
