@@ -1,8 +1,8 @@
 """The three inner loops, each in NumPy and, where a process has numba, compiled.
 
 Both forms add the same numbers in the same order, so they give the same bits. A process turns to
-the compiled ones only once NumPy has taken about as long as starting numba will. That is over half a
-second, of which a cache on disk would save only a tenth.
+the compiled ones only once NumPy has taken about as long as starting numba will. That is over
+half a second, of which a cache on disk would save only a tenth.
 """
 
 from collections.abc import Callable
