@@ -52,6 +52,7 @@ def read_cells(text: pa.Array) -> Readings:
     words = ~has(numbers.flags, Form.NUMBER)
     dates = read_dates(text, words)
     flags = numbers.flags | dates.flags | flag(Form.ZONED, dates.zoned)
+    words &= ~has(dates.flags, Form.DATE)
     some = text.filter(pa.array(words))
     flags[words] |= (
         flag(Form.BOOLEAN, among(pc.ascii_lower(some), ("true", "false")))

@@ -55,6 +55,8 @@ def has(flags: np.ndarray, *forms: Form) -> np.ndarray:
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     """Where the whole text fits the pattern."""
+    if not len(text):  # Arrow compiles a pattern at every call, which can take milliseconds.
+        return np.zeros(0, bool)
     return pc.match_substring_regex(text, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 
 
