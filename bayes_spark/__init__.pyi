@@ -26,15 +26,15 @@ def compare(
     models: str | Sequence[AnyModel | str | PathLike[str]],
     data: Any,
     *,
-    score_columns: str | Sequence[str] | None = None,
     promote: bool | None = False,
-    positive: Any = None,
+    score_columns: str | Sequence[str] | None = None,
     threshold: Any = None,
     top: Any = None,
     label: str | None = None,
     weight: str | None = None,
     entity: str | None = None,
     priors: Any = None,
+    positive: Any = None,
     partition: str | Mapping[str, Any] | None = None,
     where: str | None = None,
     related: Any = None,
@@ -59,18 +59,17 @@ def compare(
     and one that wins becomes current.
 
     Options:
+        promote: Make the winner, if there is one, the current version.
         score_columns: Columns with a rival's probability of the positive class, to compare
             with.
-        promote: Make the winner, if there is one, the current version.
-        positive: The class that areas, calibration and lift are about. Default: training's.
-        threshold: Also measure the rows whose probability of --positive is at least this.
-        top: Also measure the rows most likely to be --positive: a share such as 0.05, or a
-            count.
+        threshold: Flag the rows whose probability of --positive is at least this.
+        top: Flag the rows most likely to be --positive: a share such as 0.05, or a count.
         label: The column of true classes. Default: as in training.
         weight: A column of row weights, or "" for none. Default: as in training, if it is
             there.
         entity: Rows with one such id are not independent; "" for none. Default: as in training.
         priors: class=probability pairs, or uniform, to replace the base rate.
+        positive: The class that areas, calibration and lift are about. Default: training's.
         partition: Read only the rows with these key=value pairs.
         where: Read only the rows that pass this Spark SQL predicate.
         related: A table to derive features from, as NAME=INPUT:KEY or NAME=INPUT:KEY:TIME.
@@ -314,9 +313,8 @@ def evaluate(
         by: Also measure each value of these columns apart.
         favourable: The class that people hope for, in adverse impact. Default: not the positive
             one.
-        threshold: Also measure the rows whose probability of --positive is at least this.
-        top: Also measure the rows most likely to be --positive: a share such as 0.05, or a
-            count.
+        threshold: Flag the rows whose probability of --positive is at least this.
+        top: Flag the rows most likely to be --positive: a share such as 0.05, or a count.
         label: The column of true classes. Default: as in training.
         weight: A column of row weights, or "" for none. Default: as in training, if it is
             there.
@@ -377,7 +375,8 @@ def explain(
     column left out is missing.
 
     Options:
-        positive: The class to give evidence for. Default: training's --positive, or the
+        positive: The class to flag or give evidence for. Default: the model's positive class;
+            for evidence alone, the decision under costs, training's --positive, or the
             prediction.
         priors: class=probability pairs, or uniform, to replace the base rate.
         partition: Read only the rows with these key=value pairs.
@@ -560,9 +559,9 @@ def report(
     data: Any = None,
     *,
     output: str | PathLike[str] | None = None,
-    score_columns: str | Sequence[str] | None = None,
     incumbent: Any = None,
     card: Any = None,
+    score_columns: str | Sequence[str] | None = None,
     by: str | Sequence[str] | None = None,
     favourable: Any = None,
     threshold: Any = None,
@@ -597,16 +596,15 @@ def report(
     `score_columns` or `incumbent` adds a comparison to the model card, and `card` your own text.
 
     Options:
-        score_columns: Columns with a rival's probability of the positive class, to compare
-            with.
         incumbent: A model to compare this one with.
         card: Your own text for the model card, such as purpose=...,owner=...
+        score_columns: Columns with a rival's probability of the positive class, to compare
+            with.
         by: Also measure each value of these columns apart.
         favourable: The class that people hope for, in adverse impact. Default: not the positive
             one.
-        threshold: Also measure the rows whose probability of --positive is at least this.
-        top: Also measure the rows most likely to be --positive: a share such as 0.05, or a
-            count.
+        threshold: Flag the rows whose probability of --positive is at least this.
+        top: Flag the rows most likely to be --positive: a share such as 0.05, or a count.
         label: The column of true classes. Default: as in training.
         weight: A column of row weights, or "" for none. Default: as in training, if it is
             there.
@@ -685,14 +683,14 @@ def score(
     output: str | PathLike[str] | None = None,
     keep_columns: str | Sequence[str] | None = None,
     reasons: int | None = None,
-    threshold: Any = None,
-    top: Any = None,
-    positive: Any = None,
     interval: Any = None,
     reason_codes: Any = None,
     points: bool | None = False,
     density: bool | None = False,
     target: str | None = None,
+    threshold: Any = None,
+    top: Any = None,
+    positive: Any = None,
     priors: Any = None,
     partition: str | Mapping[str, Any] | None = None,
     where: str | None = None,
@@ -732,17 +730,17 @@ def score(
         keep_columns: Input columns to copy to the output. Default: all. Partition columns
             always stay.
         reasons: Give each row the N columns that most favour its class.
-        threshold: Flag the rows whose probability of --positive is at least this.
-        top: Flag the rows most likely to be --positive: a share such as 0.05, or a count.
-        positive: The class to flag, and to give reasons for. Default: the model's positive
-            class; for reasons alone, the decision under costs, training's --positive, or the
-            prediction.
         interval: Add a credible interval of this level, such as 0.9, for the probability of the
             positive class, or with more classes of the prediction.
         reason_codes: A TOML file that groups columns under a code and a text, for reasons.
         points: Add the whole points of a model that was trained with --scorecard.
         density: Add log P(row), which is low for an anomaly.
         target: Score this variable of a network, and not the label. --model may be a .bif file.
+        threshold: Flag the rows whose probability of --positive is at least this.
+        top: Flag the rows most likely to be --positive: a share such as 0.05, or a count.
+        positive: The class to flag or give evidence for. Default: the model's positive class;
+            for evidence alone, the decision under costs, training's --positive, or the
+            prediction.
         priors: class=probability pairs, or uniform, to replace the base rate.
         partition: Read only the rows with these key=value pairs.
         where: Read only the rows that pass this Spark SQL predicate.

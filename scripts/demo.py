@@ -16,9 +16,10 @@ TRAINING = """--input flights --where "month <= 10" --label late --time-column d
 --update-by month --model model"""
 COMMANDS = """
 update --input flights --partition month=11 --model model
-score --input flights --partition month=12 --model model --output scores --reasons 3
+score --input flights --partition month=12 --model model --output scores --reasons 3 \
+--positive true
 evaluate --input flights --partition month=12 --model model
-explain --input flights --where "id = 111000" --model model
+explain --input flights --where "id = 111000" --model model --positive true
 report --input flights --partition month=12 --model model --output report.html
 """
 _MARK = ".bayes-spark-demo"

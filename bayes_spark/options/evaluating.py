@@ -6,7 +6,7 @@ from typing import Any
 from bayes_spark.options.accepting import Accepting
 from bayes_spark.options.costs import CostOptions
 from bayes_spark.options.declare import names, option, pairs
-from bayes_spark.options.scoring import parse_probability, parse_top
+from bayes_spark.options.scoring import Flagging
 from bayes_spark.options.training import Training, priors_option
 
 #: The training options of which a cross-validation tries several values.
@@ -24,23 +24,20 @@ def _parse_card(value: Any) -> dict[str, str]:
     return {str(key): "\n".join(map(str, lines)) for key, lines in listed.items()}
 
 
-def _score_columns_option() -> Any:
-    return option((), "Columns with a rival's probability of the positive class, to compare with.")
-
-
-def _positive_option() -> Any:
-    return option(
+@dataclass(frozen=True, kw_only=True)
+class Measuring(Accepting):
+    positive: Any = option(
         None, "The class that areas, calibration and lift are about. Default: training's."
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judging(CostOptions, Accepting):
-    positive: Any = _positive_option()
+class Judging(Measuring, CostOptions):
+    """What a model is judged by."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Labelling(Accepting):
+class Labelling(Measuring):
     """How labelled rows are read, to measure a trained model on."""
 
     label: str | None = option(None, "The column of true classes. Default: as in training.")
@@ -54,20 +51,6 @@ class Labelling(Accepting):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flagging:
-    threshold: float | None = option(
-        None,
-        "Also measure the rows whose probability of --positive is at least this.",
-        parse=parse_probability,
-    )
-    top: float | None = option(
-        None,
-        "Also measure the rows most likely to be --positive: a share such as 0.05, or a count.",
-        parse=parse_top,
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
 class Evaluating(Flagging, Labelling, Judging):
     by: tuple[str, ...] = option((), "Also measure each value of these columns apart.")
     favourable: Any = option(
@@ -76,8 +59,14 @@ class Evaluating(Flagging, Labelling, Judging):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reporting(Evaluating):
-    score_columns: tuple[str, ...] = _score_columns_option()
+class Rivalling:
+    score_columns: tuple[str, ...] = option(
+        (), "Columns with a rival's probability of the positive class, to compare with."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reporting(Rivalling, Evaluating):
     incumbent: Any = option(None, "A model to compare this one with.")
     card: dict[str, str] = option(
         {}, "Your own text for the model card, such as purpose=...,owner=...", parse=_parse_card
@@ -85,10 +74,8 @@ class Reporting(Evaluating):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparing(Flagging, Labelling):
-    score_columns: tuple[str, ...] = _score_columns_option()
+class Comparing(Rivalling, Flagging, Labelling):
     promote: bool = option(False, "Make the winner, if there is one, the current version.")
-    positive: Any = _positive_option()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,19 +36,14 @@ def parse_top(value: Any) -> float:
 class Explaining:
     positive: Any = option(
         None,
-        "The class to give evidence for. Default: training's --positive, or the prediction.",
+        "The class to flag or give evidence for. Default: the model's positive class; for evidence "
+        "alone, the decision under costs, training's --positive, or the prediction.",
     )
     priors: str | dict[Any, float] | None = priors_option()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scoring(Explaining, CostOptions):
-    keep_columns: tuple[str, ...] | None = option(
-        None, "Input columns to copy to the output. Default: all. Partition columns always stay."
-    )
-    reasons: int | None = option(
-        None, "Give each row the N columns that most favour its class.", at_least=1
-    )
+class Flagging:
     threshold: float | None = option(
         None,
         "Flag the rows whose probability of --positive is at least this.",
@@ -59,10 +54,15 @@ class Scoring(Explaining, CostOptions):
         "Flag the rows most likely to be --positive: a share such as 0.05, or a count.",
         parse=parse_top,
     )
-    positive: Any = option(
-        None,
-        "The class to flag, and to give reasons for. Default: the model's positive class; for "
-        "reasons alone, the decision under costs, training's --positive, or the prediction.",
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scoring(Flagging, Explaining, CostOptions):
+    keep_columns: tuple[str, ...] | None = option(
+        None, "Input columns to copy to the output. Default: all. Partition columns always stay."
+    )
+    reasons: int | None = option(
+        None, "Give each row the N columns that most favour its class.", at_least=1
     )
     interval: float | None = option(
         None,
