@@ -18,7 +18,7 @@ Batches = Iterator[pa.RecordBatch]
 Make = Callable[[Batches, TaskResult], Batches]
 Step = Callable[[pa.RecordBatch], pa.RecordBatch]
 
-#: In rows that are read back, the name of each one's file.
+#: In rows that are read back, the name of each one's file. With it, equal rows may come once.
 FILE = "_bayes_spark_file"
 
 

@@ -91,6 +91,7 @@ class FileWriter:
             schema,
             compression=self.codec,
             use_dictionary=[leaf for leaf, dtype in leaves.items() if dtype != "DOUBLE"],
+            dictionary_pagesize_limit=2**18,  # Ids give up their dictionary early.
             # Arrow leaves NaN out of a column's bounds. Spark, to which NaN is the largest
             # number, would then skip its rows, and Iceberg would delete them with their file.
             write_statistics=[f.name for f in schema if not pa.types.is_floating(f.type)],

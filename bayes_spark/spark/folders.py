@@ -89,7 +89,7 @@ class HadoopFolder:
     def create(self, path: str, content: bytes) -> bool:
         def rename_in() -> bool:
             with self._draft(path, content) as draft:
-                return self._rename(draft, path)
+                return self._rename(draft, path) or self.read(path) == content  # A lost reply.
 
         if self.exists(path):
             return False

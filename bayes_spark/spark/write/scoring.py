@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
+from bayes_spark.engine.runner import Input
 from bayes_spark.features.schema import Schema
 from bayes_spark.formats.csv_output import as_text
 from bayes_spark.formats.destination import FILE, Batches, Engine, Make, Outgoing
@@ -87,7 +88,7 @@ class SparkEngine(Engine):
                 rows.then(partial(as_text, but=keys)) if format == "csv" else rows, save
             )
 
-    def read(self, uri: str, files: Sequence[str], layout: Entry, wanted: pa.Schema) -> SparkInput:
+    def read(self, uri: str, files: Sequence[str], layout: Entry, wanted: pa.Schema) -> Input:
         stored = [column for column in wanted if column.name != FILE]
         if layout["format"] == "csv":  # It is read by position.
             stored = [(name, pa.string()) for name in layout["columns"]]
@@ -96,7 +97,8 @@ class SparkEngine(Engine):
         frame = reader.load(paths, layout["format"], self.struct(pa.schema(stored)))
         present = {FILE: "_metadata.file_name"} | {name: quoted(name) for name in frame.columns}
         chosen = (f"{present.get(n, 'string(NULL)')} AS {quoted(n)}" for n in wanted.names)
-        return rows_of(frame.selectExpr(*chosen)).source  # type: ignore[return-value]
+        frame = frame.selectExpr(*chosen)
+        return rows_of(frame.distinct() if FILE in wanted.names else frame).source
 
     def _file_writer(self, rows: Outgoing, uri: str, layout: Entry) -> FileWriter | None:
         """A way for tasks to write the files themselves, so that no row enters the JVM."""
