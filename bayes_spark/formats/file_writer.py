@@ -85,13 +85,12 @@ class FileWriter:
             else own
             for own, dtype in found
         )
-        leaves = _leaf_types(schema)
         with pq.ParquetWriter(
             file,
             schema,
             compression=self.codec,
-            use_dictionary=[leaf for leaf, dtype in leaves.items() if dtype != "DOUBLE"],
-            dictionary_pagesize_limit=2**18,  # Ids give up their dictionary early.
+            dictionary_pagesize_limit=2
+            ** 17,  # Ids and probabilities give up their dictionary early.
             # Arrow leaves NaN out of a column's bounds. Spark, to which NaN is the largest
             # number, would then skip its rows, and Iceberg would delete them with their file.
             write_statistics=[f.name for f in schema if not pa.types.is_floating(f.type)],
@@ -195,16 +194,5 @@ def only_spark_writes(schema: pa.Schema, format: str, int96: bool) -> str:
 
 def holds_int96(parquet: bytes) -> bool:
     """Whether this file has timestamps in the old form that Spark writes by default."""
-    return "INT96" in _leaves(pq.read_metadata(pa.BufferReader(parquet))).values()
-
-
-def _leaf_types(schema: pa.Schema) -> dict[str, str]:
-    sink = pa.BufferOutputStream()
-    pq.write_metadata(schema, sink)
-    return _leaves(pq.read_metadata(pa.BufferReader(sink.getvalue())))
-
-
-def _leaves(footer: pq.FileMetaData) -> dict[str, str]:
-    """The path and physical type of each column that Parquet stores."""
-    stored = footer.schema
-    return {leaf.path: leaf.physical_type for leaf in map(stored.column, range(len(stored)))}
+    stored = pq.read_metadata(pa.BufferReader(parquet)).schema
+    return any(stored.column(leaf).physical_type == "INT96" for leaf in range(len(stored)))

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from bayes_spark.engine.runner import Input
 from bayes_spark.errors import BayesError
-from bayes_spark.features.keys import NULL_FOLDER, parse, spell
+from bayes_spark.features.keys import NULL_FOLDER, parse, partition_name, spell
 from bayes_spark.features.schema import fold
 from bayes_spark.features.values import text
 from bayes_spark.formats.csv_output import flattened, guarded, spelled
@@ -66,9 +66,10 @@ class FolderScores(Destination):
         check_place(self.folder.uri, source.locations, keys, self.engine.open_folder)
         committer.refuse_foreign()
         self._replacement, self._candidates = own, own.candidates(committer.log)
-        guess, told = self._told or (own, [])
+        guess, told = self._told or (own, [])  # The input may pad or type a key otherwise.
         if guess.scope != own.scope and self._versions(engine, own) != told:
-            raise BayesError(f"--same-version needs --partition spelled as stored: {own.scope}.")
+            spelling = partition_name(own.scope)
+            raise BayesError(f'With --same-version, spell the key as stored: "{spelling}".')
 
         check_storable(rows.schema, self.format)
         if self.format == "csv":

@@ -41,6 +41,10 @@ def test_a_char_key_replaces_its_padded_folder(spark, model, tmp_path):
     rows(spark, "'n'").write.insertInto("chars")
     for _ in range(2):
         bs.score(model, "table:chars", output=tmp_path / "out", partition={"r": "n"})
+    bs.save(model, tmp_path / "model")
+    again = {"output": tmp_path / "out", "partition": {"r": "n"}, "same_version": True}
+    with pytest.raises(bs.BayesError, match='as stored: "r=n   "'):
+        bs.score(tmp_path / "model", "table:chars", **again)
     spark.sql("DROP TABLE chars")
     assert spark.read.parquet(str(tmp_path / "out")).count() == 4
 
@@ -62,7 +66,10 @@ def test_csv_keeps_microseconds_and_empty_strings_in_keys_and_carried_rows(spark
         return sorted(line for f in tmp_path.glob("*.csv") for line in f.read_text().split()[1:])
 
     bs.score(model, frame, output=tmp_path, output_format="csv")
-    before = lines()
+    for file in tmp_path.glob("*.csv"):  # As the last release spelled it, in the session's zone.
+        file.write_text(file.read_text().replace("15:00:00.123456Z", "10:00:00.123456-05:00", 1))
+        file.with_name(f".{file.name}.crc").unlink(missing_ok=True)
+    before = [line.replace("10:00:00.123456-05:00", "15:00:00.123456Z") for line in lines()]
     for key in ("", None):
         bs.score(model, frame, output=tmp_path, partition={"loaded": time, "e": key})
         assert lines() == before
