@@ -108,7 +108,8 @@ class Tables:
         settings |= {"engine": "spark"} if self.main.engine == "spark" else {}
         settings |= {n: getattr(self.reading, n) for n in (*REPEATED_CSV, "format") if is_main}
         try:
-            table = self.stack.enter_context(open_input(data, Reading(**settings), hints))
+            opening = open_input(data, Reading(**settings), hints, is_main=False)
+            table = self.stack.enter_context(opening)
         except BayesError as error:
             raise BayesError(f"In {title(name)}: {error}") from None
         if isinstance(table, LocalInput) and not isinstance(data, str | os.PathLike):
@@ -161,7 +162,7 @@ class Tables:
         if main.engine == "spark":
             from bayes_spark.spark.history import DerivedInput
 
-            return DerivedInput.around(main, exchange, tellers)
+            return main.recast(DerivedInput, main, exchange, tellers)
         folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory(prefix="bayes-spark-")))
         post = Post(folder)
         post.send_from(main, exchange.binding.roots(), exchange.ask)

@@ -6,23 +6,23 @@ import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timezone
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bayes_spark.errors import BayesError
-from bayes_spark.features.parsing.conventions import FORM_OF
 from bayes_spark.features.schema import Hints
-from bayes_spark.formats.csv.convert import Converter, refusal
-from bayes_spark.formats.csv.dialect import Dialect
+from bayes_spark.formats.csv.convert import convert, refusal
+from bayes_spark.formats.csv.dialect import Dialect, sniff
 from bayes_spark.formats.csv.profile import CsvProfile, Wanted, profile_stretches
-from bayes_spark.formats.csv.records import Fault, Stretch, read_dialect
-from bayes_spark.formats.csv.schema import csv_schema
-from bayes_spark.formats.csv.text import BLOCK_BYTES, is_wide
+from bayes_spark.formats.csv.records import Fault, Seen, Stretch, read_records
+from bayes_spark.formats.csv.schema import CsvSchema, csv_schema
+from bayes_spark.formats.csv.text import BLOCK_BYTES, is_wide, text_blocks
+from bayes_spark.formats.detect import Located
 from bayes_spark.formats.listing import Partitions
-from bayes_spark.formats.scan import Opened, Piece, Planned, Route, Scan, naming
+from bayes_spark.formats.scan import Opened, Piece, Route, Scan, naming
 from bayes_spark.formats.types import INSTANT
 from bayes_spark.options.reading import Reading
 from bayes_spark.storage.files import Folder, data_files, is_within, redacted
@@ -41,36 +41,39 @@ _FAULTS = pa.schema(
 
 
 @dataclass(frozen=True)
-class Lines:
-    """Some lines of a large file, which Spark has read."""
-
-    chunks: Iterator[bytes]
-    starts_file: bool
-    ends_file: bool
-
-
-@dataclass(frozen=True)
 class Csv:
     """`dialects` are those of the files that are cut."""
 
     dialects: Mapping[str, Dialect]
-    converter: Converter
+    schema: CsvSchema
+    wanted: Wanted
 
     def read(self, piece: Piece, file: Any, wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
-        return self.converter.batches(stretches(self.dialects, iter([(piece, file)])))
+        return (batch for batch, _ in self.blocks(iter([(piece, file)])))
+
+    def blocks(self, opened: Opened) -> Iterator[tuple[pa.RecordBatch, list[Fault]]]:
+        """Each block's good rows, and its faults. Without `--rejects`, the first is refused."""
+        options, known = self.wanted.options, self.wanted.known
+        for stretch in stretches(self.dialects, opened):
+            for records in read_records(stretch, options, known, Seen()):
+                batch, faults = convert(records, self.schema, self.wanted)
+                if faults and not options.rejects:
+                    raise refusal(faults[0], training=not known)
+                yield batch, faults
 
 
 def plan_csv(
-    uri: str,
-    route: Route,
+    found: Located,
     parts: Partitions,
+    route: Route,
     options: Reading,
     hints: Hints,
     rejects: Folder | None,
-) -> Planned:
+) -> Scan:
     """Where `hints` expect some columns, the others are text, but for those that `where` names."""
-    wanted = wanted_by(options, hints, tuple(parts.keys.names))
-    chosen = parts.filled()
+    if rejects:
+        _check_rejects(rejects, redacted(options.rejects or ""), found.folder)
+    wanted, chosen = Wanted.of(options, hints), parts.filled()
     # Where no partition matches, one file still has to supply the columns.
     files = chosen or parts.ends[:1]
     cut = {p.uri: d for p in files if (d := _dialect_if_cut(route, p, options, wanted.known))}
@@ -78,29 +81,19 @@ def plan_csv(
     if not profile.multiline.isdisjoint(cut):
         cut = {path: dialect for path, dialect in cut.items() if path not in profile.multiline}
         profile = _profile(route, files, cut, wanted)
-    schema = csv_schema(uri, profile, wanted, hints)
-    format = Csv(cut, Converter(schema, wanted))
-    stored = [column for column in schema.arrow if column.name not in parts.keys.names]
-    scan = Scan(pa.schema([*stored, *parts.keys]), _in_parts(chosen, cut), format)
+    schema = csv_schema(found.address, profile, wanted, hints, parts.keys.names)
+    format, pieces = Csv(cut, schema, wanted), _in_parts(chosen, cut)
     for notice in schema.notices:
         log.info("%s", notice)
-    rejected = 0
-    if schema.suspect and not hints.schema_only:
-        rejected = _settle_faults(route, scan.pieces, format, rejects)
-    if rejected:
+    must_check = schema.suspect and not hints.schema_only
+    if rejected := _set_aside(route, pieces, format, rejects) if must_check else 0:
         where = redacted(options.rejects or "")
         log.info("Set aside %s unreadable row(s) in %s.", f"{rejected:,}", where)
     origin = {"rejected_rows": rejected} if rejects else {}
     origin |= {"empty_rows": profile.empty_rows} if profile.empty_rows else {}
-    return Planned(scan, schema.gaps, origin=origin, notations=schema.notations)
-
-
-def wanted_by(options: Reading, hints: Hints, folders: tuple[str, ...] = ()) -> Wanted:
-    named = re.findall(r"'[^']*'|`([^`]*)`|(\w+)", options.where or "")
-    known = hints.expected or {}
-    typed = {name: own for name, own in hints.notations.items() if known.get(name) in FORM_OF}
-    markers = {name: own.null_values for name, own in typed.items() if own.null_values}
-    return Wanted(options, list(known), markers, hints.labels, [a or b for a, b in named], folders)
+    arrow = pa.schema([*schema.arrow, *parts.keys])
+    scan = Scan(arrow, pieces, format, schema.gaps, converted=frozenset(arrow.names))
+    return replace(scan, notations=schema.notations, origin=origin)
 
 
 def _dialect_if_cut(
@@ -113,7 +106,8 @@ def _dialect_if_cut(
     head = head[: head.rfind(b"\n") + 1]
     if not head or _codec(head) or is_wide(head, options.encoding):
         return None
-    return read_dialect(piece.uri, head, options, known)
+    text = b"".join(text_blocks(piece.uri, [head], options.encoding, set()))
+    return sniff(piece.uri, text, options, known)
 
 
 def _codec(head: bytes) -> str | None:
@@ -131,8 +125,8 @@ def _in_parts(files: Sequence[Piece], cut: Mapping[str, Dialect]) -> list[Piece]
 def stretches(dialects: Mapping[str, Dialect], opened: Opened) -> Iterator[Stretch]:
     for piece, file in opened:
         dialect, span = dialects.get(piece.uri), piece.span
-        if isinstance(file, Lines):
-            yield Stretch(piece.uri, file.chunks, dialect, file.starts_file, file.ends_file)
+        if isinstance(file, Stretch):  # Some lines of a large file, which Spark has read.
+            yield replace(file, dialect=dialect)
         elif span:
             start, stop = (_line_start(piece, file, part) for part in (span.start, span.stop))
             if start < stop:
@@ -168,51 +162,36 @@ def _profile(
     return reduce(CsvProfile.merge, route.visit(_in_parts(files, cut), work), CsvProfile())
 
 
-def _settle_faults(
-    route: Route, pieces: Sequence[Piece], format: Csv, rejects: Folder | None
-) -> int:
-    """Refuse the first unreadable row, or set them all aside and return their number."""
-    if rejects is None:
-        for fault in filter(None, route.visit(pieces, partial(_first_fault, format))):
-            raise refusal(fault, training=not format.converter.wanted.known)
-        return 0
-    work = partial(_faults_as_parquet, format, datetime.now(timezone.utc))
-    found = [(count, content) for count, content in route.visit(pieces, work) if count]
+def _set_aside(route: Route, pieces: Sequence[Piece], format: Csv, rejects: Folder | None) -> int:
+    """The number of unreadable rows. With no folder for them, the first is refused."""
+    now, schema = datetime.now(timezone.utc), _FAULTS.append(pa.field("rejected_at", INSTANT))
+
+    def as_parquet(opened: Opened) -> tuple[int, bytes]:
+        sink, count = pa.BufferOutputStream(), 0
+        with pq.ParquetWriter(sink, schema, write_page_checksum=True) as writer:
+            for faults in (faults for _, faults in format.blocks(opened) if faults):
+                rows = [asdict(fault) | {"rejected_at": now} for fault in faults]
+                writer.write_batch(pa.RecordBatch.from_pylist(rows, schema))
+                count += len(rows)
+        return count, sink.getvalue().to_pybytes()
+
+    found = [(count, content) for count, content in route.visit(pieces, as_parquet) if count]
     for _, content in found:
+        assert rejects is not None
         rejects.write(f"part-{uuid.uuid4().hex}.parquet", content)
     return sum(count for count, _ in found)
 
 
-def _faults(format: Csv, opened: Opened) -> Iterator[list[Fault]]:
-    blocks = format.converter.read(stretches(format.dialects, opened))
-    return (faults for _, faults in blocks if faults)
-
-
-def _first_fault(format: Csv, opened: Opened) -> Fault | None:
-    return next((faults[0] for faults in _faults(format, opened)), None)
-
-
-def _faults_as_parquet(format: Csv, now: datetime, opened: Opened) -> tuple[int, bytes]:
-    sink, count = pa.BufferOutputStream(), 0
-    schema = _FAULTS.append(pa.field("rejected_at", INSTANT))
-    with pq.ParquetWriter(sink, schema, write_page_checksum=True) as writer:
-        for faults in _faults(format, opened):
-            rows = [asdict(fault) | {"rejected_at": now} for fault in faults]
-            writer.write_batch(pa.RecordBatch.from_pylist(rows, schema))
-            count += len(rows)
-    return count, sink.getvalue().to_pybytes()
-
-
-def check_rejects(rejects: Folder, given: str, source: Folder) -> None:
+def _check_rejects(rejects: Folder, given: str, source: Folder) -> None:
     """Rejects must not end up in the input, or in a table of anything else."""
     if is_within(rejects.uri, source.uri):
-        raise BayesError(f"--rejects {redacted(given)} is in the input. Give another folder.")
+        raise BayesError(f"--rejects {given} is in the input. Give another folder.")
     first = "" if rejects.is_file() else next(data_files(rejects), None)
     if first is not None and not (
         first.endswith(".parquet")
         and "rejected_at" in pq.read_schema(pa.BufferReader(rejects.read(first))).names
     ):
         raise BayesError(
-            f"--rejects {redacted(given)} holds something other than rejected rows. "
+            f"--rejects {given} holds something other than rejected rows. "
             "Give a new or empty folder."
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bayes_spark.errors import BayesError
-from bayes_spark.storage.files import Folder, data_files, expand_home, redacted
+from bayes_spark.storage.files import Folder, data_files, expand_home, redacted, shown
 
 _BY_ENDING = {"parquet": "parquet", "orc": "orc", "json": "json", "jsonl": "json", "ndjson": "json"}
 _BY_FIRST_BYTES = {b"PAR1": "parquet", b"ORC": "orc", b"{": "json"}
@@ -75,7 +75,7 @@ class Located(NamedTuple):
 
     @property
     def origin(self) -> dict[str, str]:
-        return {"input": redacted(self.address).removeprefix("file:"), "format": self.format}
+        return {"input": shown(self.address), "format": self.format}
 
 
 def locate(uri: str, given: str | None, open_folder: Callable[[str], Folder]) -> Located:

@@ -1,125 +1,70 @@
 """Plans a scan of Parquet or ORC files from their footers, which may differ from day to day."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial, reduce
-from typing import Protocol
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, Protocol
 
 import pyarrow as pa
 
 from bayes_spark.engine.runner import Gap
-from bayes_spark.features.schema import Kind, fold, own_zone
-from bayes_spark.features.zones import with_own_zone
-from bayes_spark.formats.listing import Partitions
-from bayes_spark.formats.scan import Format, NotDirect, Opened, Piece, Planned, Route, Scan, shown
-from bayes_spark.formats.types import (
-    holds,
-    joined_fields,
-    spark_lacks,
-    table_type,
-    type_for,
-    within,
+from bayes_spark.features.schema import fold
+from bayes_spark.formats.scan import (
+    Declined,
+    Format,
+    Layout,
+    Opened,
+    Piece,
+    Route,
+    Scan,
+    unreadable,
 )
+from bayes_spark.formats.types import holds, spark_lacks, table_type, within
+from bayes_spark.storage.files import shown
 
 _THREADS = 16
 _FIELD_ID = b"PARQUET:field_id"
 
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """The columns of a file. Spark knows more about the `annotated` ones than their Arrow type."""
-
-    schema: pa.Schema
-    doubts: Mapping[str, str]
-    annotated: frozenset[str]
+_Described = tuple[Layout, tuple[int, ...]] | Declined
+#: Files by their layout.
+Footers = dict[Layout, list[Piece]]
 
 
 class Columnar(Format, Protocol):
-    def describe(self, file: pa.NativeFile) -> tuple[Layout, tuple[int, ...]]:
+    def describe(self, file: pa.NativeFile) -> _Described:
         """The file's layout, and the bytes in each of its parts."""
 
 
-class BadFooter(NotDirect):
-    """Spark may yet read the file, as it does an encrypted one."""
+def read_footers(format: Columnar, route: Route, pieces: Sequence[Piece]) -> Footers | Declined:
+    def in_task(opened: Opened) -> dict[str, _Described]:
+        return {piece.uri: _describe(format, piece, nullcontext, file) for piece, file in opened}
 
-    def __init__(self, uri: str, cause: str) -> None:
-        super().__init__(uri, cause)
-        self.uri, self.cause = uri, cause
-
-    def __str__(self) -> str:
-        return f"pyarrow cannot read {shown(self.uri)}"
-
-
-#: Files by their layout.
-Footers = dict[Layout, list[Piece]]
-_Found = tuple[Layout, tuple[int, ...]] | NotDirect
-
-
-def read_footers(format: Columnar, route: Route, pieces: Sequence[Piece]) -> Footers:
-    whole = [replace(piece, parts=(1,)) for piece in pieces]
     if route.is_worth_tasks(pieces):
-        shares: Iterable[dict[str, _Found]] = route.visit(whole, partial(_describe, format))
+        shares = route.visit([replace(piece, parts=(1,)) for piece in pieces], in_task)
+        by_uri = {uri: described for share in shares for uri, described in share.items()}
+        found = [by_uri[piece.uri] for piece in pieces]
     else:
         with ThreadPoolExecutor(_THREADS) as pool:
-            shares = list(pool.map(partial(_describe_here, format, route), whole))
-    found = {uri: described for share in shares for uri, described in share.items()}
+            found = list(pool.map(lambda p: _describe(format, p, route.open, p), pieces))
     footers: Footers = {}
     alike: dict[object, Layout] = {}
-    first_alike: dict[Layout, Layout] = {}
-    for piece in pieces:
-        if isinstance(described := found[piece.uri], NotDirect):
-            raise described
-        layout, parts = described
-        if layout not in first_alike:
-            key = layout.schema.remove_metadata().serialize().to_pybytes(), *layout.doubts
-            first_alike[layout] = alike.setdefault(key, layout)
-        footers.setdefault(first_alike[layout], []).append(replace(piece, parts=parts))
+    for piece, described in zip(pieces, found, strict=True):
+        if isinstance(described, Declined):
+            return described
+        layout = alike.setdefault(described[0].key, described[0])
+        footers.setdefault(layout, []).append(replace(piece, parts=described[1]))
     return footers
 
 
-def _describe_here(format: Columnar, route: Route, piece: Piece) -> dict[str, _Found]:
+def _describe(format: Columnar, piece: Piece, opening: Callable[[Any], Any], at: Any) -> _Described:
+    """Spark may yet read a file that fails here: it may be encrypted, or need other credentials."""
     try:
-        with route.open(piece) as file:
-            return _describe(format, iter([(piece, file)]))
-    except OSError as error:
-        return {piece.uri: BadFooter(piece.uri, str(error))}
-
-
-def _describe(format: Columnar, opened: Opened) -> dict[str, _Found]:
-    """A refusal is returned, since Spark would retry a task that raised it."""
-    found: dict[str, _Found] = {}
-    for piece, file in opened:
-        try:
-            found[piece.uri] = format.describe(file)
-        except (OSError, ValueError, pa.ArrowException) as error:
-            found[piece.uri] = BadFooter(piece.uri, str(error))
-        except NotDirect as reason:
-            found[piece.uri] = reason
-    return found
-
-
-def _table_schema(
-    chosen: Sequence[Layout], ends: Sequence[Layout], keys: pa.Schema, expected: Mapping[str, Kind]
-) -> pa.Schema:
-    """The columns of the table's first and last files and of those chosen, whose types count."""
-
-    def union(layouts: Sequence[Layout]) -> list[pa.Field]:
-        each = ([pa.field(f.name, table_type(f.type)) for f in one.schema] for one in layouts)
-        return reduce(joined_fields, each, [])
-
-    types = {fold(column.name): column.type for column in [*union([*chosen, *ends]), *keys]}
-    kinds = {fold(name): kind for name, kind in expected.items()}
-    fields = []
-    for column in joined_fields(union([*ends, *chosen]), list(keys)):
-        dtype, kind = types[fold(column.name)], kinds.get(fold(column.name))
-        if pa.types.is_duration(dtype) and expected and kind in (None, "integer"):
-            dtype = pa.int64()  # As Spark reads it.
-        fields.append(column.with_type(type_for(kind) if pa.types.is_null(dtype) else dtype))
-    # A table's instants are all in UTC, and the latest file may know their own zone.
-    zones = {fold(f.name): own_zone(f) for one in [*ends, *chosen] for f in one.schema}
-    fields = [with_own_zone(f, zones.get(fold(f.name), "")) for f in fields]
-    return pa.schema(fields, next((one.schema.metadata for one in [*chosen, *ends]), None))
+        with opening(at) as file:
+            return format.describe(file)
+    except Exception as error:
+        damage = None if "encrypt" in str(error).lower() else unreadable(piece.uri, str(error))
+        return Declined(f"pyarrow cannot read {shown(piece.uri)}", damage)
 
 
 def plan_scan(
@@ -128,7 +73,7 @@ def plan_scan(
     schema: pa.Schema,
     stored_as: Mapping[str, str | int] | None = None,
     defaults: Collection[str] = (),
-) -> Planned:
+) -> Scan:
     """`stored_as` is each column's name or id in the files, where a table format maps them.
 
     The columns in `defaults` are not null in a file that lacks them.
@@ -164,8 +109,8 @@ def plan_scan(
             converted.update(columns)  # Spark reads no column of such a file.
         pieces += [replace(piece, columns=columns) for piece in files]
     gaps = {name: Gap(len(own), len(pieces), shown(own[0].uri)) for name, own in lacking.items()}
-    scan = Scan(schema, sorted(pieces, key=lambda piece: piece.uri), format, doubts)
-    return Planned(scan, gaps, frozenset(converted))
+    pieces.sort(key=lambda piece: piece.uri)
+    return Scan(schema, pieces, format, gaps, doubts, frozenset(converted))
 
 
 def _doubt(
@@ -196,18 +141,3 @@ def _absent(name: str, wanted: pa.DataType, found: pa.DataType | None) -> Iterat
         own = {fold(child.name): child.type for child in found or ()}
         for child in wanted:
             yield from _absent(f"{name}.{child.name}", child.type, own.get(fold(child.name)))
-
-
-def read_folder(
-    format: Columnar, route: Route, parts: Partitions, expected: Mapping[str, Kind]
-) -> tuple[pa.Schema, Footers, Footers]:
-    """A folder's schema, and the footers of its chosen files and of its first and last."""
-    chosen = read_footers(format, route, parts.filled())
-    ends: Footers = {}
-    for end in parts.ends:
-        try:
-            ends |= read_footers(format, route, [end])
-        except NotDirect:  # A bad day blocks no other.
-            if not (chosen or ends) and end is parts.ends[-1]:
-                raise
-    return _table_schema(list(chosen), list(ends), parts.keys, expected), chosen, ends

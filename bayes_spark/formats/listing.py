@@ -14,19 +14,19 @@ from pyarrow import fs
 from bayes_spark.errors import BayesError
 from bayes_spark.features.keys import SORTS_AS_TEXT, given_value, in_order, parse, spell
 from bayes_spark.features.schema import Hints, fold
-from bayes_spark.formats.scan import NotDirect, Piece, shown
+from bayes_spark.formats.scan import Declined, Piece
 from bayes_spark.formats.types import INSTANT, type_for
 from bayes_spark.storage.arrow_files import arrow_path
-from bayes_spark.storage.files import is_hidden, scheme
+from bayes_spark.storage.files import is_hidden, scheme, shown
 from bayes_spark.storage.partitions import Scope, folder_values
 
 
-def list_files(storage: fs.FileSystem, uri: str, is_pattern: bool) -> list[Piece]:
+def list_files(storage: fs.FileSystem, uri: str, is_pattern: bool) -> list[Piece] | Declined:
     """The files that Spark would list, and any empty ones, with their folders' values as text."""
     path = arrow_path(uri if scheme(uri) else f"file:{posixpath.abspath(uri)}").rstrip("/")
     prefix = "file:" if storage.type_name == "local" else f"{scheme(uri)}://"
     if is_pattern and (storage.type_name != "local" or re.search(r"[{\\]|\[[!^]", uri)):
-        raise NotDirect("only Spark expands its pattern")
+        return Declined("only Spark expands its pattern")
     pieces = []
     for root in sorted(glob.glob(path)) if is_pattern else [path]:
         if is_pattern and is_hidden(posixpath.basename(root)):
@@ -34,23 +34,23 @@ def list_files(storage: fs.FileSystem, uri: str, is_pattern: bool) -> list[Piece
         if (entry := storage.get_file_info(root)).is_file:
             pieces.append(Piece(prefix + root, entry.size))
             continue
+        if storage.get_file_info(f"{root}/_spark_metadata").type != fs.FileType.NotFound:
+            return Declined("a stream's log says which of its files count")
         values: dict[str, Scope] = {}
         for entry in _walk(storage, root):
             folder = posixpath.dirname(entry.path[len(root) + 1 :])
             if folder not in values:
                 if folder and not all("=" in name for name in folder.split("/")):
-                    raise NotDirect("it has folders that are not named key=value")
+                    return Declined("it has folders that are not named key=value")
                 values[folder] = folder_values(folder)
             pieces.append(Piece(prefix + entry.path, entry.size, values[folder]))
     if len({tuple(piece.partition) for piece in pieces if piece.size}) > 1:
-        raise NotDirect("its files are not all under the same keys")
+        return Declined("its files are not all under the same keys")
     return sorted(pieces, key=lambda piece: piece.uri)
 
 
 def _walk(storage: fs.FileSystem, root: str) -> Iterable[fs.FileInfo]:
     for top in storage.get_file_info(fs.FileSelector(root)):
-        if top.base_name == "_spark_metadata":
-            raise NotDirect("a stream's log says which of its files count")
         if not is_hidden(top.base_name):
             below = fs.FileSelector(top.path, recursive=True)
             for entry in [top] if top.is_file else storage.get_file_info(below):

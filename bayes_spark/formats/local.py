@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow.fs import LocalFileSystem
 
 from bayes_spark.engine.runner import Input, Work
@@ -21,21 +20,21 @@ from bayes_spark.features.frames import without_views
 from bayes_spark.features.keys import given_value, spell
 from bayes_spark.features.schema import Hints, Schema, fold, own_zone
 from bayes_spark.features.zones import UTC, with_own_zone
-from bayes_spark.formats.csv_scan import HADOOP_ENDINGS, check_rejects, plan_csv
-from bayes_spark.formats.detect import Located
-from bayes_spark.formats.footers import Columnar, plan_scan, read_folder
-from bayes_spark.formats.listing import Partitions, list_files, partitions_of
-from bayes_spark.formats.orc import Orc
-from bayes_spark.formats.parquet import Parquet
-from bayes_spark.formats.scan import NotDirect, Opened, Piece, Scan, open_each, share_out
+from bayes_spark.formats.comparisons import Comparison, passing, with_compared
+from bayes_spark.formats.csv_scan import HADOOP_ENDINGS
+from bayes_spark.formats.detect import locate
+from bayes_spark.formats.folder import COLUMNAR, plan_folder
+from bayes_spark.formats.listing import list_files, partitions_of
+from bayes_spark.formats.scan import Declined, Opened, Piece, open_each, share_out
 from bayes_spark.formats.types import compacted, conformed, table_type
 from bayes_spark.options.reading import Reading
 from bayes_spark.storage.arrow_files import arrow_path
-from bayes_spark.storage.files import local_folder, scheme
+from bayes_spark.storage.files import local_folder
 
 T = TypeVar("T")
 
-COLUMNAR: dict[str, type[Columnar]] = {"parquet": Parquet, "orc": Orc}
+#: `--engine auto` leaves larger inputs to Spark.
+MOST_LOCAL_BYTES = 2**30
 #: Each thread holds a batch and its codes, and beyond this many they mostly wait for each other.
 MOST_THREADS = 8
 
@@ -74,11 +73,11 @@ class LocalRoute:
 
 @dataclass
 class LocalInput(Input):
-    """Only the rows with the values in `equal` are read. What `is_costly` is read only once."""
+    """Only the rows that pass the `comparisons` are read. What `is_costly` is read only once."""
 
     shares: Sequence[Share]
     is_costly: bool = False
-    equal: Mapping[str, Any] = field(default_factory=dict)
+    comparisons: Sequence[Comparison] = ()
     doubts: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -86,7 +85,7 @@ class LocalInput(Input):
         return len(self.shares)
 
     def select(self, columns: Sequence[str]) -> "LocalInput":
-        for name in self.doubts.keys() & {*columns, *self.equal}:
+        for name in self.doubts.keys() & {*columns, *(own.column for own in self.comparisons)}:
             raise needs_spark(self.doubts[name])
         return self
 
@@ -102,16 +101,8 @@ class LocalInput(Input):
         return on_threads(lambda task: work(task, self.batches(task, columns)), range(self.tasks))
 
     def batches(self, task: int, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        wanted = pa.schema(map(self.schema.arrow.field, dict.fromkeys([*columns, *self.equal])))
-        batches = self.shares[task](wanted)
-        return rebatch(map(self._chosen, batches)) if self.equal else batches
-
-    def _chosen(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        tests = (
-            pc.is_null(batch[name]) if value is None else pc.equal(batch[name], value)
-            for name, value in self.equal.items()
-        )
-        return batch.filter(reduce(pc.and_, tests))
+        wanted = with_compared(self.schema.arrow, columns, self.comparisons)
+        return passing(self.comparisons, self.shares[task](wanted))
 
     def head(self, rows: int) -> "LocalInput":
         def first(wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -132,7 +123,7 @@ class LocalInput(Input):
             return
         with tempfile.TemporaryDirectory(prefix="bayes-spark-") as folder:
             shares = list(self.gather(columns, partial(_spilled, Path(folder))))
-            yield replace(self, shares=shares, is_costly=False, equal={})
+            yield replace(self, shares=shares, is_costly=False, comparisons=())
 
 
 def _spilled(folder: Path, task: int, batches: Iterator[pa.RecordBatch]) -> Share:
@@ -143,46 +134,43 @@ def _spilled(folder: Path, task: int, batches: Iterator[pa.RecordBatch]) -> Shar
     return lambda _: (batch for file in files for batch in pa.ipc.open_stream(file.read_bytes()))
 
 
-def needs_spark(reason: object) -> BayesError:
+def needs_spark(reason: str) -> BayesError:
     return BayesError(f"The local engine cannot do this, because {reason}. Use --engine spark.")
 
 
-def local_partitions(found: Located, options: Reading, hints: Hints) -> Partitions:
-    """Raises NotDirect for files that only Spark reads."""
-    if found.format not in (*COLUMNAR, "csv"):
-        raise NotDirect(f"the input is in {found.format} format")
+def plan_files(address: str, options: Reading, hints: Hints) -> LocalInput | Declined:
+    found = locate(address, options.format, local_folder)
+    is_csv, is_auto = found.format == "csv", options.engine == "auto"
+    if not is_csv and found.format not in COLUMNAR:
+        return Declined(f"the input is in {found.format} format")
     files = list_files(LocalFileSystem(), found.address, found.is_pattern)
-    if found.format == "csv" and any(piece.uri.endswith(HADOOP_ENDINGS) for piece in files):
-        raise NotDirect("the input is compressed in Hadoop's way")
-    parts = partitions_of(files, options.partition, hints, UTC, infers=found.format != "csv")
+    if isinstance(files, Declined):
+        return files
+    if is_csv and any(piece.uri.endswith(HADOOP_ENDINGS) for piece in files):
+        return Declined("the input is compressed in Hadoop's way")
+    parts = partitions_of(files, options.partition, hints, UTC, infers=not is_csv)
     if any(map(pa.types.is_timestamp, parts.keys.types)):
-        raise NotDirect("a partition key is a timestamp")
-    return parts
+        return Declined("a partition key is a timestamp")
+    if is_auto and sum(piece.size for piece in parts.chosen) > MOST_LOCAL_BYTES:
+        return Declined("the files hold more than 1 GiB")
+    scan = plan_folder(found, parts, LocalRoute(), options, hints, local_folder)
+    if isinstance(scan, Declined):
+        return scan
+    if is_auto and scan.doubts:
+        return Declined(next(iter(scan.doubts.values())))
 
+    def read(share: Sequence[Piece], wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
+        return scan.reader(wanted)(open_each(LocalFileSystem(), share))
 
-def open_files(found: Located, parts: Partitions, options: Reading, hints: Hints) -> LocalInput:
-    origin: dict[str, Any] = {**found.origin, "source": "direct"}
-    if found.format == "csv":
-        if scheme(options.rejects or "") not in ("", "file"):
-            raise NotDirect("--rejects is not on local disk")
-        if rejects := local_folder(options.rejects) if options.rejects else None:
-            check_rejects(rejects, options.rejects or "", found.folder)
-        planned = plan_csv(found.address, LocalRoute(), parts, options, hints, rejects)
-        origin |= planned.origin
-    else:
-        format = COLUMNAR[found.format]()
-        arrow, footers, _ = read_folder(format, LocalRoute(), parts, hints.expected or {})
-        planned = plan_scan(format, footers, arrow)
-    scan = planned.scan
     opened = LocalInput(
-        [partial(_read_share, scan, share) for share in share_out(scan.pieces, threads())],
-        is_costly=found.format == "csv",
+        [partial(read, share) for share in share_out(scan.pieces, threads())],
+        is_costly=is_csv,
         doubts=scan.doubts,
-        schema=Schema(scan.schema, parts.keys.names, planned.notations),
-        origin=origin,
+        schema=Schema(scan.schema, parts.keys.names, scan.notations),
+        origin={**found.origin, "source": "direct", **scan.origin},
         locations=(found.folder.uri,),
         scope=parts.scope,
-        gaps=planned.gaps,
+        gaps=scan.gaps,
     )
     return _narrowed(opened, options.partition)
 
@@ -191,7 +179,6 @@ def open_stream(
     schema: pa.Schema, read: Callable[[list[str]], Iterable[pa.RecordBatch]], options: Reading
 ) -> LocalInput:
     """`read` starts the stream, which has at least the columns that it is given."""
-
     schema = pa.schema([f.with_type(without_views(f.type)) for f in schema], schema.metadata)
 
     def share(wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -199,29 +186,24 @@ def open_stream(
         batches = read([name for name in wanted.names if name in schema.names])
         return rebatch(conformed(batch, fields, {}) for batch in batches)
 
-    opened = LocalInput(
-        [share],
-        is_costly=True,
-        schema=Schema(schema),
-        origin={"input": "a stream of Arrow batches", "source": "in process"},
-    )
-    return _narrowed(opened, options.partition)
+    origin = {"input": "a stream of Arrow batches", "source": "in process"}
+    whole = LocalInput([share], is_costly=True, schema=Schema(schema), origin=origin)
+    if isinstance(opened := _narrowed(whole, options.partition), Declined):
+        raise BayesError(f"A stream cannot be read so: {opened.reason}. Filter it yourself.")
+    return opened
 
 
-def _read_share(scan: Scan, share: Sequence[Piece], wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
-    return scan.reader(wanted)(open_each(LocalFileSystem(), share))
-
-
-def _narrowed(opened: LocalInput, partition: Mapping[str, Any]) -> LocalInput:
+def _narrowed(opened: LocalInput, partition: Mapping[str, Any]) -> LocalInput | Declined:
     """Applies `--partition` to the columns that are not the folders' keys."""
-    keys, equal, scope = {fold(name): name for name in opened.scope}, {}, {}
+    keys, comparisons, scope = {fold(name): name for name in opened.scope}, [], {}
     for key, given in partition.items():
         if name := keys.get(fold(key)):
             scope[name] = opened.scope[name]
             continue
         column = opened.schema.require(key, "--partition")
         if column.kind not in ("string", "boolean", "integer", "date") or column.path[1:]:
-            raise NotDirect(f'--partition names "{column.name}", of type {column.type}')
-        equal[column.name] = given_value(column.name, table_type(column.type), given, UTC)
-        scope[column.name] = spell(equal[column.name], UTC)
-    return replace(opened, equal=equal, scope=scope)
+            return Declined(f'--partition names "{column.name}", of type {column.type}')
+        value = given_value(column.name, dtype := table_type(column.type), given, UTC)
+        comparisons.append(Comparison.equal(column.name, value, dtype))
+        scope[column.name] = spell(value, UTC)
+    return replace(opened, comparisons=comparisons, scope=scope)

@@ -90,4 +90,4 @@ def with_answers(main: Input, exchange: Exchange, post: Post, folder: Path) -> I
                 yield pa.RecordBatch.from_arrays(arrays, wanted.names) if arrays else rows[:size]
                 rows, held = rows[size:], held[size:]
 
-    return replace(own, shares=[partial(share, task) for task in range(own.tasks)], equal={})
+    return replace(own, shares=[partial(share, t) for t in range(own.tasks)], comparisons=())

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from bayes_spark.formats.footers import Layout
 from bayes_spark.formats.parquet import calendar_doubts
-from bayes_spark.formats.scan import NotDirect, Piece
+from bayes_spark.formats.scan import Declined, Layout, Piece
 from bayes_spark.formats.types import within
 
 #: Types that Spark notes beside a column which is stored as another.
@@ -17,13 +16,13 @@ _INFLATION = 4
 
 
 class Orc:
-    def describe(self, file: pa.NativeFile) -> tuple[Layout, tuple[int, ...]]:
+    def describe(self, file: pa.NativeFile) -> tuple[Layout, tuple[int, ...]] | Declined:
         from pyarrow import orc
 
         opened = orc.ORCFile(file)
         schema = opened.schema
         if all(re.fullmatch(r"_col\d+", name) for name in schema.names):
-            raise NotDirect("its ORC files do not name their columns")
+            return Declined("its ORC files do not name their columns")
         doubts = calendar_doubts(schema)
         for field in schema:
             noted = (field.metadata or {}).get(b"spark.sql.catalyst.type", b"")

@@ -11,8 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bayes_spark.features.batch import batch_rows
-from bayes_spark.formats.footers import Layout
-from bayes_spark.formats.scan import Piece
+from bayes_spark.formats.scan import Layout, Piece
 from bayes_spark.formats.types import INSTANT, within
 
 #: Strings that take less room than this are stored as a dictionary, and are read as one.
@@ -78,15 +77,19 @@ def _opened(file: pa.NativeFile, **options: Any) -> pq.ParquetReader:
     return reader
 
 
-def mask_of(words: np.ndarray, bits: np.ndarray) -> bytes:
-    """The mask in which these words of 64 rows have these bits, and the others none."""
-    dense = np.zeros(words.max() + 1, "<i8")
-    dense[words] = bits
-    return zlib.compress(dense.tobytes(), 1)
+def mask_of(words: np.ndarray, bits: np.ndarray, *, leaves_out: bool = False) -> bytes:
+    """Chooses the rows, or `leaves_out` the rows, whose bits are set in these words of 64 rows.
+
+    It has a bit for each row, and is compressed. Its last byte stands for all later rows too.
+    """
+    dense = np.zeros(int(words.max(initial=0)) + 2, "<i8")
+    np.bitwise_or.at(dense, words, bits)
+    return zlib.compress((~dense if leaves_out else dense).tobytes(), 1)
 
 
 def _bits(mask: bytes, rows: int) -> bytes:
-    return zlib.decompress(mask).ljust(-(-rows // 8), b"\0")
+    bits = zlib.decompress(mask)
+    return bits.ljust(-(-rows // 8), bits[-1:])
 
 
 def _rows(bits: pa.Buffer, start: int, rows: int) -> pa.BooleanArray:

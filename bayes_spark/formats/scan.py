@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from math import ceil
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -18,15 +18,20 @@ from bayes_spark.features.batch import rebatch
 from bayes_spark.features.schema import Notation
 from bayes_spark.formats.types import conformed
 from bayes_spark.storage.arrow_files import arrow_path
-from bayes_spark.storage.files import redacted
+from bayes_spark.storage.files import shown
 
 T = TypeVar("T")
 
 _BYTES_PER_TASK = 2**28
 
 
-class NotDirect(Exception):
-    """Why only Spark's own reader can read an input."""
+@dataclass(frozen=True)
+class Declined:
+    """Why a route might not give the rows that Spark would. The planner then takes the next."""
+
+    reason: str
+    #: What to tell the user, if the cause is a damaged file and Spark is not there to try it.
+    damage: BayesError | None = None
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Piece:
     parts: tuple[int, ...] = ()
     #: The parts to read. None is all.
     span: range | None = None
-    #: A bit for each row of the file, set if it is to be read; compressed. None is all.
+    #: Which rows are to be read: see `mask_of`. None is all.
     mask: bytes | None = None
 
     @property
@@ -73,36 +78,43 @@ class Route(Protocol):
         """Whether tasks would read these files' footers sooner than the driver."""
 
 
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The columns of a file. Spark knows more about the `annotated` ones than their Arrow type."""
+
+    schema: pa.Schema
+    doubts: Mapping[str, str]
+    annotated: frozenset[str]
+
+    @cached_property
+    def key(self) -> object:
+        """Equal for files that are read alike. Schemas compare without their fields' ids."""
+        return self.schema.remove_metadata().serialize().to_pybytes(), *self.doubts
+
+
 @dataclass(frozen=True)
 class Scan:
-    """`doubts` say why pyarrow might not give a column the values that Spark would."""
-
     schema: pa.Schema
     pieces: Sequence[Piece]
     format: Format
+    gaps: dict[str, Gap]
+    #: By column, why pyarrow might not give it the values that Spark would.
     doubts: Mapping[str, str] = field(default_factory=dict)
+    #: The columns that pyarrow can read from every file, and Spark may not.
+    converted: frozenset[str] = frozenset()
+    #: A file of each layout, where the files have footers.
+    layouts: Mapping[Layout, str] = field(default_factory=dict)
+    #: How the columns are written, where the files hold text.
+    notations: Mapping[str, Notation] = field(default_factory=dict)
+    #: What a model or a summary is to record of the planning.
+    origin: Mapping[str, Any] = field(default_factory=dict)
 
-    def check(self, columns: Iterable[str]) -> None:
-        for name in columns:
-            if name in self.doubts:
-                raise NotDirect(self.doubts[name])
+    def doubting(self, doubts: Mapping[str, str]) -> "Scan":
+        return replace(self, doubts={**doubts, **self.doubts})
 
     def reader(self, wanted: pa.Schema) -> Callable[[Opened], Iterator[pa.RecordBatch]]:
         """Gives batches of these names and types, though strings may be dictionaries."""
         return partial(_read, self.format, wanted)
-
-
-@dataclass(frozen=True)
-class Planned:
-    """A scan, and what planning it has shown."""
-
-    scan: Scan
-    gaps: dict[str, Gap] = field(default_factory=dict)
-    #: The columns that pyarrow can read from every file, and Spark may not.
-    converted: frozenset[str] = frozenset()
-    origin: Mapping[str, Any] = field(default_factory=dict)
-    #: How the columns are written, where the files hold text.
-    notations: Mapping[str, Notation] = field(default_factory=dict)
 
 
 def _read(format: Format, wanted: pa.Schema, opened: Opened) -> Iterator[pa.RecordBatch]:
@@ -135,10 +147,6 @@ def naming(piece: Piece) -> Iterator[None]:
 def unreadable(uri: str, cause: str) -> BayesError:
     said = " ".join(cause.split()).rstrip(".")
     return BayesError(f"{shown(uri)} cannot be read: {said}. Write or copy it again.")
-
-
-def shown(uri: str) -> str:
-    return redacted(uri).removeprefix("file:")
 
 
 def open_each(storage: FileSystem, pieces: Iterable[Piece]) -> Opened:

@@ -18,7 +18,7 @@ from bayes_spark.model.model import Model
 from bayes_spark.scoring.scorer import Scored, Scorer
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.folders import HadoopFolder
-from bayes_spark.spark.runner import SparkInput
+from bayes_spark.spark.inputs import plan_frame
 from bayes_spark.spark.sql import quoted
 from bayes_spark.spark.write.scoring import score_lazily
 
@@ -63,7 +63,7 @@ class FittedStage(ml.Model, StageParams, MLReadable, MLWritable):
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         prepared = self._prepare(dataset)
-        rows = SparkInput.of(prepared)
+        rows = plan_frame(prepared)
         schema = rows.schema
         names = {key: self._value(key) for key in _OUTPUTS}
         label = schema.find(self.getLabelCol())

@@ -7,7 +7,6 @@ from itertools import chain, groupby
 from typing import Any
 
 import pyarrow as pa
-from pyspark import TaskContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
@@ -15,7 +14,7 @@ from bayes_spark.engine.runner import Input
 from bayes_spark.formats.local_history import Post
 from bayes_spark.history.exchange import Exchange, Letter, Tellers
 from bayes_spark.spark.runner import SparkInput
-from bayes_spark.spark.tasks import Work, in_tasks, pack, unpack
+from bayes_spark.spark.tasks import Work, in_tasks, pack, task_number, unpack
 
 _LETTERS = "address long, late boolean, content binary"
 _ARROW = pa.schema({"address": pa.int64(), "late": pa.bool_(), "content": pa.binary()})
@@ -34,11 +33,6 @@ class DerivedInput(SparkInput):
     main: SparkInput
     exchange: Exchange
     tellers: Tellers
-
-    @classmethod
-    def around(cls, main: SparkInput, exchange: Exchange, tellers: Tellers) -> "DerivedInput":
-        shared: Any = {n: getattr(main, n) for n in ("schema", "origin", "locations", "scope")}
-        return cls(main.spark, main.known, main, exchange, tellers, **shared)
 
     @property
     def tasks(self) -> int:
@@ -102,26 +96,23 @@ def _opened(letters: Iterable[Any]) -> Iterator[Letter]:
 
 
 def _as_batches(letters: Iterable[Sealed]) -> Iterator[pa.RecordBatch]:
-    held: list[Sealed] = []
+    held: list[dict[str, Any]] = []
     size = 0
-    for letter in chain(letters, [None]):
-        if held and (letter is None or size > _BYTES_AT_ONCE):
-            yield pa.record_batch(list(map(list, zip(*held, strict=True))), schema=_ARROW)
+    for letter in letters:
+        if size > _BYTES_AT_ONCE:
+            yield pa.RecordBatch.from_pylist(held, _ARROW)
             held, size = [], 0
-        if letter:
-            held.append(letter)
-            size += len(letter[2])
+        held.append(dict(zip(_ARROW.names, letter, strict=True)))
+        size += len(letter[2])
+    yield pa.RecordBatch.from_pylist(held, _ARROW)
 
 
 def _from_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[Sealed]:
-    for batch in batches:
-        for address, late, content in zip(*batch.columns, strict=True):
-            yield address.as_py(), late.as_py(), content.as_py()
+    return (tuple(letter.values()) for batch in batches for letter in batch.to_pylist())
 
 
 def _write(write: Callable[..., Iterable[Letter]], batches: Any) -> Iterator[pa.RecordBatch]:
-    context = TaskContext.get()
-    return _as_batches(_sealed(write(context.partitionId() if context else 0, batches)))
+    return _as_batches(_sealed(write(task_number(), batches)))
 
 
 def _answer(exchange: Exchange, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

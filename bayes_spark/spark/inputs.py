@@ -1,8 +1,9 @@
-"""Opens an input on Spark: a path, a catalog table, a query or a DataFrame."""
+"""Plans an input on Spark: a path, a catalog table, a query or a DataFrame."""
 
 import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,18 +16,24 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.schema import Hints, Schema
 from bayes_spark.features.zones import with_own_zone
 from bayes_spark.formats.detect import locate
+from bayes_spark.formats.folder import COLUMNAR
+from bayes_spark.formats.footers import plan_scan, read_footers
+from bayes_spark.formats.scan import Declined
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.catalog.connectors import CONNECTORS
 from bayes_spark.spark.catalog.metadata import Described, look_up
 from bayes_spark.spark.folders import open_folder
-from bayes_spark.spark.paths import open_path
-from bayes_spark.spark.runner import SparkInput
-from bayes_spark.spark.sql import literal, matches, quoted, scope_of
+from bayes_spark.spark.paths import plan_path
+from bayes_spark.spark.read.query_plans import files_behind
+from bayes_spark.spark.read.routes import route_to
+from bayes_spark.spark.runner import FrameInput, ScanInput, SparkInput
+from bayes_spark.spark.sql import literal, matches, quoted, scope_of, session_zone
+from bayes_spark.spark.types import arrow_schema
 from bayes_spark.storage.files import redacted
 from bayes_spark.storage.partitions import folder_values
 
 
-def open_on_spark(
+def plan_on_spark(
     spark: SparkSession, data: str | DataFrame, options: Reading, hints: Hints
 ) -> SparkInput:
     if not isinstance(data, str):
@@ -42,7 +49,7 @@ def open_on_spark(
         return _of_frame(_since(spark.table(name), hints), options, {"input": data}, keys or None)
     found = locate(data, options.format, partial(open_folder, spark=spark))
     if found.format not in CONNECTORS:
-        return open_path(spark, found, options, hints)
+        return plan_path(spark, found, options, hints)
     table = look_up(spark, CONNECTORS[found.format].name_of(spark, found.address))
     if table is None:
         raise BayesError(
@@ -50,6 +57,24 @@ def open_on_spark(
             "to a catalog, give it as table:NAME. Choose rows with --partition, not by a pattern."
         )
     return _of_snapshot(spark, table, options, hints, found.origin["input"])
+
+
+def plan_frame(frame: DataFrame, reader: str = "auto") -> SparkInput:
+    """A scan of the frame's files where Spark shows that it has some, and else its rows."""
+    spark, fields = frame.sparkSession, frame.schema.fields
+    schema = Schema(arrow_schema(frame.schema), zone=session_zone(spark))
+    if isinstance(listed := files_behind(frame), Declined):
+        return FrameInput(spark, fields, frame, listed.reason, schema=schema)
+    format, route = COLUMNAR[listed.format](), route_to(spark, listed.pieces, reader, False)
+    if isinstance(footers := read_footers(format, route, listed.pieces), Declined):
+        return FrameInput(spark, fields, frame, footers.reason, schema=schema)
+    scan = plan_scan(format, footers, schema.arrow, listed.stored_as, listed.defaults)
+    scan = scan.doubting({n: f'its files store "{n}" in several types' for n in scan.converted})
+    scan = scan.doubting(listed.doubts)
+    comparisons = listed.comparisons_for(scan)
+    return ScanInput(
+        spark, fields, scan, route, lambda _: frame, comparisons, schema=schema, gaps=scan.gaps
+    )
 
 
 def _of_snapshot(
@@ -92,7 +117,7 @@ def _of_frame(
             ]
     if scope := scope_of(frame, options.partition):
         frame = frame.where(matches(frame, scope))
-    opened = SparkInput.of(frame.where(options.where) if options.where else frame, options.reader)
+    opened = plan_frame(frame.where(options.where) if options.where else frame, options.reader)
     own, keys = opened.schema, keys or ()
     arrow = own.arrow
     times = [key for key in keys if key in own.fields and own.fields[key].kind == "timestamp"]
@@ -109,4 +134,6 @@ def _are_plain_folders(frame: DataFrame, folders: Sequence[str], key: str) -> bo
     if "=" not in folder or "T" in (folder_values(folder).get(key) or ""):
         return not folder
     root = posixpath.dirname(folder.partition("=")[0])
-    return not open_folder(root, frame.sparkSession).exists("_delta_log")
+    with suppress(Exception):  # The settings that open this storage may be the table's alone.
+        return not open_folder(root, frame.sparkSession).exists("_delta_log")
+    return True

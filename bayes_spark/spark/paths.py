@@ -1,8 +1,8 @@
-"""Opens a folder of files on Spark. It becomes a DataFrame only where Spark must read the rows."""
+"""Plans a folder of files on Spark. It becomes a DataFrame only where Spark must read the rows."""
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,32 +17,26 @@ from pyspark.sql.types import StructField, StructType
 from bayes_spark.errors import BayesError
 from bayes_spark.features.predicates import named_in
 from bayes_spark.features.schema import Hints, Schema, fold
-from bayes_spark.formats.csv_scan import check_rejects, plan_csv
 from bayes_spark.formats.detect import Located, glob_escaped
-from bayes_spark.formats.footers import Footers, plan_scan, read_folder
+from bayes_spark.formats.folder import plan_folder
 from bayes_spark.formats.listing import Partitions, list_files, partitions_of
-from bayes_spark.formats.local import COLUMNAR
-from bayes_spark.formats.parquet import calendar_doubts
-from bayes_spark.formats.scan import NotDirect, Piece, Planned
+from bayes_spark.formats.scan import Declined, Opened, Piece, Scan
+from bayes_spark.formats.types import holds, table_type
 from bayes_spark.options.reading import Reading
+from bayes_spark.spark.failures import is_caused_by
 from bayes_spark.spark.folders import open_folder
-from bayes_spark.spark.read.filters import masked, prune
+from bayes_spark.spark.read.filters import prune
 from bayes_spark.spark.read.inference import inferred_schema
-from bayes_spark.spark.read.query_plans import check_case, rebases_dates
+from bayes_spark.spark.read.query_plans import files_behind
 from bayes_spark.spark.read.routes import SparkRoute, route_to
-from bayes_spark.spark.runner import DECLINED, FrameInput, ScanInput, SparkInput
+from bayes_spark.spark.read.settings import other_matching, retypes_parquet, session_doubts
+from bayes_spark.spark.runner import FrameInput, ScanInput, SparkInput
 from bayes_spark.spark.sql import literal, matches, quoted, scope_of, session_zone
 from bayes_spark.spark.types import arrow_schema, check_kept, spark_schema
-from bayes_spark.storage.arrow_files import client_filesystem
+from bayes_spark.storage.arrow_files import arrow_path, client_filesystem
 from bayes_spark.storage.partitions import Scope, folder_values
 
 _READING = {"mode": "FAILFAST", "parquet.page.verify-checksum.enabled": "true"}
-#: Settings that change the types which Spark gives to Parquet's, and their defaults.
-_TYPE_SETTINGS = {
-    "spark.sql.parquet.binaryAsString": "false",
-    "spark.sql.parquet.inferTimestampNTZ.enabled": "true",
-    "spark.sql.legacy.parquet.nanosAsLong": "false",
-}
 _INFERS_KEYS = "spark.sql.sources.partitionColumnTypeInference.enabled"
 
 
@@ -74,108 +68,83 @@ class _Rows:
                 frame = frame.withColumn(key, F.expr(mended))
         return self.filtered(frame)
 
+    def frame(
+        self, scan: Scan, route: SparkRoute, types: StructType, columns: Sequence[str]
+    ) -> DataFrame:
+        """Spark reads the files itself, unless only pyarrow can read a column that is needed."""
+        named = {*columns, *self.scope, *named_in(self.where or "", types.names)}
+        if named.isdisjoint(scan.converted) or not named.isdisjoint(scan.doubts):
+            own = [f for f in types if f.name in named or f.name not in scan.converted]
+            return self.read_by_spark(StructType(own))
+        check_kept(needed := StructType([field for field in types if field.name in named]))
+        read = scan.reader(wanted := pa.schema(map(scan.schema.field, needed.names)))
 
-def open_path(spark: SparkSession, found: Located, options: Reading, hints: Hints) -> SparkInput:
-    zone = session_zone(spark)
-    infers = found.format != "csv" and spark.conf.get(_INFERS_KEYS) != "false"
+        def decoded(opened: Opened) -> Iterator[pa.RecordBatch]:
+            for batch in read(opened):
+                arrays = [batch[field.name].cast(field.type) for field in wanted]
+                yield pa.RecordBatch.from_arrays(arrays, wanted.names)
+
+        return self.filtered(route.map(scan.pieces, decoded, needed))
+
+
+def plan_path(spark: SparkSession, found: Located, options: Reading, hints: Hints) -> SparkInput:
+    zone, is_csv = session_zone(spark), found.format == "csv"
+    infers = not is_csv and spark.conf.get(_INFERS_KEYS) != "false"
     parts = partitions_of(_files(spark, found), options.partition, hints, zone, infers=infers)
     parts, is_settled = prune(spark, parts, options.where) if options.where else (parts, True)
-    route = route_to(spark, [*parts.chosen, *parts.ends], options.reader, found.format == "csv")
+    route = route_to(spark, [*parts.chosen, *parts.ends], options.reader, is_csv)
+    scan = other_matching(spark, found.format) or plan_folder(
+        found, parts, route, options, hints, partial(open_folder, spark=spark)
+    )
+    known = [] if isinstance(scan, Declined) else _known_to_spark(spark, found, scan, parts)
+    scan = other_matching(spark, found.format, known) or scan
     shared: dict[str, Any] = {"origin": found.origin, "locations": (found.folder.uri,)}
-    try:
-        planned, known = _plan(route, found, parts, options, hints)
-    except NotDirect as reason:
-        types, gaps = inferred_schema(
-            spark, found.pattern, found.format, parts, hints.expected or {}
-        )
+    if isinstance(scan, Declined):
+        types, gaps = inferred_schema(spark, found, parts, hints.expected or {})
         rows = _Rows(spark, found, parts, _scope(spark, types, parts, options), options.where)
         schema = Schema(arrow_schema(types), parts.keys.names, zone=zone)
-        frame = rows.read_by_spark(types)
         shared |= {"schema": schema, "scope": rows.scope, "gaps": gaps}
-        return FrameInput(spark, types.fields, frame, str(reason), **shared)
+        return FrameInput(spark, types.fields, rows.read_by_spark(types), scan.reason, **shared)
 
-    schema = Schema(planned.scan.schema, parts.keys.names, planned.notations, zone)
-    scope = _scope(spark, spark_schema(schema.arrow, known), parts, options)
-    rows = _Rows(spark, found, parts, scope, options.where)
-    shared["origin"] |= planned.origin
-    shared |= {"schema": schema, "scope": scope, "gaps": planned.gaps}
-    whole = ScanInput(spark, known, planned.scan, route, _unread, **shared)
-    frame_of = partial(_frame, whole, rows, planned.converted)
-    is_settled = is_settled and set(scope) <= set(parts.scope)
-    mask = None if is_settled else lambda pieces: masked(pieces, frame_of([]))
-    return replace(whole, frame_of=frame_of, mask=mask, declined=DECLINED.get(options.reader, ""))
-
-
-def _unread(columns: Sequence[str]) -> DataFrame:
-    raise AssertionError("this scan is read only by `map`")
-
-
-def _plan(
-    route: SparkRoute, found: Located, parts: Partitions, options: Reading, hints: Hints
-) -> tuple[Planned, list[StructField]]:
-    spark = route.spark
-    if found.format == "csv":
-        if rejects := open_folder(options.rejects, spark) if options.rejects else None:
-            check_rejects(rejects, options.rejects or "", found.folder)
-        planned = plan_csv(found.address, route, parts, options, hints, rejects)
-        return replace(planned, converted=frozenset(planned.scan.schema.names)), []
-    if found.format not in COLUMNAR:
-        raise NotDirect(f"it is in {found.format} format")
-    check_case(spark)
-    format = COLUMNAR[found.format]()
-    arrow, chosen, ends = read_folder(format, route, parts, hints.expected or {})
-    known = _known_to_spark(spark, found.format, chosen | ends, arrow, parts.keys.names)
-    for column in arrow_schema(StructType(known)):
-        arrow = arrow.set(arrow.get_field_index(column.name), column)
-    planned = plan_scan(format, chosen, arrow)
-    if rebases_dates(spark):
-        doubts = {n: d for n, d in calendar_doubts(arrow).items() if n not in parts.keys.names}
-        planned = replace(
-            planned, scan=replace(planned.scan, doubts={**planned.scan.doubts, **doubts})
-        )
-    return planned, known
+    stored = pa.schema(f for f in scan.schema if not is_csv and f.name not in parts.keys.names)
+    scan = _retyped(scan, known).doubting(session_doubts(spark, stored))
+    types = spark_schema(scan.schema, known)
+    rows = _Rows(spark, found, parts, _scope(spark, types, parts, options), options.where)
+    schema = Schema(scan.schema, parts.keys.names, scan.notations, zone)
+    shared["origin"] |= scan.origin
+    shared |= {"schema": schema, "scope": rows.scope, "gaps": scan.gaps}
+    opened = ScanInput(spark, known, scan, route, partial(rows.frame, scan, route, types), **shared)
+    if is_settled and set(rows.scope) <= set(parts.scope):
+        return opened
+    if isinstance(listed := files_behind(opened.frame_of([])), Declined):
+        return replace(opened, comparisons=None)
+    # Spark has taken the terms on keys out of its plan's filter, and chosen files by them.
+    chosen = {arrow_path(piece.uri) for piece in listed.pieces}
+    scan = replace(scan, pieces=[p for p in scan.pieces if arrow_path(p.uri) in chosen])
+    return replace(opened, scan=scan, comparisons=listed.comparisons_for(scan))
 
 
 def _known_to_spark(
-    spark: SparkSession, format: str, footers: Footers, arrow: pa.Schema, keys: Collection[str]
+    spark: SparkSession, found: Located, scan: Scan, parts: Partitions
 ) -> list[StructField]:
     """Spark's own view of the columns that are more to it than their Arrow type, as vectors are."""
-    retypes = any(spark.conf.get(key, usual) != usual for key, usual in _TYPE_SETTINGS.items())
+    retypes = retypes_parquet(spark)
     known: dict[str, StructField] = {}
-    for layout, files in footers.items():
+    for layout, uri in scan.layouts.items():
         names = set(layout.schema.names) if retypes else {*layout.annotated, *layout.doubts}
-        if names := names.intersection(arrow.names).difference(keys, known):
-            schema = spark.read.load(glob_escaped(files[0].uri), format).schema
+        if names := names.intersection(scan.schema.names).difference(parts.keys.names, known):
+            schema = spark.read.load(glob_escaped(uri), found.format).schema
             known |= {field.name: field for field in schema if field.name in names}
     return list(known.values())
 
 
-def _frame(
-    whole: ScanInput, rows: _Rows, converted: Collection[str], columns: Sequence[str]
-) -> DataFrame:
-    """Spark reads the files itself, unless only pyarrow can read a column that is needed."""
-    names, types = whole.scan.schema.names, whole.spark_schema
-    named = {*columns, *rows.scope, *named_in(rows.where or "", names)}
-    if named.isdisjoint(converted) or not named.isdisjoint(whole.scan.doubts):
-        own = [f for f in types if f.name in named or f.name not in converted]
-        return rows.read_by_spark(StructType(own))
-    needed = [name for name in names if name in named]
-    check_kept(types[name] for name in needed)
-    # Under plain names, since `mapInArrow` parses dots.
-    plain = StructType([StructField(f"c{i}", types[n].dataType) for i, n in enumerate(needed)])
-    arrow = pa.schema(
-        zip(plain.names, (whole.schema.arrow.field(n).type for n in needed), strict=True)
-    )
-    frame = whole.map(needed, partial(map, _decoder(arrow)), plain)
-    return rows.filtered(frame.toDF(*needed))
-
-
-def _decoder(arrow: pa.Schema) -> Callable[[pa.RecordBatch], pa.RecordBatch]:
-    def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
-        columns = [a.cast(t) for a, t in zip(batch.columns, arrow.types, strict=True)]
-        return pa.RecordBatch.from_arrays(columns, schema=arrow)
-
-    return decoded
+def _retyped(scan: Scan, known: Sequence[StructField]) -> Scan:
+    for column in arrow_schema(StructType(list(known))):
+        place = scan.schema.get_field_index(column.name)
+        if not holds(table_type(column.type), scan.schema.field(place).type):
+            scan = scan.doubting({column.name: f'Spark reads "{column.name}" as another type'})
+        scan = replace(scan, schema=scan.schema.set(place, column))
+    return scan
 
 
 def _scope(spark: SparkSession, types: StructType, parts: Partitions, options: Reading) -> Scope:
@@ -189,16 +158,15 @@ def _scope(spark: SparkSession, types: StructType, parts: Partitions, options: R
 
 
 def _files(spark: SparkSession, found: Located) -> list[Piece]:
-    try:
-        if (storage := client_filesystem(spark, found.folder.uri)) is not None:
-            return list_files(storage, found.address, found.is_pattern)
-    except NotDirect:
-        pass
+    if (storage := client_filesystem(spark, found.folder.uri)) is not None:
+        files = list_files(storage, found.address, found.is_pattern)
+        if not isinstance(files, Declined):
+            return files
     try:
         listed = spark.read.format("binaryFile").load(found.pattern)
         own = listed.columns
     except AnalysisException as error:
-        if "PATH_NOT_FOUND" not in str(error):
+        if not is_caused_by(error, "PATH_NOT_FOUND"):
             raise
         raise BayesError(
             f"There is no file or folder at {found.origin['input']}. Check the path."

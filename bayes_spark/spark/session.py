@@ -137,6 +137,7 @@ def _launch(settings: dict[str, str]) -> "SparkSession":
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         settings |= {key: value for key, value in _LOCAL.items() if key not in chosen}
+    logging.getLogger("bayes_spark").info("Starting Spark.")
     settings["spark.app.name"] = chosen.get("spark.app.name", "bayes-spark")
     if _is_verbose():
         return _start(settings)

@@ -4,14 +4,27 @@ import gc
 import pickle
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from threading import Lock, Timer
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from zipimport import zipimporter
 
 import pyarrow as pa
+
+from bayes_spark.errors import BayesError
+from bayes_spark.spark.failures import portable
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql.types import StructType
+
+T = TypeVar("T")
+#: All of one task's batches in, and its result out.
+Work: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
+#: The result of a task that `emit`s a value.
+PACKED = "value binary"
 
 _PATIENCE_SECONDS = 1.0
 #: As much as Linux's largest default buffer.
@@ -59,30 +72,62 @@ class ReadAhead(Iterator[pa.RecordBatch]):
                 self._ahead.append(error)
 
 
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-    from pyspark.sql.types import StructType
-
-#: All of one task's batches in, and its result out.
-Work: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
-
-
 def in_tasks(frame: "DataFrame", work: Work, result: "StructType | str") -> "DataFrame":
     """`mapInArrow`, with no stall, and without most of what Spark spends between two tasks."""
-    return frame.mapInArrow(partial(_run, work), result)
+    if isinstance(result, str):
+        return frame.mapInArrow(partial(_run, work), result)
+    # Under plain names, since `mapInArrow` parses dots.
+    plain = type(result)()
+    for place, field in enumerate(result):
+        plain.add(f"c{place}", field.dataType, True, field.metadata)
+    names = plain.names
+
+    def renamed(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return (pa.RecordBatch.from_arrays(batch.columns, names) for batch in work(batches))
+
+    return frame.mapInArrow(partial(_run, renamed), plain).toDF(*result.names)
 
 
-#: The result of a task that `emit`s a value.
-PACKED = "value binary"
+def on_each(
+    spark: "SparkSession",
+    shares: Sequence[T],
+    work: Callable[[T], Iterator[pa.RecordBatch]],
+    result: "StructType | str",
+) -> "DataFrame":
+    """A task for each share. They are pickled apart, so that a task unpacks only its own."""
+    pickled = tuple(map(pickle.dumps, shares))
+
+    def on_own(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for number in [number for batch in numbers for number in batch.column(0).to_pylist()]:
+            yield from work(pickle.loads(pickled[number]))
+
+    return in_tasks(spark.range(0, len(shares), 1, len(shares)), on_own, result)
 
 
-def emit(value: Any) -> Iterator[pa.RecordBatch]:
+def task_number() -> int:
+    from pyspark import TaskContext
+
+    return context.partitionId() if (context := TaskContext.get()) else 0
+
+
+def emit(work: Callable[[T], Any], given: T) -> Iterator[pa.RecordBatch]:
+    """What `work` returns, or the user's error that it raises, which no retry would mend."""
+    try:
+        value = work(given)
+    except BayesError as error:
+        value = portable(type(error), str(error))
     yield pa.record_batch([pa.array([pack(value)])], names=["value"])
+
+
+def received(emitted: bytes) -> Any:
+    if isinstance(value := unpack(emitted), BayesError):
+        raise value
+    return value
 
 
 def collected(emitted: "DataFrame") -> Iterator[Any]:
     """Runs the job at once, and unpacks one value at a time."""
-    return (unpack(row[0]) for row in emitted.collect())
+    return (received(row[0]) for row in emitted.collect())
 
 
 def pack(value: Any) -> bytes:
@@ -101,10 +146,11 @@ def _run(work: Work, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBat
     pool = pa.default_memory_pool()
     pa.set_memory_pool(pa.system_memory_pool())
     try:
-        received = ReadAhead(batches)
-        for result in work(received):
-            with received.sending():
+        rows = ReadAhead(batches)
+        for result in work(rows):
+            with rows.sending():
                 yield result
+        deque(rows, 0)  # A worker that leaves its input unread is ended, and may lose its output.
     finally:
         pa.set_memory_pool(pool)
     _forget_zip_importers()

@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pyarrow as pa
@@ -168,20 +169,24 @@ def test_a_partition_of_an_ordinary_column_is_read_locally(tmp_path):
 
 def test_auto_says_which_engine_and_why(lake, monkeypatch, caplog):
     def chosen(data=lake, why="", **options):
-        with caplog.at_level(logging.INFO, "bayes_spark"):
-            engines.open_locally(str(data), Reading(**options), Hints(), lambda _: why)
-        return caplog.messages[-1]
+        planned = engines.plan(data, Reading(**options), Hints(), lambda _: why, ExitStack())
+        return getattr(planned.input, "engine", "spark"), planned.reason
 
     monkeypatch.setattr(engines, "asks_for_spark", lambda: "")
-    assert "the local engine" in chosen()
-    assert chosen(where="age > 1") == "Running on Spark, because --where is Spark SQL."
-    assert "Spark, because the input is a catalog table" in chosen("table:t")
-    assert "Spark, because the output is a table" in chosen(why="the output is a table")
+    monkeypatch.setattr(engines, "session", lambda: None)
+    monkeypatch.setattr("bayes_spark.spark.inputs.plan_on_spark", lambda *_: None)
+    assert chosen() == ("local", "the files are small and local")
+    with caplog.at_level(logging.INFO, "bayes_spark"):
+        read(lake)
+    assert "the local engine, with no JVM, because the files are small" in caplog.text
+    assert chosen(where="age > 1") == ("spark", "--where is Spark SQL")
+    assert chosen("table:t") == ("spark", "the input is a catalog table or a query")
+    assert chosen(why="the output is a table") == ("spark", "the output is a table")
     with pytest.raises(bs.BayesError, match=r"--where is Spark SQL\. Use --engine spark"):
         chosen(where="age > 1", engine="local")
-    monkeypatch.setattr(engines, "MOST_LOCAL_BYTES", 100)
-    assert "Spark, because the files hold more than" in chosen()
-    assert "the local engine" in chosen(engine="local")
+    monkeypatch.setattr(local, "MOST_LOCAL_BYTES", 100)
+    assert chosen() == ("spark", "the files hold more than 1 GiB")
+    assert chosen(engine="local") == ("local", "--engine is local")
 
 
 def test_an_active_session_keeps_the_work_on_spark(spark, lake):

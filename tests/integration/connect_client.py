@@ -10,6 +10,7 @@ from pyspark.sql import SparkSession
 
 import bayes_spark as bs
 from tests.integration.cases import DAY_1, DAY_2, TRAINING, rows_of
+from tests.support.reading import read
 
 url, bundle, table, folder = sys.argv[1:]
 spark = SparkSession.builder.remote(url).getOrCreate()
@@ -36,7 +37,14 @@ try:
 except bs.BayesError as error:
     mistake = str(error)
 
+spark.sql("CREATE TABLE ice.db.remote USING iceberg AS SELECT 1 AS id, 'old' AS a")
+seen = [read("table:ice.db.remote").tuples]
+spark.sql("ALTER TABLE ice.db.remote DROP COLUMN a")
+spark.sql("ALTER TABLE ice.db.remote ADD COLUMN a STRING")
+seen.append(read("table:ice.db.remote").tuples)
+
 found = {
+    "altered": seen,
     "has_jvm": hasattr(spark, "_jvm"),
     "versions": [trained.version, updated.version],
     "lazy": rows_of(bs.score(updated, frame, partition={"dt": DAY_1})),

@@ -31,4 +31,5 @@ def test_spark_connect_gives_what_a_classic_session_does(
     assert found["snapshot"] == "2"
     older = bs.train(plain, **TRAINING, where="age > 30", reader="spark").version
     assert found["filtered"] == [["direct", older], ["bytes", older]]
+    assert found["altered"] == [[[1, "old"]], [[1, None]]]
     assert "agee" in found["mistake"]

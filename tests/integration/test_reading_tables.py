@@ -6,12 +6,15 @@ from dataclasses import replace
 
 import pytest
 from pyspark.sql import functions as F
-from reading import read
+from reading import assert_read_as_spark_does, own_storage, read, settings
 
 import bayes_spark as bs
 from bayes_spark.features.schema import Hints
 from bayes_spark.options.reading import Reading
-from bayes_spark.spark.inputs import open_on_spark
+from bayes_spark.spark import runner
+from bayes_spark.spark.failures import plain_errors
+from bayes_spark.spark.inputs import plan_on_spark
+from bayes_spark.spark.read import plan_filters
 from tests.integration.cases import DAY_1, TRAINING
 from tests.integration.servers import ROOT, run
 
@@ -37,7 +40,9 @@ def as_parquet(rows, folder):
     return bs.train(folder, **TRAINING)
 
 
-def test_delta_is_read_directly_with_and_without_deletion_vectors(lake, plain, tmp_path):
+def test_delta_is_read_directly_with_and_without_deletion_vectors(
+    lake, plain, tmp_path, monkeypatch
+):
     create(lake, plain, "vectors", "delta", **{"delta.enableDeletionVectors": "true"})
     path = location(lake, "vectors")
     whole = bs.train(path, **TRAINING)
@@ -46,8 +51,13 @@ def test_delta_is_read_directly_with_and_without_deletion_vectors(lake, plain, t
 
     lake.sql(f"DELETE FROM vectors WHERE {DELETED}")
     expected = as_parquet(lake.read.parquet(plain).where(f"NOT {DELETED}"), tmp_path / "left")
-    for address in (path, "table:vectors"):
-        model = bs.train(address, **TRAINING)
+    with monkeypatch.context() as patch:  # The driver loads a few vectors, and Spark applies more.
+        patch.delattr(runner, "masked")
+        models = [bs.train(path, **TRAINING)]
+        older = lake.table("vectors").where("age > 30").select("id")
+        assert_read_as_spark_does("table:vectors", older, where="age > 30")
+    monkeypatch.setattr(plan_filters, "MOST_VECTORS", 0)
+    for model in (*models, bs.train("table:vectors", **TRAINING)):
         assert model.version == expected.version != whole.version
         assert (model.trained_on["source"], model.trained_on["snapshot"]) == ("direct", "1")
 
@@ -112,6 +122,40 @@ def test_iceberg_follows_field_ids_hidden_partitions_and_filters(lake):
     assert (found.origin["source"], found.tuples) == ("DataFrame", [("append",)] * 2)
 
 
+def test_an_iceberg_table_has_todays_columns_before_its_next_commit(lake):
+    name = "ice.db.altered"
+    lake.sql(f"CREATE TABLE {name} (id INT, a STRING) USING iceberg")
+    lake.sql(f"INSERT INTO {name} VALUES (1, 'old')")
+    lake.sql(f"ALTER TABLE {name} DROP COLUMN a")
+    lake.sql(f"ALTER TABLE {name} ADD COLUMN a STRING")
+    assert assert_read_as_spark_does(f"table:{name}", lake.table(name)) == [(1, None)]
+    lake.sql("USE ice.db")
+    try:
+        assert read("table:altered").tuples == [(1, None)]
+    finally:
+        lake.sql("USE spark_catalog.default")
+
+    opened = plan_on_spark(lake, f"table:{name}", Reading(), Hints())
+    lake.sql(f"INSERT INTO {name} VALUES (2, 'new')")
+    for source in (opened, replace(opened, declined="the test asks")):
+        with pytest.raises(bs.ConflictError, match=r"altered changed .* again\.$"), plain_errors():
+            list(source.select(["id"]).gather(["id"], lambda _, rows: list(rows)))
+
+
+def test_storage_that_only_a_catalogs_own_settings_reach_is_read_by_spark(lake, tmp_path):
+    own = {f"hadoop.{key}": value for key, value in own_storage("own", tmp_path).items()}
+    own |= {"type": "hadoop", "warehouse": "viewfs://own/data/warehouse"}
+    catalog = {f"spark.sql.catalog.own.{key}": value for key, value in own.items()}
+    with settings(
+        lake, catalog | {"spark.sql.catalog.own": lake.conf.get("spark.sql.catalog.ice")}
+    ):
+        lake.sql("CREATE TABLE own.db.t USING iceberg AS SELECT 1 AS id")
+        rows = assert_read_as_spark_does(
+            "table:own.db.t", lake.table("own.db.t"), ["DataFrame"] * 3
+        )
+    assert rows == [(1,)]
+
+
 @pytest.mark.parametrize(("name", "format"), [("growing", "delta"), ("ice.db.growing", "iceberg")])
 def test_a_commit_after_opening_is_not_read_and_files_are_not_read_around_the_log(
     lake, plain, name, format
@@ -119,7 +163,7 @@ def test_a_commit_after_opening_is_not_read_and_files_are_not_read_around_the_lo
     create(lake, plain, name, format)
     path = location(lake, name)
     opened = [
-        open_on_spark(lake, address, Reading(), Hints()) for address in (f"table:{name}", path)
+        plan_on_spark(lake, address, Reading(), Hints()) for address in (f"table:{name}", path)
     ]
 
     lake.read.parquet(plain).writeTo(name).append()

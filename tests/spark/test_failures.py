@@ -1,13 +1,19 @@
 """A user's mistake exits with 2, anything else with 1, and neither prints Java's frames."""
 
+from unittest.mock import MagicMock
+
 import pytest
 from py4j.protocol import Py4JError
+from pyspark.errors import AnalysisException
 
 import bayes_spark as bs
 from bayes_spark.cli import main
 from bayes_spark.inference.planning import BudgetError
+from bayes_spark.spark.catalog import delta
+from bayes_spark.spark.catalog.metadata import Described
 from bayes_spark.spark.failures import plain_errors
 from bayes_spark.spark.folders import open_folder
+from bayes_spark.spark.inputs import plan_frame
 
 
 @pytest.mark.parametrize(
@@ -33,8 +39,36 @@ def test_an_address_that_spark_cannot_parse_is_bad_input(spark, tmp_path):
 
 
 def test_a_lack_of_permission_is_not_bad_input():
-    with pytest.raises(Py4JError), plain_errors():
-        raise Py4JError("[INSUFFICIENT_PERMISSIONS] No access to the table. SQLSTATE: 42501")
+    class Denied(AnalysisException):
+        __module__ = AnalysisException.__module__
+
+        def getSqlState(self):
+            return "42501"
+
+    with pytest.raises(Denied), plain_errors():
+        raise Denied("No access to the table.")
+
+
+def test_a_mistake_that_a_task_finds_is_returned_so_that_spark_does_not_retry_it(spark):
+    def work(number, batches):
+        raise bs.GuardError(f"Task {number} refuses.")
+
+    results = plan_frame(spark.range(50_000, numPartitions=2)).gather(["id"], work)  # The job ran.
+    with pytest.raises(bs.GuardError, match=r"^Task 0 refuses\.$"):
+        list(results)
+
+
+def test_a_table_that_refuses_time_travel_for_its_row_filter_is_read_unpinned():
+    class Refused(AnalysisException):
+        def getCondition(self):
+            return "ROW_LEVEL_SECURITY_FEATURE_NOT_SUPPORTED.TIME_TRAVEL"
+
+    spark, table = MagicMock(), Described("t", "delta", "", ())
+    spark.read.option().table.side_effect = Refused("Not supported.")
+    assert delta.read(spark, table) == (spark.table("t"), None)
+    spark.read.option().table.side_effect = AnalysisException("Another fault.")
+    with pytest.raises(AnalysisException):
+        delta.read(spark, table)
 
 
 def test_nested_java_frames_are_not_printed(cli, monkeypatch):

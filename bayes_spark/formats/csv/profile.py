@@ -6,26 +6,31 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import compress
 
-from bayes_spark.errors import BayesError
 from bayes_spark.features.notation import given_notations
 from bayes_spark.features.parsing.cells import DASHES, missing_markers, read_cells
+from bayes_spark.features.parsing.conventions import FORM_OF
 from bayes_spark.features.parsing.counts import FormCounts, count_forms
-from bayes_spark.features.schema import Names, Notation, fold
+from bayes_spark.features.schema import Hints, Names, Notation, fold
 from bayes_spark.formats.csv.dialect import Dialect
-from bayes_spark.formats.csv.records import Observed, Records, Stretch, read_records
-from bayes_spark.options.reading import CsvOptions
+from bayes_spark.formats.csv.records import Records, Seen, Stretch, read_records
+from bayes_spark.options.reading import Reading
 
 
 @dataclass(frozen=True)
 class Wanted:
     """What the tasks need to know of a reading."""
 
-    options: CsvOptions
+    options: Reading
     known: Collection[str] = ()  # a model's columns
     markers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of its typed columns
     labels: Collection[str] = ()
-    filtered: Collection[str] = ()  # the columns that --where may name
-    folders: tuple[str, ...] = ()  # partition columns, whose values come from the path
+
+    @classmethod
+    def of(cls, options: Reading, hints: Hints) -> Wanted:
+        known = hints.expected or {}
+        typed = {name: own for name, own in hints.notations.items() if known.get(name) in FORM_OF}
+        markers = {name: own.null_values for name, own in typed.items() if own.null_values}
+        return cls(options, list(known), markers, hints.labels)
 
     def notations(self, names: Collection[str]) -> dict[str, Notation]:
         """What the options say of these columns, with the null values that the model adds."""
@@ -39,18 +44,14 @@ class Wanted:
 
 
 @dataclass
-class CsvProfile:
+class CsvProfile(Seen):
     """What some pieces hold. Files that share a separator are taken to share their spelling."""
 
     #: By separator and name.
     counts: dict[tuple[str, str], FormCounts] = field(default_factory=dict)
     headers: dict[tuple[str, ...], set[str]] = field(default_factory=dict)  # each with its files
-    encodings: set[str] = field(default_factory=set)
     titled: dict[str, int] = field(default_factory=dict)  # title rows, by file
-    multiline: set[str] = field(default_factory=set)  # of the files that were read by lines
     faults: int = 0
-    empty_rows: int = 0
-    error: str = ""
 
     def merge(self, other: CsvProfile) -> CsvProfile:
         for key, found in other.counts.items():
@@ -62,7 +63,6 @@ class CsvProfile:
         self.multiline |= other.multiline
         self.faults += other.faults
         self.empty_rows += other.empty_rows
-        self.error = self.error or other.error
         return self
 
 
@@ -75,19 +75,10 @@ def field_names(names: Iterable[str]) -> list[str]:
 
 
 def profile_stretches(pieces: Iterable[Stretch], wanted: Wanted) -> CsvProfile:
-    """A refusal is returned in the profile, since Spark would retry a task that raised it."""
     profile = CsvProfile()
-    try:
-        for piece in pieces:
-            observed = Observed()
-            for records in read_records(piece, wanted.options, wanted.known, observed):
-                profile.merge(_profile_records(records, wanted))
-            profile.encodings |= observed.encodings
-            profile.empty_rows += observed.empty_rows
-            if observed.multiline and piece.dialect:
-                profile.multiline.add(piece.path)
-    except BayesError as error:
-        profile.error = str(error)
+    for piece in pieces:
+        for records in read_records(piece, wanted.options, wanted.known, profile):
+            profile.merge(_profile_records(records, wanted))
     return profile
 
 

@@ -70,27 +70,19 @@ class Records:
         return Records(self.path, self.dialect, self.values, codes, rows, [*self.faults, *faults])
 
 
-@dataclass
-class Observed:
-    """What reading a piece has shown about its file."""
+@dataclass(kw_only=True)
+class Seen:
+    """What reading has shown about some files."""
 
     encodings: set[str] = field(default_factory=set)
-    multiline: bool = False  # some record spans lines, so the file cannot be cut at any line
+    multiline: set[str] = field(default_factory=set)  # those that a cut at any line would spoil
     empty_rows: int = 0
 
 
-def read_dialect(
-    path: str, head: bytes, options: CsvOptions, known: Collection[str]
-) -> Dialect | None:
-    """The dialect of a file whose first lines are `head`."""
-    text = b"".join(text_blocks(path, [head], options.encoding, set()))
-    return sniff(path, text, options, known)
-
-
 def read_records(
-    piece: Stretch, options: CsvOptions, known: Collection[str], observed: Observed
+    piece: Stretch, options: CsvOptions, known: Collection[str], seen: Seen
 ) -> Iterator[Records]:
-    blocks = text_blocks(piece.path, piece.chunks, options.encoding, observed.encodings)
+    blocks = text_blocks(piece.path, piece.chunks, options.encoding, seen.encodings)
     first = next(blocks, b"")
     dialect = piece.dialect or sniff(piece.path, first, options, known)
     if dialect is None:
@@ -109,11 +101,12 @@ def read_records(
             for line in strict.broken
         )
         rest = strict.rest
-        observed.multiline |= bool(rest) or count != strict.text.count(b"\n")
+        if piece.dialect and (rest or count != strict.text.count(b"\n")):
+            seen.multiline.add(piece.path)
         next_row = next_row and next_row + count
         records = _without_filler(_without_notes(records) if last else records)
         if records.codes.shape[1] < count:
-            observed.empty_rows += _count_empty(strict.text, dialect.separator)
+            seen.empty_rows += _count_empty(strict.text, dialect.separator)
         yield _without_total(records) if last else records
 
 

@@ -13,13 +13,14 @@ from bayes_spark.features.parsing.cells import missing_markers
 from bayes_spark.features.parsing.conventions import FORM_OF, other_units, ruled_out
 from bayes_spark.features.parsing.counts import FormCounts, may_merge
 from bayes_spark.features.parsing.forms import Form
+from bayes_spark.features.predicates import named_in
 from bayes_spark.features.schema import NUMBERS, Hints, Kind, Names, Notation, fold
 from bayes_spark.features.values import TYPES
 from bayes_spark.formats.csv.dialect import SEPARATORS
 from bayes_spark.formats.csv.profile import CsvProfile, Wanted, field_names
-from bayes_spark.formats.scan import shown
 from bayes_spark.formats.types import INSTANT
 from bayes_spark.learn.columns.written import Asked, Written, kind_for
+from bayes_spark.storage.files import shown
 
 _NOTICES = {
     "comma": "Numbers have a decimal comma",
@@ -44,7 +45,6 @@ class CsvColumn:
 @dataclass(frozen=True)
 class CsvSchema:
     columns: Mapping[str, CsvColumn]  # by folded name
-    folders: tuple[str, ...]
     notations: dict[str, Notation]  # for a model to keep
     suspect: bool  # some row may be unreadable
     notices: list[str]
@@ -52,23 +52,23 @@ class CsvSchema:
 
     @property
     def arrow(self) -> pa.Schema:
-        fields = [(column.name, column.type) for column in self.columns.values()]
-        return pa.schema(fields + [(name, pa.string()) for name in self.folders])
+        return pa.schema((column.name, column.type) for column in self.columns.values())
 
 
-def csv_schema(source: str, profile: CsvProfile, wanted: Wanted, hints: Hints) -> CsvSchema:
-    if profile.error:
-        raise BayesError(profile.error)
+def csv_schema(
+    source: str, profile: CsvProfile, wanted: Wanted, hints: Hints, keys: Collection[str] = ()
+) -> CsvSchema:
+    """Without the partition `keys`, whose values come from the path."""
     if not profile.headers:
         raise BayesError(f"{source} is empty: it has no header and no rows. Check the export.")
     counts: dict[str, FormCounts] = {}
     for (_, key), found in profile.counts.items():
         counts[key] = counts[key].merge(found) if key in counts else found
-    names, gaps = _names(profile, counts, wanted)
+    names, gaps = _names(profile, counts, wanted.known, set(map(fold, keys)))
     forms = {name: counts[key] for key, name in names.items()}
     given, find = wanted.notations(forms), Names(forms).find
     values = {find(name): known for name, known in hints.values.items()}
-    filtered, asked = set(map(find, wanted.filtered)), _asked(hints, forms)
+    filtered, asked = named_in(wanted.options.where or "", list(forms)), _asked(hints, forms)
     kinds = {name: kind for name, kind in (hints.expected or {}).items() if name in forms}
     for name in forms.keys() - kinds.keys():
         if hints.expected is None or name in filtered:
@@ -103,7 +103,7 @@ def csv_schema(source: str, profile: CsvProfile, wanted: Wanted, hints: Hints) -
     notices = _dialect_notices(profile) + _convention_notices(kept, forms)
     for column in columns.values():
         notices += _column_notices(column, forms[column.name], hints, asked.get(column.name, ""))
-    return CsvSchema(columns, wanted.folders, kept, suspect, notices, gaps)
+    return CsvSchema(columns, kept, suspect, notices, gaps)
 
 
 def _asked(hints: Hints, names: Collection[str]) -> dict[str | None, Asked]:
@@ -151,13 +151,12 @@ def _spared(
 
 
 def _names(
-    profile: CsvProfile, counts: Mapping[str, FormCounts], wanted: Wanted
+    profile: CsvProfile, counts: Mapping[str, FormCounts], known: Collection[str], skipped: set[str]
 ) -> tuple[dict[str, str], dict[str, Gap]]:
     """The columns of all files by key, in the first file's order and the model's spelling, and
     by name those that some files lack."""
-    find, known = Names(counts).find, wanted.known
+    find = Names(counts).find
     spelt = {find(name): name for name in known} | {fold(name): name for name in known}
-    from_folders = set(map(fold, wanted.folders))
     names: dict[str, str] = {}
     alike: list[tuple[set[str], set[str]]] = []  # files, and their keys
     for header, paths in sorted(profile.headers.items(), key=lambda item: min(item[1])):
@@ -165,7 +164,7 @@ def _names(
         for written, name in zip(header, field_names(header), strict=True):
             key = fold(name)
             filler = not written and counts[key].count(Form.EMPTY) == counts[key].rows
-            if key not in from_folders and (key in spelt or not filler):
+            if key not in skipped and (key in spelt or not filler):
                 names.setdefault(key, spelt.get(key, name))
                 keys.add(key)
     lacking: dict[str, list[str]] = {}

@@ -1,5 +1,6 @@
 """Delta Lake tables, through their Spark connector."""
 
+import logging
 import re
 
 from pyspark.sql import DataFrame, SparkSession
@@ -7,9 +8,14 @@ from pyspark.sql import functions as F
 
 from bayes_spark.errors import BayesError
 from bayes_spark.spark.catalog.metadata import Described
+from bayes_spark.spark.failures import is_caused_by
 from bayes_spark.spark.sql import Scope, matches, quoted
 from bayes_spark.storage.files import redacted
 
+log = logging.getLogger("bayes_spark")
+
+#: Databricks' conditions.
+_NO_TIME_TRAVEL = ("ROW_LEVEL_SECURITY_FEATURE_NOT_SUPPORTED", "COLUMN_MASKS_FEATURE_NOT_SUPPORTED")
 _SIGNS_OF_A_CONNECTOR = (
     "spark.sql.catalog.spark_catalog",
     "spark.databricks.clusterUsageTags.sparkVersion",
@@ -28,8 +34,16 @@ def name_of(spark: SparkSession, uri: str) -> str:
 
 def read(spark: SparkSession, table: Described) -> tuple[DataFrame, str | None]:
     """The current rows, pinned so that later commits do not change them, and their version."""
-    version = spark.sql(f"DESCRIBE HISTORY {table.name} LIMIT 1").collect()[0]["version"]
-    return spark.read.option("versionAsOf", version).table(table.name), str(version)
+    try:
+        version = spark.sql(f"DESCRIBE HISTORY {table.name} LIMIT 1").collect()[0]["version"]
+        pinned = spark.read.option("versionAsOf", version).table(table.name)
+        _ = pinned.schema  # Spark Connect resolves it only now.
+        return pinned, str(version)
+    except Exception as error:
+        if not is_caused_by(error, *_NO_TIME_TRAVEL):
+            raise
+    log.info("%s has a row filter or a column mask, so its version cannot be pinned.", table.name)
+    return spark.table(table.name), None
 
 
 def replace_rows(table: Described, rows: DataFrame, scope: Scope) -> None:

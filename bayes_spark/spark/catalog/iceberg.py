@@ -3,14 +3,17 @@
 import hashlib
 import re
 from contextlib import suppress
+from typing import Any
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from bayes_spark.errors import BayesError
+from bayes_spark.errors import BayesError, ConflictError
 from bayes_spark.spark.catalog.metadata import Described, look_up, properties
-from bayes_spark.spark.sql import Scope, matches, quoted
+from bayes_spark.spark.failures import is_caused_by, spelled_out
+from bayes_spark.spark.read.settings import is_classic
+from bayes_spark.spark.sql import Scope, literal, matches, quoted
 from bayes_spark.storage.files import redacted
 
 _CATALOG = "org.apache.iceberg.spark.SparkCatalog"
@@ -38,7 +41,7 @@ def name_of(spark: SparkSession, uri: str) -> str:
             spark.conf.set(key, value)
         spark.catalog.tableExists(name)
     except Exception as error:
-        if "plugin class" not in str(error):
+        if not is_caused_by(error, "ClassNotFoundException"):
             raise
         raise BayesError(
             f"{redacted(uri)} needs Iceberg's connector, which this Spark session lacks. "
@@ -56,23 +59,40 @@ def read(spark: SparkSession, table: Described) -> tuple[DataFrame, str | None]:
     if kind in ("tag", "snapshot_id", "at_timestamp"):
         snapshots = {"tag": _heads(spark, name).get(ref), "snapshot_id": ref}
         return current, snapshots.get(kind)
-    heads = _heads(spark, name)
+    heads, branch = _heads(spark, name), branch_of(spark, table.name)
     # A branch that has had no commit reads as main.
-    snapshot = heads.get(branch_of(spark, table.name) or "main") or heads.get("main")
-    if snapshot is None:
+    if (snapshot := heads.get(branch := branch if branch in heads else "main")) is None:
         return current.limit(0), None
-    pinned = spark.read.option("versionAsOf", snapshot).table(name)
-    if pinned.dtypes == current.dtypes:
-        return pinned, snapshot
-    # A snapshot is read with the columns of its time, and they have been altered since.
-    # The newest metadata file holds today's columns, and never changes either.
-    newest = spark.table(f"{name}.metadata_log_entries").collect()[-1]
-    reader = spark.read.format("iceberg")
-    return (reader.option("branch", ref) if ref else reader).load(newest["file"]), snapshot
+    if _has_todays_columns(spark, name, snapshot):
+        return spark.read.option("versionAsOf", snapshot).table(name), snapshot
+    # A snapshot is read with the columns of its time, and only the head with today's. So the
+    # query reads the head, and fails if that has moved. The next commit ends this state.
+    head = f"(SELECT max(snapshot_id) FROM {name}.refs WHERE name = {literal(branch)})"
+    moved = ConflictError(f"{table.name} changed while it was being read. Run this again.")
+    check = f"assert_true({head} = {snapshot}, {literal(spelled_out(moved))}) IS NULL"
+    return current.where(check), snapshot
+
+
+def _has_todays_columns(spark: SparkSession, name: str, snapshot: str) -> bool:
+    """Names and types do not tell, since a column that is dropped and added again is another."""
+    if is_classic(spark):
+        jvm: Any = spark._jvm
+        table = jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(spark._jsparkSession, name)
+        return table.snapshot(int(snapshot)).schemaId() == table.schema().schemaId()
+    # Spark Connect shows no ids, but it shows whether anything has changed since that commit.
+    entries = spark.table(f"{name}.metadata_log_entries").select("latest_snapshot_id").collect()
+    *earlier, last = (str(entry[0]) for entry in entries)
+    return last == snapshot and snapshot not in earlier
 
 
 def split_name(spark: SparkSession, name: str) -> tuple[str, str, str]:
-    """`db.t.branch_audit` as ("db.t", "branch", "audit"), and a plain name as (name, "", "")."""
+    """`db.t.branch_audit` as ("db.t", "branch", "audit"), and a plain name as (name, "", "").
+
+    A name of one part gains its catalog and database, so that `.refs` may follow it.
+    """
+    if re.fullmatch(r"`(?:[^`]|``)*`|\w+", name):
+        place = quoted(spark.catalog.currentCatalog()), spark.catalog.currentDatabase()
+        return ".".join(filter(None, [*place, name])), "", ""
     found = re.fullmatch(r"(.+\..+)\.`?(branch|tag|snapshot_id|at_timestamp)_([^`]+)`?", name)
     with suppress(AnalysisException):  # What precedes `tag_counts` may be a catalog's database.
         if found and (table := look_up(spark, found[1])) and table.provider == "iceberg":

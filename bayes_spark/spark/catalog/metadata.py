@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
+from bayes_spark.spark.failures import is_caused_by
 from bayes_spark.spark.sql import quoted
 
 _SERDES = {"ParquetHiveSerDe": "parquet", "OrcSerde": "orc"}
@@ -24,7 +25,7 @@ def exists(spark: SparkSession, name: str) -> bool:
         return spark.catalog.tableExists(name)
     except AnalysisException as error:
         # Delta raises, where other catalogs answer no, for a path that holds no table.
-        if name.startswith("delta.") and "not a Delta table" in str(error):
+        if name.startswith("delta.") and is_caused_by(error, "DELTA_MISSING_DELTA_TABLE"):
             return False
         raise
 

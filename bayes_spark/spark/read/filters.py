@@ -1,15 +1,13 @@
-"""Filters keep exactly Spark's meaning, since Spark evaluates them: on folders, or on rows."""
+"""Filters of any kind, which Spark itself evaluates: on folders, or on rows."""
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from urllib.parse import unquote
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -18,14 +16,16 @@ from bayes_spark.features.keys import spell
 from bayes_spark.features.predicates import conjuncts, named_in
 from bayes_spark.formats.listing import Partitions
 from bayes_spark.formats.parquet import mask_of
-from bayes_spark.formats.scan import NotDirect, Piece
+from bayes_spark.formats.scan import Declined, Piece
 from bayes_spark.spark.sql import literal, quoted
-from bayes_spark.spark.tasks import PACKED, collected, emit, in_tasks
 from bayes_spark.spark.types import spark_type
 from bayes_spark.storage.arrow_files import arrow_path
 
 #: Every task is sent every mask, at up to a bit for a row. This is about a billion rows.
 MOST_MASKED_BYTES = 2**36
+_WORD = "shiftright(position, 6) AS word"
+_BITS = "bit_or(shiftleft(1L, int(position & 63))) AS bits"
+_PACKED = "unhex(concat_ws('', collect_list(lpad(hex(word), 8, '0') || lpad(hex(bits), 16, '0'))))"
 #: These differ from row to row, or are a function unless the table has such a column.
 _NOT_OF_FOLDERS = re.compile(
     r"(?i)\b(rand\w*|uniform|uuid|shuffle|input_file\w+|monotonically\w+|spark_partition_id)\s*\("
@@ -61,32 +61,25 @@ def prune(spark: SparkSession, parts: Partitions, where: str) -> tuple[Partition
     return parts.narrowed(lambda piece: spelled(piece) in passed), applied == len(terms)
 
 
-def masked(pieces: Sequence[Piece], rows: DataFrame, is_iceberg: bool = False) -> list[Piece]:
+def masked(pieces: Sequence[Piece], rows: DataFrame) -> list[Piece] | Declined:
     """The pieces, cut down to the rows of a DataFrame that filters them.
 
     Spark reads only the columns that the filter needs, applies any deletes, and gives positions.
     """
     if sum(piece.size for piece in pieces) > MOST_MASKED_BYTES:
-        raise NotDirect("it filters the rows of more than 64 GiB of files")
-    file, row = ("_file", "_pos") if is_iceberg else ("_metadata.file_path", "_metadata.row_index")
-    places = _if_resolved(lambda: rows.selectExpr(f"{file} AS file", f"{row} AS position"))
+        return Declined("it filters the rows of more than 64 GiB of files")
+    of_files = _if_resolved(lambda: rows.selectExpr("_metadata.file_path", "_metadata.row_index"))
+    places = of_files or _if_resolved(lambda: rows.selectExpr("_file", "_pos"))  # of Iceberg
     if places is None or {"_file", "_pos", "_metadata"} & set(map(str.lower, rows.columns)):
-        raise NotDirect("Spark does not give the positions of its rows")
-    grouped = places.groupBy("file", F.expr("shiftright(position, 6) AS word"))
-    words = grouped.agg(F.expr("bit_or(shiftleft(1L, int(position & 63))) AS bits"))
-    found: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
-    for name, *arrays in collected(in_tasks(words, _by_file, PACKED)):
-        found.setdefault(arrow_path(name if is_iceberg else unquote(name)), []).append(
-            tuple(arrays)
-        )
-    kept = [
-        replace(piece, mask=mask_of(*map(np.concatenate, zip(*own, strict=True))))
-        for piece in pieces
-        if (own := found.pop(arrow_path(piece.uri), None))
-    ]
-    if found:
-        raise NotDirect("Spark found other files than were listed")
-    return kept
+        return Declined("Spark does not give the positions of its rows")
+    grouped = places.toDF("file", "position").groupBy("file", F.expr(_WORD))
+    masks = {}
+    for file, packed in grouped.agg(F.expr(_BITS)).groupBy("file").agg(F.expr(_PACKED)).collect():
+        words = np.frombuffer(packed, [("word", ">u4"), ("bits", ">i8")])
+        path = arrow_path(unquote(file) if of_files else file)
+        masks[path] = mask_of(words["word"], words["bits"])
+    kept = [replace(p, mask=mask) for p in pieces if (mask := masks.pop(arrow_path(p.uri), None))]
+    return Declined("Spark found other files than were listed") if masks else kept
 
 
 def _if_resolved(query: Callable[[], DataFrame]) -> DataFrame | None:
@@ -96,13 +89,3 @@ def _if_resolved(query: Callable[[], DataFrame]) -> DataFrame | None:
         return frame
     except AnalysisException:
         return None
-
-
-def _by_file(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        files = pc.dictionary_encode(batch["file"])
-        order = np.argsort(codes := files.indices.to_numpy())
-        words, bits = batch["word"].to_numpy().astype(np.uint32), batch["bits"].to_numpy()
-        groups = np.split(order, np.cumsum(np.bincount(codes))[:-1])
-        for name, own in zip(files.dictionary.to_pylist(), groups, strict=False):
-            yield from emit((name, words[own], bits[own]))

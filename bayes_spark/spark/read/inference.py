@@ -16,12 +16,12 @@ from pyspark.sql.types import (
 
 from bayes_spark.engine.runner import Gap
 from bayes_spark.errors import BayesError
-from bayes_spark.features.schema import NUMBERS, Kind, fold
-from bayes_spark.formats.detect import glob_escaped
+from bayes_spark.features.schema import NUMBERS, Kind, Schema, fold
+from bayes_spark.formats.detect import Located, glob_escaped
 from bayes_spark.formats.listing import Partitions
-from bayes_spark.formats.scan import shown
-from bayes_spark.spark.types import spark_schema
-from bayes_spark.storage.files import redacted
+from bayes_spark.spark.read.settings import is_positional
+from bayes_spark.spark.types import arrow_schema, spark_schema
+from bayes_spark.storage.files import redacted, shown
 
 _NOT_JSON = (
     "trim(value) != '' AND json_object_keys(value) IS NULL AND json_array_length(value) IS NULL"
@@ -29,12 +29,14 @@ _NOT_JSON = (
 
 
 def inferred_schema(
-    spark: SparkSession, uri: str, format: str, parts: Partitions, expected: Mapping[str, Kind]
+    spark: SparkSession, found: Located, parts: Partitions, expected: Mapping[str, Kind]
 ) -> tuple[StructType, dict[str, Gap]]:
     """The chosen folders' columns, and the whole table's if the model needs more."""
-    files = parts.filled() or parts.ends[:1]
+    uri, format, files = found.pattern, found.format, parts.filled() or parts.ends[:1]
     folders = sorted({glob_escaped(posixpath.dirname(piece.uri)) for piece in files})
-    paths = folders if parts.keys and parts.is_narrowed else [uri]
+    # By position, every day's columns have the names of the table's first file.
+    is_apart = parts.keys and parts.is_narrowed and not is_positional(spark, format)
+    paths = folders if is_apart else [uri]
     schema, keys, gaps = _infer(spark, paths, format), spark_schema(parts.keys), {}
     # A struct or an array that is null all day is inferred to be a string.
     nested = {n.partition(".")[0] for n, kind in expected.items() if "." in n or kind == "list"}
@@ -67,13 +69,8 @@ def _merged(old: StructType, new: StructType) -> StructType:
     return StructType([*fields, *added.values()])
 
 
-def _names(schema: StructType, prefix: str = "") -> list[str]:
-    names = []
-    for field in schema:
-        names.append(prefix + field.name)
-        if isinstance(field.dataType, StructType):
-            names += _names(field.dataType, f"{prefix}{field.name}.")
-    return names
+def _names(schema: StructType) -> Collection[str]:
+    return Schema(arrow_schema(schema)).fields
 
 
 def _as_expected(
@@ -98,8 +95,8 @@ def _as_expected(
 def _infer(spark: SparkSession, paths: Sequence[str], format: str, **options: str) -> StructType:
     try:
         return spark.read.options(mode="FAILFAST", **options).load(list(paths), format).schema
-    except Exception as error:
-        if format == "json" and "malformed" in str(error).lower():
+    except Exception:
+        if format == "json":
             _refuse_broken_line(spark, paths)
         raise
 

@@ -1,7 +1,6 @@
 """How Spark's tasks come by a file: they open it with pyarrow, or Spark hands them its bytes."""
 
 import io
-import pickle
 import posixpath
 import tempfile
 from abc import ABC, abstractmethod
@@ -20,20 +19,15 @@ from pyarrow.fs import FileSystem
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
+from bayes_spark.errors import BayesError
 from bayes_spark.formats import csv_scan
+from bayes_spark.formats.csv.records import Stretch
 from bayes_spark.formats.detect import glob_escaped
-from bayes_spark.formats.scan import (
-    NotDirect,
-    Opened,
-    Piece,
-    check_size,
-    open_each,
-    share_out,
-    shown,
-)
-from bayes_spark.spark.tasks import PACKED, collected, emit, in_tasks
+from bayes_spark.formats.scan import Opened, Piece, check_size, open_each, share_out
+from bayes_spark.spark.read.settings import hadoop_settings, is_classic
+from bayes_spark.spark.tasks import PACKED, collected, emit, in_tasks, on_each
 from bayes_spark.storage.arrow_files import arrow_filesystem, arrow_path, client_filesystem
-from bayes_spark.storage.files import is_hidden
+from bayes_spark.storage.files import is_hidden, shown
 
 T = TypeVar("T")
 
@@ -46,12 +40,13 @@ FEW_FILES = 64
 _SMALL_BYTES = 2**23
 #: Spark Connect does not tell.
 _GUESSED_CORES = 16
-_WHOLE = ("path", "0L AS start", "true AS last", "content AS data")
+_WHOLE = ("path", "0L AS start", "true AS last", "content AS data", "true AS whole")
 _LINES = (
     "_metadata.file_path AS path",
     "_metadata.file_block_start AS start",
     "_metadata.file_block_start + _metadata.file_block_length >= _metadata.file_size AS last",
     "CAST(value AS BINARY) AS data",
+    "false AS whole",
 )
 
 FileWork = Callable[[Opened], Iterator[pa.RecordBatch]]
@@ -59,10 +54,11 @@ FileWork = Callable[[Opened], Iterator[pa.RecordBatch]]
 
 @dataclass
 class SparkRoute(ABC):
-    """`storage` is that of the driver, where pyarrow can open it."""
+    """`storage` is that of the driver, where pyarrow can open it. `reader` is the option."""
 
     spark: SparkSession
     storage: FileSystem | None
+    reader: str
 
     name: ClassVar[str]
 
@@ -78,7 +74,7 @@ class SparkRoute(ABC):
         return None
 
     def visit(self, pieces: Sequence[Piece], work: Callable[[Opened], T]) -> Iterable[T]:
-        return collected(self.map(pieces, lambda opened: emit(work(opened)), PACKED))
+        return collected(self.map(pieces, partial(emit, work), PACKED))
 
     def is_worth_tasks(self, pieces: Sequence[Piece]) -> bool:
         return len(pieces) > FEW_FILES
@@ -93,17 +89,13 @@ class SparkRoute(ABC):
 
     @cached_property
     def _hadoop_settings(self) -> Any:
-        return self.spark._jsparkSession.sessionState().newHadoopConf()
+        return hadoop_settings(self.spark)
 
     @cached_property
     def cores(self) -> int:
         return (
             self.spark.sparkContext.defaultParallelism if is_classic(self.spark) else _GUESSED_CORES
         )
-
-
-def is_classic(spark: SparkSession) -> bool:
-    return getattr(spark, "_jvm", None) is not None
 
 
 def route_to(
@@ -115,8 +107,9 @@ def route_to(
     storage = arrow_filesystem(spark, uri) if len(stores) <= 1 else None
     is_hadoops = is_text and any(p.uri.endswith(csv_scan.HADOOP_ENDINGS) for p in pieces)
     if storage is not None and reader != "bytes" and not is_hadoops:
-        return DirectRoute(spark, storage)
-    return BytesRoute(spark, None if is_classic(spark) else client_filesystem(spark, uri), is_text)
+        return DirectRoute(spark, storage, reader)
+    storage = None if is_classic(spark) else client_filesystem(spark, uri)
+    return BytesRoute(spark, storage, reader, is_text)
 
 
 @dataclass
@@ -127,17 +120,8 @@ class DirectRoute(SparkRoute):
         return len(share_out(pieces, self.cores))
 
     def map(self, pieces: Sequence[Piece], work: FileWork, result: StructType | str) -> DataFrame:
-        # Each share is pickled apart, so that a task unpacks only its own.
-        shares = tuple(map(pickle.dumps, share_out(pieces, self.cores)))
-        numbers = self.spark.range(0, len(shares), 1, len(shares))
-        return in_tasks(numbers, partial(_on_share, self.storage, shares, work), result)
-
-
-def _on_share(
-    storage: FileSystem, shares: Sequence[bytes], work: FileWork, numbers: Iterator[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    own = [shares[number] for batch in numbers for number in batch.column(0).to_pylist()]
-    return work(open_each(storage, (piece for share in own for piece in pickle.loads(share))))
+        storage, shares = self.storage, share_out(pieces, self.cores)
+        return on_each(self.spark, shares, lambda share: work(open_each(storage, share)), result)
 
 
 @dataclass
@@ -171,7 +155,7 @@ class BytesRoute(SparkRoute):
 
     def map(self, pieces: Sequence[Piece], work: FileWork, result: StructType | str) -> DataFrame:
         if problem := self.obstacle(pieces):
-            raise NotDirect(problem)
+            raise BayesError(f"{problem}. Rename it.")
         pieces = [piece for piece in pieces if piece.chosen_parts]
         lines = {p.uri: _is_cut(p, self.is_text) for p in pieces if self._comes_as_lines(p)}
         # Spark lists the files again for every DataFrame.
@@ -190,15 +174,16 @@ class BytesRoute(SparkRoute):
         def load(uris: Iterable[str], format: str, **options: str) -> DataFrame:
             reader = self.spark.read.options(recursiveFileLookup="true", **options)  # so no keys
             frame = reader.load(list(map(glob_escaped, uris)), format)
-            is_whole = format == "binaryFile"
-            return frame.selectExpr(*(_WHOLE if is_whole else _LINES), f"{is_whole} AS whole")
+            return frame.selectExpr(*(_WHOLE if format == "binaryFile" else _LINES))
 
         frames = [load(whole, "binaryFile")] if whole else []
         if cut := [uri for uri, is_cut in lines.items() if is_cut]:
             frames.append(load(cut, "text"))
         # Cut at \n alone, the lines of any file join again into exactly its bytes.
         frames += [load([uri], "text", lineSep="\n").coalesce(1) for uri in lines if uri not in cut]
-        return reduce(lambda a, b: a.union(b), frames) if frames else self.spark.range(0, 0, 1, 1)
+        # From Spark 4.1, a union whose branches all have one task has only one. This has none.
+        empty = self.spark.range(0).selectExpr("'' AS path", "X'' AS content")
+        return reduce(lambda a, b: a.union(b), frames, empty.selectExpr(*_WHOLE))
 
 
 class _Run(NamedTuple):
@@ -226,7 +211,7 @@ def _on_bytes(
             chunks = _joined(chain([first], runs))  # noqa: B031
             if is_text:
                 ends = first.last or not _is_cut(first.piece, is_text)
-                yield first.piece, csv_scan.Lines(chunks, first.start == 0, ends)
+                yield first.piece, Stretch(first.piece.uri, chunks, None, first.start == 0, ends)
             else:
                 yield from _from_disk(first.piece, chunks)
 

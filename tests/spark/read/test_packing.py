@@ -2,8 +2,8 @@ import pyarrow as pa
 import pytest
 from pyspark.sql import functions as F
 
+from bayes_spark.spark.inputs import plan_frame
 from bayes_spark.spark.read.packing import Packing
-from bayes_spark.spark.runner import SparkInput
 
 VALUES = ["", None, "é漢", "a\x00b", " ", "x" * 300, "\x1f"]
 NAMES = [f"s.{i} `" for i in range(len(VALUES))]
@@ -33,7 +33,7 @@ def test_tasks_receive_a_frames_strings_byte_for_byte(spark):
             yield pa.record_batch([batch["n"], *columns], [f"c{i}" for i in range(len(names))])
 
     result = ", ".join(["c0 long", *(f"c{i} binary" for i in range(1, len(names)))])
-    found = SparkInput.of(frame).map(names, as_bytes, result).collect()
+    found = plan_frame(frame).map(names, as_bytes, result).collect()
     encoded = [[None if value is None else value.encode() for value in row] for row in ROWS]
     assert [list(row) for row in found] == [[i, *row, b"\xffa"] for i, row in enumerate(encoded)]
 
@@ -49,5 +49,5 @@ def test_tasks_receive_a_frames_numbers_in_their_own_types(spark):
     def in_order(batches):
         return (batch.select(names) for batch in batches)
 
-    found = SparkInput.of(frame).map(names, in_order, schema)
+    found = plan_frame(frame).map(names, in_order, schema)
     assert found.collect() == frame.collect()

@@ -10,17 +10,17 @@ from pyspark.sql import functions as F
 
 import bayes_spark as bs
 from bayes_spark.features.batch import Batch, Binding
-from bayes_spark.spark.runner import SparkInput
+from bayes_spark.spark.inputs import plan_frame
 
 
 def source_of(frame):
-    opened = SparkInput.of(frame)
+    opened = plan_frame(frame)
     opened.select(frame.columns)
     return opened.origin["source"]
 
 
 def as_the_model_sees(frame, reader):
-    opened = SparkInput.of(frame, reader)
+    opened = plan_frame(frame, reader)
     binding = Binding.of(opened.schema)
 
     def read(batch, name):

@@ -5,13 +5,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from lakes import INSTANTS, comparable, write_seeded_lake
-from reading import read
+from pyarrow import orc
+from pyspark.sql import functions as F
+from reading import assert_read_as_spark_does, own_storage, read, settings
 
 import bayes_spark as bs
 from bayes_spark.features.predicates import conjuncts
+from bayes_spark.spark import runner
 from bayes_spark.spark.read import routes
 
 ROUTES = {"auto": "direct", "bytes": "bytes", "spark": "DataFrame"}
+LEFT_TO_SPARK = ["DataFrame"] * 3
 
 
 @pytest.mark.parametrize("format", ["parquet", "orc"])
@@ -52,13 +56,58 @@ def test_a_large_file_that_spark_fetches_in_many_splits_is_put_together(
     table = pa.table({"id": range(20_000), "noise": rng.integers(2**63, size=20_000)})
     pq.write_table(table, tmp_path / "a.parquet", row_group_size=7000)
     monkeypatch.setattr(routes, "LARGEST_WHOLE_BYTES", 100)
-    spark.conf.set("spark.sql.files.maxPartitionBytes", "30001")
-    try:
+    with settings(spark, {"spark.sql.files.maxPartitionBytes": "30001"}):
         assert read(tmp_path, reader="bytes").rows == table.to_pylist()
-    finally:
-        spark.conf.unset("spark.sql.files.maxPartitionBytes")
     monkeypatch.setattr(routes, "MOST_LARGE_FILES", 0)
     assert read(tmp_path, reader="bytes", only=["id"]).origin["source"] == "DataFrame"
+
+
+def test_large_files_that_spark_fetches_each_have_a_task(spark, tmp_path, monkeypatch):
+    for number in range(3):
+        pq.write_table(pa.table({"id": [number]}), tmp_path / f"{number}.parquet")
+    monkeypatch.setattr(routes, "LARGEST_WHOLE_BYTES", 100)
+    found = read(tmp_path, reader="bytes")
+    assert (found.origin["source"], found.tasks, found.tuples) == ("bytes", 3, [(0,), (1,), (2,)])
+
+
+def test_orc_columns_are_matched_by_position_where_spark_is_told_to(spark, tmp_path):
+    for day, names in enumerate(["ab", "ba"]):
+        (tmp_path / f"day={day}").mkdir()
+        orc.write_table(pa.table([[1], [2]], list(names)), tmp_path / f"day={day}/rows.orc")
+    positional, path = {"orc.force.positional.evolution": "true"}, str(tmp_path)
+    frame = spark.read.options(**positional).orc(path)
+    rows = assert_read_as_spark_does(frame, frame, LEFT_TO_SPARK)
+    assert rows == [(1, 2, 0), (1, 2, 1)]
+    with settings(spark, positional):
+        frame = spark.read.orc(path)
+        for data in (frame, path):
+            assert read(data, only=frame.columns).tuples == rows
+        for day in (0, 1):
+            assert read(path, only=frame.columns, partition={"day": day}).tuples == [rows[day]]
+
+
+def test_parquet_columns_are_matched_by_id_where_spark_is_told_to(spark, tmp_path):
+    for names in ("ab", "ba"):
+        columns = [F.lit(n).alias(names[n - 1], metadata={"parquet.field.id": n}) for n in (1, 2)]
+        spark.range(1, numPartitions=1).select(columns).write.parquet(str(tmp_path), "append")
+    with settings(spark, {"spark.sql.parquet.fieldId.read.enabled": "true"}):
+        frame = spark.read.parquet(str(tmp_path))
+        for data in (frame, tmp_path):
+            assert read(data, only=frame.columns).tuples == [(1, 2), (1, 2)]
+
+
+def test_a_setting_that_retypes_a_column_leaves_only_that_one_to_spark(spark, tmp_path):
+    pq.write_table(pa.table({"id": [1], "raw": [b"a"]}), tmp_path / "a.parquet", store_schema=False)
+    with settings(spark, {"spark.sql.parquet.binaryAsString": "true"}):
+        assert read(tmp_path).tuples == [(1, "a")]
+        assert read(tmp_path, only=["id"]).origin["source"] == "direct"
+
+
+def test_storage_that_only_a_tables_own_settings_reach_is_read_by_spark(spark, tmp_path):
+    (tmp_path / "t/at=2026-01-01 10%3A00%3A00").mkdir(parents=True)
+    pq.write_table(pa.table({"id": [1, 2]}), tmp_path / "t/at=2026-01-01 10%3A00%3A00/a.parquet")
+    frame = spark.read.options(**own_storage("own", tmp_path)).parquet("viewfs://own/data/t")
+    assert assert_read_as_spark_does(frame, frame.select("id"), LEFT_TO_SPARK) == [(1,), (2,)]
 
 
 def test_folders_that_only_spark_lists_are_read_as_it_reads_them(spark, tmp_path):
@@ -102,6 +151,23 @@ def test_a_filter_keeps_the_route_and_has_sparks_meaning(spark, awkward, where, 
     assert found.origin["source"] == ROUTES[reader]
     assert sorted(found.tuples) == list(map(tuple, expected))
     assert bool(expected) == (where != "id < 0")
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "x > 0.5 AND WORD != 'a' AND id <= 3100",
+        "x != 2 AND at >= '2026-05-31 22:00:00.005' AND word IS NULL",
+        "NOT (day = 1 OR x >= 0.5) AND Word < 'b' AND telling = 0",
+    ],
+)
+def test_a_plain_comparison_has_sparks_meaning_without_a_job(spark, awkward, monkeypatch, where):
+    monkeypatch.delattr(runner, "masked")
+    frame = spark.read.parquet(awkward).where(where)
+    expected = sorted((row.id,) for row in frame.collect())
+    assert expected
+    for found in (read(awkward, where=where, only=["id"]), read(frame, only=["id"])):
+        assert (found.origin["source"], found.tuples) == ("direct", expected)
 
 
 def test_a_random_filter_gives_every_pass_the_same_rows(spark, awkward):
