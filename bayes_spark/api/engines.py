@@ -21,7 +21,7 @@ from bayes_spark.formats.comparisons import Comparison, all_hold
 from bayes_spark.formats.local import needs_spark, open_stream, plan_files
 from bayes_spark.formats.scan import Declined
 from bayes_spark.options.reading import Reading
-from bayes_spark.spark.session import asks_for_spark, quiet_pyspark, session
+from bayes_spark.spark.session import asks_for_spark, quiet_pyspark, session, verifying_checksums
 from bayes_spark.storage.files import expand_home, scheme
 
 #: Why the caller needs Spark for an input with these columns, if it does.
@@ -52,6 +52,7 @@ def plan(
 
     closing.enter_context(quiet_pyspark())
     spark = session() if isinstance(data, str) else data.sparkSession
+    closing.enter_context(verifying_checksums(spark))
     return Planned(plan_on_spark(spark, data, options, hints), local.reason)
 
 

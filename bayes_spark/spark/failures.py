@@ -20,7 +20,7 @@ _BAD_INPUT = (
     *("CAST_INVALID_INPUT", "DATA_SOURCE_NOT_FOUND", "CONFLICTING_"),
     *("UnsupportedFileSystemException", "ClassNotFoundException"),
     # Spark 3.5's names for a file that it cannot read, and for malformed records.
-    *("_LEGACY_ERROR_TEMP_2064", "_LEGACY_ERROR_TEMP_2165", "_LEGACY_ERROR_TEMP_2177"),
+    *("_LEGACY_ERROR_TEMP_2064", "_LEGACY_ERROR_TEMP_2165", "_LEGACY_ERROR_TEMP_2167"),
 )
 #: In Spark 4 and in 3.5, the condition of a column of another type, and its parameters.
 _OTHER_TYPE = {

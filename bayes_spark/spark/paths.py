@@ -31,12 +31,13 @@ from bayes_spark.spark.read.query_plans import files_behind
 from bayes_spark.spark.read.routes import SparkRoute, route_to
 from bayes_spark.spark.read.settings import other_matching, retypes_parquet, session_doubts
 from bayes_spark.spark.runner import FrameInput, ScanInput, SparkInput
+from bayes_spark.spark.session import CHECKSUMS
 from bayes_spark.spark.sql import literal, matches, quoted, scope_of, session_zone
 from bayes_spark.spark.types import arrow_schema, check_kept, spark_schema
 from bayes_spark.storage.arrow_files import arrow_path, client_filesystem
 from bayes_spark.storage.partitions import Scope, folder_values
 
-_READING = {"mode": "FAILFAST", "parquet.page.verify-checksum.enabled": "true"}
+_READING = {"mode": "FAILFAST", CHECKSUMS: "true"}
 _INFERS_KEYS = "spark.sql.sources.partitionColumnTypeInference.enabled"
 
 

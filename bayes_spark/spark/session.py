@@ -8,7 +8,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -27,7 +27,7 @@ _LOCAL = {
 _CATALOG = "spark.sql.catalogImplementation"
 _SPARK_VARIABLES = ("SPARK_REMOTE", "PYSPARK_SUBMIT_ARGS", "HADOOP_CONF_DIR", "YARN_CONF_DIR")
 #: Spark's own Parquet reader passes over page checksums unless it is told.
-_CHECKSUMS = {"spark.hadoop.parquet.page.verify-checksum.enabled": "true"}
+CHECKSUMS = "parquet.page.verify-checksum.enabled"
 _pending: dict[str, str] = {}
 
 
@@ -61,11 +61,24 @@ def session() -> "SparkSession":
 
     if "SPARK_REMOTE" in os.environ or "spark.remote" in _pending:
         return SparkSession.builder.config(map=dict(_pending)).getOrCreate()
-    settings = _CHECKSUMS | _pending
+    settings = {f"spark.hadoop.{CHECKSUMS}": "true"} | _pending
     spark = _start(settings) if "PYSPARK_GATEWAY_PORT" in os.environ else _launch(settings)
     if not _is_verbose():
         spark.sparkContext.setLogLevel("FATAL")
     return spark
+
+
+@contextmanager
+def verifying_checksums(spark: "SparkSession") -> Iterator[None]:
+    """Within the block only, and unless the caller has chosen otherwise."""
+    from pyspark.errors import AnalysisException
+
+    with ExitStack() as restoring:
+        with suppress(AnalysisException):  # A managed session may refuse settings.
+            if not any(spark.conf.get(key + CHECKSUMS, None) for key in ("", "spark.hadoop.")):
+                spark.conf.set(CHECKSUMS, "true")
+                restoring.callback(spark.conf.unset, CHECKSUMS)
+        yield
 
 
 @contextmanager

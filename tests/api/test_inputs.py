@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from unittest.mock import MagicMock
 
 import numpy as np
 import pyarrow as pa
@@ -173,7 +174,7 @@ def test_auto_says_which_engine_and_why(lake, monkeypatch, caplog):
         return getattr(planned.input, "engine", "spark"), planned.reason
 
     monkeypatch.setattr(engines, "asks_for_spark", lambda: "")
-    monkeypatch.setattr(engines, "session", lambda: None)
+    monkeypatch.setattr(engines, "session", MagicMock)
     monkeypatch.setattr("bayes_spark.spark.inputs.plan_on_spark", lambda *_: None)
     assert chosen() == ("local", "the files are small and local")
     with caplog.at_level(logging.INFO, "bayes_spark"):

@@ -14,6 +14,14 @@ BLOCK_BYTES = 2**23
 _ADVICE = "Save a workbook or any other format as CSV or Parquet, or give its --format"
 # Western text has accents among plain letters. Whole words of them are another script.
 _OTHER_SCRIPT = re.compile(rb"[\xc0-\xff]{5}|[\x80-\xff]{8}")
+# Central Europe's letters become signs such as ³ and £ within words, or stand where no Western
+# language has them. Turkey's become Iceland's consonants, without its vowels.
+_LETTER = rb"[a-z\x9a-\x9f\xe0-\xff]"
+_CENTRAL = re.compile(
+    rb"[\xb1\xb3\xb6\xb9\xba\xbc\xbe\xbf](?<=%s{2}.)%s|[\xa3\xa5\xaf]%s{3}|\xf8[\xe1\xed]|\xec[a-z]"
+    % ((_LETTER,) * 3)
+)
+_CONSONANTS, _VOWELS = "ðþýÐÞÝ".encode("cp1252"), "áíóúæÁÍÓÚÆ".encode("cp1252")
 _BINARY_LINE = re.compile(rb"[^\n]{0,200}?[\x03-\x08\x0e-\x19]")
 
 
@@ -82,17 +90,19 @@ def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _decode(path: str, block: bytes, seen: set[str]) -> str:
-    """Nearly any bytes fit windows-1252, so other scripts and damaged UTF-8 are refused."""
+    """Nearly any bytes fit windows-1252, so other alphabets and damaged UTF-8 are refused."""
     if (encoding := narrow_encoding(block)) == "utf_8":
         return block.decode()
     lenient = block.decode(errors="replace")
     wrong = lenient.count("\ufffd")
     right = len(lenient) - len(lenient.encode("ascii", errors="ignore")) - wrong
-    if not encoding or _OTHER_SCRIPT.search(block) or right * 10 > wrong:
+    is_turkish = any(c in block for c in _CONSONANTS) and not any(c in block for c in _VOWELS)
+    is_other = is_turkish or _OTHER_SCRIPT.search(block) or _CENTRAL.search(block)
+    if not encoding or is_other or right * 10 > wrong:
         near = lenient[max(0, lenient.find("\ufffd") - 20) :][:40]
         raise BayesError(
-            f"{path} is neither all UTF-8 nor windows-1252: see {near!r}. If it is CSV, save it as "
-            f"UTF-8, or pass its --encoding, such as cp1251 or shift_jis. {_ADVICE}."
+            f"{path} is neither all UTF-8 nor clearly windows-1252: see {near!r}. If it is CSV, "
+            f"save it as UTF-8, or pass its --encoding, such as cp1250 or shift_jis. {_ADVICE}."
         )
     seen.add("windows-1252")
     return block.decode(encoding)

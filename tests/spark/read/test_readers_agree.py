@@ -103,6 +103,17 @@ def test_a_setting_that_retypes_a_column_leaves_only_that_one_to_spark(spark, tm
         assert read(tmp_path, only=["id"]).origin["source"] == "direct"
 
 
+def test_every_reader_of_a_frame_refuses_a_page_that_fails_its_checksum(spark, tmp_path):
+    file, before = tmp_path / "a.parquet", spark.sql("SET").collect()
+    options = {"compression": "none", "write_statistics": False, "write_page_checksum": True}
+    pq.write_table(pa.table({"word": ["intact"]}), file, use_dictionary=False, **options)
+    file.write_bytes(file.read_bytes().replace(b"intact", b"broken"))
+    for reader in ROUTES:
+        with pytest.raises(bs.BayesError, match=r"a\.parquet"):
+            read(spark.read.parquet(str(file)), reader=reader)
+    assert spark.sql("SET").collect() == before
+
+
 def test_storage_that_only_a_tables_own_settings_reach_is_read_by_spark(spark, tmp_path):
     (tmp_path / "t/at=2026-01-01 10%3A00%3A00").mkdir(parents=True)
     pq.write_table(pa.table({"id": [1, 2]}), tmp_path / "t/at=2026-01-01 10%3A00%3A00/a.parquet")
