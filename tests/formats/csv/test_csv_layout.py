@@ -45,7 +45,7 @@ def test_awkward_layouts(read, content, columns):
         (b"PAR1\x15\x04\x81\xff", "--format"),
         (gzip.compress(b"a,b\n1,2\n" * 99, mtime=0)[:-12], "1.csv cannot be read.*copy it again"),
         ("\n".join(["city", "Привет"]).encode("cp1251"), "--encoding"),
-        ("a,b\né,1\n".encode() + b"\xe9,2\n", "neither all UTF-8 nor windows-1252"),
+        ("a,b\né,1\n".encode() + b"\xe9,2\n", "neither all UTF-8 nor clearly windows-1252"),
         ("1,x\n2,y\n3,x\n", "no header.*--columns"),
         ("low,red\nhigh,red\nlow,blue\n", "no header.*--columns"),
         ("Age,age\n1,2\n", '"Age" and "age"'),
