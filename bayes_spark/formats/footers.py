@@ -1,10 +1,9 @@
 """Plans a scan of Parquet or ORC files from their footers, which may differ from day to day."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import pyarrow as pa
 
@@ -38,7 +37,15 @@ class Columnar(Format, Protocol):
 
 def read_footers(format: Columnar, route: Route, pieces: Sequence[Piece]) -> Footers | Declined:
     def in_task(opened: Opened) -> dict[str, _Described]:
-        return {piece.uri: _describe(format, piece, nullcontext, file) for piece, file in opened}
+        return {piece.uri: _describe(format, piece, file) for piece, file in opened}
+
+    def on_driver(piece: Piece) -> _Described:
+        try:
+            file = route.open(piece)
+        except Exception as error:
+            return _unread(piece, error)
+        with file:
+            return _describe(format, piece, file)
 
     if route.is_worth_tasks(pieces):
         shares = route.visit([replace(piece, parts=(1,)) for piece in pieces], in_task)
@@ -46,7 +53,7 @@ def read_footers(format: Columnar, route: Route, pieces: Sequence[Piece]) -> Foo
         found = [by_uri[piece.uri] for piece in pieces]
     else:
         with ThreadPoolExecutor(_THREADS) as pool:
-            found = list(pool.map(lambda p: _describe(format, p, route.open, p), pieces))
+            found = list(pool.map(on_driver, pieces))
     footers: Footers = {}
     alike: dict[object, Layout] = {}
     for piece, described in zip(pieces, found, strict=True):
@@ -57,14 +64,17 @@ def read_footers(format: Columnar, route: Route, pieces: Sequence[Piece]) -> Foo
     return footers
 
 
-def _describe(format: Columnar, piece: Piece, opening: Callable[[Any], Any], at: Any) -> _Described:
-    """Spark may yet read a file that fails here: it may be encrypted, or need other credentials."""
+def _describe(format: Columnar, piece: Piece, file: pa.NativeFile) -> _Described:
     try:
-        with opening(at) as file:
-            return format.describe(file)
+        return format.describe(file)
     except Exception as error:
-        damage = None if "encrypt" in str(error).lower() else unreadable(piece.uri, str(error))
-        return Declined(f"pyarrow cannot read {shown(piece.uri)}", damage)
+        return _unread(piece, error)
+
+
+def _unread(piece: Piece, error: Exception) -> Declined:
+    """Spark may yet read the file: it may be encrypted, or need other credentials."""
+    damage = None if "encrypt" in str(error).lower() else unreadable(piece.uri, str(error))
+    return Declined(f"pyarrow cannot read {shown(piece.uri)}", damage)
 
 
 def plan_scan(

@@ -91,7 +91,8 @@ class _Rows:
 def plan_path(spark: SparkSession, found: Located, options: Reading, hints: Hints) -> SparkInput:
     zone, is_csv = session_zone(spark), found.format == "csv"
     infers = not is_csv and spark.conf.get(_INFERS_KEYS) != "false"
-    parts = partitions_of(_files(spark, found), options.partition, hints, zone, infers=infers)
+    files = _files(spark, found)
+    parts = partitions_of(files, options.partition, hints, zone, infers=infers)
     parts, is_settled = prune(spark, parts, options.where) if options.where else (parts, True)
     route = route_to(spark, [*parts.chosen, *parts.ends], options.reader, is_csv)
     scan = other_matching(spark, found.format) or plan_folder(
@@ -115,13 +116,18 @@ def plan_path(spark: SparkSession, found: Located, options: Reading, hints: Hint
     shared["origin"] |= scan.origin
     shared |= {"schema": schema, "scope": rows.scope, "gaps": scan.gaps}
     opened = ScanInput(spark, known, scan, route, partial(rows.frame, scan, route, types), **shared)
-    if is_settled and set(rows.scope) <= set(parts.scope):
-        return opened
-    if isinstance(listed := files_behind(opened.frame_of([])), Declined):
+    is_settled = is_settled and set(rows.scope) <= set(parts.scope)
+    return opened if is_settled else _with_filter(opened, files)
+
+
+def _with_filter(opened: ScanInput, files: Sequence[Piece]) -> ScanInput:
+    """Spark's plan has the terms on rows as its filter, and chooses files by those on keys."""
+    listed = files_behind(opened.frame_of([]))
+    chosen = set() if isinstance(listed, Declined) else {arrow_path(p.uri) for p in listed.pieces}
+    if isinstance(listed, Declined) or not chosen <= {arrow_path(piece.uri) for piece in files}:
         return replace(opened, comparisons=None)
-    # Spark has taken the terms on keys out of its plan's filter, and chosen files by them.
-    chosen = {arrow_path(piece.uri) for piece in listed.pieces}
-    scan = replace(scan, pieces=[p for p in scan.pieces if arrow_path(p.uri) in chosen])
+    pieces = [piece for piece in opened.scan.pieces if arrow_path(piece.uri) in chosen]
+    scan = replace(opened.scan, pieces=pieces)
     return replace(opened, scan=scan, comparisons=listed.comparisons_for(scan))
 
 

@@ -42,10 +42,6 @@ def literal(value: str | None, sql_type: str = "string") -> str:
     return f"TRY_CAST({string} AS {sql_type})"
 
 
-def scope_value(value: Any) -> str | None:
-    return None if value in (None, NULL_FOLDER) else text(value)
-
-
 def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
     """The user's key=value pairs under the frame's own names, each value in its one spelling."""
     types = dict(frame.dtypes)
@@ -57,7 +53,8 @@ def scope_of(frame: DataFrame, partition: Mapping[str, Any]) -> Scope:
                 f'--partition names "{key}", which is not a column of the input. '
                 + suggest(key, types)
             )
-        given[name] = _padded(scope_value(value), frame.schema[name].metadata)
+        written = None if value in (None, NULL_FOLDER) else text(value)
+        given[name] = _padded(written, frame.schema[name].metadata)
         if types[name] in _TIMES:
             # Spark's cast would complete a part of a date, and pass over what follows a whole one.
             given_value(name, _TIMES[types[name]], value, UTC)

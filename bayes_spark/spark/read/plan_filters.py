@@ -36,6 +36,7 @@ _FUNCTIONS = {
     "GreaterThan": ("less_equal", True),
     "GreaterThanOrEqual": ("less", True),
 }
+_PLAIN = (["AttributeReference"], ["AttributeReference", "Literal"])
 #: A string with a collation has a longer name.
 _COMPARED = re.compile(r"boolean|byte|short|integer|long|float|double|string|date|timestamp\w*")
 _VECTOR = re.compile(r"row_index_filter_id_encoded -> ([\w+/=]+)")
@@ -51,38 +52,34 @@ def comparisons_in(
     # An attribute is its name, in whatever case the query had it, and an id.
     named = (text.rpartition("#") for text in texts(scan.output()))
     columns = {number: pa.field(name, types[name]) for name, _, number in named if name in types}
-    found = [own for condition in conditions for own in _terms(condition, columns)]
+    found = [_comparison(term, columns) for condition in conditions for term in _terms(condition)]
     return list(dict.fromkeys(filter(None, found))) if all(found) else None
 
 
-def _terms(term: Any, columns: Mapping[str, pa.Field]) -> Iterator[Comparison | None]:
-    if term.nodeName() == "And":
-        yield from _terms(term.left(), columns)
-        yield from _terms(term.right(), columns)
-        return
+def _terms(condition: Any) -> list[Any]:
+    if condition.nodeName() != "And":
+        return [condition]
+    return _terms(condition.left()) + _terms(condition.right())
+
+
+def _comparison(term: Any, columns: Mapping[str, pa.Field]) -> Comparison | None:
     if is_negated := term.nodeName() == "Not":
         term = term.child()
     parts = list(each(term.children()))
-    kinds = [part.nodeName() for part in parts]
-    is_plain = kinds in (["AttributeReference"], ["AttributeReference", "Literal"])
-    column = columns.get(parts[0].toString().rpartition("#")[2]) if is_plain else None
-    values = [value_of(part.value()) for part in parts[1:]] if is_plain else []
-    if (
-        column is None
-        or term.nodeName() not in _FUNCTIONS
-        or (
-            values
-            and not (
-                _COMPARED.fullmatch(parts[0].dataType().typeName())
-                and values[0] == values[0] is not None
-            )
-        )
-    ):
-        yield None
-    else:
-        function, is_opposite = _FUNCTIONS[term.nodeName()]
-        value = pa.scalar(values[0], column.type) if values else None
-        yield Comparison(column.name, function, value, is_negated != is_opposite)
+    if term.nodeName() not in _FUNCTIONS or [part.nodeName() for part in parts] not in _PLAIN:
+        return None
+    function, is_opposite = _FUNCTIONS[term.nodeName()]
+    if (column := columns.get(parts[0].toString().rpartition("#")[2])) is None:
+        return None
+    if function == "is_null":
+        return Comparison(column.name, function, None, is_negated != is_opposite)
+    if not _COMPARED.fullmatch(parts[0].dataType().typeName()):
+        return None
+    value = value_of(parts[1].value())
+    if value is None or value != value:  # To Spark alone, NaN equals NaN.
+        return None
+    value = pa.scalar(value, column.type)
+    return Comparison(column.name, function, value, is_negated != is_opposite)
 
 
 def deletion_masks(
@@ -133,6 +130,6 @@ def texts(sequence: Any) -> list[str]:
 
 
 def value_of(value: Any) -> Any:
-    if value is None or isinstance(value, int | float | bytes | bytearray):
+    if value is None or isinstance(value, int | float):
         return value
     return Decimal(value.toString()) if class_of(value).endswith(".Decimal") else value.toString()
