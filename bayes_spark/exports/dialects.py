@@ -4,11 +4,13 @@ Beside the operations of the tree, a dialect's `syntax` has:
 
 - `*_type`, and `*_number` to make a double of a column of each kind, null where it is NaN;
 - `is_instant`, whether a column, or its text, gives a time with a zone or an offset from UTC;
+- `iso_time` and `castable`, which ready text for a cast that reads it rightly or fails;
 - `folded`, as `spellings.folded`, and `field` for a field of a struct;
 - `numbers` and `texts` for constant arrays, and `position` of an item in one, from 1;
 - `vocabulary`, a table of each `value` of an array and its `place`, from 1;
-- `stage`, which adds named values to every row without letting the optimiser copy them into each
-  place that uses them. It is joined to the input, unless `first` says how to start a chain of CTEs;
+- `stage`, which adds an `item` for each named value to every row, and does not let the optimiser
+  copy it into each place that uses it. It is joined to the input, unless `first` says how to start
+  a chain of CTEs;
 - `unique`, which makes a query fail if its table has a column that is named like a score;
 - `map`, for the probabilities, `reason`, and `speaking` for the reasons above some evidence.
 """
@@ -24,12 +26,11 @@ from bayes_spark.exports.printer import COMMON, folds
 
 @dataclass(frozen=True)
 class SqlDialect:
-    """`name` and `string` escape text. `longest` is the most characters that a query may have."""
+    """`name` and `string` escape text."""
 
     syntax: Mapping[str, str]
     name: Callable[[str], str]
     string: Callable[[str], str]
-    longest: int | None = None
 
     def strings(self, values: Sequence[str]) -> str:
         # One string parses far faster than many, and some engines limit a function's arguments.
@@ -43,10 +44,9 @@ def _quoted(name: str) -> str:
 
 
 def _escaped(value: str, quote: str = "'") -> str:
-    """With backslashes. A line break would not survive every editor, nor a NUL the parser, and
-    Spark substitutes ${name} even within a string."""
+    """With backslashes. A line break would not survive every editor, nor a NUL the parser."""
     value = value.replace("\\", "\\\\").replace(quote, "\\" + quote)
-    return quote + re.sub(r"[\x00-\x1f]|\$(?={)", lambda m: f"\\u{ord(m[0]):04x}", value) + quote
+    return quote + re.sub(r"[\x00-\x1f]", lambda m: f"\\u{ord(m[0]):04x}", value) + quote
 
 
 def _spliced(value: str) -> str:
@@ -54,6 +54,13 @@ def _spliced(value: str) -> str:
     quoted = "'" + value.replace("'", "''") + "'"
     spliced = re.sub(r"[\x00-\x1f]", lambda m: f"' || chr({ord(m[0])}) || '", quoted)
     return quoted if spliced == quoted else f"({spliced})"
+
+
+def _spark_string(value: str) -> str:
+    """Without backslashes, whose meaning is a setting, and without ${name}, which is replaced."""
+    if re.search(r"['\\\x00-\x1f]|\${", value):
+        return f"CAST(X'{value.encode().hex()}' AS STRING)"
+    return f"'{value}'"
 
 
 def _spark_name(name: str) -> str:
@@ -95,6 +102,10 @@ _SQL = COMMON | {
     "is_missing": "{0} IS NULL",
     "whole": "CAST({0} AS {type})",
     "infinity": "CAST('Infinity' AS {type})",
+    "null": "NULL",
+    "iso_time": "{0}",
+    "castable": "{0}",
+    "item": "{0} AS {1}",
     "reference": "{name}",
     "field": "{0}.{name}",
     # The condition is always true, and costs nothing. It is ambiguous if a name occurs twice.
@@ -142,10 +153,13 @@ _SPARK = {
     "+ CAST(extract(SECOND FROM {0}) * 1000000 AS BIGINT) "
     "ELSE unix_micros(CAST({0} AS TIMESTAMP)) END / 1e6",
     # Spark cannot compose accents.
-    "folded": _LOWERED.format(r"regexp_replace({0}, '[\\t\\n\\f\\r\\p{{Z}}]+', ' ')"),
+    "folded": _LOWERED.format(f"regexp_replace({{0}}, {_spark_string(f'[{_SPACES}]+')}, ' ')"),
+    # Without ANSI mode, a cast gives null for what it cannot read.
+    "castable": "CASE WHEN {0} IS NULL OR try_cast({0} AS {type}) IS NOT NULL THEN {0} "
+    "ELSE raise_error({1} || {0}) END",
     "first": "struct({0}.*) AS kept",
     "kept": "kept",
-    "stage": "inline(array(struct(\n{aliased}\n  )))",
+    "stage": "inline(array(struct(\n{0}\n  )))",
     "map": "map_from_arrays({0}, {1})",
     "reason": "named_struct('feature', {0}, 'value', {1}, 'evidence', {2}, 'own_value', {3})",
     "speaking": "filter({0}, r -> r.evidence > {1})",
@@ -169,7 +183,7 @@ _DUCKDB = {
     "unique_name": ", {0} := 0",
     "first": "{0} AS kept",
     "kept": "kept",
-    "stage": "\n{aliased}",
+    "stage": "\n{0}",
     "map": "map({0}, {1})",
     "reason": "{{'feature': {0}, 'value': {1}, 'evidence': {2}, 'own_value': {3}}}",
     "speaking": "list_filter({0}, lambda r: r.evidence > {1})",
@@ -184,6 +198,7 @@ _POSTGRES = {
     "vector": "ARRAY(SELECT {1} FROM generate_series(0, {2} - 1) AS {0} ORDER BY {0})",
     "array": "ARRAY[{all}]",
     "numbers": "CAST('{{{0}}}' AS {type}[])",
+    "bin": "(width_bucket({0}, {1}) + 1)",
     "vocabulary": "SELECT * FROM unnest({0}) WITH ORDINALITY AS item(value, place)",
     "real_type": "FLOAT8",
     "text_type": "TEXT",
@@ -192,7 +207,7 @@ _POSTGRES = {
     "folded": _LOWERED.format(f"regexp_replace(normalize({{0}}, NFKC), E'[{_SPACES}]+', ' ', 'g')"),
     "field": "({0}).{name}",
     "reference": "{stage}.{name}",
-    "stage": "CROSS JOIN LATERAL (SELECT\n{aliased}\n  OFFSET 0\n) AS {stage}",
+    "stage": "CROSS JOIN LATERAL (SELECT\n{0}\n  OFFSET 0\n) AS {stage}",
     "map": "(SELECT jsonb_object_agg(key, value) FROM unnest({0}, {1}) AS pair(key, value))",
     "reason": "jsonb_build_object('feature', {0}, 'value', {1}, 'evidence', {2}, 'own_value', {3})",
     "speaking": "ARRAY(SELECT r FROM unnest({0}) WITH ORDINALITY AS item(r, i) "
@@ -204,6 +219,8 @@ _TRINO = {
     "at": "element_at({0}, 1 + {1})",
     "vector": "transform(sequence(0, {2} - 1), {0} -> {1})",
     "array": "ARRAY[{all}]",
+    "joined": "concat({all})",
+    "bin": "(width_bucket({0}, {1}) + 1)",
     "numbers": "CAST(json_parse('[{0}]') AS ARRAY({type}))",
     "texts": "CAST(json_parse({0}) AS ARRAY(VARCHAR))",
     "vocabulary": "SELECT * FROM UNNEST({0}) WITH ORDINALITY AS item(value, place)",
@@ -215,11 +232,15 @@ _TRINO = {
     "float_number": _UNLESS_NAN,
     "decimal_number": "CAST(CAST({0} AS VARCHAR) AS DOUBLE)",
     "date_number": "CAST(date_diff('day', DATE '1970-01-01', CAST({0} AS DATE)) AS DOUBLE)",
-    "timestamp_number": "CASE WHEN typeof({0}) LIKE '%with time zone' THEN to_unixtime({0}) "
-    "ELSE to_unixtime(with_timezone(CAST({0} AS TIMESTAMP(6)), 'UTC')) END",
+    "iso_time": r"regexp_replace(CAST({0} AS VARCHAR), '(\d)T', '$1 ')",
+    # The last bit of `to_unixtime` may be off.
+    "timestamp_number": "round(CASE WHEN typeof({0}) LIKE '%with time zone' THEN to_unixtime({0}) "
+    "ELSE to_unixtime(with_timezone(CAST({0} AS TIMESTAMP(6)), 'UTC')) END * 1e6) / 1e6",
     "folded": _LOWERED.format(r"regexp_replace(normalize({0}, NFKC), '[\t\n\f\r\p{{Z}}]+', ' ')"),
     "reference": "{stage}.{name}",
-    "stage": "CROSS JOIN UNNEST(ARRAY[ROW(\n{values}\n)]) AS {stage}({names})",
+    # Each array is compiled apart. One row of all the values would not fit a method's 64 KB.
+    "item": "ARRAY[{0}]",
+    "stage": "CROSS JOIN UNNEST(\n{0}\n) AS {stage}({names})",
     "map": "map({0}, {1})",
     "reason": "CAST(ROW({0}, {1}, {2}, {3}) "
     "AS ROW(feature VARCHAR, value VARCHAR, evidence DOUBLE, own_value VARCHAR))",
@@ -233,19 +254,23 @@ _BIGQUERY = {
     "vector": "ARRAY(SELECT {1} FROM UNNEST(GENERATE_ARRAY(0, {2} - 1)) AS {0} ORDER BY {0})",
     "array": "[{all}]",
     "numbers": "ARRAY<{type}>[{0}]",
+    "bin": "(RANGE_BUCKET({0}, {1}) + 1)",
     "position": "(SELECT min(i) + 1 FROM UNNEST({0}) AS item WITH OFFSET AS i WHERE item = {1})",
     "vocabulary": "SELECT i + 1 AS place, value FROM UNNEST({0}) AS value WITH OFFSET AS i",
     "real_type": "FLOAT64",
     "int_type": "INT64",
     "integer_type": "INT64",
     "boolean_type": "BOOL",
+    "clock_type": "DATETIME",
     "instant_type": "TIMESTAMP",
     "float_number": _UNLESS_NAN,
     "date_number": "CAST(UNIX_DATE(CAST({0} AS DATE)) AS FLOAT64)",
-    "timestamp_number": "UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6",
+    # A plain cast would read a time with no zone in the session's.
+    "timestamp_number": f"UNIX_MICROS(IF({_HAS_OFFSET.format('', 'CAST({0} AS STRING)')}, "
+    "CAST({0} AS TIMESTAMP), TIMESTAMP(CAST({0} AS STRING), 'UTC'))) / 1e6",
     "folded": _LOWERED.format(r"REGEXP_REPLACE(NORMALIZE({0}, NFKC), r'[\s\pZ]+', ' ')"),
     "reference": "{stage}.{name}",
-    "stage": "CROSS JOIN UNNEST([STRUCT(\n{aliased}\n)]) AS {stage}",
+    "stage": "CROSS JOIN UNNEST([STRUCT(\n{0}\n)]) AS {stage}",
     "map": "ARRAY(SELECT AS STRUCT key, {1}[OFFSET(i)] AS value "
     "FROM UNNEST({0}) AS key WITH OFFSET AS i ORDER BY i)",
     "reason": "STRUCT({0} AS feature, {1} AS value, {2} AS evidence, {3} AS own_value)",
@@ -258,6 +283,8 @@ _SNOWFLAKE = {
     "real": "{0}::DOUBLE",
     "at": "CAST(GET({0}, {1}) AS {type})",
     "vector": "TRANSFORM(ARRAY_GENERATE_RANGE(0, {2}), {0} INT -> {1})",
+    # A lambda may not read an outer one's parameter {3}, so its own counts through both axes.
+    "inner_vector": "TRANSFORM(ARRAY_GENERATE_RANGE({3} * {2}, ({3} + 1) * {2}), {0} INT -> {1})",
     "array": "ARRAY_CONSTRUCT({all})",
     "numbers": "TO_ARRAY(PARSE_JSON('[{0}]'))",
     "texts": "TO_ARRAY(PARSE_JSON({0}))",
@@ -272,17 +299,17 @@ _SNOWFLAKE = {
     # The input's own columns pass through the stages beside these.
     "reference": '"bayes {name}"',
     "first": "{0}.*",
-    "stage": "\n{aliased}",
+    "stage": "\n{0}",
     "map": "OBJECT_CONSTRUCT({pairs})",
     "reason": "OBJECT_CONSTRUCT('feature', {0}, 'value', {1}, 'evidence', {2}, 'own_value', {3})",
     "speaking": "FILTER({0}, r -> CAST(GET(r, 'evidence') AS DOUBLE) > {1})",
 }
 
 DIALECTS = {
-    "spark": SqlDialect(_SQL | _SPARK, _spark_name, _escaped),
+    "spark": SqlDialect(_SQL | _SPARK, _spark_name, _spark_string),
     "duckdb": SqlDialect(_SQL | _DUCKDB, _quoted, _spliced),
     "postgres": SqlDialect(_SQL | _POSTGRES, _quoted, _postgres_string),
-    "trino": SqlDialect(_SQL | _TRINO, _quoted, _spliced, 1_000_000),
-    "bigquery": SqlDialect(_SQL | _BIGQUERY, lambda name: _escaped(name, "`"), _escaped, 1_024_000),
+    "trino": SqlDialect(_SQL | _TRINO, _quoted, _spliced),
+    "bigquery": SqlDialect(_SQL | _BIGQUERY, lambda name: _escaped(name, "`"), _escaped),
     "snowflake": SqlDialect(_SQL | _SNOWFLAKE, _snowflake_name, _escaped),
 }

@@ -24,6 +24,8 @@ from bayes_spark.exports.expressions import (
 )
 from bayes_spark.exports.forest import RULED_OUT, Forest
 from bayes_spark.exports.row import Row
+from bayes_spark.features.crossed import parts_of
+from bayes_spark.features.encoding import Feature
 from bayes_spark.limits import MAX_SQL_COMBINATIONS, MAX_SQL_CORRELATED_COLUMNS
 from bayes_spark.model.block import Block
 from bayes_spark.model.blocks.averaged import DEPENDENCIES, AveragedBlock
@@ -44,7 +46,7 @@ def log_joint(model: Model, row: Row, found: Iterable[Expr] | None = None) -> Ex
     """(classes,): the prior plus the terms that were `found`, by default those of every block."""
     if found is None:
         found = (term for block in model.blocks for term in _summands(block, row))
-    return row.by_class("joint", total([lookup(model.log_prior, row.c), *found]))
+    return row.summed("joint", [lookup(model.log_prior, row.c), *found])
 
 
 def posterior(model: Model, row: Row, joint: Expr) -> Expr:
@@ -97,9 +99,26 @@ def _multinet(block: MultinetBlock, row: Row) -> Terms:
 
 @terms.register
 def _lookups(block: LookupBlock, row: Row) -> Terms:
-    for owner, table in block.shares:
-        codes = (row.code(block.features[i]) for i in table.family)
-        yield owner.column, lookup(table.evidence, row.c, *codes)
+    return ((owner.column, term) for owner, term in shares(block, row))
+
+
+def shares(block: LookupBlock, row: Row) -> Iterator[tuple[Feature, Expr]]:
+    """As `LookupBlock.shares`, but a table that several features share is written only once."""
+    for table in block.lookups:
+        features = [block.features[i] for i in table.family]
+        codes = list(map(row.code, features))
+        term = lookup(table.evidence, row.c, *codes)
+        if not block.is_centred:
+            yield parts_of(features[-1])[-1], term
+        elif len(features) > 1:
+            known = total(when(code > 0, 1.0, 0) for code in codes)
+            share = row.by_class("share", term / call("greatest", known, 1))[row.c]
+            yield from ((f, when(row.code(f) > 0, share, 0)) for f in features)
+        elif len(owners := parts_of(features[0])) > 1:
+            share = row.by_class("share", term / len(owners))[row.c]
+            yield from ((owner, share) for owner in owners)
+        else:
+            yield features[0], term
 
 
 @terms.register
@@ -183,8 +202,8 @@ def _averaged(block: AveragedBlock, row: Row) -> Terms:
             for code, table in zip(codes, np.split(padded, starts, 2), strict=True)
             if code is not parent
         ]
-        own = when(parent > 0, total([np.log(estimator.weight), *ratios]), LOG_ZERO)
-        logs.append(row.by_class("estimator", own)[row.c])
+        own = row.summed("ratios", ratios)[row.c] + np.log(estimator.weight)
+        logs.append(row.by_class("estimator", when(parent > 0, own, LOG_ZERO))[row.c])
         weights.append(when(parent > 0, float(estimator.weight), 0))
     peak = row.by_class("peak", call("greatest", -1e300, *logs))[row.c]
     weight = named("weight", total(weights))
@@ -203,7 +222,7 @@ def _joint(block: JointBlock, row: Row) -> Terms:
     alone = dict(terms(block.naive, row))
     yield from alone.items()
     codes = {branch.feature: row.code(branch.feature) for branch in block.naive.branches}
-    naive = backoff = row.by_class("naive", total(alone.values()))[row.c]
+    naive = backoff = row.summed("naive", [*alone.values()])[row.c]
     if block.is_uniform:
         backoff = total(when(code > 0, -np.log(f.size), 0) for f, code in codes.items())
     joint = rest = lookup(block.log_rest, row.c) + backoff

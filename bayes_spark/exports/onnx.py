@@ -54,7 +54,6 @@ _OPERATORS = {
 }  # fmt: skip
 _IN_NUMPY: dict[str, Callable[..., Any]] = {"Add": np.add, "Mul": np.multiply, "Mod": np.mod}
 _FOLDS = {"sum_of": "ReduceSum", "max_of": "ReduceMax", "log_sum_of": "ReduceLogSumExp"}
-_LOOKUPS_AT_ONCE = 128
 #: Protocol Buffers allows a message 2 GiB.
 _MOST_BYTES = 2 * 10**9
 
@@ -194,8 +193,7 @@ class _Graph:
         """A node costs more than its work on one row, so tables by class and code share theirs."""
         tables = [arg for arg in value.args if _is_by_class_and_codes(arg)]
         terms = [self.print(arg) for arg in value.args if not _is_by_class_and_codes(arg)]
-        for start in range(0, len(tables), _LOOKUPS_AT_ONCE):
-            terms.append(self._sum_of_tables(tables[start : start + _LOOKUPS_AT_ONCE]))
+        terms += [self._sum_of_tables(tables)] if tables else []
         return reduce(lambda a, b: self.node("Add", a, b), terms)
 
     def print_square(self, value: Expr) -> Tensor:
@@ -227,6 +225,9 @@ class _Graph:
 
     def print_is_instant(self, value: Expr) -> Tensor:
         return np.array(True)
+
+    def print_key(self, value: Expr) -> Tensor:
+        return value.data
 
     def print_category(self, value: Expr) -> Tensor:
         feature: Categories = value.data

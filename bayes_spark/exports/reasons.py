@@ -1,7 +1,7 @@
 """The reasons that `score` gives, as expressions."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from bayes_spark.exports.expressions import (
     when,
 )
 from bayes_spark.exports.forest import RULED_OUT
-from bayes_spark.exports.formulas import log_joint, posterior, terms
+from bayes_spark.exports.formulas import log_joint, posterior, shares, terms
 from bayes_spark.exports.row import Row
 from bayes_spark.features.calendar import CalendarPart
 from bayes_spark.features.encoding import MISSING, Categories
@@ -36,13 +36,23 @@ from bayes_spark.model.model import Model
 
 def with_reasons(model: Model, row: Row, count: int, positive: Any) -> tuple[Expr, Expr]:
     """The posterior, and the `count` terms that most favour a class over its nearest rival."""
-    found = defaultdict(list)
+    wording, found = Wording.of(model), defaultdict(list)
+    #: For each date or time, the shares of each part of the calendar; None stands for its range.
+    parts: dict[str, dict[CalendarPart | None, list[Expr]]] = defaultdict(dict)
     for block in model.blocks:
-        for name, term in terms(block, row):
-            found[name].append(term)
+        if not isinstance(block, LookupBlock):
+            for name, term in terms(block, row):
+                found[name].append(term)
+            continue
+        for owner, term in shares(block, row):
+            if owner.column in wording.calendars:
+                part = owner if isinstance(owner, CalendarPart) else None
+                parts[owner.column].setdefault(part, []).append(own := row.by_class("part", term))
+                term = own[row.c]
+            found[owner.column].append(term)
     columns = [name for name in model.features if name in found]
     names = columns + [name for name in found if name not in columns]
-    by_name = [row.by_class("term", total(found[name])) for name in names]
+    by_name = [row.summed("term", found[name]) for name in names]
     count = min(count, len(columns))
     joint = log_joint(model, row, (term[row.c] for term in by_name))
     chances = posterior(model, row, joint)
@@ -52,28 +62,30 @@ def with_reasons(model: Model, row: Row, count: int, positive: Any) -> tuple[Exp
     # Classes that are ruled out tie, however many of their terms say so.
     rivals = when(row.c.equals(favoured), -1e300, call("greatest", joint[row.c], RULED_OUT))
     against = named("against", _first_highest(row.by_class("rivals", rivals)))
-    weights = named(
-        "weights", array([_weight(t[favoured], t[against]) for t in by_name[: len(columns)]])
-    )
+    weights = _listed("weight", (_weight(t[favoured], t[against]) for t in by_name[: len(columns)]))
 
     places = _ranked(weights, count)
-    wording = Wording.of(model)
-    values = [_value(model, row, name, wording) for name in columns]
-    own = [named("exact", Expr("own", "text", data=name)) for name in columns]
-    for i, name in enumerate(columns):
-        if name in model.vocabularies:  # in training's spelling
-            own[i] = when(is_missing(own[i]), own[i], values[i])
-        if name in wording.calendars:
-            values[i] = _strongest_part(wording.calendars[name], values[i], row, favoured, against)
+    values, own_values = [], []
+    for name in columns:
+        value, own = _values(model, row, name, wording)
+        if name in parts:
+            value = _strongest_part(parts[name], value, row, favoured, against)
+        values.append(value)
+        own_values.append(own)
     k = axis("k", count)
     weight, infinity = weights[places[k]], Expr("infinity", "real")
     members = (
         lookup(np.array(columns, object), places[k]),
-        named("values", array(values))[places[k]],
+        _listed("value", values)[places[k]],
         when(call("abs", weight) > -RULED_OUT, weight * infinity, weight),
-        named("own", array(own))[places[k]],
+        _listed("own", own_values)[places[k]],
     )
     return chances, vector(k, Expr("reason", "reason", members))
+
+
+def _listed(prefix: str, items: Iterable[Expr]) -> Expr:
+    """Each item is named, so that no one expression grows with the number of columns."""
+    return named(f"{prefix}s", array([named(prefix, item) for item in items]))
 
 
 def _first_highest(values: Expr) -> Expr:
@@ -100,7 +112,7 @@ def _ranked(weights: Expr, count: int) -> Expr:
 
 
 def _strongest_part(
-    tables: Mapping[CalendarPart | None, LookupBlock],
+    parts: Mapping[CalendarPart | None, list[Expr]],
     whole: Expr,
     row: Row,
     favoured: Expr,
@@ -108,28 +120,29 @@ def _strongest_part(
 ) -> Expr:
     """A time in words: its hour, weekday or month, or the `whole` of it, whichever says most."""
     pushes, words = [], []
-    for part, block in tables.items():
-        own = row.by_class("part", total(term for _, term in terms(block, row)))
-        pushes.append(own[favoured] - own[against])
+    for part, own in parts.items():
+        pushes.append(total(share[favoured] - share[against] for share in own))
         states = np.array([MISSING, *(part.states() if part else ())], object)
         words.append(lookup(states, row.code(part)) if part else whole)
     return array(words)[_first_highest(array(pushes))]
 
 
-def _value(model: Model, row: Row, column: str, wording: Wording) -> Expr:
-    """As `Wording.values`. The engine spells a value that training did not list."""
+def _values(model: Model, row: Row, column: str, wording: Wording) -> tuple[Expr, Expr]:
+    """As `Wording.values` and `own_values`. The engine spells what training did not list."""
+    kind, null = model.features[column], Expr("null", "text")
+    raw = row.key(column) if kind == "string" else named("raw", Expr("raw", "text", data=column))
+    is_absent = is_missing(raw if kind in ("string", "boolean") else row.number(column))
+    missing = wording.missing.get(column, MISSING)
+    value = when(is_absent, text(missing), raw)
+    features = (margin.feature for margin in model.margins if margin.feature.column == column)
     if column in wording.ranges:
         bins, ranges = wording.ranges[column]
-        return lookup(ranges.to_numpy(zero_copy_only=False), row.code(bins))
-    raw = named("written", Expr("written", "text", data=column))
-    is_text = model.features[column] in ("string", "boolean")
-    missing = wording.missing.get(column, MISSING)
-    written = when(is_missing(raw if is_text else row.number(column)), text(missing), raw)
-    features = (margin.feature for margin in model.margins if margin.feature.column == column)
-    if not isinstance(feature := next(features, None), Categories):
-        return written
-    known = feature.values.cast(pa.string()).fill_null(missing).to_pylist()
-    if model.features[column] == "timestamp":
-        known = [time.removesuffix(".000000") for time in known]
-    code = row.code(feature)
-    return when(code > 0, lookup(np.array([missing, *known], object), code), written)
+        value = lookup(ranges.to_numpy(zero_copy_only=False), row.code(bins))
+    elif isinstance(feature := next(features, None), Categories):
+        known = feature.values.cast(pa.string()).fill_null(missing).to_pylist()
+        if kind == "timestamp":
+            known = [time.removesuffix(".000000") for time in known]
+        code = row.code(feature)
+        listed = lookup(np.array([missing, *known], object), code)
+        raw = value = named("word", when(code > 0, listed, value))  # in training's spelling
+    return value, when(is_absent, null, raw)

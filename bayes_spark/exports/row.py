@@ -1,6 +1,6 @@
 """The leaves of the tree: a row's numbers, and each feature's code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from bayes_spark.exports.expressions import (
     is_missing,
     lookup,
     named,
+    total,
     vector,
     when,
 )
@@ -26,6 +27,8 @@ from bayes_spark.features.zones import UTC, offsets
 #: In days or seconds: beyond any date, but for the infinite ones that some engines have.
 _FARTHEST_TIME = 1e15
 _SECOND_DAY_OF_1900 = -2_208_902_401.0
+#: Trino compiles each named value to one method of at most 64 KB.
+_TERMS_AT_ONCE = 32
 
 
 class Row:
@@ -49,6 +52,10 @@ class Row:
             self._known[column] = number
         return self._known[column]
 
+    def key(self, column: str) -> Expr:
+        """The column as its categories are compared with it."""
+        return self._known.setdefault((column,), named("key", Expr("key", "text", data=column)))
+
     def code(self, feature: Feature) -> Expr:
         if feature not in self._known:
             self._known[feature] = named("code", self.encode(feature))
@@ -57,15 +64,21 @@ class Row:
     def by_class(self, prefix: str, body: Expr) -> Expr:
         return named(prefix, vector(self.c, body))
 
+    def summed(self, prefix: str, terms: Sequence[Expr]) -> Expr:
+        """(classes,): the sum of terms for the class `c`, by way of subtotals if they are many."""
+        if len(terms) <= _TERMS_AT_ONCE:
+            return self.by_class(prefix, total(terms))
+        groups = (terms[i : i + _TERMS_AT_ONCE] for i in range(0, len(terms), _TERMS_AT_ONCE))
+        return self.summed(prefix, [self.summed("subtotal", own)[self.c] for own in groups])
+
     def encode(self, feature: Feature) -> Expr:
         if isinstance(feature, Categories):
-            return Expr("category", "int", data=feature)
+            return Expr("category", "int", (self.key(feature.column),), feature)
         if isinstance(feature, Groups):
             return call("least", self.code(feature.categories), feature.size)
         if isinstance(feature, Bins):
             number = self.number(feature.column)
-            found = Expr("bin", "int", (number,), feature.cuts) if feature.cuts else constant(1)
-            return when(is_missing(number), feature.missing_code, found)
+            return when(is_missing(number), feature.missing_code, _bin(number, feature.cuts))
         if isinstance(feature, CalendarPart):
             number = self.number(feature.column)
             if clock := feature.clock:
@@ -79,10 +92,14 @@ class Row:
         raise NotExact(f'derives a feature from "{feature.column}" that has no formula')
 
 
+def _bin(number: Expr, cuts: tuple[float, ...]) -> Expr:
+    """From 1. A number that equals a cut is in the bin after it."""
+    return Expr("bin", "int", (number,), cuts) if cuts else constant(1)
+
+
 def _offset(instant: Expr, zone: str) -> Expr:
     changes, ahead = offsets(zone)
-    spell = Expr("bin", "int", (instant,), changes) if changes else constant(1)
-    return lookup(np.append(0.0, ahead), named("spell", spell))
+    return lookup(np.append(0.0, ahead), named("spell", _bin(instant, changes)))
 
 
 def _seconds(number: Expr, clock: Clock) -> Expr:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from bayes_spark.errors import BayesError
 from bayes_spark.explanations.reasons import LEAST_EVIDENCE
-from bayes_spark.exports.dialects import DIALECTS
 from bayes_spark.exports.expressions import Expr, fold, named
 from bayes_spark.exports.formulas import log_joint, posterior
 from bayes_spark.exports.inputs import inputs_of
@@ -17,6 +16,9 @@ from bayes_spark.options.exporting import Exporting
 
 _SCORES = ("prediction", "confidence", "probabilities", "model_version")
 _DERIVED = "-- The table needs the derived columns that `bayes-spark features` writes."
+#: In characters. Trino's is the default of a setting, and BigQuery's are fixed.
+_TRINO_QUERY, _BIGQUERY_QUERY, _BIGQUERY_VIEW = 1_000_000, 1_024_000, 256_000
+_SMALLER = "train a smaller model, with --max-parents 0, --max-values, --features or --scorecard"
 _UNIQUE = (
     "-- The last line fails if a column is named like a score. Then export with --keep-columns."
 )
@@ -45,7 +47,7 @@ def to_sql(model: Model, options: Exporting) -> str:
     if keep is None:
         names = "".join(sql.format("unique_name", name) for name in _added(options))
         query = sql.format("unique", query, names)
-    return "\n".join(
+    query = "\n".join(
         [
             f"-- Scores with bayes-spark model {model.version} ({model.options.classifier}).",
             "-- A code is a value's place in the model's tables, and 0 adds no evidence.",
@@ -55,6 +57,12 @@ def to_sql(model: Model, options: Exporting) -> str:
             query + "\n",
         ]
     )
+    if options.dialect == "bigquery" and len(query) > _BIGQUERY_QUERY:
+        raise BayesError(
+            f"The query would have {len(query):,} characters, and BigQuery takes "
+            f"{_BIGQUERY_QUERY:,}. Score with `bayes-spark score`, or {_SMALLER}."
+        )
+    return query
 
 
 def cautions(model: Model, options: Exporting, query: str) -> Iterator[str]:
@@ -75,14 +83,18 @@ def cautions(model: Model, options: Exporting, query: str) -> Iterator[str]:
         if read.notation.source:
             yield (
                 f'Column "{name}" was text in training, and the model reads it as {read.kind}. The '
-                "query casts it, which is right only for plain numbers and ISO dates and times. "
-                f"Otherwise give it a view in which the column is {read.kind}."
+                "query casts it, and fails unless it holds plain numbers or ISO dates and times. "
+                f"Then give it a view in which the column is {read.kind}."
             )
-    if (longest := DIALECTS[options.dialect].longest) and len(query) > longest:
+    if options.dialect == "bigquery" and len(query) > _BIGQUERY_VIEW:
         yield (
-            f"The query has {len(query):,} characters, and {options.dialect} by default takes "
-            f"{longest:,}. Train a smaller model with --features or --max-values, or score with "
-            "`bayes-spark score`."
+            f"The query has {len(query):,} characters, and a BigQuery view holds "
+            f"{_BIGQUERY_VIEW:,}. Run it in CREATE TABLE AS or INSERT, or {_SMALLER}."
+        )
+    if options.dialect == "trino" and len(query) > _TRINO_QUERY:
+        yield (
+            f"The query has {len(query):,} characters, and Trino by default takes "
+            f"{_TRINO_QUERY:,}. Raise the server's query.max-length, or {_SMALLER}."
         )
 
 

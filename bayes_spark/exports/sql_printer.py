@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayes_spark.exports.dialects import DIALECTS
-from bayes_spark.exports.expressions import Expr, NotExact, constant
+from bayes_spark.exports.expressions import Expr, NotExact, constant, lookup, place_in_table
 from bayes_spark.exports.inputs import inputs_of
 from bayes_spark.exports.printer import Printer
 from bayes_spark.features.encoding import Categories
@@ -20,6 +20,10 @@ from bayes_spark.options.exporting import Exporting
 _INPUT = "scored_row"
 #: A larger vocabulary is joined.
 _MOST_SCANNED = 128
+#: Trino takes at most 254 items in one array's brackets.
+_MOST_ITEMS = 100
+#: Log odds are written as whole numbers of this unit, in two thirds of a double's characters.
+_UNIT = 1e-14
 
 
 class SqlPrinter(Printer):
@@ -27,6 +31,9 @@ class SqlPrinter(Printer):
         self.model, self.options, self.dialect = model, options, DIALECTS[options.dialect]
         self.inputs = inputs_of(model)
         self._joins: list[str] = []
+        #: The axis of the vector being printed, and how an inner lambda spells it and its own.
+        self._outer = ""
+        self._axes: dict[str, str] = {}
         super().__init__(self.dialect.syntax, results)
 
     def select(self, scores: Sequence[str]) -> str:
@@ -65,6 +72,43 @@ class SqlPrinter(Printer):
         is_text = value.type == "text"
         return self.dialect.string(value.data) if is_text else super().print_constant(value)
 
+    def print_axis(self, value: Expr) -> str:
+        return self._axes.get(value.data[0], value.data[0])
+
+    def print_vector(self, value: Expr) -> str:
+        (name, size), (_, body, length) = value.args[0].data, value.args
+        if name != "s":
+            self._outer = name
+        elif "inner_vector" in self.syntax:
+            self._axes = {self._outer: f"FLOOR(s / {size})", "s": f"(s % {size})"}
+            printed, self._axes = self.print(body), {}
+            return self.format("inner_vector", name, printed, str(size), self._outer)
+        return self.format("vector", name, self.print(body), self.print(length))
+
+    def print_array(self, value: Expr) -> str:
+        items = list(map(self.print, value.args))
+        if len(items) <= _MOST_ITEMS or "joined" not in self.syntax:
+            return self.format("array", *items)
+        groups = (items[i : i + _MOST_ITEMS] for i in range(0, len(items), _MOST_ITEMS))
+        return self.format("joined", *(self.format("array", *own) for own in groups))
+
+    def print_lookup(self, value: Expr) -> str:
+        """Tables are most of the text. Where two classes mirror each other, one is written."""
+        cells, (first, *rest) = value.data, value.args
+        is_by_two = value.type == "real" and len(cells) == 2 and rest
+        if not (is_by_two and np.array_equal(cells[0], -cells[1]) and np.abs(cells).max() < 1e4):
+            return super().print_lookup(value)
+        units = np.rint(cells[1] / _UNIT).astype(np.int64)
+        place = self.print(place_in_table(lookup(units, *rest)))
+        cell = self.format("at", self.table(units.ravel(), "real"), place)
+        return f"({cell} * {self.print(first * 2 - 1)} * {self.print(constant(_UNIT))})"
+
+    def print_bin(self, value: Expr) -> str:
+        if "bin" not in self.syntax:
+            return super().print_bin(value)
+        cuts = np.array([constant(float(cut)).data for cut in value.data])
+        return self.format("bin", self.print(value.args[0]), self.table(cuts, "real"))
+
     def print_index(self, value: Expr) -> str:
         """Where an item first is in an array, from 0."""
         return f"({self.format('position', *map(self.print, value.args))} - 1)"
@@ -75,19 +119,24 @@ class SqlPrinter(Printer):
     def print_is_instant(self, value: Expr) -> str:
         return self._is_instant(value.data)
 
-    def print_written(self, value: Expr) -> str:
+    def print_raw(self, value: Expr) -> str:
         return self._text(value.data)
 
-    def print_own(self, value: Expr) -> str:
-        """As written, but null for NaN and for a number that stands for none."""
-        text = self._text(value.data)
-        if self.inputs[value.data].kind not in NUMBERS:
-            return text
-        return self.format("when", f"{self._number(value.data)} IS NULL", "NULL", text)
+    def print_key(self, value: Expr) -> str:
+        column, kind = value.data, self.inputs[value.data].kind
+        if kind == "string":
+            return self._text(column)
+        if kind == "boolean":
+            return self.cast(self.cast(self.cast(self._column(column), kind), "int"), "integer")
+        if kind == "integer":
+            whole = self.cast(self._column(column), kind)
+            return self._unless(whole, self._markers(column), whole)
+        # The sum turns -0.0 into 0.0.
+        return f"({self._number(column)} + 0)" if kind in NUMBERS else self._number(column)
 
     def print_category(self, value: Expr) -> str:
         feature: Categories = value.data
-        read, key = self.inputs[feature.column], self._key(feature.column)
+        read, key = self.inputs[feature.column], self.print(value.args[0])
         found = self._code(key, *read.codes(feature))
         if read.kind == "string":
             forms, meant = read.spellings(feature).by_folded
@@ -103,15 +152,11 @@ class SqlPrinter(Printer):
     def _stage(self, stage: Sequence[Expr]) -> tuple[str, list[str]]:
         """The text that computes these values, and the joins that must come before it."""
         start = len(self._joins)
-        values = [self.print(value.args[0]) for value in stage]
         names = [self.print(value).rpartition(".")[2] for value in stage]
-        text = self.format(
-            "stage",
-            stage=f"stage_{stage[0].stage}",
-            values=_listed(values, "    "),
-            names=", ".join(names),
-            aliased=_listed([f"{v} AS {n}" for v, n in zip(values, names, strict=True)], "    "),
-        )
+        values = (self.print(value.args[0]) for value in stage)
+        items = [self.format("item", *pair) for pair in zip(values, names, strict=True)]
+        fields = {"stage": f"stage_{stage[0].stage}", "names": ", ".join(names)}
+        text = self.format("stage", _listed(items, "    "), **fields)
         return text, self._joins[start:]
 
     def _column(self, name: str) -> str:
@@ -134,7 +179,12 @@ class SqlPrinter(Printer):
             raise NotExact(f'reads "{name}" from text that a cast could misread')
         markers = "", *missing_markers(notation.null_values)
         written = f"trim({self.cast(column, 'text')})"
-        return self._unless(written, list(map(dialect.string, markers)), column)
+        kind = self.inputs[name].kind
+        if kind == "timestamp":
+            column = self.format("iso_time", column)
+        refusal = dialect.string(f'Column "{name}" has text that is no {kind}: ')
+        checked = self.format("castable", column, refusal, type="real" if kind in NUMBERS else kind)
+        return self._unless(written, list(map(dialect.string, markers)), checked)
 
     def _unless(self, key: str, markers: Sequence[str], value: str) -> str:
         is_marked = f"{key} IN ({', '.join(markers)})"
@@ -170,19 +220,6 @@ class SqlPrinter(Printer):
         else:
             number = self.format(op, value)
         return self._unless(number, self._markers(column), number)
-
-    def _key(self, column: str) -> str:
-        """The column as `_code` compares it."""
-        kind = self.inputs[column].kind
-        if kind == "string":
-            return self._text(column)
-        if kind == "boolean":
-            return self.cast(self.cast(self.cast(self._column(column), kind), "int"), "integer")
-        if kind == "integer":
-            whole = self.cast(self._column(column), kind)
-            return self._unless(whole, self._markers(column), whole)
-        # The sum turns -0.0 into 0.0.
-        return f"({self._number(column)} + 0)" if kind in NUMBERS else self._number(column)
 
     def _code(self, key: str, values: pa.Array, codes: np.ndarray) -> str:
         """The code of the value that equals `key`, or 0."""

@@ -9,7 +9,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
+from payments import payments
 
 import bayes_spark as bs
 from bayes_spark.features.calendar import calendar_parts
@@ -183,6 +185,37 @@ def with_types(table):
         "seen": pa.array(times).cast(pa.timestamp("us", "UTC")),
     }
     return pa.table(typed | {"id": table["id"]})
+
+
+@cache
+def wide(features):
+    """An `auto` model of that many columns, and rows for it. One column holds awkward text, and
+    one holds times in a zone whose clocks change."""
+    rng, rows = np.random.default_rng(0), 6000
+    hours, odd = rng.integers(0, 24 * 365, rows), rng.integers(0, len(ODD), rows)
+    at = pa.array(np.datetime64("2026-01-01T00:00:00.000001") + hours.astype("m8[h]"))
+    at = at.cast(pa.timestamp("us", "Europe/Berlin"))
+    numbers = rng.normal(size=(features - 2, rows))
+    log_odds = 3 * numbers.sum(axis=0) / np.sqrt(features) + 2.0 * np.sign(numbers[0] * numbers[1])
+    log_odds += odd % 3 - 2.0 * (pc.hour(at).to_numpy() < 12)
+    columns = {"at": at, 'it\'s "odd"': pa.array(ODD).take(odd)}
+    for i, own in enumerate(numbers):
+        values = own if i % 2 else np.where(own > 0, "high", "low")
+        columns[f"x{i}"] = pa.array(values, mask=rng.random(rows) < 0.03)
+    table = pa.table(columns | {"id": range(rows), "label": rng.logistic(size=rows) < log_odds})
+    model = bs.train(table, label="label", ignore="id")
+    assert len(model.features) == features
+    return model, table[:200]
+
+
+@cache
+def with_history():
+    """A model of columns that are derived from a card's earlier rows, and rows that have them."""
+    rows = payments(3000, days=30, cards=60)
+    options = {"time_column": "at", "history": "card", "history_windows": "1d,3d", "ignore": "id"}
+    model = bs.train(rows, label="fraud", **options)
+    assert model.derived
+    return model, rows, bs.features(model, rows)
 
 
 def nested():

@@ -11,6 +11,7 @@ from tests.exports.cases import (
     calendar_and_pairs,
     from_text,
     nested,
+    with_history,
     with_markers,
     with_types,
 )
@@ -56,6 +57,13 @@ def test_onnxruntime_gives_our_probabilities(trained, new_rows, classifier, opti
 @pytest.mark.parametrize("case", [nested, calendar_and_pairs, with_markers])
 def test_struct_fields_derived_features_and_null_values(case):
     assert_same(*case())
+
+
+def test_a_model_with_history_takes_the_columns_that_features_writes():
+    model, table, derived = with_history()
+    probabilities, _ = in_onnxruntime(model, derived.sort_by("id"))
+    scores = bs.score(model, table).sort_by("id")["probabilities"].to_pylist()
+    np.testing.assert_allclose(probabilities[:, 1], [dict(p)["true"] for p in scores], atol=1e-9)
 
 
 def test_a_column_that_was_text_is_an_input_of_the_type_that_it_spells(caplog):

@@ -18,6 +18,8 @@ from tests.exports.cases import (
     calendar_and_pairs,
     from_text,
     nested,
+    wide,
+    with_history,
     with_markers,
     with_types,
 )
@@ -75,6 +77,33 @@ def test_a_warehouse_query_parses_with_values_as_text(trained, dialect, classifi
     assert [column.alias for column in parsed.find(sqlglot.exp.Subquery).selects[1:]] == scores
     texts = {text.name for text in parsed.find_all(sqlglot.exp.Literal) if text.is_string}
     assert texts >= {*model.class_names, *model.features}
+
+
+@pytest.mark.parametrize("classifier", ["tan", "joint"])
+def test_no_lambda_for_snowflake_reads_an_outer_lambdas_parameter(trained, new_rows, classifier):
+    """DuckDB then runs a translation, which shows that the inner lambdas count rightly."""
+    sqlglot = pytest.importorskip("sqlglot")
+    exp, model = sqlglot.exp, trained(classifier, features="autopay,day,x,y")
+    query = bs.export(model, to="sql", dialect="snowflake", reasons=2, keep_columns=["id"])
+    parsed = sqlglot.parse_one(query, read="snowflake")
+    inner = [own for own in parsed.find_all(exp.Lambda) if own.find_ancestor(exp.Lambda)]
+    read = {name.name for own in inner for name in own.this.find_all(exp.Identifier)}
+    assert {name for name in read if not name.startswith("bayes ")} == {"s", "a", "b"}
+
+    for node in reversed([*parsed.find_all(exp.GetExtract, exp.ToArray, exp.ArrayPosition)]):
+        first, second = node.this, node.expression
+        if isinstance(node, exp.ToArray):
+            node.replace(exp.cast(first.this, "DOUBLE[]", dialect="duckdb"))
+        elif isinstance(node, exp.ArrayPosition):
+            node.replace(exp.Anonymous(this="list_position", expressions=[first, second.this]) - 1)
+        else:
+            place = second if second.is_string else exp.cast(second, "INT") + 1
+            node.replace(exp.Anonymous(this="array_extract", expressions=[first, place]))
+    connection = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    connection.register("input", new_rows)
+    rows = connection.sql(parsed.sql("duckdb")).arrow().read_all().to_pylist()
+    assert_same_scores(rows, model, new_rows)
+    assert_same_reasons(rows, model, new_rows, reasons=2)
 
 
 @pytest.mark.parametrize(("classifier", "options"), MODELS[:4])
@@ -261,10 +290,60 @@ def test_a_column_named_reasons_clashes_only_with_reasons():
         bs.export(model, to="sql", keep_columns=["reasons"], reasons=1)
 
 
-def test_a_query_that_is_too_long_for_its_engine_gets_a_warning(caplog):
-    table = pa.table({"x": [f"{i // 2:0600}" for i in range(2000)], "label": list("pq") * 1000})
-    model = bs.train(table, label="label", classifier="naive", categorical="x")
+def with_long_values(letters):
+    values = [f"{i // 2:0{letters}}" for i in range(2000)]
+    table = pa.table({"x": values, "label": list("pq") * 1000})
+    return bs.train(table, label="label", classifier="naive", categorical="x")
+
+
+def test_a_query_that_is_too_long_for_its_engine_names_the_limit(caplog):
+    model = with_long_values(600)
     bs.export(model, to="sql", dialect="postgres")
     assert "characters" not in caplog.text
     bs.export(model, to="sql", dialect="trino")
-    assert "trino by default takes 1,000,000" in caplog.text
+    assert "Trino by default takes 1,000,000. Raise the server's query.max-length" in caplog.text
+    with pytest.raises(bs.BayesError, match="BigQuery takes 1,024,000"):
+        bs.export(model, to="sql", dialect="bigquery")
+    bs.export(with_long_values(200), to="sql", dialect="bigquery")
+    assert "a BigQuery view holds 256,000. Run it in CREATE TABLE AS" in caplog.text
+
+
+def test_a_table_of_auto_is_written_once_for_both_classes_and_all_reasons():
+    model, table = wide(10)
+    cells = sum(own.evidence[0].size for own in model.blocks[0].lookups)
+    query = bs.export(model, to="sql", dialect="bigquery", reasons=3)
+    tables = re.findall(r"ARRAY<FLOAT64>\[([-\d,]+)\]", query)
+    assert sum(own.count(",") + 1 for own in tables) == cells
+    assert_same_reasons(in_duckdb(model, table, reasons=3), model, table, reasons=3)
+
+
+def test_a_model_with_history_scores_the_table_that_features_writes():
+    model, table, derived = with_history()
+    rows = in_duckdb(model, derived, reasons=3)
+    scores = bs.score(model, table).sort_by("id")["probabilities"].to_pylist()
+    expected = [dict(own)["true"] for own in scores]
+    assert [row["probabilities"]["true"] for row in rows] == pytest.approx(expected, abs=1e-12)
+    assert_same_reasons(rows, model, table, reasons=3)
+    with pytest.raises(duckdb.BinderException, match="this card"):
+        in_duckdb(model, table)
+
+
+@pytest.mark.parametrize("is_ansi", ["true", "false"])
+def test_spark_fails_on_text_that_it_cannot_cast_and_needs_no_escapes(spark, is_ansi):
+    table = pa.table({"id": range(70), "x": np.arange(70).astype(str), "kind": ODD * 10})
+    table = table.append_column("label", pa.array([*"pqqpppq"] * 5 + [*"qqqpqqq"] * 5))
+    model = bs.train(table, label="label", classifier="naive", numeric="x", ignore="id")
+    query = bs.export(model, to="sql")
+    settings = {"spark.sql.ansi.enabled": is_ansi, "spark.sql.parser.escapedStringLiterals": "true"}
+    frame = spark.createDataFrame(table.to_pandas())
+    try:
+        for name, value in settings.items():
+            spark.conf.set(name, value)
+        frame.createOrReplaceTempView("input")
+        assert_same_scores([row.asDict() for row in in_spark(spark, query)], model, table)
+        frame.replace("7", "$1,200").createOrReplaceTempView("input")
+        with pytest.raises(Exception, match=r'"x" has text that is no \w+: \$1,200'):
+            in_spark(spark, query)
+    finally:
+        for name in settings:
+            spark.conf.unset(name)

@@ -76,8 +76,8 @@ class _Clicked(Row):
     """A column that is not known says nothing, even where missing is a value of its own."""
 
     def encode(self, feature: Feature) -> Expr:
-        entry = Expr("entry", "real", data=feature.column)
-        return when(Expr("is_unknown", "bool", (entry,)), 0, super().encode(feature))
+        is_unknown = Expr("is_unknown", "bool", (self.key(feature.column),))
+        return when(is_unknown, 0, super().encode(feature))
 
 
 class _JavaScript(Printer):
@@ -88,19 +88,18 @@ class _JavaScript(Printer):
         lines = [f"const {name} = {self.print(x.args[0])};" for x, name in self.names.items()]
         self.script = "\n".join([*lines, f"return {self.print(result)};"])
 
-    def print_entry(self, value: Expr) -> str:
+    def print_key(self, value: Expr) -> str:
         return f"row[{self.places[value.data][0]}]" if value.data in self.places else "undefined"
 
     def print_number(self, value: Expr) -> str:
-        return f"{self.print_entry(value)} ?? NaN"
+        return f"{self.print_key(value)} ?? NaN"
 
     def print_category(self, value: Expr) -> str:
         feature = value.data
         if feature.column not in self.places:
             return "0"
-        place, examples = self.places[feature.column]
-        codes = self.table(feature.lookup(examples), "int")
-        return f"({codes}[row[{place}]] ?? {feature.missing_code})"
+        codes = self.table(feature.lookup(self.places[feature.column][1]), "int")
+        return f"({codes}[{self.print(value.args[0])}] ?? {feature.missing_code})"
 
     def print_pair(self, value: Expr) -> str:
         """By each pair's two codes, since a single float could not hold its key."""
