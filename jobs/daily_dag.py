@@ -139,7 +139,9 @@ with DAG(
     compare = submit(
         "compare",
         source,
-        "--models={{ params.model }},{{ params.model }}@latest",
+        # Not @latest, which may be another run's update by now.
+        "--models={{ params.model }},"
+        "{{ params.model }}@{{ ti.xcom_pull(task_ids='train')['version'] }}",
         matured,
         "--promote",
     )
@@ -151,6 +153,8 @@ with DAG(
         "--window={{ params.window }}",
         "--max-loss-ratio={{ params.max_loss_ratio }}",
         *guards,
+        # A backfill has a max_active_runs of its own, and updates that overlap must start again.
+        max_active_tis_per_dag=1,
         trigger_rule="all_done",  # A failed challenge fails the run, but the day is still scored.
     )
     score = submit(

@@ -137,6 +137,13 @@ def test_a_worse_challenger_is_passed_over_and_drifted_scores_are_not_published(
     assert not list(tmp_path.glob("scores/dt=*"))
 
 
+def test_the_scheduler_is_told_to_run_one_update_at_a_time_even_in_a_backfill(programs, home):
+    program = "from daily_dag import dag; print(dag.get_task('update').max_active_tis_per_dag)"
+    folder = f"{home['AIRFLOW_HOME']}/dags/bayes"
+    said = run([programs / "python", "-c", program], cwd=folder, env=os.environ | home)
+    assert said.split()[-1] == "1"
+
+
 def test_a_run_by_hand_scores_the_last_whole_day(run_dag, without_spark, tmp_path):
     today = datetime.now(timezone.utc).date()
     days = [today - timedelta(i % 5) for i in range(len(TABLE))]
