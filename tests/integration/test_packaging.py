@@ -18,10 +18,10 @@ def package_files():
     return {f.relative_to(ROOT).as_posix() for f in files if f.is_file()}
 
 
-def train_and_score(command_for, plain, folder, environment, engine="spark"):
+def train_and_score(command_for, plain, folder, environment, engine="spark", classifier=None):
     shared = ["--input", plain, "--model", folder / "model", "--json"]
     train = [*command_for("train"), *shared, "--label", "churn", "--ignore", "id"]
-    run(train, cwd=folder, env=environment)
+    run(train + ["--classifier", classifier] * bool(classifier), cwd=folder, env=environment)
     score = [*command_for("score"), *shared, "--output", folder / "scores"]
     # spark-submit sends a job's stderr to stdout too.
     printed = "\n" + run(score, cwd=folder, env=environment)
@@ -33,8 +33,11 @@ def train_and_score(command_for, plain, folder, environment, engine="spark"):
     assert scores["prediction"].to_pylist() == list(bs.load(folder / "model").predict(scores))
 
 
-@pytest.mark.parametrize(("source", "engine"), [("wheel", "spark"), ("git", "local")])
-def test_an_installed_package_trains_and_scores(source, engine, plain, tmp_path):
+# Each new copy of the package compiles the solver of `auto`. From git it is the plain main job.
+@pytest.mark.parametrize(
+    ("source", "engine", "classifier"), [("wheel", "spark", "naive"), ("git", "local", None)]
+)
+def test_an_installed_package_trains_and_scores(source, engine, classifier, plain, tmp_path):
     if source == "wheel":
         run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT])
         (requirement,) = tmp_path.glob("*.whl")
@@ -46,9 +49,8 @@ def test_an_installed_package_trains_and_scores(source, engine, plain, tmp_path)
     if engine == "local":
         del environment["SPARK_CONF_DIR"]  # Its settings ask for Spark.
 
-    train_and_score(
-        lambda name: [venv / "bin/bayes-spark", name], plain, tmp_path, environment, engine
-    )
+    program = venv / "bin/bayes-spark"
+    train_and_score(lambda name: [program, name], plain, tmp_path, environment, engine, classifier)
 
 
 def test_the_jobs_run_on_a_cluster_that_has_only_the_zip(bare, bundle, plain, tmp_path):
