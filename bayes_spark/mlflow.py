@@ -3,17 +3,20 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, fields
 from importlib import metadata, resources
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pandas as pd
+
 import bayes_spark as bs
 from bayes_spark import extras
 from bayes_spark.api.models import Address, as_model
 from bayes_spark.errors import BayesError
+from bayes_spark.exports.inputs import inputs_of
 from bayes_spark.features.schema import exact_kind
 from bayes_spark.features.values import text
 from bayes_spark.metrics.figures import Metrics
@@ -31,6 +34,7 @@ _NEEDED_TO_SCORE = "charset-normalizer numpy pandas pyarrow scipy threadpoolctl 
 _INPUTS = {"string": "string", "float": "double", "decimal": "double", "date": "datetime"}
 _LABELS = _INPUTS | {"integer": "long", "boolean": "boolean", "timestamp": "datetime"}
 _LONGEST_PARAMETER = 6000
+_SESSION_ZONE = "spark.sql.session.timeZone"
 
 
 def log_model(model: Model | Address, name: str = "model", *, data: Any = None, **more: Any) -> Any:
@@ -110,6 +114,8 @@ class _Pyfunc:
     model: Model
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
+        if (spark := sys.modules.get("pyspark")) and (task := spark.TaskContext.get()):
+            _check_zone(self.model, task.getLocalProperty(_SESSION_ZONE) or "tzlocal()")
         return bs.score(self.model, model_input, keep_columns=[])[_SCORES]
 
     def get_raw_model(self) -> Model:
@@ -119,6 +125,23 @@ class _Pyfunc:
 def _load_pyfunc(path: str) -> _Pyfunc:
     """MLflow calls this by name. With no scheme, a path would be on Spark's file system."""
     return _Pyfunc(bs.load(f"file:{Path(path).resolve()}"))
+
+
+def _check_zone(model: Model, session_zone: str) -> None:
+    """`spark_udf` gives an instant as the session's wall clock, like a time that has no zone."""
+    months = pd.date_range(end=pd.Timestamp.now("UTC"), periods=12, freq="MS")
+    for name, read in inputs_of(model).items():
+        if read.kind == "timestamp" and (zone := read.notation.zone) and not read.notation.source:
+            with suppress(KeyError):  # Spark has names for zones that Python lacks.
+                ours, theirs = (
+                    months.tz_convert(z).tz_localize(None) for z in (zone, session_zone)
+                )
+                if ours.equals(theirs):
+                    continue
+            raise BayesError(
+                f'The model reads "{name}" in {zone}, and spark_udf gives it in the session\'s '
+                f"zone. Set {_SESSION_ZONE} to {zone}, or use `bayes_spark.score`."
+            )
 
 
 def _labelled(model: Model) -> Model:

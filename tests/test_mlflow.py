@@ -103,6 +103,25 @@ def test_spark_udf_gives_our_probabilities(spark, logged, model, rows, tmp_path)
     assert_same([s.probabilities for s in scores], [s.prediction for s in scores], model, rows)
 
 
+def test_spark_udf_reads_instants_in_the_models_zone_or_refuses(spark, tmp_path):
+    times = pa.array(np.datetime64("2026-03-01T00:00:00") + np.arange(480).astype("m8[h]"))
+    table = pa.table({"at": times.cast(pa.timestamp("us", "Asia/Tokyo"))})
+    table = table.append_column("y", [np.where(np.arange(480) < 240, "p", "q")])
+    model = bs.train(table, label="y", classifier="naive", numeric="at", bins="quantile")
+    save_model(model, tmp_path / "saved")
+    pq.write_table(table, tmp_path / "rows.parquet")
+    frame = spark.read.parquet(str(tmp_path / "rows.parquet"))
+    udf = mlflow.pyfunc.spark_udf(spark, str(tmp_path / "saved"))
+    with pytest.raises(Exception, match=r"Set spark\.sql\.session\.timeZone to Asia/Tokyo"):
+        frame.select(udf()).collect()
+    spark.conf.set("spark.sql.session.timeZone", "Japan")
+    try:
+        scores = frame.select(udf().alias("scores")).select("scores.*").collect()
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "America/New_York")
+    assert_same([s.probabilities for s in scores], [s.prediction for s in scores], model, table)
+
+
 def test_a_run_may_hold_two_models(model):
     with mlflow.start_run():
         first, second = log_model(model, "first"), log_model(trained("naive"), "second")

@@ -58,8 +58,7 @@ def _of_model(model: Model, form: str, options: Exporting) -> str | bytes:
     if model.options.label is None:
         raise BayesError("This model was trained without a label, so it has no scores to export.")
     if form == "scorecard":
-        scale = {n: getattr(options, n) for n in ("base_points", "base_odds", "double_odds")}
-        return scorecard(model, positive=options.positive, accepting=options, **scale)
+        return scorecard(model, options)
     content: str | bytes
     try:
         if form == "onnx":

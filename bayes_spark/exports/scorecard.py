@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator, Mapping
 from itertools import product
 from math import isfinite, log, prod
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,8 @@ from bayes_spark.limits import RARE_ROWS
 from bayes_spark.model.block import Block
 from bayes_spark.model.model import Model
 from bayes_spark.model.tables import Table, tables_of
-from bayes_spark.options.accepting import Accepting, Guard
+from bayes_spark.options.accepting import Guard
+from bayes_spark.options.exporting import Exporting
 from bayes_spark.stats.value_counts import add_columns
 
 _HEADER = ("column", "bin", "from", "to", "rows", "observed_rate", "weight_of_evidence", "points")
@@ -29,37 +29,30 @@ _MOST_ROWS = 2**20 - 1
 _RARE = f"(values with fewer than {RARE_ROWS} rows)"
 
 
-def scorecard(
-    model: Model,
-    *,
-    positive: Any,
-    base_points: float,
-    base_odds: float,
-    double_odds: float,
-    accepting: Accepting,
-) -> str:
+def scorecard(model: Model, options: Exporting) -> str:
     """A row's score is `base_points` where the odds against `positive` are `base_odds`, and rises
     by `double_odds` each time that they double."""
+    base_points, base_odds, step = options.base_points, options.base_odds, options.double_odds
     if len(model.classes) != 2:
         raise BayesError(
             f"A scorecard weighs one class against another, and this model has "
             f"{len(model.classes) if model.options.label else 'no'} classes. Train it on a label "
             "with two."
         )
-    if not (isfinite(base_points) and 0 < base_odds < np.inf and 0 < abs(double_odds) < np.inf):
+    if not (isfinite(base_points) and 0 < base_odds < np.inf and 0 < abs(step) < np.inf):
         raise BayesError(
             f"--base-points, --base-odds and --double-odds are {base_points:g}, {base_odds:g} and "
-            f"{double_odds:g}; expected finite numbers, odds above 0, and a step that is not 0."
+            f"{step:g}; expected finite numbers, odds above 0, and a step that is not 0."
         )
-    bad = model.positive_index(positive)
+    bad = model.positive_index(options.positive)
     assert bad is not None
     tables = _by_column([t for block in model.blocks for t in _characteristics(block)], model)
     _check(tables)
-    hides = "rare-values" not in accepting.accept
+    hides = "rare-values" not in options.accept
     rare = {f: _rare_codes(f, model) for table in tables for f in table.features}
-    accepting.guard(dict.fromkeys(fault for table in tables for fault in _unpooled(table, rare)))
+    options.guard(dict.fromkeys(fault for table in tables for fault in _unpooled(table, rare)))
 
-    factor, totals = double_odds / log(2), model.class_counts
+    factor, totals = step / log(2), model.class_counts
     base = base_points + factor * (model.log_prior[1 - bad] - model.log_prior[bad] - log(base_odds))
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\r\n")

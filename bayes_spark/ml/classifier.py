@@ -38,9 +38,5 @@ class BayesClassifier(Stage, _ClassifierParams):
 
     _fitted = BayesClassificationModel
 
-    def __init__(self, **params: Any) -> None:
-        super().__init__()
-        self.setParams(**params)
-
     def _options(self) -> dict[str, Any]:
         return {option.name: self._value(name) for option, name in _PARAMS.items()}

@@ -24,13 +24,13 @@ _SPLIT_COLUMN = re.compile(r"(CrossValidator|TrainValidationSplit)_[0-9a-f]+_ran
 class Stage(Estimator, StageParams, DefaultParamsReadable, DefaultParamsWritable):
     _fitted: ClassVar[type[FittedStage]]
 
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self.setParams(**params)
+
     @abstractmethod
     def _options(self) -> dict[str, Any]:
         """The options of `bayes_spark.train`, but for the label and the weight."""
-
-    def _prepare(self, dataset: DataFrame) -> DataFrame:
-        """The dataset with any column that only this stage needs."""
-        return dataset
 
     def _fit(self, dataset: DataFrame) -> FittedStage:
         return next(self.fitMultiple(dataset, [{}]))[1]

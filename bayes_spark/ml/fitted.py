@@ -51,10 +51,6 @@ class FittedStage(ml.Model, StageParams, MLReadable, MLWritable):
     def read(cls) -> DefaultParamsReader[Any]:
         return _Reader(cls)  # type: ignore[arg-type]
 
-    def _prepare(self, dataset: DataFrame) -> DataFrame:
-        """The dataset with the columns that the model reads."""
-        return dataset
-
     def _for_scoring(self) -> Model:
         return self.model.for_scoring()
 

@@ -94,9 +94,8 @@ class NaiveBayesModel(FittedStage, _NaiveBayesParams):
         return DenseVector(self._one("rawPredictionCol", value))
 
     def _prepare(self, dataset: DataFrame) -> DataFrame:
-        name = self.getFeaturesCol()
         if self._is_gaussian:
-            return _with_struct(dataset, name, self.numFeatures)
+            return _with_struct(dataset, self.getFeaturesCol(), self.numFeatures)
         return dataset
 
     def _for_scoring(self) -> Model:
@@ -146,10 +145,6 @@ class NaiveBayes(Stage, _NaiveBayesParams):
     """Replaces `pyspark.ml.classification.NaiveBayes`. `featuresCol` may also be raw text."""
 
     _fitted = NaiveBayesModel
-
-    def __init__(self, **params: Any) -> None:
-        super().__init__()
-        self.setParams(**params)
 
     def _options(self) -> dict[str, Any]:
         model_type, strength = self._value("modelType"), self._value("smoothing")

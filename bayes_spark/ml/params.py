@@ -12,6 +12,7 @@ from pyspark.ml.param.shared import (
     HasThresholds,
     HasWeightCol,
 )
+from pyspark.sql import DataFrame
 
 from bayes_spark.errors import BayesError, suggest
 
@@ -26,8 +27,8 @@ def with_accessors(cls: type[P]) -> type[P]:
     """Give the class `getX` and `setX` for each parameter `x`."""
 
     def add(name: str, doc: str) -> None:
-        def getter(self: Params) -> Any:
-            return self.getOrDefault(name) if self.isDefined(name) else None
+        def getter(self: StageParams) -> Any:
+            return self._value(name)
 
         def setter(self: P, value: Any) -> P:
             return self._set(**{name: value})
@@ -71,6 +72,10 @@ class StageParams(
                 known = suggest(name, (param.name for param in self.params))
                 raise BayesError(f'{type(self).__name__} has no parameter "{name}". {known}')
         return self._set(**{name: value for name, value in params.items() if value is not None})
+
+    def _prepare(self, dataset: DataFrame) -> DataFrame:
+        """The dataset with any column that only this stage reads."""
+        return dataset
 
     def _value(self, name: str) -> Any:
         return self.getOrDefault(name) if self.isDefined(name) else None
