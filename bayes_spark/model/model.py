@@ -182,12 +182,12 @@ class Model:
     def log_joint(self, batch: Batch) -> np.ndarray:
         """The prior plus every term: (classes, rows)."""
         joint = self.log_prior[:, None].repeat(len(batch), axis=1)
-        for block in self.blocks:
-            if hasattr(block, "total"):
-                joint += block.total(batch)
-                continue
-            for rows, chunk in batch.chunks(len(self.classes)):
-                joint[:, rows] += sum(term for _, term in block.terms(chunk))
+        for rows, chunk in batch.chunks(len(self.classes)):
+            for block in self.blocks:
+                if hasattr(block, "total"):
+                    joint[:, rows] += block.total(chunk)
+                else:
+                    joint[:, rows] += sum(term for _, term in block.terms(chunk))
         return joint
 
     def log_odds(self, log_joint: np.ndarray) -> np.ndarray:

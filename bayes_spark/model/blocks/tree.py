@@ -69,9 +69,8 @@ class TreeBlock:
         features = [branch.feature for branch in self.branches]
         codes = [batch.codes(f) for f in (*(f.grouped for f in features), *features)]
         total = self._sum(codes, len(batch))
-        for span, _ in batch.chunks(len(total)) if self.arcs else ():
-            for rows, logs in orphan_terms(self.nodes, [own[span] for own in codes]):
-                total[:, rows + span.start] += logs
+        for rows, logs in orphan_terms(self.nodes, codes) if self.arcs else ():
+            total[:, rows] += logs
         return total
 
     @cached_property
