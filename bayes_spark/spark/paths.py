@@ -25,11 +25,11 @@ from bayes_spark.formats.types import holds, table_type
 from bayes_spark.options.reading import Reading
 from bayes_spark.spark.failures import is_caused_by
 from bayes_spark.spark.folders import open_folder
+from bayes_spark.spark.read import settings
 from bayes_spark.spark.read.filters import prune
 from bayes_spark.spark.read.inference import inferred_schema
 from bayes_spark.spark.read.query_plans import files_behind
 from bayes_spark.spark.read.routes import SparkRoute, route_to
-from bayes_spark.spark.read.settings import other_matching, retypes_parquet, session_doubts
 from bayes_spark.spark.runner import FrameInput, ScanInput, SparkInput
 from bayes_spark.spark.session import CHECKSUMS
 from bayes_spark.spark.sql import literal, matches, quoted, scope_of, session_zone
@@ -95,11 +95,11 @@ def plan_path(spark: SparkSession, found: Located, options: Reading, hints: Hint
     parts = partitions_of(files, options.partition, hints, zone, infers=infers)
     parts, is_settled = prune(spark, parts, options.where) if options.where else (parts, True)
     route = route_to(spark, [*parts.chosen, *parts.ends], options.reader, is_csv)
-    scan = other_matching(spark, found.format) or plan_folder(
+    scan = settings.other_matching(spark, found.format) or plan_folder(
         found, parts, route, options, hints, partial(open_folder, spark=spark)
     )
     known = [] if isinstance(scan, Declined) else _known_to_spark(spark, found, scan, parts)
-    scan = other_matching(spark, found.format, known) or scan
+    scan = settings.other_matching(spark, found.format, known) or scan
     shared: dict[str, Any] = {"origin": found.origin, "locations": (found.folder.uri,)}
     if isinstance(scan, Declined):
         types, gaps = inferred_schema(spark, found, parts, hints.expected or {})
@@ -109,7 +109,7 @@ def plan_path(spark: SparkSession, found: Located, options: Reading, hints: Hint
         return FrameInput(spark, types.fields, rows.read_by_spark(types), scan.reason, **shared)
 
     stored = pa.schema(f for f in scan.schema if not is_csv and f.name not in parts.keys.names)
-    scan = _retyped(scan, known).doubting(session_doubts(spark, stored))
+    scan = _retyped(scan, known).doubting(settings.session_doubts(spark, stored))
     types = spark_schema(scan.schema, known)
     rows = _Rows(spark, found, parts, _scope(spark, types, parts, options), options.where)
     schema = Schema(scan.schema, parts.keys.names, scan.notations, zone)
@@ -135,7 +135,7 @@ def _known_to_spark(
     spark: SparkSession, found: Located, scan: Scan, parts: Partitions
 ) -> list[StructField]:
     """Spark's own view of the columns that are more to it than their Arrow type, as vectors are."""
-    retypes = retypes_parquet(spark)
+    retypes = settings.retypes_parquet(spark)
     known: dict[str, StructField] = {}
     for layout, uri in scan.layouts.items():
         names = set(layout.schema.names) if retypes else {*layout.annotated, *layout.doubts}
@@ -165,7 +165,8 @@ def _scope(spark: SparkSession, types: StructType, parts: Partitions, options: R
 
 
 def _files(spark: SparkSession, found: Located) -> list[Piece]:
-    if (storage := client_filesystem(spark, found.folder.uri)) is not None:
+    storage = client_filesystem(spark, found.folder.uri)
+    if storage is not None and not settings.filters_paths(spark):
         files = list_files(storage, found.address, found.is_pattern)
         if not isinstance(files, Declined):
             return files

@@ -50,12 +50,12 @@ def other_matching(
 
 
 def is_positional(spark: SparkSession, format: str) -> bool:
-    if format != "orc":
-        return False
-    if is_classic(spark):
-        return hadoop_settings(spark).getBoolean(_POSITIONAL, False)
-    given = (spark.conf.get(prefix + _POSITIONAL, None) for prefix in ("", "spark.hadoop."))
-    return next(filter(None, given), "").strip().lower() == "true"
+    return format == "orc" and _hadoop_setting(spark, _POSITIONAL).lower() == "true"
+
+
+def filters_paths(spark: SparkSession) -> bool:
+    """Whether Spark lists only some of a folder's files, as Hudi has it do."""
+    return bool(_hadoop_setting(spark, "mapreduce.input.pathFilter.class"))
 
 
 def retypes_parquet(spark: SparkSession) -> bool:
@@ -69,3 +69,9 @@ def session_doubts(spark: SparkSession, stored: pa.Schema) -> dict[str, str]:
 
 def _setting(spark: SparkSession, key: str) -> str:
     return str(spark.conf.get(key)).lower()
+
+
+def _hadoop_setting(spark: SparkSession, key: str) -> str:
+    if is_classic(spark):
+        return hadoop_settings(spark).getTrimmed(key, "")
+    return (spark.conf.get(key, None) or spark.conf.get(f"spark.hadoop.{key}", None) or "").strip()

@@ -96,6 +96,15 @@ def test_parquet_columns_are_matched_by_id_where_spark_is_told_to(spark, tmp_pat
             assert read(data, only=frame.columns).tuples == [(1, 2), (1, 2)]
 
 
+def test_files_that_the_sessions_path_filter_rejects_are_not_read(spark, tmp_path):
+    for number, name in enumerate(["kept", "_version=1"]):
+        pq.write_table(pa.table({"id": [number]}), tmp_path / f"{name}.parquet")
+    assert read(tmp_path).tuples == [(0,), (1,)]
+    hidden = "org.apache.parquet.hadoop.util.HiddenFileFilter"
+    with settings(spark, {"mapreduce.input.pathFilter.class": hidden}):
+        assert assert_read_as_spark_does(tmp_path, spark.read.parquet(str(tmp_path))) == [(0,)]
+
+
 def test_a_setting_that_retypes_a_column_leaves_only_that_one_to_spark(spark, tmp_path):
     pq.write_table(pa.table({"id": [1], "raw": [b"a"]}), tmp_path / "a.parquet", store_schema=False)
     with settings(spark, {"spark.sql.parquet.binaryAsString": "true"}):
