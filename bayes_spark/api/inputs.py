@@ -33,7 +33,8 @@ def open_input(
 ) -> Iterator[Input]:
     """Within the block, Spark's report of a user's mistake becomes a `BayesError`.
 
-    `needs_spark` says why, if the caller cannot do its own part without Spark.
+    `needs_spark` says why, if the caller cannot do its own part without Spark. The log says
+    which engine runs only for the input that `is_main`.
     """
     hints = hints or Hints()
     with plain_errors(), ExitStack() as closing:

@@ -61,7 +61,7 @@ def _retargeted(found: Network | Model, target: str, data: Any, reading: Reading
         hints = Hints(categories=found.variables, values=declared_states(found.definitions()))
     else:
         hints = hints_for(found, found.kinds(found.options.label))
-    with open_input(data, reading, replace(hints, schema_only=True)) as opened:
+    with open_input(data, reading, replace(hints, schema_only=True), is_main=False) as opened:
         model = for_target(found, target, opened.schema)
     for notice in model.notices:
         log.info("%s", notice)

@@ -35,7 +35,7 @@ def times_in_table(model: Model, data: Any, reading: Reading) -> list[Histogram]
     hints = replace(hints_for(model, kinds), since=model.lineage.since)
     whole = replace(reading, partition={}, where=None, rejects=None)
     # A fault in another partition is no reason to stop.
-    with suppress(BayesError), open_input(data, whole, hints) as opened:
+    with suppress(BayesError), open_input(data, whole, hints, is_main=False) as opened:
         target = Target(bind(model, opened.schema, kinds), None, None)
         if found := opened.run(ask(CountTimes(column.name, False)), target).read(column):
             return [found[1]]
