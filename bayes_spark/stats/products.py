@@ -31,6 +31,11 @@ class Products:
     def for_classes(self, classes: Classes) -> np.ndarray:
         return align(self.sums, self.classes, classes)
 
+    def means(self, classes: Classes) -> np.ndarray:
+        """(classes, columns), or 0 for a class with no rows."""
+        sums = self.for_classes(classes)[:, 0]
+        return sums[:, 1:] / sums[:, :1].clip(1e-300)
+
 
 @dataclass(frozen=True)
 class SumProducts(Request[Products]):
@@ -44,6 +49,25 @@ class SumProducts(Request[Products]):
         values, _ = design(rows.batch, self.scales)
         sums = sum_products(values, rows.labels, rows.weights, len(rows.classes))
         return Products(rows.classes, sums)
+
+
+@dataclass(frozen=True, eq=False)
+class Average(Request[Products]):
+    """Gives each row the `values` of its class, (classes, columns), so that those of several runs
+    are averaged by their rows. Only the products with the constant are summed."""
+
+    classes: Classes
+    values: np.ndarray
+
+    @property
+    def columns(self) -> Iterable[str]:
+        return ()
+
+    def measure(self, rows: Rows) -> Products:
+        values = np.insert(np.rint(self.values * _GRID) / _GRID, 0, 1, axis=1)
+        weights = np.bincount(rows.labels, rows.weights, len(rows.classes))
+        sums = weights[:, None] * align(values, self.classes, rows.classes)
+        return Products(rows.classes, sums[:, None] + 0.0)
 
 
 def sum_products(

@@ -18,8 +18,6 @@ LEAST_ALONE, LEAST_JOINT, LEAST_IN_UPDATE = 0.7, 3.0, 10.0
 #: A table whose evidence has fallen below this is removed.
 LEAST_KEPT = 0.1
 MOST_VIEWS, MOST_TABLES = 5, 200
-#: How often the neighbours of all tables are tried again.
-ROUNDS = 2
 #: Where the driver holds so many rows for each cell, one pass over the others is enough.
 ROWS_A_CELL = 20
 #: Passes over all tables: at the start, and before and after the idle ones are removed.
@@ -35,8 +33,9 @@ SCORE_STEP = 1 / 8
 OFTEN_MISSING = 0.1
 
 # Time.
-#: The correlation of a cell's values in consecutive spells.
-PERSISTENCE = 0.9
+#: The correlations of a cell's values in consecutive spells, among which the marginal likelihood
+#: chooses. Candidates are judged on the first.
+PERSISTENCES = (0.9, 0.01, 0.6, 0.98)
 #: The memories of the level's parts, in spells, of which it has those up to `LONGEST` histories.
 MEMORIES, LONGEST = np.array([0.01, 2, 8, 32, 128, 512, 2048]), 16
 #: A part's variance has a log-normal prior with this median, and this deviation of its log.
@@ -44,14 +43,17 @@ PART_VARIANCE = 0.01, 2.5
 #: In judging how fast things change, a spell counts half after this share of the history.
 RECENT = 0.2
 #: Spells come in lengths four times apart, down to this share of the history and so many rows.
-SHORTEST_SPELL, ROWS_A_SPELL = 2**-10, 120
+#: What changes much faster than the horizon cannot be forecast, and is better left as noise.
+SHORTEST_SPELL, ROWS_A_SPELL = 2**-6, 120
 #: The forecast is for the rows of the coming stretch of time, as a share of the history.
 HORIZON = 0.04
 #: Those rows are so many spells later still than the latest rows that are known.
 LAG = 0.3
 #: The forecast's variance tempers the log odds as if it were this many times as large, since real
 #: changes have heavier tails than the normal.
-TEMPER = 2.0
+TEMPER = 3.0
+#: The shift that keeps the mean score is measured under these tempers, and interpolated.
+TEMPERS = (0.25, 0.5, 0.75, 1.0)
 
 # Other models' evidence.
 #: Naive Bayes is offered up to so many rows; past them its counts add nothing to the tables.

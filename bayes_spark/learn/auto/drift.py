@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 
 from bayes_spark.inference.kalman import filtered, smoothed
 from bayes_spark.learn.auto import constants
+from bayes_spark.learn.auto.kernels import evidence
 
 #: The variances of the level's parts are chosen on so many channels, and on the latest spells.
 _CHANNELS, _SPELLS = 4, 2048
@@ -23,21 +24,38 @@ def recency(ages: np.ndarray) -> np.ndarray:
 
 @dataclass(eq=False)
 class Drift:
-    """`links`, (cells, parts), are each part's correlation with the cell before, and `persistences`
-    those of consecutive spells. `sums` are the latest pulls and precisions."""
+    """`persistences` are each part's correlation in consecutive spells, and `gaps`, (cells, 1), the
+    spells since the cell before. `sums` are the latest pulls and precisions."""
 
     persistences: np.ndarray
-    links: np.ndarray
+    gaps: np.ndarray
     variances: np.ndarray
     sums: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.links = self.persistences**self.gaps
 
     @classmethod
     def of(cls, keys: np.ndarray, spells: int, is_level: bool) -> "Drift":
         memories = constants.MEMORIES[max(constants.LONGEST * spells, 2) >= constants.MEMORIES]
-        persistences = np.exp(-1 / memories) if is_level else np.array([constants.PERSISTENCE])
+        persistences = np.exp(-1 / memories) if is_level else np.array(constants.PERSISTENCES[:1])
         follows = np.diff(keys // spells, prepend=-1) == 0
-        links = follows[:, None] * persistences ** np.diff(keys, prepend=0)[:, None]
-        return cls(persistences, links, np.full(len(persistences), constants.PART_VARIANCE[0]))
+        gaps = np.where(follows, np.diff(keys, prepend=0), np.inf)[:, None]
+        return cls(persistences, gaps, np.full(len(persistences), constants.PART_VARIANCE[0]))
+
+    def likeliest(self, sums: np.ndarray, variance: float) -> "Drift":
+        """Of one part with this variance, and the persistence that has the most evidence."""
+        variances = np.array([variance])
+        drifts = (Drift(np.array([own]), self.gaps, variances) for own in constants.PERSISTENCES)
+        return max(
+            drifts, key=lambda d: evidence(sums, d.links[:, 0], variances, constants.SANDWICH)[0]
+        )
+
+    def kept(self, horizon: float, idle: np.ndarray) -> np.ndarray:
+        """The share of each part, (cells, parts), that lasts on average over the coming `horizon`
+        of spells, in cells that have been `idle` for so many."""
+        ahead = (horizon * np.linspace(0, 1, 16) + constants.LAG)[:, None]
+        return np.mean(self.persistences**ahead, axis=0) * self.persistences ** idle[:, None]
 
     def choose_variances(self, sums: np.ndarray) -> float:
         """Moves the parts' variances toward their posterior mode, and returns the evidence.
@@ -50,16 +68,16 @@ class Drift:
         weights = recency(np.linspace(1, 0, len(links)))
         weights *= weights.sum() / (weights @ weights)
 
-        def evidence(logs: np.ndarray) -> float:
+        def likelihood(logs: np.ndarray) -> float:
             return sum(filtered(*own, links, np.exp(logs))[0] @ weights for own in channels)
 
         def cost(logs: np.ndarray) -> float:
-            return np.sum(((logs - np.log(usual)) / spread) ** 2) / 2 - evidence(logs)
+            return np.sum(((logs - np.log(usual)) / spread) ** 2) / 2 - likelihood(logs)
 
         bounds, options = [(-14, 3)] * links.shape[1], {"maxiter": 4, "eps": 1e-4}
         logs = minimize(cost, np.log(self.variances), bounds=bounds, options=options).x.round(2)
         self.variances = np.exp(logs)
-        return float(evidence(logs))
+        return float(likelihood(logs))
 
     def posterior(self, sums: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As `kernels.heavy_tailed`."""
@@ -69,13 +87,8 @@ class Drift:
         pulls = pulls + (wholes - parts) * means
         return smoothed(pulls, wholes, self.links, self.variances)[0], doubts
 
-    def forecast(
-        self, last: np.ndarray, idle: np.ndarray, horizon: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The means and variances, (channels, runs), over the coming `horizon` of spells, of the
-        runs of cells that end at `last`, and have been `idle` for so many spells since."""
-        ahead = (horizon * np.linspace(0, 1, 16) + constants.LAG)[:, None]
-        kept = np.mean(self.persistences**ahead, axis=0) * self.persistences ** idle[:, None]
+    def forecast(self, last: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means and variances, (channels, runs), of the runs of cells that end at `last`."""
         if len(self.variances) == 1:
             means, doubts = smoothed(*self.sums.swapaxes(0, 1).copy(), self.links, self.variances)
             kept, variance = kept[:, 0], self.variances[0]

@@ -1,7 +1,7 @@
-"""Writes the fitted tables out as look-ups: forecast, held to their constraints, and centred."""
+"""Writes the fitted tables out as look-ups: tempered, held to their constraints, and centred."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -11,48 +11,14 @@ from bayes_spark.features.crossed import Crossed
 from bayes_spark.features.encoding import Categories, Feature
 from bayes_spark.learn.auto import constants, monotone
 from bayes_spark.learn.auto.centring import CellValues, by_column, joined, purified, source_of
-from bayes_spark.learn.auto.drift import recency
-from bayes_spark.learn.auto.solver import Fit, Table
-from bayes_spark.learn.smoothing import normalised
+from bayes_spark.learn.auto.forecast import Forecast, Lasting
 from bayes_spark.learn.task import Found, Task
 from bayes_spark.limits import MAX_OWN_GROUPS
 from bayes_spark.model.blocks.lookup import Lookup, LookupBlock
-from bayes_spark.stats.coded import View
 from bayes_spark.stats.value_counts import add_columns
 
 #: A table of several columns with more cells lists only those whose value is above `_FAINT`.
 _DENSE, _FAINT = 2**12, 0.004
-
-
-@dataclass(frozen=True)
-class _Lasting:
-    """A table without its spell: the `means` and `doubts` that its cells will have, (channels,
-    cells), and their `counts`. `drift` is the part of a row's doubt that is due to time."""
-
-    views: list[View]
-    keys: np.ndarray
-    means: np.ndarray
-    doubts: np.ndarray
-    counts: np.ndarray
-    variance: float
-    drift: float = 0.0
-
-
-def _forecast(table: Table, counts: np.ndarray, history: float) -> _Lasting:
-    """Each cell's latest value decays toward 0, over the stretch of time that is to come."""
-    if (spell := table.spell) is None or table.drift is None:
-        return _Lasting(table.views, table.keys, table.means, table.doubts, counts, table.variance)
-    groups, spells = np.divmod(table.keys, spell.size)
-    last = np.flatnonzero(np.diff(groups, append=-1))
-    horizon = history * constants.HORIZON / spell.width
-    means, doubts = table.drift.forecast(last, spell.size - 1 - spells[last], horizon)
-    # The other tables were fitted beside as much of this one as its recent cells did reveal.
-    recent = (counts.sum(axis=0) + 1e-12) * recency(1 - spells / spell.size)
-    revealed = np.average((table.means**2).mean(axis=0), weights=recent)
-    lately = revealed / table.variance if table.views[1:] else 1
-    counts = np.add.reduceat(counts, np.append(0, last[:-1] + 1), axis=1)
-    drift = lately * float(doubts.mean(axis=0) @ normalised(counts.sum(axis=0) + 1e-9))
-    return _Lasting(table.views[:-1], groups[last], means, doubts, counts, table.variance, drift)
 
 
 class _Writer:
@@ -77,7 +43,7 @@ class _Writer:
             counts = np.einsum("k...,kj->k...j", counts, shares)
         return counts
 
-    def written(self, table: _Lasting, is_dense: bool) -> tuple[CellValues, CellValues]:
+    def written(self, table: Lasting, is_dense: bool) -> tuple[CellValues, CellValues]:
         """The values by class and the doubts by channel, over the table's features."""
         slopes = [view for view in table.views if view.is_factor]
         features = [view.feature for view in table.views if view.size > 1]
@@ -97,9 +63,8 @@ class _Writer:
         for view in slopes:
             assert view.table is not None
             scores = np.zeros(view.feature.size + 1)
-            scores[self._margins[source_of(view.feature)][0].translate(view.feature)] = view.table[
-                0
-            ]
+            grid, _ = self._margins[source_of(view.feature)]
+            scores[grid.translate(view.feature)] = view.table[0]
             means, doubts = np.multiply.outer(means, scores), np.multiply.outer(doubts, scores**2)
         every = (*features, *(view.feature for view in slopes))
         if every[1:] or (every and isinstance(every[0], Crossed)):
@@ -118,46 +83,38 @@ def is_many_valued(feature: Feature) -> bool:
 
 def write(
     task: Task,
-    fit: Fit,
+    future: Forecast,
     margins: Sequence[tuple[Feature, np.ndarray]],
     extra: Iterable[tuple[Feature, np.ndarray, np.ndarray]],
     units: np.ndarray,
-    history: float,
-) -> tuple[Found, float]:
-    """The block of all tables but the offers, and of the `extra` terms with their variances;
-    and the factor by which doubt of the future has tempered it (MacKay, 1992)."""
+) -> Found:
+    """The block of the tables as they will be, and of the `extra` terms with their variances."""
     ways, writer = monotone.signs(task), _Writer((f, c * units[:, None]) for f, c in margins)
-    tables, doubts, drift, level = [], [], 0.0, np.zeros(fit.channels)
+    tables, doubts, temper = [], [], future.temper
     for feature, terms, variances in extra:
         tables.append(CellValues((feature,), terms))
         doubts.append(
             CellValues((feature,), variances.sum(0)[None] if len(terms) == 2 else variances)
         )
-    for table in (table for table in fit.tables.values() if not table.is_offer and len(table.keys)):
-        counts = fit.counts(table) * units[:, None]
-        lasting = _forecast(table, counts, history)
-        drift += lasting.drift
-        if table.spell and not lasting.views:
-            level += lasting.means[:, 0] - table.means @ normalised(counts.sum(axis=0) + 1e-9)
+    for lasting in future.tables:
         is_dense = any(view.feature.column in ways for view in lasting.views)
         values, doubt = writer.written(lasting, is_dense)
         tables, doubts = [*tables, values], [*doubts, doubt]
-    temper = (1 + constants.TEMPER * drift / min(fit.channels, 2) * np.pi / 8) ** -0.5
-    constant = temper * sum(table.values for table in tables if not table.features) + np.log(units)
+    constant = temper * sum(table.values for table in tables if not table.features)
+    constant += np.log(units) + future.shift
     tables = [replace(table, values=table.values * temper) for table in tables if table.features]
     if ways:
         tables = monotone.constrained(tables, ways, lambda f: writer.counts([f]).sum(axis=0))
     base = np.log(task.smoothing.prior(task.profile.class_counts * task.to_rows).clip(1e-12))
-    level = level if fit.channels > 1 else np.append(0, level)
-    tables, offset = _centred(tables, constant - base, temper * level, writer, ways)
+    tables, offset = _centred(tables, constant - base, temper * future.level, writer, ways)
     assert np.isfinite([*offset, *(table.values.sum() for table in tables)]).all()
     # Single precision hides the order in which any sum was taken.
     tables = [replace(t, values=t.values.astype(np.float32).astype(float)) for t in tables]
     rows = (task.profile.class_counts / units).clip(1)
     omitted = constants.OMITTED_DOUBT * np.sum(1 / rows) / len(rows) * 2
-    doubts.append(CellValues((), np.full(fit.channels, omitted + fit.omitted)))
+    doubts.append(CellValues((), omitted + future.omitted))
     block = _block(list(monotone.tilted(tables, ways)), doubts, writer)
-    return Found([block], offset=np.round(offset, 6)), temper
+    return Found([block], offset=np.round(offset, 6))
 
 
 def _centred(

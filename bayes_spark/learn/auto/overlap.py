@@ -7,7 +7,6 @@ it: they are drawn from the columns' own counts, tied together by the correlatio
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -15,11 +14,9 @@ from scipy.special import ndtr, ndtri
 from bayes_spark.features.encoding import Bins
 from bayes_spark.learn.auto import constants, kernels
 from bayes_spark.learn.auto.kernels import F
+from bayes_spark.learn.auto.table import Table
 from bayes_spark.stats.cell_sums import find, occupied
 from bayes_spark.stats.coded import Coded, View
-
-if TYPE_CHECKING:
-    from bayes_spark.learn.auto.solver import Table
 
 #: The factors that carry the correlations, and the rows that they are estimated on.
 _FACTORS, _ROWS = 16, 8192
@@ -43,7 +40,7 @@ class Overlap:
         self._rows, self._moved = rows, np.zeros((channels, len(rows)), F)
         self._placed: dict[Table, _Placed] = {}
 
-    def join(self, table: "Table") -> None:
+    def join(self, table: Table) -> None:
         """Call this while the table is at its anchors. Later rows fall in other spells than the
         stored ones did, and no stand-in has evidence of its own, so such tables stay alone."""
         if table.stored is None or table.spell or table.is_offer:
@@ -59,7 +56,7 @@ class Overlap:
         scale = np.sqrt(shared / np.maximum(squares, 1e-9)).astype(F)
         self._placed[table] = _Placed(cells, factors, scale, curvature - shared)
 
-    def gradient(self, table: "Table") -> np.ndarray:
+    def gradient(self, table: Table) -> np.ndarray:
         assert table.stored is not None
         gradient, curvature, anchors = table.stored.sums
         if (own := self._placed.get(table)) is None:
@@ -67,7 +64,7 @@ class Overlap:
         shared = kernels.gathered(own.cells, own.factors, self._moved, len(table.keys))
         return gradient - own.alone * (table.means - anchors) - own.scale * shared
 
-    def shift(self, table: "Table", step: np.ndarray) -> None:
+    def shift(self, table: Table, step: np.ndarray) -> None:
         if own := self._placed.get(table):
             kernels.shift(own.cells, own.factors, step * own.scale, self._moved, None, None)
 

@@ -14,7 +14,8 @@ from bayes_spark.learn.auto.design import Design
 from bayes_spark.learn.auto.lookups import is_many_valued
 from bayes_spark.learn.auto.overlap import Overlap, loadings, stand_ins
 from bayes_spark.learn.auto.search import DENSE_CELLS, MOST_CELLS, Search
-from bayes_spark.learn.auto.solver import Fit, Table
+from bayes_spark.learn.auto.solver import Fit
+from bayes_spark.learn.auto.table import Table
 from bayes_spark.learn.task import Kept, Task
 from bayes_spark.stats.cell_sums import Anchor, Cells, CellSums, SumCells, count_classes, faded
 from bayes_spark.stats.coded import Coded, Coding, Term, View
@@ -33,6 +34,10 @@ class Run:
     coding: Coding
     span: tuple[float, float]
     rows: Coded
+
+    @property
+    def history(self) -> float:
+        return self.span[1] - self.span[0]
 
     @cached_property
     def views(self) -> dict[int, View]:
@@ -67,7 +72,7 @@ class Run:
             dense = [v.axis for v in self.grids.values() if v.feature.column in options.monotone]
             least = constants.LEAST_IN_UPDATE if tables else constants.LEAST_JOINT
             most, drifts = min(parents + 1, constants.MOST_VIEWS), self.task.half_life != inf
-            Search(fit, most, least, dense, drifts).grow(1 if tables else constants.ROUNDS)
+            Search(fit, most, least, dense, drifts).grow()
         if on_trial:
             wanted = (1 - constants.DISCRIMINANT_GAIN) * fit.loss()
             for table in [fit.add(term) for term in on_trial] * constants.SWEEPS:

@@ -38,7 +38,7 @@ class Search:
         self._has_room = sum(len(term) > 1 for term in fit.tables) < constants.MOST_TABLES
         self._least_alone = least if least > constants.LEAST_JOINT else constants.LEAST_ALONE
 
-    def grow(self, rounds: int) -> None:
+    def grow(self) -> None:
         fit = self.fit
         self._seen = set(fit.tables)
         for number in (number for ladder in self.ladders.values() for number in ladder):
@@ -49,18 +49,14 @@ class Search:
             for view in table.views:
                 strength[view.axis] += table.evidence
         self._joining = sorted(sorted(self.ladders, key=lambda a: -strength[a])[:_MOST_AXES])
-        for round in range(rounds):
-            before, self._seen = len(fit.tables), set(fit.tables)
-            for term, table in list(fit.tables.items()):
-                if term and not table.is_offer and table.evidence > self._least_alone:
-                    self._offer_neighbours(term)
-            if not round:
-                for pair in combinations(self._joining, 2):
-                    self._offer(tuple(self.ladders[axis][0] for axis in pair), is_race=True)
-            self._take_all()
-            if len(fit.tables) == before:
-                return
-            fit.sweep(1)
+        before, self._seen = len(fit.tables), set(fit.tables)
+        for term, table in fit.tables.items():
+            if term and not table.is_offer and table.evidence > self._least_alone:
+                self._offer_neighbours(term)
+        for pair in combinations(self._joining, 2):
+            self._offer(tuple(self.ladders[axis][0] for axis in pair), is_race=True)
+        self._take_all()
+        fit.sweep(len(fit.tables) > before)
 
     def _take_all(self) -> None:
         fit = self.fit

@@ -9,40 +9,13 @@ from bayes_spark.learn.auto import constants, kernels
 from bayes_spark.learn.auto.drift import Drift
 from bayes_spark.learn.auto.kernels import F
 from bayes_spark.learn.auto.overlap import Overlap
+from bayes_spark.learn.auto.table import Table
 from bayes_spark.stats.cell_sums import Cells, count_classes, find, occupied
 from bayes_spark.stats.coded import Coded, Term, View, of
 from bayes_spark.stats.kernel import log_softmax
 
 #: The scores of many classes move at once, and two of them may speak of the same log odds.
 _DAMPING = 1.3
-
-
-@dataclass(eq=False)
-class Table:
-    """A term's cells by ascending `keys`, with their posterior `means` and variances, `doubts`,
-    each (channels, cells). `cells` and `factors` place the rows in hand, and `stored` are the sums
-    of the other rows. The marginal likelihood chooses `variance` unless it `is_settled`."""
-
-    views: list[View]
-    keys: np.ndarray
-    cells: np.ndarray
-    factors: np.ndarray | None
-    stored: Cells | None
-    means: np.ndarray
-    doubts: np.ndarray
-    variance: float = 0.0
-    is_settled: bool = False
-    evidence: float = np.inf
-    drift: Drift | None = None
-
-    @property
-    def spell(self) -> View | None:
-        return self.views[-1] if self.views and self.views[-1].kind == "spell" else None
-
-    @property
-    def is_offer(self) -> bool:
-        """Whether it is another model's evidence, whose one weight serves all classes."""
-        return any(view.kind == "offer" for view in self.views)
 
 
 @dataclass(eq=False)
@@ -125,7 +98,7 @@ class Fit:
             odds = np.exp(found - found.max())
             table.evidence, table.variance = found.max(), float(odds @ variances / odds.sum())
             if drift:
-                drift.variances[0] = table.variance
+                drift = table.drift = drift.likeliest(sums, table.variance)
         if drift:
             target, doubts = drift.posterior(sums, means)
         else:
@@ -153,7 +126,7 @@ class Fit:
         sums = kernels.candidate_sums(cells, factors, self._pulls, size)
         linked = None
         if spells > 1:
-            linked = np.tile(constants.PERSISTENCE * (np.arange(spells) > 0), size // spells)
+            linked = np.tile(constants.PERSISTENCES[0] * (np.arange(spells) > 0), size // spells)
         return float(self._evidence(sums, linked, constants.VARIANCES[1::2].copy()).max())
 
     def cells(self) -> int:
@@ -181,9 +154,12 @@ class Fit:
 
     def loss(self) -> float:
         """The log loss of the rows in hand."""
-        scores = np.pad(self.scores, ((self.classes - self.channels, 0), (0, 0)))
-        own = log_softmax(scores)[self.rows.labels, np.arange(len(self.rows))]
+        own = log_softmax(self.by_class(self.scores))[self.rows.labels, np.arange(len(self.rows))]
         return -float(np.sum(own * self.weights, dtype=float))
+
+    def by_class(self, scores: np.ndarray) -> np.ndarray:
+        """With one channel, the other class has the score 0."""
+        return scores if self.channels > 1 else np.concatenate([np.zeros_like(scores), scores])
 
     def counts(self, table: Table) -> np.ndarray:
         """The weight of all rows in each cell: (classes, cells)."""

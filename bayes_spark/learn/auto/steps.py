@@ -11,6 +11,7 @@ from bayes_spark.engine.plan import Plan, ask, done, together
 from bayes_spark.features.encoding import Bins
 from bayes_spark.learn.auto import constants, draw, lookups
 from bayes_spark.learn.auto.design import OFFERS, Axis, Design, choose_axes, spell_widths
+from bayes_spark.learn.auto.forecast import Forecast, forecast, shifts
 from bayes_spark.learn.auto.notices import describe, reasons_to_retrain
 from bayes_spark.learn.auto.run import Run
 from bayes_spark.learn.auto.solver import Fit
@@ -21,7 +22,7 @@ from bayes_spark.model.blocks.weighted import WeightedBlock
 from bayes_spark.model.settled import Choices
 from bayes_spark.stats.cell_sums import CellSums, SumCells
 from bayes_spark.stats.coded import Coding
-from bayes_spark.stats.products import SumProducts
+from bayes_spark.stats.products import Average, SumProducts
 
 #: The share of the times at each end that may be strays, and so do not say when now is.
 _STRAYS = 0.001
@@ -57,17 +58,21 @@ def learn(task: Task, given: Sequence[tuple[Any, tuple[float, ...]]] | None = No
     if slanted and not is_update and fit.tables.keys().isdisjoint(terms):
         design = replace(design, offers=design.offers[: -len(terms)], scales=())
         run, slanted = replace(run, design=design, coding=plain), []
+    shifted = shifts(fit, run.history)
     if shares.min() < 1:
         fit = yield from run.on_all_rows(fit)
     if task.options.update_by:
         # From the stored sums alone, so that the model owes nothing to a partition that has gone.
-        total = yield from run.sums(fit)
+        average = ask(Kept("shifts", Average(task.classes, shifted))) if task.clock else done(None)
+        total, kept = yield from together([run.sums(fit), average])
+        shifted = kept.means(task.classes) if kept else shifted
         run = replace(run, span=_span(np.zeros(0), total))
         fit = run.solved(dict(total.tables(run.views)))
     classes = task.classes if task.side_blocks else ()
     found = Found(choices=Choices(replace(design, sides=task.side_blocks, classes=classes)))
     found += told("retrain", *(reasons_to_retrain(task, design, rows) if is_update else ()))
-    return _written(run, fit, counted, slanted) + found
+    future = forecast(fit, run.coding.units, run.history, shifted)
+    return _written(run, fit, future, counted, slanted) + found
 
 
 def _first_design(task: Task, given: Any) -> Design:
@@ -125,7 +130,11 @@ def _span(times: np.ndarray, stored: CellSums | None) -> tuple[float, float]:
 
 
 def _written(
-    run: Run, fit: Fit, counted: offers.Counted | None, slanted: Sequence[offers.Discriminants]
+    run: Run,
+    fit: Fit,
+    future: Forecast,
+    counted: offers.Counted | None,
+    slanted: Sequence[offers.Discriminants],
 ) -> Found:
     task, weights = run.task, dict.fromkeys(run.design.offers, 0.0)
     for term, table in fit.tables.items():
@@ -134,10 +143,9 @@ def _written(
     tables = counted.tables() if counted and (weight := weights[offers.COUNTED]) else ()
     extra = [(feature, terms * weight, doubts * weight**2) for feature, terms, doubts in tables]
     margins = zip(run.coding.grids, run.margins(fit.given), strict=True)
-    history = run.span[1] - run.span[0]
-    found, temper = lookups.write(task, fit, list(margins), extra, run.coding.units, history)
-    sides = {name: temper * weights.get(name, 0.0) for name in offers.side_names(task)}
+    found = lookups.write(task, future, list(margins), extra, run.coding.units)
+    sides = {name: future.temper * weights.get(name, 0.0) for name in offers.side_names(task)}
     found += Found([WeightedBlock(block, sides) for block in task.side_blocks])
     for own in slanted:
-        found += Found([*own.weighted(temper * weights[name] for name in offers.SLANTED)])
+        found += Found([*own.weighted(future.temper * weights[name] for name in offers.SLANTED)])
     return told("finding", *describe(task, fit, weights)) + found

@@ -144,3 +144,26 @@ def test_being_later_is_no_drift_of_the_time_column():
         bs.score(
             model, later.set_column(0, "dt", pa.nulls(len(later), pa.date32())), max_drift=0.25
         )
+
+
+@pytest.mark.parametrize("is_updated", [False, True])
+def test_bursts_that_never_recur_stay_in_the_mean_score(is_updated):
+    def payments(start, stop):
+        """Each day, 3 of 1,500 cards are stolen and used 4 times each."""
+        table = days(start, stop, lambda day, x: x - 5, per_day=500)
+        rng, place = np.random.default_rng(start), np.arange(len(table))
+        cards, is_stolen = rng.integers(0, 1500, len(table)), place % 500 < 12
+        cards = np.where(is_stolen, cards[place // 4 * 4], cards)
+        table = table.append_column("card", [np.char.add("c", cards.astype(str))])
+        return table.set_column(3, "y", [table["y"].to_numpy() | is_stolen])
+
+    options = {"label": "y", "time_column": "dt", "features": "x,card"}
+    if is_updated:
+        model = bs.train(payments(0, 35), update_by="week", **options)
+        model = bs.update(model, payments(35, 42))
+    else:
+        model = bs.train(payments(0, 42), **options)
+    later = payments(42, 63)
+    assert any("card changes with time" in notice for notice in model.notices)
+    rate = later["y"].to_numpy().mean()
+    assert model.predict_proba(later)[:, 1].mean() == pytest.approx(rate, rel=0.1)
