@@ -34,7 +34,7 @@ OFTEN_MISSING = 0.1
 
 # Time.
 #: The correlations of a cell's values in consecutive spells, among which the marginal likelihood
-#: chooses. Candidates are judged on the first.
+#: chooses. Candidates are judged on the first, and on none.
 PERSISTENCES = (0.9, 0.01, 0.6, 0.98)
 #: The memories of the level's parts, in spells, of which it has those up to `LONGEST` histories.
 MEMORIES, LONGEST = np.array([0.01, 2, 8, 32, 128, 512, 2048]), 16

@@ -111,7 +111,9 @@ class Search:
         coarse = {axis: min(number, self._rung(axis, 1)) for axis, number in own.items()}
         for axis in self._joining if own.keys() <= set(self._joining) else ():
             if axis not in own:
-                for number in {self.ladders[axis][0], self._rung(axis, 1), self._rung(axis, 3)}:
+                ladder = self.ladders[axis]
+                rungs = {ladder[0], self._rung(axis, 1), self._rung(axis, 3)}
+                for number in ladder[-3:] if self.fit.views[ladder[0]].kind == "spell" else rungs:
                     yield own | {axis: number}, True
                     yield coarse | {axis: number}, True
 

@@ -124,10 +124,11 @@ class Fit:
             size = (room // spells | 1) * spells
             cells = (cells % size).astype(np.uint32)
         sums = kernels.candidate_sums(cells, factors, self._pulls, size)
-        linked = None
+        ways: list[np.ndarray | None] = [None]
+        among = constants.VARIANCES[1::2].copy()
         if spells > 1:
-            linked = np.tile(constants.PERSISTENCES[0] * (np.arange(spells) > 0), size // spells)
-        return float(self._evidence(sums, linked, constants.VARIANCES[1::2].copy()).max())
+            ways += [np.tile(constants.PERSISTENCES[0] * (np.arange(spells) > 0), size // spells)]
+        return float(max(self._evidence(sums, links, among).max() for links in ways))
 
     def cells(self) -> int:
         return sum(table.means.size for table in self.tables.values())

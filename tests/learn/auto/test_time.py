@@ -164,6 +164,7 @@ def test_bursts_that_never_recur_stay_in_the_mean_score(is_updated):
     else:
         model = bs.train(payments(0, 42), **options)
     later = payments(42, 63)
-    assert any("card changes with time" in notice for notice in model.notices)
-    rate = later["y"].to_numpy().mean()
+    blind = bs.train(payments(0, 42), label="y", features="x")
+    assert log_loss(model, later) < 1.03 * log_loss(blind, later)
+    rate = blind.predict_proba(later)[:, 1].mean()
     assert model.predict_proba(later)[:, 1].mean() == pytest.approx(rate, rel=0.1)
