@@ -64,7 +64,8 @@ def learn(task: Task, given: Sequence[tuple[Any, tuple[float, ...]]] | None = No
     if task.options.update_by:
         # From the stored sums alone, so that the model owes nothing to a partition that has gone.
         average = ask(Kept("shifts", Average(task.classes, shifted))) if task.clock else done(None)
-        total, kept = yield from together([run.sums(fit), average])
+        plans = [run.sums(fit), average]
+        total, kept = yield from together(plans)
         shifted = kept.means(task.classes) if kept else shifted
         run = replace(run, span=_span(np.zeros(0), total))
         fit = run.solved(dict(total.tables(run.views)))

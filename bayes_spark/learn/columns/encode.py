@@ -62,6 +62,10 @@ def encode(
             else:
                 features.append(_choose_feature(column, counts, options, positive))
         decided.append(replace(column, provisional=False))
+    constant = [c.name for c in decided if c.note == CONSTANT and c.kind in ("string", "boolean")]
+    if options.update_by and constant and not features and not known:
+        # The model has nothing else, and an update can learn the values that are still to come.
+        return encode(columns, profile, options, positive, binned, constant)
     return tuple(decided), features
 
 

@@ -69,10 +69,15 @@ def test_a_column_that_starts_to_vary_asks_for_training_by_name(classifier, firs
     assert asks_for_training(bs.update(model, day(4)))
 
 
-def test_the_only_column_may_start_to_vary():
+@pytest.mark.parametrize("classifier", ["auto", "naive", "tan"])
+def test_the_only_column_is_learned_once_it_varies(classifier):
     first, later = day(1, c=["a"] * 400), day(2, c=lambda x: np.where(x > 22, "a", "b"))
-    model = bs.train(first, label="y", update_by="day", features=["c"])
-    assert asks_for_training(bs.update(model, later))
+    model = bs.train(
+        first.select(["y", "day", "c"]), label="y", update_by="day", classifier=classifier
+    )
+    model = bs.update(model, later)
+    high, low = model.predict_proba(pa.table({"c": ["a", "b"]}))[:, 1]
+    assert high > 1.5 * low and not asks_for_training(model)
 
 
 def test_idle_columns_of_a_csv_file_are_read_as_in_training(tmp_path):
