@@ -123,11 +123,12 @@ def _train(
     positive, known = _positive(profile, options), knowledge.profile.columns if knowledge else ()
     columns, features = encode(columns, profile, options, positive, binned, known)
     gaussian = {column.name for column in columns if column.role == "gaussian"}
+    telling = [f for f in features if f.size > 1 or (options.update_by and type(f) is Categories)]
     notices += notices_of("column", label_notices(profile, options))
     settled = replace(
         settled,
         columns=columns,
-        features=tuple(f.column for f in features if f.size > 1 and f.column not in gaussian),
+        features=tuple(f.column for f in telling if f.column not in gaussian),
         notices=tuple(dict.fromkeys(notices)),
         knowledge=knowledge,
         constants=constants(columns, profile),

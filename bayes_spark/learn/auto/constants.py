@@ -45,6 +45,8 @@ RECENT = 0.2
 #: Spells come in lengths four times apart, down to this share of the history and so many rows.
 #: What changes much faster than the horizon cannot be forecast, and is better left as noise.
 SHORTEST_SPELL, ROWS_A_SPELL = 2**-6, 120
+#: A number whose rank has this correlation with the time's is only another clock.
+CLOCK = 0.98
 #: The forecast is for the rows of the coming stretch of time, as a share of the history.
 HORIZON = 0.04
 #: Those rows are so many spells later still than the latest rows that are known.

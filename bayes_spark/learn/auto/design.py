@@ -23,6 +23,7 @@ from bayes_spark.stats.coded import Coded, View
 TIME, OFFERS, SPELLS = -1, 10**6, 2 * 10**6
 #: A monotone column's tables are written out over its finest bins, so those are few.
 _MONOTONE_BINS = 32
+_CLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,17 @@ def _missing_says_something(task: Task, feature: Feature) -> bool:
     counts = np.column_stack([missing, np.maximum(task.profile.class_counts - missing, 0)])
     counts = counts * task.to_rows
     return missing.any() and log_bayes_factors(counts, counts.sum(axis=0) / counts.sum()).max() > 1
+
+
+def is_clock(task: Task, axis: Axis, codes: np.ndarray, times: np.ndarray) -> bool:
+    """Whether a number follows the time, as a timestamp does its partition's date. Later rows
+    would all get the value of its last bin, for ever."""
+    is_asked = axis.column in (*task.options.cuts, *task.options.monotone)
+    if is_asked or not (task.clock and axis.levels and isinstance(axis.levels[-1], Bins)):
+        return False
+    known = np.flatnonzero(~np.isnan(times) & (codes > 0))[:_CLOCK_ROWS]
+    ranks = [np.searchsorted(np.sort(own), own) for own in (codes[known], times[known])]
+    return all(map(np.any, ranks)) and np.corrcoef(*ranks)[0, 1] > constants.CLOCK
 
 
 def spell_widths(task: Task, rows: Coded, span: tuple[float, float]) -> tuple[float, ...]:

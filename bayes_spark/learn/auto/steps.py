@@ -10,7 +10,7 @@ import numpy as np
 from bayes_spark.engine.plan import Plan, ask, done, together
 from bayes_spark.features.encoding import Bins
 from bayes_spark.learn.auto import constants, draw, lookups
-from bayes_spark.learn.auto.design import OFFERS, Axis, Design, choose_axes, spell_widths
+from bayes_spark.learn.auto.design import OFFERS, Axis, Design, choose_axes, is_clock, spell_widths
 from bayes_spark.learn.auto.forecast import Forecast, forecast, shifts
 from bayes_spark.learn.auto.notices import describe, reasons_to_retrain
 from bayes_spark.learn.auto.run import Run
@@ -40,6 +40,12 @@ def learn(task: Task, given: Sequence[tuple[Any, tuple[float, ...]]] | None = No
     drawn, stored, products = yield from together(plans)
     units = np.ones(len(task.classes)) if is_update else draw.class_units(drawn, task)
     rows, shares = draw.in_hand(drawn, task, units)
+    if not is_update and given is None:
+        pairs = enumerate(zip(design.axes, rows.codes, strict=True))
+        kept = [i for i, (axis, codes) in pairs if not is_clock(task, axis, codes, rows.times)]
+        design = replace(design, axes=tuple(design.axes[i] for i in kept))
+        coding = replace(coding, grids=tuple(coding.grids[i] for i in kept))
+        rows = replace(rows, codes=rows.codes[kept])
     span, slanted = _span(rows.times, stored), []
     coding = plain = replace(coding, units=coding.units * units, scales=())
     if products:
@@ -65,8 +71,8 @@ def learn(task: Task, given: Sequence[tuple[Any, tuple[float, ...]]] | None = No
         # From the stored sums alone, so that the model owes nothing to a partition that has gone.
         average = ask(Kept("shifts", Average(task.classes, shifted))) if task.clock else done(None)
         plans = [run.sums(fit), average]
-        total, kept = yield from together(plans)
-        shifted = kept.means(task.classes) if kept else shifted
+        total, averaged = yield from together(plans)
+        shifted = averaged.means(task.classes) if averaged else shifted
         run = replace(run, span=_span(np.zeros(0), total))
         fit = run.solved(dict(total.tables(run.views)))
     classes = task.classes if task.side_blocks else ()

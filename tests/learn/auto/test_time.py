@@ -168,3 +168,13 @@ def test_bursts_that_never_recur_stay_in_the_mean_score(is_updated):
     assert log_loss(model, later) < 1.03 * log_loss(blind, later)
     rate = blind.predict_proba(later)[:, 1].mean()
     assert model.predict_proba(later)[:, 1].mean() == pytest.approx(rate, rel=0.1)
+
+
+def test_a_second_column_of_the_time_is_not_carried_forward():
+    past = days(0, 60, lambda day, x: x + 1.5 * np.sin(day / 4), per_day=100)
+    seconds = past["dt"].cast("int32").to_numpy() * 86400.0 + np.arange(len(past)) % 100 * 800
+    past = past.append_column("seconds", [seconds])
+    both, one = (
+        bs.train(past, label="y", time_column="dt", features=names) for names in ("x,seconds", "x")
+    )
+    np.testing.assert_allclose(both.predict_proba(past), one.predict_proba(past), atol=0.01)
