@@ -28,10 +28,8 @@ from bayes_spark.storage.partitions import folder_name
 #: Whether Parquet's footer can hold notes for Spark. That came with pyarrow 17.
 WRITES_NOTES = hasattr(pq.ParquetWriter, "add_key_value_metadata")
 _INTEGERS = {8: "tinyint", 16: "smallint", 32: "int", 64: "bigint", 128: "decimal(20,0)"}
-_KEY_TYPES = (
-    *map(pa.type_for_alias, ("bool", "i1", "i2", "i4", "i8", "f4", "f8", "date32", "binary")),
-    *(INSTANT, pa.timestamp("us")),
-)
+_KEY_ALIASES = ("bool", "i1", "i2", "i4", "i8", "f4", "f8", "date32", "timestamp[us]")
+_KEY_TYPES = (*map(pa.type_for_alias, _KEY_ALIASES), INSTANT)
 _UNSTORABLE = (pa.types.is_interval, pa.types.is_union, pa.types.is_run_end_encoded)
 
 

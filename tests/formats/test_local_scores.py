@@ -113,7 +113,11 @@ def test_csv_is_flat_and_holds_no_formula(models, tmp_path):
 
 
 @pytest.mark.parametrize("format", ["parquet", "csv"])
-def test_same_version_finds_the_version_of_those_rows(models, tmp_path, format):
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [({"DT": "2026-1-1"}, DAY_2), ({"note": "=1+1"}, {"note": None}), ({"id": "01"}, {"id": 2})],
+)
+def test_same_version_finds_the_version_of_those_rows(models, tmp_path, format, one, other):
     pq.write_table(TABLE, tmp_path / "flat.parquet")
     options = {"output": tmp_path / "out", "output_format": format, "same_version": True}
 
@@ -122,7 +126,7 @@ def test_same_version_finds_the_version_of_those_rows(models, tmp_path, format):
         return bs.score(tmp_path / "model", flat, partition=day, engine="local", **options)
 
     used = []
-    for model, days in zip(models, ([DAY_1], [DAY_2, DAY_1]), strict=True):
+    for model, days in zip(models, ([one], [other, one]), strict=True):
         bs.save(model, tmp_path / "model")
         used += [version_used(day)["model_version"] for day in days]
     assert used == [models[0].version, models[1].version, models[0].version]

@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 
 import bayes_spark as bs
 from bayes_spark.errors import ConflictError, GuardError
-from bayes_spark.spark.catalog import iceberg
+from bayes_spark.spark.catalog import delta, iceberg
 from bayes_spark.spark.catalog.connectors import CONNECTORS
 from bayes_spark.spark.catalog.metadata import look_up
 from tests.integration.cases import DAY_1, DAY_2, rows_of
@@ -135,6 +135,26 @@ def test_rows_that_iceberg_carries_over_never_undo_another_run(plain, models, ou
     with pytest.raises(ConflictError):
         bs.score(old, plain, output=output.address, partition={"plan": "pro"})
     assert output.rows() == rows_of(bs.score(new, plain))
+
+
+@outputs("delta by path")
+def test_a_lost_race_in_delta_is_a_conflict(lake, plain, models, output, monkeypatch):
+    bs.score(models[0], plain, output=output.address, output_format="delta")
+    replace_rows, root = delta.replace_rows, output.address
+
+    def overtake(batches):
+        """Commits a change of the table's metadata while the scores are being written."""
+        first = Path(root, "_delta_log", f"{0:020}.json").read_text().splitlines()
+        change = next(line for line in first if line.startswith('{"metaData"'))
+        Path(root, "_delta_log", f"{2:020}.json").write_text(change)
+        yield from batches
+
+    def overtaken(table, rows, scope):
+        replace_rows(table, rows.coalesce(1).mapInArrow(overtake, rows.schema), scope)
+
+    monkeypatch.setattr(delta, "replace_rows", overtaken)
+    with pytest.raises(ConflictError):
+        bs.score(models[1], plain, output=output.address, partition={"dt": DAY_1})
 
 
 @outputs("delta by path", "iceberg by name", "parquet by name")

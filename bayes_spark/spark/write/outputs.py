@@ -12,6 +12,7 @@ from bayes_spark.formats.folder_scores import FolderScores
 from bayes_spark.spark.catalog import iceberg
 from bayes_spark.spark.catalog.connectors import CONNECTORS
 from bayes_spark.spark.catalog.metadata import look_up
+from bayes_spark.spark.failures import is_caused_by
 from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.write.scoring import CSV_OPTIONS, SparkEngine, frame_of, rows_of
 from bayes_spark.spark.write.table_scores import TableScores
@@ -68,7 +69,7 @@ def write_new_table(frame: DataFrame, uri: str, format: str | None) -> None:
     try:
         _write_new(frame, uri, format)
     except Exception as error:
-        if format not in CONNECTORS or "DATA_SOURCE_NOT_FOUND" not in str(error):
+        if format not in CONNECTORS or not is_caused_by(error, "DATA_SOURCE_NOT_FOUND"):
             raise
         raise BayesError(
             f"{redacted(uri)} needs the {format} connector, which this Spark session lacks. "

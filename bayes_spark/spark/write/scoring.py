@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import pyarrow as pa
-from pyspark import TaskContext
 from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
@@ -23,7 +22,7 @@ from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.progress import progress
 from bayes_spark.spark.runner import FrameInput, SparkInput
 from bayes_spark.spark.sql import quoted, session_zone, sql_types
-from bayes_spark.spark.tasks import pack, unpack
+from bayes_spark.spark.tasks import pack, task_number, unpack
 from bayes_spark.spark.types import arrow_schema, check_kept, spark_type
 from bayes_spark.storage.arrow_files import arrow_filesystem, arrow_path
 from bayes_spark.storage.files import Folder
@@ -40,6 +39,7 @@ CSV_OPTIONS = {
 }
 #: Spark's reader tells `""` from null only if null has another spelling.
 _NULL = "\uffffnull\uffff"
+_TASK = "_bayes_spark_task"
 _PLAIN_KEYS = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "date")
 
 
@@ -150,52 +150,36 @@ def score_lazily(rows: SparkInput, scorer: Scorer) -> DataFrame:
 
 
 def frame_of(rows: Outgoing) -> DataFrame:
-    source, plain = _on_spark(rows)
-    made = source.map(rows.columns, partial(_made, rows.typed().make), plain)
-    return made.toDF(*rows.schema.names)
+    (source, schema), make = _on_spark(rows), rows.typed().make
+    return source.map(
+        rows.columns, lambda batches: make(batches, TaskResult(task_number())), schema
+    )
 
 
 def observed(rows: Outgoing, write: Callable[[DataFrame], None]) -> list[TaskResult]:
     """What a task saw rides on its last row, and is observed on the way to Spark's writer."""
-    (source, plain), observation = _on_spark(rows), Observation()
-    work = partial(_made_and_told, rows.typed().make)
-    made = source.map(rows.columns, work, plain.add("task", "string"))
+    (source, schema), observation = _on_spark(rows), Observation()
+    made = source.map(rows.columns, partial(_told, rows.typed().make), schema.add(_TASK, "string"))
     # As one string, since Spark 3.5 cannot hand an observed array to Python.
-    joined = F.concat_ws(" ", F.collect_list("task")).alias("tasks")
+    joined = F.concat_ws(" ", F.collect_list(_TASK)).alias("tasks")
     with progress(source.spark, "Scoring"):
-        write(made.observe(observation, joined).drop("task").toDF(*rows.schema.names))
+        write(made.observe(observation, joined).drop(_TASK))
     return [unpack(b64decode(task)) for task in (observation.get.get("tasks") or "").split()]
 
 
 def _on_spark(rows: Outgoing) -> tuple[SparkInput, StructType]:
-    """The source, and the rows' schema under plain names, since `mapInArrow` parses dots."""
     assert isinstance(rows.source, SparkInput) and isinstance(rows.engine, SparkEngine)
-    fields = enumerate(rows.engine.struct(rows.schema))
-    return rows.source, StructType(
-        [StructField(f"c{i}", f.dataType, True, f.metadata) for i, f in fields]
-    )
+    return rows.source, rows.engine.struct(rows.schema)
 
 
-def _plainly_named(batch: pa.RecordBatch, **more: pa.Array) -> pa.RecordBatch:
-    names = [f"c{i}" for i in range(batch.num_columns)]
-    return pa.RecordBatch.from_arrays([*batch.columns, *more.values()], [*names, *more])
+def _told(make: Make, batches: Batches) -> Batches:
+    def with_task(batch: pa.RecordBatch, task: pa.Array) -> pa.RecordBatch:
+        return pa.record_batch([*batch.columns, task], [*batch.schema.names, _TASK])
 
-
-def _this_task() -> TaskResult:
-    context = TaskContext.get()
-    return TaskResult(context.partitionId() if context else 0)
-
-
-def _made(make: Make, batches: Batches) -> Batches:
-    return map(_plainly_named, make(batches, _this_task()))
-
-
-def _made_and_told(make: Make, batches: Batches) -> Batches:
-    last_row, task = None, _this_task()
+    last_row, task = None, TaskResult(task_number())
     for batch in make(batches, task):
-        for piece in (last_row, batch.slice(0, len(batch) - 1)):
-            if piece is not None and len(piece):
-                yield _plainly_named(piece, task=pa.nulls(len(piece), pa.string()))
+        for piece in filter(None, (last_row, batch[:-1])):
+            yield with_task(piece, pa.nulls(len(piece), pa.string()))
         last_row = batch.take([len(batch) - 1])
     if last_row is not None:
-        yield _plainly_named(last_row, task=pa.array([b64encode(pack(task)).decode()]))
+        yield with_task(last_row, pa.array([b64encode(pack(task)).decode()]))

@@ -25,6 +25,7 @@ from bayes_spark.scoring.scorer import TaskResult
 from bayes_spark.spark.catalog import delta, iceberg
 from bayes_spark.spark.catalog.connectors import CONNECTORS
 from bayes_spark.spark.catalog.metadata import Described, look_up, properties
+from bayes_spark.spark.failures import Cause, causes
 from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.sql import matches, quoted, scope_of
 from bayes_spark.spark.write.adoption import Adoption
@@ -37,9 +38,9 @@ from bayes_spark.storage.replacement import Replacement, changes, not_ours, over
 log = logging.getLogger("bayes_spark")
 
 MARK = "bayes_spark.scores"
-_LOST_RACE = re.compile(
-    r"DELTA_CONCURRENT|DELTA_(METADATA|PROTOCOL)_CHANGED|TABLE_OR_VIEW_ALREADY_EXISTS"
-    r"|CommitFailedException|Found (new )?conflicting"
+_LOST_RACE = (
+    *("DELTA_CONCURRENT", "DELTA_METADATA_CHANGED", "DELTA_PROTOCOL_CHANGED"),
+    *("TABLE_OR_VIEW_ALREADY_EXISTS", "CommitFailedException"),
 )
 
 
@@ -114,7 +115,7 @@ class TableScores(Destination):
                 else:
                     CONNECTORS[self.format].replace_rows(table, rows, self._replacement.scope)
         except Exception as error:
-            if isinstance(error, BayesError) or not _LOST_RACE.search(str(error)):
+            if not any(map(_lost_race, causes(error))):
                 raise
             raise overtaken(self.shown) from None
         branch = {"branch": self._branch} if self._branch else {}
@@ -236,6 +237,12 @@ class TableScores(Destination):
         if table.partition_columns:
             self.spark.sql(f"REPAIR TABLE {self.name} SYNC PARTITIONS").collect()
         self.spark.catalog.refreshTable(self.name)
+
+
+def _lost_race(cause: Cause) -> bool:
+    """Iceberg has no conditions, and one class for a conflict and for a mistake."""
+    is_conflict = cause.kind == "ValidationException" and "conflicting" in cause.message
+    return is_conflict or cause.is_one_of(*_LOST_RACE)
 
 
 def _widened(types: Mapping[str, str]) -> dict[str, str]:
