@@ -210,11 +210,11 @@ class TableScores(Destination):
             (folder := open_folder(table.location, self.spark)).children()
             return folder
         except Exception as error:
+            cause = redacted(causes(error)[-1].message.partition("\n")[0])
             raise BayesError(
-                f"The session's own storage settings do not open {redacted(table.location)}, the "
-                f"folder of {self.shown}. Give the session the settings that the table or its "
-                "catalog has. Delta and Iceberg tables need them only for their summaries."
-            ) from error
+                f"The session's storage settings do not open {redacted(table.location)}, the "
+                f"folder of {self.shown}: {cause}. Give it those of the table or its catalog."
+            ) from None
 
     def _as_folder(self, table: Described) -> FolderScores:
         folder = self._open(table)
