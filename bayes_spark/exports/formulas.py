@@ -7,6 +7,7 @@ from functools import singledispatch
 
 import numpy as np
 
+from bayes_spark.errors import listed
 from bayes_spark.exports.expressions import (
     LOG_ZERO,
     Expr,
@@ -76,10 +77,9 @@ def _each_class(row: Row, summands: Iterable[Iterable[Expr]]) -> Expr:
 @singledispatch
 def terms(block: Block, row: Row) -> Terms:
     """As `Block.terms`, for the class `row.c`."""
-    listed = ", ".join(f'"{column}"' for column in block.columns[:3])
-    more = " and others" if len(block.columns) > 3 else ""
+    columns = listed(block.columns, 3, quote='"')
     kind = re.sub(r"\B(?=[A-Z])", " ", type(block).__name__.removesuffix("Block")).lower()
-    raise NotExact(f"has a {kind} part, over {listed}{more}, that only bayes-spark can evaluate")
+    raise NotExact(f"has a {kind} part, over {columns}, that only bayes-spark can evaluate")
 
 
 @terms.register

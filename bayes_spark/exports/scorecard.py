@@ -9,7 +9,7 @@ from math import isfinite, log, prod
 
 import numpy as np
 
-from bayes_spark.errors import BayesError
+from bayes_spark.errors import BayesError, listed
 from bayes_spark.explanations.wording import feature_name, value_names
 from bayes_spark.features.crossed import Crossed
 from bayes_spark.features.encoding import Bins, Categories, Feature, Groups
@@ -148,7 +148,7 @@ def _names(feature: Feature) -> list[str]:
 
 def _characteristics(block: Block) -> list[Table]:
     if (tables := tables_of(block)) is None:
-        columns = ", ".join(block.columns[:6]) + ", ..." * (len(block.columns) > 6)
+        columns = listed(block.columns)
         raise BayesError(
             f"A scorecard has fixed points for each bin, and this model's evidence from {columns} "
             "is no such table. Use --classifier auto, naive, selective or kdb, with no Gaussian, "

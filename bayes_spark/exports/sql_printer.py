@@ -106,7 +106,7 @@ class SqlPrinter(Printer):
     def print_bin(self, value: Expr) -> str:
         if "bin" not in self.syntax:
             return super().print_bin(value)
-        cuts = np.array([constant(float(cut)).data for cut in value.data])
+        cuts = np.array([constant(float(cut)).data for cut in value.data])  # refuses infinity
         return self.format("bin", self.print(value.args[0]), self.table(cuts, "real"))
 
     def print_index(self, value: Expr) -> str:
