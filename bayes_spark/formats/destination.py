@@ -107,7 +107,9 @@ def _then(make: Make, step: Step, batches: Batches, task: TaskResult) -> Batches
 
 
 def _typed(schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
-    arrays = [batch.column(field.name).cast(field.type) for field in schema]
+    # Even a cast to its own type refuses a null struct that has required fields, as a vector does.
+    columns = ((batch.column(field.name), field.type) for field in schema)
+    arrays = [own if own.type == wanted else own.cast(wanted) for own, wanted in columns]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
