@@ -16,7 +16,7 @@ from scipy.special import expit
 import bayes_spark as bs
 
 #: Rows, columns and classes.
-SHAPES = [(200_000, 10, 1000), (20_000, 3000, 2), (6_000_000, 8, 2)]
+SHAPES = [(100_000, 10, 1000), (10_000, 3000, 2), (6_000_000, 8, 2)]
 
 
 def shops(world: int, day: int, rows: int) -> tuple[pa.Table, np.ndarray]:
@@ -80,7 +80,7 @@ def _write(folder: str, rows: int, columns: int, classes: int) -> None:
     label, table = rng.integers(classes, size=rows), {}
     for at in range(columns):
         value = (rng.normal(0, 3 / columns**0.5, classes)[label] + rng.normal(size=rows)).round(2)
-        table[f"x{at}"] = pa.array((2 * value).astype(int)).cast(pa.string()) if at % 2 else value
+        table[f"x{at}"] = np.char.add("c", (2 * value).astype(int).astype(str)) if at % 2 else value
     pq.write_table(pa.table(table | {"label": label}), f"{folder}/rows.parquet")
 
 

@@ -17,8 +17,8 @@ from bayes_spark.stats.coded import GRAIN, Coded, Coding, Term, View, of, on_gra
 from bayes_spark.stats.compiled import look_up, sum_cells
 from bayes_spark.stats.kernel import softmax
 
-#: Rows times tables, and rows times channels, that are held at once.
-_TABLE_CELLS, _CHANNEL_CELLS = 2**25, 2**21
+#: The rows times tables that are held at once.
+_TABLE_CELLS = 2**25
 #: The factors between the sums of one log odds and those of two classes' scores.
 _AS_SCORES = np.array([[-1, 1], [1, 1], [-0.5, 0.5]], np.float32)[..., None]
 _AS_ODDS = np.array([[-0.5, 0.5], [0.5, 0.5], [-1, 1]], np.float32)[..., None]
@@ -224,10 +224,7 @@ class SumCells(Request[CellSums]):
     def measure(self, rows: Rows) -> CellSums:
         if not self.anchors or not len(rows):
             return CellSums.of(self.coding.classes, {}, {}, half_life=self.half_life)
-        coded, channels = self.coding(rows), self.coding.channels
-        step = min(_TABLE_CELLS // len(self.anchors), _CHANNEL_CELLS // channels)
-        parts = np.array_split(np.arange(len(coded)), -(-len(coded) // step))
-        return merged(self._of(coded.take(part) if parts[1:] else coded) for part in parts)
+        return merged(map(self._of, self.coding.parts(rows, _TABLE_CELLS // len(self.anchors))))
 
     def _of(self, rows: Coded) -> CellSums:
         classes, channels = len(self.coding.classes), self.coding.channels

@@ -1,6 +1,6 @@
 """Rows as codes, the views through which a table looks at them, and a bounded draw of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from bayes_spark.engine.classes import Classes
-from bayes_spark.engine.plan import Request
+from bayes_spark.engine.plan import Request, merged
 from bayes_spark.engine.rows import Rows
 from bayes_spark.features.clock import Clock
 from bayes_spark.features.encoding import Categories, Feature
@@ -19,6 +19,8 @@ from bayes_spark.features.standardised import Standardised
 Term = tuple[int, ...]
 #: Multiples of this add up exactly, and so to the same sum in any order.
 GRAIN = 2.0**-20
+#: The rows times channels that a task holds at once.
+_CHANNEL_CELLS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +142,15 @@ class Coding:
         """Two classes need one log odds, and more need a score each."""
         return 1 if len(self.classes) == 2 else len(self.classes)
 
-    def __call__(self, rows: Rows) -> Coded:
+    def parts(self, rows: Rows, most: int = _CHANNEL_CELLS) -> Iterator[Coded]:
+        """The rows as codes, at `most` so many at a time, and fewer with many classes."""
+        step = min(most, _CHANNEL_CELLS // self.channels)
+        if len(rows) <= step:
+            return iter([self._coded(rows)])
+        parts = np.array_split(np.arange(len(rows)), -(-len(rows) // step))
+        return (self._coded(rows.take(part)) for part in parts)
+
+    def _coded(self, rows: Rows) -> Coded:
         batch, count = rows.batch, len(rows)
         labels = np.array([*map(self.classes.index, rows.classes)], np.uint16)[rows.labels]
         wide = any(grid.size >= 2**16 for grid in self.grids)
@@ -228,7 +238,9 @@ class Draw(Request[Drawn]):
         return self.coding.columns
 
     def measure(self, rows: Rows) -> Drawn:
-        coded = self.coding(rows)
+        return merged(map(self._of, self.coding.parts(rows)))
+
+    def _of(self, coded: Coded) -> Drawn:
         totals = np.bincount(coded.labels, coded.weights, len(self.coding.classes))
         hashes = mix(np.nan_to_num(coded.times + 0.0).view(np.uint64))
         reals = (*coded.offers.sum(axis=1), *np.nan_to_num(coded.numbers, nan=99))

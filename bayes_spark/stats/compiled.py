@@ -58,9 +58,11 @@ def _count(first: Any, span: int, second: Any, weights: Any, counts: Any) -> Non
 
 
 def _sum(cells: Any, values: Any, sums: Any) -> None:
-    for row in range(len(cells)):
-        for kind in range(len(values)):
-            sums[cells[row], kind] += values[kind, row]
+    for first in range(0, len(values), 8):  # Many kinds at once would not stay in the cache.
+        last = min(first + 8, len(values))
+        for row in range(len(cells)):
+            for kind in range(first, last):
+                sums[cells[row], kind] += values[kind, row]
 
 
 def _look_up(table: Any, cells: Any, values: Any) -> None:
