@@ -47,6 +47,8 @@ RECENT = 0.2
 SHORTEST_SPELL, ROWS_A_SPELL = 2**-6, 120
 #: A number whose rank has this correlation with the time's is only another clock.
 CLOCK = 0.98
+#: The month is offered once the history has so many days, and so has about every month twice.
+SEASON_DAYS = 700
 #: The forecast is for the rows of the coming stretch of time, as a share of the history.
 HORIZON = 0.04
 #: Those rows are so many spells later still than the latest rows that are known.

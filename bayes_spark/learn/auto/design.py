@@ -106,11 +106,11 @@ def choose_axes(task: Task) -> Iterator[Axis]:
 
 
 def _recurs(part: CalendarPart, task: Task) -> bool:
-    """Until a month has come round again, it is only a spell of time."""
+    """Until the months have come round again, each is only a spell of time."""
     if part.part != "month" or not task.clock or part.kind not in ("date", "timestamp"):
         return True
     profile: Any = task.profile.columns[part.column]
-    return profile.high - profile.low > 520 * (1 if part.kind == "date" else DAY)
+    return profile.high - profile.low > constants.SEASON_DAYS * (1 if part.kind == "date" else DAY)
 
 
 def _number(task: Task, bins: Bins) -> Axis:
