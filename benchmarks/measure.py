@@ -89,7 +89,7 @@ def first_run(function: str, **arguments: str | list[str]) -> float:
 def _time_call() -> None:
     spark = start_spark()
     cores = spark.sparkContext.defaultParallelism
-    spark.range(cores, numPartitions=cores).mapInArrow(iter, "id long").collect()
+    spark.range(cores, numPartitions=cores).mapInArrow(lambda rows: rows, "id long").collect()
     started = time.perf_counter()
     import bayes_spark
 
