@@ -126,7 +126,7 @@ def folded_sides(task: Task, train: Callable[..., Plan[Any]]) -> Plan[Sides]:
     names = side_names(task)
     hashed = (*names, *(feature.column for feature in task.features))
     options = replace(in_own_units(task.options), classifier="naive", calibrate=False, update_by=())
-    options = replace(options, covariance=covariance_form(task.options))
+    options = replace(options, covariance=covariance_form(task.options), label_delay=None)
     options = replace(options, time_column=None, half_life=None, monotone={}, cuts={})
     columns = tuple(column for column in task.columns if column.name in names)
     models = yield from together(
