@@ -216,7 +216,9 @@ def test_spark_judges_the_same_ripe_rows(spark, delayed):
 def test_a_delay_goes_with_columns_that_have_models_of_their_own(role):
     table = payments(*range(1, 5))
     told = table["fraud"].to_numpy()
-    extra = told + np.sin(np.arange(len(told))) if role == "gaussian" else np.where(told, "ab", "ba")
+    extra = (
+        told + np.sin(np.arange(len(told))) if role == "gaussian" else np.where(told, "ab", "ba")
+    )
     table = table.append_column("extra", pa.array(extra))
     model = bs.train(table, label="fraud", update_by="dt", label_delay="2d", **{role: "extra"})
     assert days_of(model) == [1, 2]
