@@ -12,7 +12,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Binding
 from bayes_spark.features.clock import UNMISTAKABLE
 from bayes_spark.features.recipe import Link, Recipe
-from bayes_spark.features.schema import Column, Schema, fold
+from bayes_spark.features.schema import NUMBERS, Column, Schema, fold
 from bayes_spark.history.selection import earning, sample_of
 from bayes_spark.learn.columns.time import uses_time
 from bayes_spark.learn.setup import Setup, prepare
@@ -77,7 +77,10 @@ class Drafter:
                 )
             given = replace(given, windows=given.windows or self.deriving.history_windows)
             links += Studied(self.tables, self.setup, self.clock, name, given).links(self.notices)
-        numbers = (Column(c.name, "float", "numeric", notation=c.notation) for c in self.setup.read)
+        own_links = (link for link in links if link.source.name == OWN)
+        spelt = {c.name: c for link in own_links for c in link.columns if c.kind in NUMBERS}
+        read = (spelt.get(c.name, c) if c.kind == "string" else c for c in self.setup.read)
+        numbers = (Column(c.name, "float", "numeric", notation=c.notation) for c in read)
         recipe = Recipe(self.clock, tuple(self._named_apart(links)), tuple(numbers), tuple(related))
         self._dropped = recipe.derived.keys() & set(self.options.ignore)
         return recipe.only(recipe.derived.keys() - self._dropped)

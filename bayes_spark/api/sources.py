@@ -16,9 +16,19 @@ from bayes_spark.features.clock import Clock
 from bayes_spark.features.notation import forms_of
 from bayes_spark.features.recipe import Derived, Link, Source
 from bayes_spark.features.schema import NUMBERS, SIMPLE, Column, Hints, Names, Notation, Schema
+from bayes_spark.features.zones import UTC, wall_clock
 from bayes_spark.history.candidates import Proposer, choose_windows, gaps_of, plain_name
 from bayes_spark.history.folders import FindStrays, dating_keys
-from bayes_spark.history.keys import bound, key_hashes, key_kind, renamed, times_of
+from bayes_spark.history.keys import (
+    are_instants,
+    bound,
+    key_hashes,
+    key_kind,
+    renamed,
+    shifted,
+    times_of,
+    zone_of,
+)
 from bayes_spark.history.survey import Draw, Extent, MeasurePace, Pace, Survey
 from bayes_spark.learn.columns.roles import PROFILED
 from bayes_spark.learn.columns.time import MAY_SPELL, TrySpellings, spelt_as, with_zone
@@ -97,7 +107,7 @@ class Studied:
                 raise no_match(Link(source, key, on))
         sample, columns = self._read(drawn.rows()[0], columns, timed)
         times = times_of(sample, clock)
-        source = self._timed(source, times, paces[0], surveyed[0].first)
+        source = self._timed(self._dated(source, sample), paces[0], surveyed[0].first)
         for some, strays in reversed(list(zip(folders, found, strict=True))):
             if strays.margins:
                 source = replace(source, folder_keys=some, margins=strays.margins)
@@ -118,6 +128,8 @@ class Studied:
 
     def _summing(self, link: Link, proposer: Proposer, columns: Sequence[Column]) -> Iterator[Link]:
         own = [c.name for c in self.setup.columns if c.role in PROFILED and c.kind in NUMBERS]
+        if self.given.input is self.tables.data:  # Text that spells numbers does so on both sides.
+            own += [column.name for column in link.columns if column.kind in NUMBERS]
         measures = (derived for c in link.columns for derived in proposer.of_column(c, own))
         yield replace(link, derived=(*proposer.of_rows(), *measures))
         delay = self.setup.options.label_delay
@@ -135,7 +147,9 @@ class Studied:
             raise BayesError(f'The label "{ours}" cannot be a key. Name another column.')
         if ours in self.setup.options.protected:
             raise BayesError(f'"{ours}" is --protected, so no feature may be derived by it.')
-        key = Column(ours, key_kind(main.schema.fields[ours]), "left out")
+        markers = main.schema.notation(ours).null_values
+        notation = Notation(markers) if markers else None
+        key = Column(ours, key_kind(main.schema.fields[ours]), "left out", notation=notation)
         on = check_key(key, main, self.table, self.name, theirs)
         return replace(key, kind="string") if on.kind == "string" else key, on.name
 
@@ -198,15 +212,26 @@ class Studied:
         plain = Schema(rows.schema, (), schema.notations, schema.zone)
         return Batch(records, bound(plain, [*read, *timed], self.keys.values(), "it")), read
 
-    def _timed(self, source: Source, times: np.ndarray, pace: Pace, start: float) -> Source:
+    def _dated(self, source: Source, sample: Batch) -> Source:
+        """With its grain, and with a zone only if its times are instants."""
+        if (clock := source.clock) is None or self.is_counter:
+            return source
+        times, zone = times_of(sample, clock), zone_of(clock) or self.setup.options.time_zone or UTC
+        grain = "" if (times % DAY).any() else "D"
+        if (self.name, clock) != (OWN, self.now):
+            zone = zone if are_instants(sample, clock).any() and not grain else ""
+            grain = "" if (shifted(times, wall_clock, zone) % DAY).any() else "D"
+            clock = replace(clock, notation=replace(clock.notation or Notation(), zone=zone))
+        grain = "M" if clock.time_spelling in ("months", "YYYYMM") else grain
+        return replace(source, clock=clock, grain=grain)
+
+    def _timed(self, source: Source, pace: Pace, start: float) -> Source:
         if source.clock is None:
             return source
         clock, given = Clock.of(source.clock), self.given.max_silence
-        grain = "" if clock.is_counter or (times % DAY).any() else "D"
-        grain = "M" if clock.spelling in ("months", "YYYYMM") else grain
         lull = float(np.diff(pace.hours).max(initial=1 if clock.is_counter else DAY))
         silence = clock.length(given, "max_silence") if given else _PAUSES * lull
-        return replace(source, grain=grain, start=float(start), lull=lull, max_silence=silence)
+        return replace(source, start=float(start), lull=lull, max_silence=silence)
 
     def _windows(self, gaps: np.ndarray, span: float) -> Sequence[float]:
         if self.clock:

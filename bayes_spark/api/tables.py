@@ -17,19 +17,19 @@ from bayes_spark.engine.plan import Request, ask, together
 from bayes_spark.engine.runner import Input, Target
 from bayes_spark.errors import BayesError, suggest
 from bayes_spark.features.batch import Binding
-from bayes_spark.features.clock import Clock
+from bayes_spark.features.clock import ZONES_APART, Clock
 from bayes_spark.features.recipe import Link, Recipe
 from bayes_spark.features.schema import Column, Field, Hints, Schema
+from bayes_spark.features.zones import UTC
 from bayes_spark.formats.local import LocalInput
 from bayes_spark.formats.local_history import Post, answer_locally, with_answers
 from bayes_spark.history.exchange import Exchange, Join, Teller
 from bayes_spark.history.folders import Period
-from bayes_spark.history.keys import bound, floored, key_kind, renamed
+from bayes_spark.history.keys import bound, floored, key_kind, renamed, zone_of
 from bayes_spark.history.moments import Cuts, Moments
 from bayes_spark.history.survey import Extent, Survey
 from bayes_spark.options.history import OWN, Related
 from bayes_spark.options.reading import Reading
-from bayes_spark.options.times import DAY
 from bayes_spark.options.updating import REPEATED_CSV
 from bayes_spark.storage.files import redacted
 
@@ -150,7 +150,8 @@ class Tables:
                 after = max(np.nextafter(period.start, -np.inf), part.after)
                 read = part.binding.fields
                 able = {i: j for i, j in own.items() if all(c.name in read for c in j.link.columns)}
-                tellers.append((part.table, Teller(able, part.binding, after, period.end)))
+                until = period.end + period.ahead
+                tellers.append((part.table, Teller(able, part.binding, after, until)))
         exchange = Exchange(recipe, tuple(joins[i] for i in sorted(joins)), _binding(main, recipe))
         derived = self._exchanged(main, exchange, tellers)
         plain = main.schema
@@ -185,7 +186,7 @@ class Tables:
             silence = Clock.of(source.clock).length(given.max_silence, "max_silence")
         # A little more is read, to tell a quiet spell from the table's start or end.
         earliest = min(start - source.lull * (source.name == OWN), end - source.max_silence)
-        period = Period(source, earliest if np.isfinite(source.max_silence) else start, end)
+        period = replace(needed, start=earliest) if np.isfinite(source.max_silence) else needed
         columns = [*(c for link in links for c in link.columns), *filter(None, [source.clock])]
         keys = [renamed(link.key, link.on) for link in links]
         hints = replace(hints_of([*columns, *keys]), skips=period.skips, since=period.since)
@@ -278,10 +279,12 @@ def _period(
         return Period(source, -np.inf, np.inf)
     if extent.first > extent.last:
         return Period(source, np.inf, -np.inf)
-    # A row looks back from the start of its day or month, on its own clocks.
-    may_shift = bool(source.grain and clock and clock.kind == "timestamp")
-    first = floored(np.array([extent.first - DAY * may_shift]), source.grain)[0]
-    return Period(source, first - max(link.reach for link in links), extent.last)
+    # A row looks back from the start of its day or month, perhaps on the other table's clocks.
+    zones = {zone_of(one) for one in (clock, source.clock) if one} - {"", UTC}
+    may_shift = zones or (source.grain and clock and clock.kind == "timestamp")
+    apart = ZONES_APART * bool(may_shift and (source.name, source.clock) != (OWN, clock))
+    first = floored(np.array([extent.first - apart]), source.grain)[0] - apart
+    return Period(source, first - max(link.reach for link in links), extent.last, apart)
 
 
 def _binding(main: Input, recipe: Recipe) -> Binding:

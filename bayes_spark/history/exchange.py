@@ -20,7 +20,7 @@ from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch, Binding, batch_rows
 from bayes_spark.features.recipe import Link, Recipe
 from bayes_spark.features.values import TYPES
-from bayes_spark.history.keys import key_hashes, plain_table, renamed, times_of
+from bayes_spark.history.keys import horizons, key_hashes, plain_table, renamed, times_of
 from bayes_spark.history.moments import Cuts, Moments, RunningSums, in_order
 from bayes_spark.history.statistics import finished, sums_for
 
@@ -73,7 +73,7 @@ class Join:
         """Each main row's key, and the time before which it may see. That is NaN with no key."""
         source = self.link.source
         keys, is_given = key_hashes(batch, self.link.key)
-        times = times_of(batch, clock, source.grain) - self.link.lag if source.clock else 1.0
+        times = horizons(batch, clock, source) - self.link.lag if source.clock else 1.0
         return keys, np.where(is_given, times, np.nan)
 
     def questions(self, keys: np.ndarray, times: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -85,11 +85,15 @@ class FindStrays(Request[Strays]):
 
 @dataclass(frozen=True)
 class Period:
-    """The rows of a source from `start` to `end` are wanted."""
+    """The rows of a source from `start` to `end` are wanted.
+
+    `end` is on the main table's clocks, and the source's may be so far `ahead`.
+    """
 
     source: Source
     start: float
     end: float
+    ahead: float = 0.0
 
     def skips(self, partition: Mapping[str, Any]) -> bool:
         source, by_name = self.source, {fold(name): value for name, value in partition.items()}
@@ -97,7 +101,7 @@ class Period:
         if not (source.clock and values and (span := span_of(values, source.clock))):
             return False
         early, late = source.margins
-        return span[0] - early > self.end or (span[1] + late <= self.start != span[0])
+        return span[0] - early > self.end + self.ahead or (span[1] + late <= self.start != span[0])
 
     @property
     def since(self) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The key and the time of each row, in the form in which tables are matched."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +9,14 @@ import pyarrow.compute as pc
 
 from bayes_spark.errors import BayesError
 from bayes_spark.features.batch import Batch, Binding
-from bayes_spark.features.clock import Clock
+from bayes_spark.features.clock import A_SECOND, CALENDAR, ORDERS, Clock
 from bayes_spark.features.hashing import hash_values
-from bayes_spark.features.notation import read_as
-from bayes_spark.features.schema import NUMBERS, Column, Field, Kind, Schema, kind_of
-from bayes_spark.features.values import conform
+from bayes_spark.features.notation import read_as, read_text
+from bayes_spark.features.recipe import Source
+from bayes_spark.features.schema import NUMBERS, Column, Field, Kind, Notation, Schema, kind_of
+from bayes_spark.features.values import conform, distinct
+from bayes_spark.features.zones import UTC, instants_of, wall_clock
+from bayes_spark.options.history import OWN
 
 
 def key_kind(found: Field) -> Kind:
@@ -33,7 +36,7 @@ def bound(schema: Schema, columns: Iterable[Column], keys: Iterable[str], table:
 
 
 def key_hashes(batch: Batch, key: Column) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's 64-bit hash, and whether it has a key. Empty text is none."""
+    """Each row's 64-bit hash, and whether it has a key. Empty text and null values are none."""
     array = batch.raw(key.name)
     if kind_of(array.type) == "float":
         numbers = np.nan_to_num(array.to_numpy(False))
@@ -44,30 +47,64 @@ def key_hashes(batch: Batch, key: Column) -> tuple[np.ndarray, np.ndarray]:
             )
     if key.kind == "string" and kind_of(array.type) in NUMBERS:
         array = conform(array, "integer", key.name).cast(pa.string())
-    array = read_as(array, key.kind, key.name, batch.binding.notation(key.name))
+    array = read_as(array, key.kind, key.name, key.notation or batch.binding.notation(key.name))
     hashes, is_given = hash_values(array), array.is_valid().to_numpy(False)
     if key.kind == "string":
         is_given = is_given & (hashes != hash_values(pa.array([""]))[0])
     return hashes, is_given
 
 
-def times_of(batch: Batch, clock: Column | None, grain: str = "") -> np.ndarray:
-    """With a `grain`, the start of the row's day or month: a row that is dated only so might
-    have come at any time in it. Rows of a table without a clock are at 0."""
-    if clock is None:
-        return np.zeros(len(batch))
-    times = Clock.of(clock).times(batch)
-    if not grain:
+def times_of(batch: Batch, clock: Column | None) -> np.ndarray:
+    """Rows of a table without a clock are at 0."""
+    return Clock.of(clock).times(batch) if clock else np.zeros(len(batch))
+
+
+def horizons(batch: Batch, clock: Column, source: Source) -> np.ndarray:
+    """The time before which each main row may see, on the scale of the source's own times.
+
+    Beside instants, a time that names no zone is on their clocks. A source's row that is dated
+    only by its day or month might have come at any time in it, so none of that period is seen.
+    """
+    times = times_of(batch, clock)
+    if source.clock is None or (source.name == OWN and source.clock == clock):
+        return floored(times, source.grain)
+    zone, is_instant = zone_of(source.clock), are_instants(batch, clock)
+    shown = np.where(is_instant, shifted(times, wall_clock, zone or zone_of(clock)), times)
+    if clock.kind == "timestamp" and not zone_of(clock):
+        shown = batch.numbers(clock.name) + times * 0
+    found = shifted(floored(shown, source.grain), instants_of, zone)
+    return np.where(is_instant & bool(zone and not source.grain), times, found)
+
+
+def zone_of(clock: Column) -> str:
+    return clock.notation.zone if clock.notation else ""
+
+
+def are_instants(batch: Batch, clock: Column) -> np.ndarray:
+    """(rows,): whether the time is in UTC, and not as some clock showed it."""
+    if clock.kind == "string" and clock.time_spelling in (CALENDAR, *ORDERS):
+        values, indices = distinct(batch.column(clock.name))
+        return np.append(read_text(values.fill_null(""), Notation()).dates.zoned, False)[indices]
+    is_zoned = clock.kind == "timestamp" and zone_of(clock)
+    return np.full(len(batch), bool(is_zoned or clock.time_spelling in A_SECOND))
+
+
+def shifted(
+    times: np.ndarray, convert: Callable[[pa.Array, str], pa.Array], zone: str
+) -> np.ndarray:
+    """Seconds under `wall_clock` or `instants_of`, with their fractions and NaN kept."""
+    if zone in ("", UTC):
         return times
-    shown = batch.numbers(clock.name) if clock.kind == "timestamp" else times
-    return np.where(np.isnan(times), np.nan, floored(np.nan_to_num(shown), grain))
+    whole = np.floor(np.nan_to_num(times)).astype(np.int64)
+    moved = convert(pa.array(whole, pa.timestamp("s")), zone).cast(pa.int64()).to_numpy()
+    return times + (moved - whole)
 
 
 def floored(times: np.ndarray, grain: str) -> np.ndarray:
     if not grain:
         return times
-    instants = np.floor(times).astype(np.int64).astype("datetime64[s]")
-    return instants.astype(f"datetime64[{grain}]").astype("datetime64[s]").astype(float)
+    instants = np.floor(np.nan_to_num(times)).astype(np.int64).astype("datetime64[s]")
+    return instants.astype(f"datetime64[{grain}]").astype("datetime64[s]").astype(float) + times * 0
 
 
 def plain_table(batch: Batch, names: Iterable[str], raw: bool = False) -> pa.Table:

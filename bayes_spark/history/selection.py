@@ -49,10 +49,11 @@ def sample_of(setup: Setup, recipe: Recipe, derived: Sequence[str] = ()) -> Draw
 
 def earning(recipe: Recipe, setup: Setup, table: pa.Table, labels: np.ndarray) -> list[str]:
     """The derived columns to learn from. Lent columns, and any that an option names, all stay."""
-    clock = [recipe.clock] if recipe.clock else []
-    binding = Binding.of(Schema(table.schema), {c.name: c.kind for c in clock}, clock)
+    read = [*recipe.own, *filter(None, [recipe.clock])]
+    binding = Binding.of(Schema(table.schema), {c.name: c.kind for c in read}, read)
     (records,) = table.combine_chunks().to_batches()
-    times = _ranks(times_of(Batch(records, binding), recipe.clock))
+    batch = Batch(records, binding)
+    times = _ranks(times_of(batch, recipe.clock))
     named = {*setup.options.monotone, *setup.options.cuts}
     given = [n for n, d in recipe.derived.items() if d.statistic == "lent" or n in named]
     own = [c.name for c in setup.columns if c.role in ("categorical", "numeric", "gaussian")]
@@ -62,9 +63,7 @@ def earning(recipe: Recipe, setup: Setup, table: pa.Table, labels: np.ndarray) -
     for name, derived in recipe.derived.items():
         limit = _CALENDAR_OF_SUMS if derived.statistic in ("count", "total") else _CALENDAR
         is_copy = derived.statistic in ("against", "deviation") and derived.column in own
-        is_copy = (
-            is_copy and _trend(records[name], _ranks(numbers(records[derived.column]))) > _COPY
-        )
+        is_copy = is_copy and _trend(records[name], _ranks(batch.numbers(derived.column))) > _COPY
         if name not in free and not is_copy and _trend(records[name], times) < limit:
             candidates[name] = _views(records[name])
     places = times * _SPELLS // (len(times) + 1) if np.ptp(times) else np.arange(len(times))

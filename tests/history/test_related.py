@@ -141,3 +141,59 @@ def test_a_table_given_in_memory_must_be_given_again(rows):
 def test_bad_options_are_refused(rows, options, message):
     with pytest.raises(bs.BayesError, match=message):
         bs.train(rows, **OPTIONS | options)
+
+
+def _spelt(times, how, zone):
+    instants = pc.assume_timezone(times, zone)
+    return {
+        "zoneless": times,
+        "date": times.cast(pa.date32()),
+        "text": pc.strftime(times, "%Y-%m-%d %H:%M:%S"),
+        "zoned": instants,
+        "UTC": instants.cast(pa.timestamp("s", "UTC")),
+        "UTC text": pc.strftime(instants.cast(pa.timestamp("s", "UTC")), "%Y-%m-%dT%H:%M:%SZ"),
+        "epoch": instants.cast(pa.int64()),
+        "zoned midnight": pc.assume_timezone(pc.floor_temporal(times, unit="day"), zone),
+    }[how]
+
+
+@pytest.mark.parametrize("zone", ["Australia/Sydney", "America/Los_Angeles"])
+@pytest.mark.parametrize(
+    ("ours", "theirs", "is_named"),
+    [
+        *((ours, "zoned", False) for ours in ("date", "zoneless", "text", "UTC")),
+        *(("zoned", theirs, False) for theirs in ("date", "zoneless", "text", "zoned midnight")),
+        *(("date", theirs, True) for theirs in ("zoneless", "UTC", "UTC text", "epoch")),
+        *((ours, "text", True) for ours in ("UTC text", "epoch")),
+    ],
+)
+def test_tables_that_spell_local_time_differently_share_no_future(
+    rows, zone, ours, theirs, is_named
+):
+    times = rows["at"].cast(pa.timestamp("s"))
+
+    def counts(ours, theirs, **options):
+        main, other = (rows.set_column(2, "at", _spelt(times, how, zone)) for how in (ours, theirs))
+        related, early = paid(other), main[:300]
+        model = bs.train(early, **OPTIONS, related=related, history_windows="1d", **options)
+        return bs.features(model, early, related=related)["paid in the last day"]
+
+    twins = ("date" if how in ("date", "zoned midnight") else "zoneless" for how in (ours, theirs))
+    assert counts(ours, theirs, time_zone=zone if is_named else None) == counts(*twins)
+
+
+def test_a_key_that_is_a_null_value_has_no_history(rows):
+    guests = rows.set_column(1, "card", rows["card"].fill_null(-1))
+    options = OPTIONS | {"history": "card", "history_windows": "3d"}
+    plain, marked = bs.train(rows, **options), bs.train(guests, **options, null_values="card=-1")
+    derived = list(plain.derived)
+    assert bs.features(marked, guests).select(derived) == bs.features(plain, rows).select(derived)
+
+
+def test_an_amount_in_text_is_compared_with_its_past(rows):
+    texts = [amount and f"${amount:,.2f}" for amount in rows["amount"].to_pylist()]
+    dollars, name = rows.set_column(4, "amount", pa.array(texts)), "amount as times the usual"
+    options = OPTIONS | {"history": "card", "history_windows": "3d"}
+    found = [bs.features(bs.train(table, **options), table) for table in (rows, dollars)]
+    plain, spelt = (own[f"{name} of this card in the last 3 days"] for own in found)
+    assert spelt == plain
