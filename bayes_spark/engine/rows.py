@@ -94,8 +94,8 @@ def _classes(column: pa.Array, name: str) -> tuple[Classes, np.ndarray]:
     used = np.flatnonzero(np.bincount(indices, minlength=len(values) + 1)[:-1])
     check_class_count(len(used))
     found = python_values(values.take(used), name)
-    classes = tuple(sorted(set(found)))
+    classes = tuple(sorted(set(found) - {""}))  # Empty text is no label, as in a CSV file.
     position = {value: i for i, value in enumerate(classes)}
     codes = np.full(len(values) + 1, -1, np.intp)
-    codes[used] = [position[value] for value in found]
+    codes[used] = [position.get(value, -1) for value in found]
     return classes, codes.take(indices)

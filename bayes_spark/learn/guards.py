@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayes_spark.features.keys import PartitionKey
+from bayes_spark.features.parsing.cells import MARKERS
 from bayes_spark.features.values import text
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.periods import first_stray
@@ -42,7 +43,14 @@ def odd_labels(model: Model, record: TrackRecord, new: Tallies) -> Faults:
         # Beside a class that is new, far less than proof shows that it stands for one that is gone.
         odds = (_ODD / 4 if strangers else _ODD) + math.log(len(new))
         is_renamed = strange >= _MANY_STRANGERS or (classes and len(strangers) == len(own) > 1)
-        if (is_renamed and 2 * strange > rows) or any(
+        if marker := next((value for value in strangers if value in MARKERS), None):
+            is_odd = True
+            yield (
+                "odd-labels",
+                f'{describe(model, key)} has the label "{marker}", which would become a class. '
+                "If that means no label, name it in --null-values.",
+            )
+        elif (is_renamed and 2 * strange > rows) or any(
             is_lost(own.get(value, 0), rows, *series[value], odds) for value in classes
         ):
             is_odd = True

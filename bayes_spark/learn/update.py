@@ -6,6 +6,7 @@ from typing import Any
 from bayes_spark.errors import BayesError, listed
 from bayes_spark.features.keys import Partitioning, PartitionKey, partition_name
 from bayes_spark.features.schema import Kind, Schema, fold
+from bayes_spark.features.values import text
 from bayes_spark.learn.columns.roles import columns_read
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.model.model import Model
@@ -93,7 +94,13 @@ def input_warnings(model: Model, schema: Schema) -> Iterator[str]:
 
 
 def outcome_warnings(model: Model, updated: Model, found: Mapping[str, Any]) -> Iterator[str]:
-    """What an update lost or still lacks, given the `changes` that it made."""
+    """What an update gained, lost or still lacks, given the `changes` that it made."""
+    if new := [text(value) for value in updated.classes if value not in model.classes]:
+        named = listed(new, quote='"')
+        yield (
+            f"The model has gained the class {named}, which takes probability from the "
+            "others. If such rows have no label yet, update with them again under --null-values."
+        )
     for rows in found["replaced_rows"]:
         if rows["after"] < (1 - _LARGE_FALL) * rows["before"]:
             yield (

@@ -51,6 +51,18 @@ def test_odd_labels(store, words):
     assert len(bs.update(store, in_words(payments(9))).history) == 9
 
 
+def test_a_marker_or_an_empty_label_does_not_become_a_class(model, store):
+    def with_some(label):
+        rows = in_words(payments(8))
+        return with_column(rows, "fraud", [label] * 300 + rows["fraud"].to_pylist()[300:])
+
+    twin = bs.update(model, with_some(None)).version
+    assert bs.update(model, with_some("")).version == twin
+    assert bs.update(model, with_some("N/A"), null_values="fraud=N/A").classes == model.classes
+    accepted = refused("odd-labels", store, lambda **o: bs.update(store, with_some("N/A"), **o))
+    assert "N/A" in accepted.classes
+
+
 def test_a_rare_class_that_stays_away_is_noticed_in_a_few_nights():
     model = bs.train(payments(*range(1, 21), rate=0.005), **NAIVE)
     model = bs.update(model, payments(21, known=0))

@@ -81,6 +81,7 @@ def test_a_new_class_and_a_new_value_are_learned_and_leave_with_their_day(model)
     day = pa.table(day)
     updated = bs.update(model, day)
     assert updated.classes == ("no", "paused", "yes")
+    assert 'gained the class "paused",' in updated.trained_on["warnings"][0]
     assert set(updated.predict(day.slice(0, 100))) == {"paused"}
     assert_same_scores(
         updated, bs.train(pa.concat_tables([days(1, 2, 3, 4), day]), **DISCRETE), day
