@@ -12,6 +12,7 @@ from bayes_spark.features.batch import Batch, Binding
 from bayes_spark.features.clock import A_SECOND, CALENDAR, ORDERS, Clock
 from bayes_spark.features.hashing import hash_values
 from bayes_spark.features.notation import read_as, read_text
+from bayes_spark.features.parsing.cells import MARKERS
 from bayes_spark.features.recipe import Source
 from bayes_spark.features.schema import NUMBERS, Column, Field, Kind, Notation, Schema, kind_of
 from bayes_spark.features.values import conform, distinct
@@ -50,7 +51,8 @@ def key_hashes(batch: Batch, key: Column) -> tuple[np.ndarray, np.ndarray]:
     array = read_as(array, key.kind, key.name, key.notation or batch.binding.notation(key.name))
     hashes, is_given = hash_values(array), array.is_valid().to_numpy(False)
     if key.kind == "string":
-        is_given = is_given & (hashes != hash_values(pa.array([""]))[0])
+        blanks = pa.array(["", *(() if key.notation else MARKERS)])
+        is_given = is_given & ~np.isin(hashes, hash_values(blanks))
     return hashes, is_given
 
 

@@ -182,10 +182,11 @@ def test_tables_that_spell_local_time_differently_share_no_future(
     assert counts(ours, theirs, time_zone=zone if is_named else None) == counts(*twins)
 
 
-def test_a_key_that_is_a_null_value_has_no_history(rows):
-    guests = rows.set_column(1, "card", rows["card"].fill_null(-1))
+@pytest.mark.parametrize(("guest", "named"), [(-1, "card=-1"), ("N/A", None)])
+def test_a_key_that_is_a_null_value_has_no_history(rows, guest, named):
+    guests = rows.set_column(1, "card", rows["card"].cast(pa.scalar(guest).type).fill_null(guest))
     options = OPTIONS | {"history": "card", "history_windows": "3d"}
-    plain, marked = bs.train(rows, **options), bs.train(guests, **options, null_values="card=-1")
+    plain, marked = bs.train(rows, **options), bs.train(guests, **options, null_values=named)
     derived = list(plain.derived)
     assert bs.features(marked, guests).select(derived) == bs.features(plain, rows).select(derived)
 
