@@ -53,8 +53,8 @@ class Cause(NamedTuple):
 
 def causes(error: BaseException) -> list[Cause]:
     """The error, and then its causes from the outermost in."""
-    # PySpark raises its own classes while it handles Py4J's.
-    is_converted = type(error).__module__.startswith("pyspark")
+    # PySpark raises its own classes while it handles Py4J's, or Delta's once those are imported.
+    is_converted = type(error).__module__.startswith(("pyspark", "delta."))
     java = getattr(error.__context__ if is_converted else error, "java_exception", None)
     if java is None:
         trace = getattr(error, "getStackTrace", str)() or ""

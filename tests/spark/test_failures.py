@@ -3,7 +3,7 @@
 from unittest.mock import MagicMock
 
 import pytest
-from py4j.protocol import Py4JError
+from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark.errors import AnalysisException
 
 import bayes_spark as bs
@@ -11,7 +11,7 @@ from bayes_spark.cli import main
 from bayes_spark.inference.planning import BudgetError
 from bayes_spark.spark.catalog import delta
 from bayes_spark.spark.catalog.metadata import Described
-from bayes_spark.spark.failures import plain_errors
+from bayes_spark.spark.failures import is_caused_by, plain_errors
 from bayes_spark.spark.folders import open_folder
 from bayes_spark.spark.inputs import plan_frame
 
@@ -90,3 +90,14 @@ def test_an_error_in_a_task_keeps_its_message_and_exit_status(raised, status):
     with pytest.raises(bs.BayesError, match=r"^Do this\.$") as caught, plain_errors():
         raise Py4JError(report)
     assert caught.value.exit_status == status
+
+
+def test_an_error_that_deltas_python_package_converts_keeps_its_condition():
+    class ConcurrentAppendException(Exception):
+        __module__ = "delta.exceptions"
+
+    java = MagicMock(getCause=lambda: None, getSqlState=lambda: "2D521")
+    java.getCondition = lambda: "DELTA_CONCURRENT_APPEND"
+    error = ConcurrentAppendException()
+    error.__context__ = Py4JJavaError("It failed.", java)
+    assert is_caused_by(error, "DELTA_CONCURRENT")
