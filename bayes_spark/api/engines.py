@@ -56,11 +56,8 @@ def plan(
     return Planned(plan_on_spark(spark, data, options, hints), local.reason)
 
 
-def _on_local_engine(
-    data: Any, options: Reading, hints: Hints, why_spark: WhySpark
-) -> Input | Declined:
-    if not isinstance(data, str):
-        return Declined("the input is a Spark DataFrame")
+def only_spark_reads(data: str, options: Reading) -> str:
+    """The reason, where the address and the options alone show it."""
     reasons = {
         "--engine is spark": options.engine == "spark",
         "the input is a catalog table or a query": data.startswith(("table:", "sql:")),
@@ -69,7 +66,15 @@ def _on_local_engine(
         "--where is Spark SQL": options.where,
         f"--reader is {options.reader}": options.reader != "auto",
     }
-    reason = next(filter(reasons.get, reasons), "") or why_spark(pa.schema([]))
+    return next(filter(reasons.get, reasons), "")
+
+
+def _on_local_engine(
+    data: Any, options: Reading, hints: Hints, why_spark: WhySpark
+) -> Input | Declined:
+    if not isinstance(data, str):
+        return Declined("the input is a Spark DataFrame")
+    reason = only_spark_reads(data, options) or why_spark(pa.schema([]))
     if reason := reason or (asks_for_spark() if options.engine == "auto" else ""):
         return Declined(reason)
     opened = plan_files(data, options, hints)

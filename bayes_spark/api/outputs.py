@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_spark.api.addresses import keep_rejects_apart
+from bayes_spark.api.engines import only_spark_reads
 from bayes_spark.engine.runner import Input, MemoryInput
 from bayes_spark.errors import BayesError
 from bayes_spark.features.frames import is_pandas
@@ -43,24 +44,26 @@ def open_output(
     may_replace = writing.overwrite or bool(reading.partition and not reading.where)
     request = Request(writing.output_format, reading.partition, may_replace)
     with plain_errors(), room_in(uri):
-        destination = _destination(uri, data, reading.engine, request)
+        destination = _destination(uri, data, reading, request)
         try:
             yield destination
         finally:
             destination.discard()
 
 
-def _destination(uri: str, data: Any, engine: str, request: Request) -> Destination:
+def _destination(uri: str, data: Any, reading: Reading, request: Request) -> Destination:
     if not uri:
         raise BayesError("The output's address is empty. Give a path or table:NAME.")
     is_frame = hasattr(type(data), "sparkSession")
     if not is_frame:
         is_address = isinstance(data, str | os.PathLike)
         why = _beyond_local(uri, request)
-        if why and (engine == "local" or not is_address):
+        if why and (reading.engine == "local" or not is_address):
             raise needs_spark(why) if is_address else _cannot_write(why)
-        may_use_spark = is_address and engine != "local"
-        if not why and not (may_use_spark and (engine == "spark" or asks_for_spark())):
+        may_use_spark = is_address and reading.engine != "local"
+        if may_use_spark:  # Only its session knows where a path without a scheme is.
+            why = why or only_spark_reads(os.fspath(data), reading) or asks_for_spark()
+        if not why:
             local = FolderScores(local_folder(uri), LocalEngine(), request)
             if not (may_use_spark and is_left_to_spark(local.last, request)):
                 return local

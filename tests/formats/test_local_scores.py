@@ -5,6 +5,7 @@ import resource
 from contextlib import ExitStack
 from datetime import datetime, time, timezone
 from decimal import Decimal
+from unittest.mock import MagicMock
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +16,9 @@ from made_up import customers, write_lake
 from pyarrow import csv, dataset
 
 import bayes_spark as bs
+from bayes_spark.api import outputs
+from bayes_spark.options.reading import Reading
+from bayes_spark.options.writing import Replacing
 
 DAY_1, DAY_2 = {"dt": "2026-01-01"}, {"dt": "2026-01-02"}
 FORMATS = ["parquet", "csv", "orc"]
@@ -220,3 +224,13 @@ def test_either_engine_reruns_the_others_output(spark, models, tmp_path, format)
     assert found[0] == found[1]
     assert [row.id for row in found[0][1]] == list(range(60))
     assert {row.model_version for row in found[0][1]} == {model.version for model in models}
+
+
+@pytest.mark.parametrize(("data", "where"), [("table:t", None), ("hdfs:/t", None), ("t", "x > 1")])
+def test_spark_finds_the_output_of_what_only_it_reads(monkeypatch, tmp_path, data, where):
+    """A path without a scheme is on its default file system, which only a session knows."""
+    monkeypatch.setattr(outputs, "asks_for_spark", lambda: "")
+    monkeypatch.setattr(outputs, "session", MagicMock)
+    monkeypatch.setattr("bayes_spark.spark.write.outputs.open_destination", opener := MagicMock())
+    with outputs.open_output(str(tmp_path), data, Reading(where=where), Replacing()) as found:
+        assert found is opener.return_value
