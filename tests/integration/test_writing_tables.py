@@ -143,10 +143,9 @@ def test_a_lost_race_in_delta_is_a_conflict(lake, plain, models, output, monkeyp
     replace_rows, root = delta.replace_rows, output.address
 
     def overtake(batches):
-        """Commits a change of the table's metadata while the scores are being written."""
-        first = Path(root, "_delta_log", f"{0:020}.json").read_text().splitlines()
-        change = next(line for line in first if line.startswith('{"metaData"'))
-        Path(root, "_delta_log", f"{2:020}.json").write_text(change)
+        """Commits the same days again while the scores are being written."""
+        log = Path(root, "_delta_log")
+        (log / f"{2:020}.json").write_text((log / f"{1:020}.json").read_text())
         yield from batches
 
     def overtaken(table, rows, scope):

@@ -4,6 +4,7 @@ from made_up import customers, write_lake
 
 import bayes_spark as bs
 from bayes_spark.formats.detect import detect_format, enclosing_tables
+from bayes_spark.spark.write.outputs import write_new_table
 from bayes_spark.storage.files import LocalFolder
 
 
@@ -21,6 +22,13 @@ def test_a_missing_connector_is_named_with_its_settings(spark, model, tmp_path, 
     place = tmp_path / "rows" if format == "delta" else "table:rows"
     with pytest.raises(bs.BayesError, match=f"conf/{format}.conf"):
         bs.sample(model, rows=1, output=place, output_format=format)
+
+
+def test_a_new_table_in_csv_holds_no_formula(spark, tmp_path):
+    frame = spark.sql("SELECT '=1+1' AS `a.b`, -1 AS `=n`, '' AS e, double(NULL) AS x")
+    write_new_table(frame, str(tmp_path / "rows.csv"), None)
+    (file,) = (tmp_path / "rows.csv").glob("*.csv")
+    assert file.read_text() == "a.b,'=n,e,x\n'=1+1,-1,\"\",\n"
 
 
 def test_a_folders_files_say_its_format_whatever_its_name(tmp_path):
