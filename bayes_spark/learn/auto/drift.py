@@ -5,6 +5,7 @@ of spells alone, is the sum of several, whose memories are from none to longer t
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
@@ -43,13 +44,17 @@ class Drift:
         gaps = np.where(follows, np.diff(keys, prepend=0), np.inf)[:, None]
         return cls(persistences, gaps, np.full(len(persistences), constants.PART_VARIANCE[0]))
 
-    def likeliest(self, sums: np.ndarray, variance: float) -> "Drift":
-        """Of one part with this variance, and the persistence that has the most evidence."""
-        variances = np.array([variance])
-        drifts = (Drift(np.array([own]), self.gaps, variances) for own in constants.PERSISTENCES)
-        return max(
-            drifts, key=lambda d: evidence(sums, d.links[:, 0], variances, constants.SANDWICH)[0]
+    @cached_property
+    def _choices(self) -> dict[float, np.ndarray]:
+        return {own: own**self.gaps for own in constants.PERSISTENCES}
+
+    def choose_persistence(self, sums: np.ndarray, variance: float) -> None:
+        """For a single part with this variance, by the evidence."""
+        self.variances[0], links = variance, self._choices
+        best = max(
+            links, key=lambda p: evidence(sums, links[p][:, 0], self.variances, constants.SANDWICH)
         )
+        self.persistences[0], self.links = best, links[best]
 
     def kept(self, horizon: float, idle: np.ndarray) -> np.ndarray:
         """The share of each part, (cells, parts), that lasts on average over the coming `horizon`
@@ -83,7 +88,9 @@ class Drift:
         """As `kernels.heavy_tailed`."""
         pulls, parts, _, wholes = np.ascontiguousarray(np.moveaxis(sums, -1, 0))
         self.sums = np.stack([pulls, parts], axis=1)
-        _, doubts = smoothed(pulls, parts, self.links, self.variances)
+        found, doubts = smoothed(pulls, parts, self.links, self.variances)
+        if np.array_equal(parts, wholes):  # As for sums alone.
+            return found, doubts
         pulls = pulls + (wholes - parts) * means
         return smoothed(pulls, wholes, self.links, self.variances)[0], doubts
 

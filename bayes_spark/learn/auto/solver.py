@@ -51,7 +51,7 @@ class Fit:
         keys, factors, size = self.rows.placed(views)
         keys, cells = occupied(keys, size)
         if stored:
-            keys, own = np.union1d(stored.keys, keys), keys
+            keys, own = np.sort(np.append(stored.keys, keys[find(stored.keys, keys) < 0])), keys
             cells, stored = np.searchsorted(keys, own).take(cells), _spread(stored, keys)
         means, doubts = np.zeros((2, self.channels, len(keys)), F)
         cells = cells.astype(np.uint16 if len(keys) <= 2**16 else np.uint32)
@@ -98,7 +98,7 @@ class Fit:
             odds = np.exp(found - found.max())
             table.evidence, table.variance = found.max(), float(odds @ variances / odds.sum())
             if drift:
-                drift = table.drift = drift.likeliest(sums, table.variance)
+                drift.choose_persistence(sums, table.variance)
         if drift:
             target, doubts = drift.posterior(sums, means)
         else:
