@@ -27,6 +27,7 @@ _OTHER_TYPE = {
     "FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH": ("path", "actualType", "expectedType"),
     "_LEGACY_ERROR_TEMP_2063": ("filePath", "physicalType", "logicalType"),
 }
+_UNMERGED = "CANNOT_MERGE_INCOMPATIBLE_DATA_TYPE"
 #: SQL's classes for faults in the data and in the query.
 _BAD_QUERY = ("22", "42")
 #: Advice on an option that a user cannot give, and what follows the message proper.
@@ -76,7 +77,8 @@ def _cause(error: Any, kind: str, message: str) -> Cause:
     if "getSqlState" not in methods:
         return Cause(kind, message)
     condition = error.getCondition() if "getCondition" in methods else error.getErrorClass()
-    parameters = error.getMessageParameters() or {}
+    # Py4J lists this method for Delta 3's errors, and cannot call it.
+    parameters = error.getMessageParameters() if condition in (*_OTHER_TYPE, _UNMERGED) else {}
     return Cause(kind, message, condition or "", error.getSqlState() or "", parameters)
 
 
@@ -138,7 +140,7 @@ def _particular(cause: Cause) -> str | None:
             f'Column "{column}" is stored as {stored} in {file}, and is {wanted} in another. '
             f"{_ONE_TYPE}"
         )
-    if cause.condition == "CANNOT_MERGE_INCOMPATIBLE_DATA_TYPE":
+    if cause.condition == _UNMERGED:
         return (
             f"A column is {given['left']} in one file and {given['right']} in another, so "
             f"mergeSchema cannot merge them; a run without it names the column. {_ONE_TYPE}"

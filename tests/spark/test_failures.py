@@ -98,6 +98,7 @@ def test_an_error_that_deltas_python_package_converts_keeps_its_condition():
 
     java = MagicMock(getCause=lambda: None, getSqlState=lambda: "2D521")
     java.getCondition = lambda: "DELTA_CONCURRENT_APPEND"
+    java.getMessageParameters.side_effect = Py4JError("The method does not exist.")  # in Delta 3
     error = ConcurrentAppendException()
     error.__context__ = Py4JJavaError("It failed.", java)
     assert is_caused_by(error, "DELTA_CONCURRENT")
