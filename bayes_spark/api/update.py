@@ -24,7 +24,7 @@ from bayes_spark.learn.guards import lost_rows, odd_labels
 from bayes_spark.learn.partitions import PartitionStatistics
 from bayes_spark.learn.repeated import next_lineage, repeated_reading
 from bayes_spark.learn.replay import replayed
-from bayes_spark.learn.ripening import having_seen, ripened
+from bayes_spark.learn.ripening import ripened
 from bayes_spark.learn.train import retrain
 from bayes_spark.learn.update import partitioning
 from bayes_spark.metrics.baseline import Baseline, check_guards
@@ -38,6 +38,7 @@ from bayes_spark.options.guards import Guards
 from bayes_spark.options.reading import Reading
 from bayes_spark.options.updating import Updating
 from bayes_spark.spark.failures import plain_errors
+from bayes_spark.stats.histogram import Histogram
 from bayes_spark.storage.store import Store
 
 log = logging.getLogger("bayes_spark")
@@ -127,21 +128,24 @@ class _Update:
         period = [*options.update_by, *filter(None, [options.time_column])]
         # Whether the run chooses its partitions, and does not just take what the table has.
         is_named = bool(reading.partition or named_in(self.reading.where or "", period))
-        if options.labels_lag and is_named:
-            self.lineage = having_seen(model, self.lineage, times_in_table(model, data, reading))
-        elif options.labels_lag:
+        table = times_in_table(model, data, reading) if options.labels_lag and is_named else []
+        if options.labels_lag and not is_named:
             hints = replace(hints, since=self.lineage.since)
         with open_for(model, data, reading, hints) as opened:
             self.warnings += steps.input_warnings(model, opened.schema)
             plan = self._test_then_learn(list(idle_kinds(model, opened.schema)))
-            plan = self._on_the_ripe(plan, is_named) if options.labels_lag else plan
+            plan = self._on_the_ripe(plan, table, is_named) if options.labels_lag else plan
             updated = opened.run(plan, self._target(opened))
         self.report = opened.origin | self.report
         return updated
 
-    def _on_the_ripe(self, plan: Plan[Model], is_named: bool) -> Plan[Model]:
+    def _on_the_ripe(
+        self, plan: Plan[Model], table: list[Histogram], is_named: bool
+    ) -> Plan[Model]:
         model, takes_young = self.model, "young-labels" in self.updating.accept
-        ripe, self.lineage, left = yield from ripened(model, self.lineage, is_named, takes_young)
+        ripe, self.lineage, left = yield from ripened(
+            model, self.lineage, table, is_named, takes_young
+        )
         for name, keys in left.items():
             self.report[name] = [
                 steps.describe(model, k) for k in partitioning(model).in_order(keys)

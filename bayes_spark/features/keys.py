@@ -157,6 +157,12 @@ def _times(values: frozenset[Any], date_order: str) -> tuple[dict[Any, float], b
         )
         is_dated = spelling in UNMISTAKABLE
     if not spelling:
+        # No one spelling fits both 20260320 and 2026-03-21.
+        digits = frozenset(value for value in given if str(value).isdigit())
+        if 0 < len(digits) < len(given):
+            halves = [_times(half, date_order) for half in (digits, values - digits)]
+            if all(are_dates for _, are_dates in halves):
+                return halves[0][0] | halves[1][0], True
         return {}, False
     times, wrong = read_times(array, spelling)
     known = {value: t for value, t in zip(given, times.tolist(), strict=True) if not np.isnan(t)}

@@ -24,6 +24,8 @@ Faults = Iterator[tuple[Guard, str]]
 _ODD = 12.5
 #: So many rows of unknown classes are no accident.
 _MANY_STRANGERS = 20
+#: The share of a partition that new classes may take, beside a few known ones and beside many.
+_NEW_AMONG_FEW, _NEW_AMONG_MANY = 0.2, 0.5
 
 
 def odd_labels(model: Model, record: TrackRecord, new: Tallies) -> Faults:
@@ -35,7 +37,7 @@ def odd_labels(model: Model, record: TrackRecord, new: Tallies) -> Faults:
     whole = {(): dict(zip(model.classes, model.class_counts * scale, strict=True))}
     classes = model.classes if len(model.classes) <= MOST_CLASSES else ()
     series = {value: _series(past or whole, value) for value in classes}
-    is_odd = False
+    is_odd, most_new = False, _NEW_AMONG_FEW if classes else _NEW_AMONG_MANY
     for key in partitioning(model).in_order(new):
         own, rows = new[key], sum(new[key].values())
         strangers = [value for value in own if value not in model.classes]
@@ -50,7 +52,7 @@ def odd_labels(model: Model, record: TrackRecord, new: Tallies) -> Faults:
                 f'{describe(model, key)} has the label "{marker}", which would become a class. '
                 "If that means no label, name it in --null-values.",
             )
-        elif (is_renamed and 2 * strange > rows) or any(
+        elif (is_renamed and strange > most_new * rows) or any(
             is_lost(own.get(value, 0), rows, *series[value], odds) for value in classes
         ):
             is_odd = True
@@ -79,6 +81,8 @@ def _odd(model: Model, name: str, found: Mapping[Any, float], usual: Mapping[Any
         return ", ".join(f'{100 * n / total:.3g}% "{text(value)}"' for value, n in most)
 
     cause = "" if model.options.label_delay else " If they take time, train with --label-delay."
+    if found.keys() - usual.keys():
+        cause = " If a new one means no label, name it in --null-values."
     return (
         f"The {sum(found.values()):,.0f} labels of {name} are {shares(found)}, unlike any that "
         f"chance or the past would give: the model's are {shares(usual)}.{cause}"

@@ -85,17 +85,18 @@ def check_finished(
 
 
 def ripened(
-    model: Model, lineage: Lineage, is_named: bool, takes_young: bool
+    model: Model, lineage: Lineage, table: Sequence[Histogram], is_named: bool, takes_young: bool
 ) -> Plan[tuple[Ripe | None, Lineage, dict[str, list[Any]]]]:
     """The rows for an update to learn, if any, the lineage after it, and the partitions it leaves.
 
-    Unless they are named, those are left too that an earlier run found ripe as a whole.
+    Unless they are named, those are left too that an earlier run found ripe as a whole. Where
+    they are, `table` has the times of the whole input.
     """
     column = time_column(model)
     clock, keys = Clock.of(column), model.options.update_by
     parts = (yield from ask(Keyed(CountTimes(column.name, False), ByColumns(keys)))).parts
     spans = {key: found[1] for key, part in parts.items() if (found := part.read(column))}
-    lineage = having_seen(model, lineage, [*spans.values()])
+    lineage = having_seen(model, having_seen(model, lineage, table), [*spans.values()])
     assert model.options.label_delay
     until = ripe_at(clock, lineage.latest or 0.0, model.options.label_delay).until
     until = np.inf if takes_young else until
@@ -103,6 +104,14 @@ def ripened(
     young = {key for key, span in spans.items() if span.low > until}
     old = {key for key, span in spans.items() if not done < min(span.high, until)} - young
     wanted = frozenset((parts if is_named else spans).keys() - young - old)
+    has_ripened = lineage.ripe_until is not None and until > lineage.ripe_until
+    if young and not wanted and has_ripened and all(s.low > until for s in table or spans.values()):
+        raise GuardError(
+            f"Under --label-delay {model.options.label_delay}, the rows with "
+            f'"{clock.column}" up to {clock.in_words(until)} are ripe, and the input has only '
+            "younger ones. No row is kept for later, so such updates would never learn. Give the "
+            "whole table or, if these labels are final, --accept young-labels."
+        )
     if wanted and not is_named:
         reached = min(until, max(spans[key].high for key in wanted))
         waiting = [key for key, span in spans.items() if span.high > until]

@@ -17,9 +17,10 @@ from bayes_spark.learn.periods import CountTimes, latest, periods_of, words_of
 from bayes_spark.learn.ripening import Ripe, check_finished, ripe_at, young_notice
 from bayes_spark.learn.row_weights import sum_weights
 from bayes_spark.learn.snapshots import SampleEntities, Snapshots, snapshots_in
+from bayes_spark.learn.train import check_rows
 from bayes_spark.metrics.lost_class import MOST_CLASSES
 from bayes_spark.options.training import Training
-from bayes_spark.stats.profile import Profile
+from bayes_spark.stats.profile import Profile, ProfileColumns
 
 _MOST_CLOCKS, _MOST_IDS = 3, 4
 _MAY_BE_ID = ("string", "integer")
@@ -134,6 +135,7 @@ def survey(watched: Watched, columns: Sequence[Column], options: Training) -> Pl
     if not (options.labels_lag and options.label_delay):
         return found
     if not timed or (timed[1:] and clock.column not in options.update_by):
+        check_rows((yield from ask(ProfileColumns())), options)
         yield from with_time(columns, [], replace(options, update_by=()))  # which names the cause
         raise BayesError("No row has a time, so --label-delay cannot tell which are ripe.")
     now = latest(histogram, clock)

@@ -187,11 +187,15 @@ def _profile(
     parts, *profiles = yield from through(together(plans), partitions.resolve)
     partitions.record("profile", parts)
     total = partitions.total("profile")
+    check_rows(total, options)
+    return total.for_classes(union(total.classes, classes)), dict(zip(sides, profiles, strict=True))
+
+
+def check_rows(total: Profile | None, options: Training) -> None:
     if total and total.unlabelled and not total.rows:
         raise BayesError(f'None of the {total.unlabelled:,} rows has a label in "{options.label}".')
     if not (total and total.rows):
         raise BayesError("There are no rows to train on. Check the input, --where and --partition.")
-    return total.for_classes(union(total.classes, classes)), dict(zip(sides, profiles, strict=True))
 
 
 def _fit(

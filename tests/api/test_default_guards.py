@@ -63,6 +63,27 @@ def test_a_marker_or_an_empty_label_does_not_become_a_class(model, store):
     assert "N/A" in accepted.classes
 
 
+def test_a_new_class_may_not_arrive_as_a_large_share(store):
+    def with_some(count):
+        rows = in_words(payments(8))
+        return with_column(rows, "fraud", ["pending"] * count + rows["fraud"].to_pylist()[count:])
+
+    assert "pending" in bs.update(bs.load(store), with_some(50)).classes
+    accepted = refused("odd-labels", store, lambda **o: bs.update(store, with_some(300), **o))
+    assert "pending" in accepted.classes
+
+
+@pytest.mark.parametrize(("first", "then"), [("%Y-%m-%d", "%Y%m%d"), ("%Y%m%d", "%d.%m.%Y")])
+def test_a_day_counts_once_whether_in_digits_or_not(first, then):
+    def spelt(form, *days):
+        rows = payments(*days)
+        return with_column(rows, "dt", [f"{day:{form}}" for day in rows["dt"].to_pylist()])
+
+    model = bs.update(bs.train(spelt(first, 19, 20, 21), **NAIVE), spelt(then, 20))
+    assert model.rows == 3000 and model.history[1].key == (f"{dated(20):{then}}",)
+    assert bs.update(model, spelt(first, 20)).rows == 3000
+
+
 def test_a_rare_class_that_stays_away_is_noticed_in_a_few_nights():
     model = bs.train(payments(*range(1, 21), rate=0.005), **NAIVE)
     model = bs.update(model, payments(21, known=0))

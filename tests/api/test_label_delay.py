@@ -134,6 +134,22 @@ def test_a_named_partition_is_ripe_by_the_whole_table():
     assert days_of(bs.update(model, payments(8), accept="young-labels"))[-1] == 8
 
 
+@pytest.mark.parametrize("options", [{}, {"window": 5}, {"partition": {"dt": dated(16)}}])
+def test_a_days_extract_which_could_never_be_learned_is_refused(options):
+    model = bs.train(as_of(15), **DELAYED)
+    with pytest.raises(bs.GuardError, match=r"up to 2026-01-06.*whole table"):
+        bs.update(model, payments(16), **options)
+    lake_with_a_gap = payments(*range(1, 6), *range(7, 17))
+    assert days_of(bs.update(model, lake_with_a_gap, **options)) == days_of(model)
+
+
+@pytest.mark.parametrize("header", ["amount,fraud,dt", "amount,fraud"])
+def test_a_file_with_no_rows_is_not_asked_for_its_time(tmp_path, header):
+    (file := tmp_path / "rows.csv").write_text(f"{header}\n")
+    with pytest.raises(bs.BayesError, match="no rows"):
+        bs.train(file, label="fraud", label_delay="10d")
+
+
 def test_one_stray_night_ripens_nothing():
     model = bs.update(bs.train(as_of(15), **DELAYED), payments(300, rows=3))
     assert days_of(bs.update(model, as_of(16).to_reader()))[-1] == 6
