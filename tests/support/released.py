@@ -128,7 +128,9 @@ def public_names():
     found |= set(_fields("bayes_spark.Network[name]", variable))
     pages = [FOLDER.parents[1] / "README.md", *FOLDER.parents[1].glob("docs/*.md")]
     shown = set(_words(" ".join(page.read_text() for page in pages)))
-    return {name for name in found if _words(name.partition(":")[0])[-1] in shown}
+    # A name that was once shown stays promised, even if the docs no longer spell it out.
+    listed = (FOLDER / "public_names.txt").read_text().splitlines()
+    return {n for n in found if n in listed or _words(n.partition(":")[0])[-1] in shown}
 
 
 def _words(text):
