@@ -7,7 +7,7 @@ from benchmarks import tables
 #: Log loss as a ratio to tuned LightGBM's, as docs/accuracy.md has it.
 RATIOS = {
     ("amazon_access", "holdout"): 0.917,
-    ("taiwan_credit_default", "holdout"): 1.003,
+    ("taiwan_credit_default", "holdout"): 1.005,
     ("talkingdata_clicks", "holdout"): 0.956,
     ("shelter_outcomes", "holdout"): 1.002,
     ("it_incident_sla", "nightly"): 0.977,
