@@ -180,7 +180,7 @@ def is_clock(task: Task, axis: Axis, codes: np.ndarray, times: np.ndarray) -> bo
         return False
     known = np.flatnonzero(~np.isnan(times) & (codes > 0))[:_CLOCK_ROWS]
     ranks = [np.searchsorted(np.sort(own), own) for own in (codes[known], times[known])]
-    return all(own.any() for own in ranks) and np.min(np.corrcoef(ranks)) > constants.CLOCK
+    return all(own.any() for own in ranks) and float(np.corrcoef(ranks).min()) > constants.CLOCK
 
 
 def spell_widths(task: Task, rows: Coded, span: tuple[float, float]) -> tuple[float, ...]:
