@@ -19,12 +19,13 @@ def test_each_racing_update_is_in_the_model_or_has_failed(tmp_path, monkeypatch,
     options = {"label": "churn", "classifier": classifier, "update_by": "dt", "ignore": "id"}
     in_turn = bs.train(TABLE, **options, partition={"dt": DAYS[0]}, model=tmp_path)
     days, save, first = DAYS[1 : runs + 1], Store.save, in_turn.version
-    all_are_ready = threading.Barrier(runs, timeout=120)
+    all_are_ready, saved = threading.Barrier(runs, timeout=120), []
 
     def save_together(store, updated, promote):
         if updated.trained_on["parent"] == first:
             all_are_ready.wait()
         save(store, updated, promote)
+        saved.append([str(part.key[0]) for part in updated.history[1:]])
 
     monkeypatch.setattr(Store, "save", save_together)
     with ThreadPoolExecutor(runs) as pool:
@@ -39,7 +40,10 @@ def test_each_racing_update_is_in_the_model_or_has_failed(tmp_path, monkeypatch,
 
     for day in failed:
         bs.update(tmp_path, TABLE, partition={"dt": day})
-    for day in days:
+    # `auto` takes a day's sums at the values that it has then, so the order is the one that won.
+    order = dict.fromkeys(day for own in sorted(saved, key=len) for day in own)
+    assert sorted(order) == days
+    for day in order:
         in_turn = bs.update(in_turn, TABLE, partition={"dt": day})
     found = bs.load(tmp_path)
     assert found.rows == in_turn.rows

@@ -96,7 +96,7 @@ def test_a_network_scores_a_csv_file_as_it_scores_the_table(read, monkeypatch):
     }
     network = bs.Network({"y": {"states": ["a", "b"], "table": [0.5, 0.5]}, "x": x})
 
-    def open_text(text, reading, hints):
+    def open_text(text, reading, hints, is_main):
         return open_input(read(text, hints=hints).table, reading)
 
     monkeypatch.setattr(networks, "open_input", open_text)
