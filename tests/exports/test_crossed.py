@@ -41,6 +41,7 @@ def test_sql_gives_our_scores_and_reasons():
 
 
 def test_onnx_gives_our_scores():
+    pytest.importorskip("onnxruntime")
     from tests.exports.test_onnx import assert_same
 
     assert_same(*crossed())
